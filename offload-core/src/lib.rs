@@ -1,0 +1,1 @@
+//! The offload compiler: Rust loops to PTX and native kernels

@@ -1,0 +1,1 @@
+//! The #[offload] attribute; depend on offload-rt instead

@@ -1,0 +1,1 @@
+//! Run ordinary Rust loops on an NVIDIA GPU, or on all CPU cores

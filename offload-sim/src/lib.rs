@@ -1,0 +1,1 @@
+//! A PTX interpreter behind the CUDA driver's C interface, for tests

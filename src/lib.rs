@@ -1,0 +1,1 @@
+//! Shared by the examples, tests and benchmarks.
