@@ -1,1 +1,4 @@
-//! The offload compiler: Rust loops to PTX and native kernels
+//! The offload compiler: Rust loops to PTX and native kernels.
+
+pub mod compile;
+pub mod ir;

@@ -1,1 +1,4 @@
 //! Run ordinary Rust loops on an NVIDIA GPU, or on all CPU cores
+
+#[doc(hidden)]
+pub mod abi;

@@ -1,0 +1,291 @@
+//! Expressions. They are pure and never panic: whatever can fail in Rust is a `Check` statement in front of them.
+
+use super::{ArrayId, Origin, Ty, fold};
+
+/// A scalar variable. Its name is in `Region::var_names`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Var {
+    pub id: u32,
+    pub ty: Ty,
+}
+
+/// One element of an array, with one `U64` subscript per dimension. It is in bounds whenever it is reached.
+#[derive(Clone, Debug)]
+pub struct Access {
+    pub array: ArrayId,
+    pub ty: Ty,
+    pub index: Vec<Expr>,
+    pub origin: Origin,
+}
+
+/// Two accesses are equal when they name the same element, wherever they were written.
+impl PartialEq for Access {
+    fn eq(&self, other: &Access) -> bool {
+        self.array == other.array && self.index == other.index
+    }
+}
+
+impl Eq for Access {}
+
+impl std::hash::Hash for Access {
+    fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
+        (self.array, &self.index).hash(state);
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Expr {
+    /// The bits of a value, with those beyond the type's width clear.
+    Const(Ty, u128),
+    Var(Var),
+    Load(Access),
+    Unary(UnOp, Box<Expr>),
+    /// Both operands have one type, also for shifts.
+    Binary(BinOp, Box<[Expr; 2]>),
+    /// Rust's `as`. Nothing is cast to `Bool`, and floats are not cast to or from 128-bit integers.
+    Cast(Ty, Box<Expr>),
+    /// The same bits as another type of that width.
+    Bitcast(Ty, Box<Expr>),
+    /// Condition, value if true, value if false. All three are evaluated, so a load in any of them must be in bounds.
+    Select(Box<[Expr; 3]>),
+    /// `a * b + c` on floats, rounded once.
+    Fma(Box<[Expr; 3]>),
+}
+
+/// The result has the operand's type.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum UnOp {
+    /// Wraps on integers.
+    Neg,
+    Not,
+    /// Wraps on integers.
+    Abs,
+    Sqrt,
+    Floor,
+    Ceil,
+    Trunc,
+    RoundTiesEven,
+    CountOnes,
+    LeadingZeros,
+    TrailingZeros,
+    SwapBytes,
+    ReverseBits,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum BinOp {
+    /// `Add`, `Sub` and `Mul` wrap on integers.
+    Add,
+    Sub,
+    Mul,
+    /// Truncates on integers. A zero divisor and `MIN / -1` give an unspecified value, and never trap.
+    Div,
+    /// Integers only, with the rules of `Div`.
+    Rem,
+    /// `And`, `Or` and `Xor` take integers or bools.
+    And,
+    Or,
+    Xor,
+    /// The amount is taken modulo the width.
+    Shl,
+    Shr,
+    /// On floats, a NaN operand is ignored, as in `f32::min`.
+    Min,
+    Max,
+    CopySign,
+    SaturatingAdd,
+    SaturatingSub,
+    /// From here on the result is a `Bool`.
+    Eq,
+    Ne,
+    Lt,
+    Le,
+    Gt,
+    Ge,
+    AddOverflows,
+    SubOverflows,
+    MulOverflows,
+}
+
+impl BinOp {
+    pub fn is_comparison(self) -> bool {
+        matches!(self, BinOp::Eq | BinOp::Ne | BinOp::Lt | BinOp::Le | BinOp::Gt | BinOp::Ge)
+    }
+
+    /// The arithmetic whose overflow this operator tests.
+    pub fn overflow_of(self) -> Option<BinOp> {
+        match self {
+            BinOp::AddOverflows => Some(BinOp::Add),
+            BinOp::SubOverflows => Some(BinOp::Sub),
+            BinOp::MulOverflows => Some(BinOp::Mul),
+            _ => None,
+        }
+    }
+}
+
+/// The constructors fold constants and drop identities such as `x + 0`, so prefer them to the variants.
+impl Expr {
+    pub const TRUE: Expr = Expr::Const(Ty::Bool, 1);
+    pub const FALSE: Expr = Expr::Const(Ty::Bool, 0);
+
+    /// An integer or bool constant, wrapped to the type.
+    pub fn int(ty: Ty, value: i128) -> Expr {
+        Expr::Const(ty, value as u128 & ty.mask())
+    }
+
+    /// A float constant, rounded to the type.
+    pub fn float(ty: Ty, value: f64) -> Expr {
+        Expr::Const(ty, if ty == Ty::F32 { (value as f32).to_bits().into() } else { value.to_bits().into() })
+    }
+
+    pub fn unary(op: UnOp, a: Expr) -> Expr {
+        fold::unary(op, a)
+    }
+
+    pub fn binary(op: BinOp, a: Expr, b: Expr) -> Expr {
+        fold::binary(op, a, b)
+    }
+
+    pub fn cast(self, ty: Ty) -> Expr {
+        fold::cast(ty, self)
+    }
+
+    pub fn bitcast(self, ty: Ty) -> Expr {
+        match self {
+            same if same.ty() == ty => same,
+            Expr::Const(_, bits) => Expr::Const(ty, bits),
+            other => Expr::Bitcast(ty, Box::new(other)),
+        }
+    }
+
+    pub fn select(cond: Expr, yes: Expr, no: Expr) -> Expr {
+        fold::select(cond, yes, no)
+    }
+
+    pub fn ty(&self) -> Ty {
+        match self {
+            Expr::Const(ty, _) | Expr::Cast(ty, _) | Expr::Bitcast(ty, _) => *ty,
+            Expr::Var(var) => var.ty,
+            Expr::Load(access) => access.ty,
+            Expr::Unary(_, a) => a.ty(),
+            Expr::Binary(op, _) if op.is_comparison() || op.overflow_of().is_some() => Ty::Bool,
+            Expr::Binary(_, operands) => operands[1].ty(),
+            Expr::Select(operands) | Expr::Fma(operands) => operands[2].ty(),
+        }
+    }
+
+    /// The value of an integer or bool constant, unless it is a `U128` beyond `i128::MAX`.
+    pub fn as_int(&self) -> Option<i128> {
+        match *self {
+            Expr::Const(ty, bits) if ty.is_signed() => Some(((bits << (128 - ty.bits())) as i128) >> (128 - ty.bits())),
+            Expr::Const(ty, bits) if !ty.is_float() => bits.try_into().ok(),
+            _ => None,
+        }
+    }
+
+    pub fn as_float(&self) -> Option<f64> {
+        match *self {
+            Expr::Const(Ty::F32, bits) => Some(f32::from_bits(bits as u32).into()),
+            Expr::Const(Ty::F64, bits) => Some(f64::from_bits(bits as u64)),
+            _ => None,
+        }
+    }
+}
+
+impl From<Var> for Expr {
+    fn from(var: Var) -> Expr {
+        Expr::Var(var)
+    }
+}
+
+/// The right operand of an operator. A bare number takes the left operand's type.
+pub trait Operand {
+    fn of_type(self, ty: Ty) -> Expr;
+}
+
+impl Operand for Expr {
+    fn of_type(self, _: Ty) -> Expr {
+        self
+    }
+}
+
+impl Operand for &Expr {
+    fn of_type(self, _: Ty) -> Expr {
+        self.clone()
+    }
+}
+
+impl Operand for Var {
+    fn of_type(self, _: Ty) -> Expr {
+        self.into()
+    }
+}
+
+impl Operand for i64 {
+    fn of_type(self, ty: Ty) -> Expr {
+        if ty.is_float() { Expr::float(ty, self as f64) } else { Expr::int(ty, self.into()) }
+    }
+}
+
+/// The binary operators that have no Rust symbol which could build an expression.
+pub trait Operators: Operand + Sized {
+    fn op(self, op: BinOp, other: impl Operand) -> Expr {
+        let left = self.of_type(Ty::I64);
+        let right = other.of_type(left.ty());
+        Expr::binary(op, left, right)
+    }
+
+    fn equals(self, other: impl Operand) -> Expr {
+        self.op(BinOp::Eq, other)
+    }
+
+    fn below(self, other: impl Operand) -> Expr {
+        self.op(BinOp::Lt, other)
+    }
+
+    fn at_most(self, other: impl Operand) -> Expr {
+        self.op(BinOp::Le, other)
+    }
+
+    fn above(self, other: impl Operand) -> Expr {
+        self.op(BinOp::Gt, other)
+    }
+
+    fn at_least(self, other: impl Operand) -> Expr {
+        self.op(BinOp::Ge, other)
+    }
+
+    fn lesser(self, other: impl Operand) -> Expr {
+        self.op(BinOp::Min, other)
+    }
+
+    fn greater(self, other: impl Operand) -> Expr {
+        self.op(BinOp::Max, other)
+    }
+}
+
+macro_rules! operators {
+    ($($left:ty),*) => {$(
+        impl Operators for $left {}
+
+        impl std::ops::Not for $left {
+            type Output = Expr;
+            fn not(self) -> Expr {
+                Expr::unary(UnOp::Not, self.of_type(Ty::Bool))
+            }
+        }
+
+        operators!(@ $left: Add add Add, Sub sub Sub, Mul mul Mul, Div div Div, Rem rem Rem, BitAnd bitand And,
+            BitOr bitor Or, BitXor bitxor Xor, Shl shl Shl, Shr shr Shr);
+    )*};
+    (@ $left:ty: $($name:ident $method:ident $op:ident),*) => {$(
+        impl<T: Operand> std::ops::$name<T> for $left {
+            type Output = Expr;
+            fn $method(self, other: T) -> Expr {
+                self.op(BinOp::$op, other)
+            }
+        }
+    )*};
+}
+
+operators!(Expr, &Expr, Var);

@@ -1,0 +1,104 @@
+//! The compiler's language: typed scalars, strided arrays and structured control flow. It knows no other module.
+
+mod expr;
+mod fold;
+mod print;
+mod stmt;
+mod ty;
+
+pub use expr::{Access, BinOp, Expr, Operand, Operators, UnOp, Var};
+pub use stmt::{Block, Check, CheckKind, For, Hints, Label, Order, Site, Stmt, Unroll};
+pub use ty::Ty;
+
+/// A piece of the user's source. The front end keeps the span that belongs to each number.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Origin(pub u32);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct ArrayId(pub u32);
+
+/// A block of the user's memory, numbered as the host passes them. Written buffers overlap no other.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct BufferId(pub u32);
+
+/// Consecutive statements of the user's that are offloaded together.
+#[derive(Clone, Debug, Default)]
+pub struct Region {
+    /// Set by the host beforehand, and never assigned.
+    pub inputs: Vec<Var>,
+    /// Read by the host afterwards. Each is declared by a `Let` at the top level of `body`.
+    pub outputs: Vec<Var>,
+    pub buffers: u32,
+    pub arrays: Vec<Array>,
+    pub var_names: Vec<String>,
+    pub labels: u32,
+    pub body: Block,
+}
+
+/// Scalars of one type, laid out with strides. Two arrays share no byte, so each field of a slice of structs is an
+/// array of its own. Every expression here is a `U64` that depends on inputs alone.
+#[derive(Clone, Debug)]
+pub struct Array {
+    /// As the user would write it, such as `self.cells` or `bodies[..].pos.x`.
+    pub name: String,
+    pub ty: Ty,
+    pub storage: Storage,
+    /// Bytes from the start of the storage to the first element.
+    pub offset: Expr,
+    /// Outermost first. No two lists of subscripts in bounds name the same element.
+    pub dims: Vec<Dim>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Dim {
+    pub len: Expr,
+    /// In bytes.
+    pub stride: Expr,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Storage {
+    Buffer(BufferId),
+    /// Declared by an `Alloc`, and dense.
+    Local,
+    /// A dense read-only table, as the bits of its elements.
+    Table(Vec<u128>),
+}
+
+impl Array {
+    /// A row-major array without gaps.
+    pub fn dense(name: impl Into<String>, ty: Ty, storage: Storage, lens: Vec<Expr>) -> Array {
+        let mut stride = Expr::int(Ty::U64, ty.bytes().into());
+        let mut dims = Vec::new();
+        for len in lens.into_iter().rev() {
+            dims.insert(0, Dim { len: len.clone(), stride: stride.clone() });
+            stride = stride * len;
+        }
+        Array { name: name.into(), ty, storage, offset: Expr::int(Ty::U64, 0), dims }
+    }
+}
+
+impl Region {
+    pub fn new_var(&mut self, name: impl Into<String>, ty: Ty) -> Var {
+        self.var_names.push(name.into());
+        Var { id: self.var_names.len() as u32 - 1, ty }
+    }
+
+    pub fn new_array(&mut self, array: Array) -> ArrayId {
+        self.arrays.push(array);
+        ArrayId(self.arrays.len() as u32 - 1)
+    }
+
+    pub fn new_label(&mut self) -> Label {
+        self.labels += 1;
+        Label(self.labels - 1)
+    }
+
+    pub fn array(&self, id: ArrayId) -> &Array {
+        &self.arrays[id.0 as usize]
+    }
+
+    pub fn var_name(&self, var: Var) -> &str {
+        &self.var_names[var.id as usize]
+    }
+}

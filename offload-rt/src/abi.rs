@@ -1,0 +1,86 @@
+//! The interface between the runtime and a region's native code. The compiler's `llvm` module is the other side.
+//!
+//! A region's native code holds its guards, its sequential outer loops and its CPU kernels. It knows nothing of
+//! threads or CUDA: it reaches them through a [`Host`].
+
+/// A region's one entry point.
+///
+/// `slots` holds the bits of the region's inputs, then room for its outputs, then room for [`PANIC_ARGS`] values.
+/// The result is 0 on success. [`Mode::Plan`] answers 1 when a guard fails, and the other modes may then not be used.
+/// They answer `site + 1` when a check failed, with the message's arguments in the last slots.
+pub type Entry = unsafe extern "C" fn(mode: Mode, slots: *mut u128, context: *mut core::ffi::c_void) -> u32;
+
+pub const PANIC_ARGS: usize = 3;
+
+#[repr(u32)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mode {
+    /// Evaluates the guards and fills in the [`Plan`] that `context` points at. Touches no array.
+    Plan = 0,
+    /// In this mode and those below, `context` points at a [`Host`].
+    Gpu = 1,
+    /// Any x86-64 processor.
+    Baseline = 2,
+    /// x86-64-v3
+    Avx2 = 3,
+    /// x86-64-v4
+    Avx512 = 4,
+}
+
+#[repr(C)]
+pub struct Plan {
+    /// Roughly the scalar operations and memory accesses of the plain loops.
+    pub work: f64,
+    /// The part of `work` that no kernel spreads over threads.
+    pub serial_work: f64,
+    /// Roughly the number of launches.
+    pub launches: f64,
+    /// Set by the runtime: null, or room for one footprint per buffer.
+    pub footprints: *mut Footprint,
+}
+
+/// Two ranges of a buffer's bytes. Either may be empty (`start >= end`) or reach beyond the buffer.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Footprint {
+    /// Must be on the device beforehand. Covers whatever part of `written` the region may leave as it was.
+    pub needed: [u64; 2],
+    pub written: [u64; 2],
+}
+
+/// The services of one device. The runtime may put its own state behind this struct: each function gets the pointer
+/// that the entry point got. None may unwind. After a device error they do nothing, and `read` gives zeros.
+#[repr(C)]
+pub struct Host {
+    /// The address on the device of each buffer's first byte.
+    pub buffers: *const u64,
+    /// Runs a kernel after all earlier ones. It need not wait.
+    pub launch: unsafe extern "C" fn(host: *mut Host, launch: *const Launch),
+    /// Device memory, aligned to 64 bytes, that lives until the region's kernels are done. `bytes` may be 0.
+    pub alloc: unsafe extern "C" fn(host: *mut Host, bytes: u64, zeroed: u64) -> u64,
+    /// Waits for the kernels so far, and copies device memory that came from `alloc`.
+    pub read: unsafe extern "C" fn(host: *mut Host, to: *mut u8, from: u64, bytes: u64),
+}
+
+#[repr(C)]
+pub struct Launch {
+    /// On the CPU a [`CpuKernel`]; on the GPU the kernel's position in the region's list of names.
+    pub kernel: u64,
+    /// On the GPU each of these is one `.u64` parameter.
+    pub args: *const u64,
+    pub arg_count: u64,
+    /// On the GPU, within the device's limits. On the CPU `grid[0]` counts the tasks. Never zero.
+    pub grid: [u64; 3],
+    /// GPU only.
+    pub block: [u64; 3],
+    /// CPU only: the bytes that a thread needs as `scratch`.
+    pub scratch: u64,
+    /// CPU only: roughly the vector operations of all tasks together, to tell whether threads pay.
+    pub work: u64,
+    /// 1 for a parallel kernel, 0 for sequential statements that merely run where the data is.
+    pub parallel: u64,
+}
+
+/// Runs the tasks `first..end`. Tasks are independent, may be tiny, and may differ in cost (triangular loops).
+/// `scratch` is aligned to 64 bytes, private to the call, and need not be initialised.
+pub type CpuKernel = unsafe extern "C" fn(args: *const u64, first: u64, end: u64, scratch: *mut u8);
