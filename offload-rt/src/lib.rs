@@ -1,4 +1,45 @@
-//! Run ordinary Rust loops on an NVIDIA GPU, or on all CPU cores
+//! Run ordinary Rust loops on an NVIDIA GPU, or on all CPU cores.
 
 #[doc(hidden)]
 pub mod abi;
+mod arg;
+mod call;
+mod cpu;
+mod region;
+mod report;
+mod settings;
+
+#[allow(unused_imports)]
+pub use offload_macros::*;
+pub use report::{Report, record};
+pub use settings::{Device, Settings, with_device};
+
+/// What the expansion of `#[offload]` calls. It changes with the macro, and is no part of the public interface.
+///
+/// ```text
+/// fn scale(x: &[f32], y: &mut [f32]) {
+///     use ::offload_rt::expansion::{Call, Elements as _, Outcome, Region, Root};
+///     let call = Call::new("scale");
+///
+///     let mut tmp = vec![0.0; x.len()];
+///     let _tmp = call.local(Root(2));
+///
+///     static REGION: Region = Region::new(entry, &[(75, "<PTX>")], &["scale_0"]);
+///     let mut slots = [x.offload_len() as u128, tmp.offload_len() as u128, 0, 0, 0];
+///     let args = [x.offload_read().resident(Root(0)), tmp.offload_write().resident(Root(2))];
+///     match unsafe { call.run(&REGION, &mut slots, &args) } {
+///         Outcome::Ran => { /* take the outputs from `slots` */ }
+///         Outcome::Plain => { /* the user's statements */ }
+///         Outcome::Panic { site, args } => { /* panic with the site's message */ }
+///     }
+///
+///     call.sync(Root(2));
+///     println!("{tmp:?}");
+/// }
+/// ```
+#[doc(hidden)]
+pub mod expansion {
+    pub use crate::arg::{Arg, Elements, Root};
+    pub use crate::call::{Call, Local, Outcome};
+    pub use crate::region::Region;
+}

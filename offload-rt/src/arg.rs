@@ -1,0 +1,79 @@
+//! The arrays that a region works on, as the expansion hands them over.
+
+use std::marker::PhantomData;
+
+/// Numbers a variable of the offloaded function through which arrays are reached, such as `x` or `self`.
+/// Variables that may reach the same memory should share a number.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Root(pub u32);
+
+/// One buffer of a region: the bytes of a slice or of a `Buffer`.
+pub struct Arg<'a> {
+    /// Its provenance is exposed, since native code and later downloads know it as a number only.
+    pub(crate) address: usize,
+    pub(crate) bytes: usize,
+    pub(crate) writable: bool,
+    /// `None` when the host must be up to date as soon as the region ends.
+    pub(crate) root: Option<Root>,
+    borrow: PhantomData<&'a ()>,
+}
+
+impl Arg<'_> {
+    /// Lets the array stay on the GPU after the region, with the host's copy out of date.
+    ///
+    /// Until the expansion calls [`sync`](crate::call::Call::sync) for `root`, drops the root's
+    /// [`Local`](crate::call::Local) or drops the call, the memory must stay allocated and in place, and nothing but
+    /// regions may read or write it. Asking for its length is fine. An array that an earlier region wrote should be
+    /// passed with `offload_write` again where the borrow allows it; that costs no transfer.
+    ///
+    /// A `Buffer` tracks its own contents, and ignores this.
+    #[inline(always)]
+    pub fn resident(mut self, root: Root) -> Self {
+        self.root = Some(root);
+        self
+    }
+}
+
+/// Turns a place into an [`Arg`].
+///
+/// Use method syntax, `place.offload_read()`: auto-deref then serves references, arrays, `Vec`, `Box<[T]>` and any
+/// other pointer to a slice with the same tokens, and stops at a `Buffer` without touching its contents.
+pub trait Elements<T> {
+    fn offload_len(&self) -> usize;
+
+    /// Read-only arguments may overlap each other.
+    fn offload_read(&self) -> Arg<'_>;
+
+    fn offload_write(&mut self) -> Arg<'_>;
+
+    /// Has rustc check an inferred element type: `let _: PhantomData<f32> = place.offload_element();`
+    #[inline(always)]
+    fn offload_element(&self) -> PhantomData<T> {
+        PhantomData
+    }
+}
+
+impl<T> Elements<T> for [T] {
+    #[inline(always)]
+    fn offload_len(&self) -> usize {
+        self.len()
+    }
+
+    #[inline(always)]
+    fn offload_read(&self) -> Arg<'_> {
+        let bytes = self.len() * const { size_of::<T>() };
+        Arg {
+            address: self as *const [T] as *const T as usize,
+            bytes,
+            writable: false,
+            root: None,
+            borrow: PhantomData,
+        }
+    }
+
+    #[inline(always)]
+    fn offload_write(&mut self) -> Arg<'_> {
+        let bytes = self.len() * const { size_of::<T>() };
+        Arg { address: self as *mut [T] as *mut T as usize, bytes, writable: true, root: None, borrow: PhantomData }
+    }
+}

@@ -1,0 +1,43 @@
+//! Which of a region's CPU versions this processor can run.
+
+use crate::abi::Mode;
+
+/// The x86-64 levels that CPU kernels are compiled for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Isa {
+    Baseline,
+    /// x86-64-v3
+    Avx2,
+    /// x86-64-v4
+    Avx512,
+}
+
+impl Isa {
+    #[cfg(target_arch = "x86_64")]
+    pub fn best() -> Isa {
+        macro_rules! has {
+            ($($feature:tt)*) => { $(std::arch::is_x86_feature_detected!($feature))&&* };
+        }
+        if !has!("popcnt" "sse4.2" "avx2" "bmi1" "bmi2" "f16c" "fma" "lzcnt" "movbe") {
+            Isa::Baseline
+        } else if !has!("avx512f" "avx512bw" "avx512cd" "avx512dq" "avx512vl") {
+            Isa::Avx2
+        } else {
+            Isa::Avx512
+        }
+    }
+
+    #[cfg(not(target_arch = "x86_64"))]
+    pub fn best() -> Isa {
+        Isa::Baseline
+    }
+
+    #[inline(always)]
+    pub(crate) fn mode(self) -> Mode {
+        match self {
+            Isa::Baseline => Mode::Baseline,
+            Isa::Avx2 => Mode::Avx2,
+            Isa::Avx512 => Mode::Avx512,
+        }
+    }
+}

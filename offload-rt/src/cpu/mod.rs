@@ -1,0 +1,5 @@
+//! Runs a region's CPU kernels.
+
+mod isa;
+
+pub use isa::Isa;
