@@ -1,4 +1,7 @@
 //! The offload compiler: Rust loops to PTX and native kernels.
 
+extern crate proc_macro;
+
 pub mod compile;
 pub mod ir;
+pub mod source;

@@ -1,0 +1,86 @@
+//! Between items and positions in files.
+
+use std::path::{Path, PathBuf};
+
+use super::lookup::Phase;
+use super::text::{Snippet, ident_name};
+use super::tree::canonical;
+use super::{Crate, ItemId, ItemKind, Result, Unknown};
+
+/// A position in a file. As in rustc's messages, both numbers start at 1 and the column counts characters.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Location {
+    pub file: PathBuf,
+    pub line: usize,
+    pub column: usize,
+}
+
+impl Crate {
+    /// The annotated function, from its name in the macro's input. [`Crate::owner`] gives its impl or trait.
+    ///
+    /// It is not found in a doctest, nor if a macro made it; [`Crate::detached_scope`] serves then.
+    pub fn locate_ident(&self, name: &syn::Ident) -> Result<ItemId> {
+        let span = proc_macro::is_available().then(|| name.span().unwrap());
+        let at =
+            span.and_then(|span| Some(Location { file: span.local_file()?, line: span.line(), column: span.column() }));
+        self.locate(&at.ok_or(Unknown::new("the function's source is not in a file"))?, &ident_name(name))
+    }
+
+    /// The function with this name, if the name stands at this position in a file of the crate.
+    pub fn locate(&self, at: &Location, name: &str) -> Result<ItemId> {
+        let mut found = Vec::new();
+        for (module, text) in self.module_files(&at.file)? {
+            found.extend(offset(&text, at).and_then(|offset| self.function_at(module, &text, offset, name)));
+        }
+        match found[..] {
+            [function] => Ok(function),
+            [] => Err(Unknown(format!("`{name}` was not found in the crate's source files"))),
+            _ => Err(Unknown(format!("the file of `{name}` is more than one module"))),
+        }
+    }
+
+    /// Where an item's name is. For an item that a macro made, that is the macro call.
+    pub fn location(&self, item: ItemId) -> Option<Location> {
+        self.ancestors(item).find_map(|item| {
+            let outline = &self.node(item).outline;
+            let before = &outline.text.file.text[..outline.name_at];
+            let file = outline.text.file.path.clone()?;
+            let (line, column) = (before.split('\n').count(), before.rsplit('\n').next()?.chars().count() + 1);
+            Some(Location { file, line, column })
+        })
+    }
+
+    /// The modules whose file this is, with its text. `#[path]` can put any file anywhere, so every module is opened.
+    fn module_files(&self, file: &Path) -> Result<Vec<(ItemId, Snippet)>> {
+        let wanted = canonical(file);
+        let is_wanted = |text: &Snippet| text.file.path.as_deref().is_some_and(|path| canonical(path) == wanted);
+        let with_file = |module: &ItemId| Some((*module, self.contents(*module).ok()?.file.clone().filter(is_wanted)?));
+        self.root()?;
+        let search = |phase| self.modules(phase).iter().filter_map(with_file).collect::<Vec<_>>();
+        Ok([Phase::Written, Phase::Expanded]
+            .into_iter()
+            .map(search)
+            .find(|found| !found.is_empty())
+            .unwrap_or_default())
+    }
+
+    fn function_at(&self, within: ItemId, file: &Snippet, offset: usize, name: &str) -> Option<ItemId> {
+        self.contents(within).ok()?.children.iter().find_map(|&child| {
+            let outline = &self.node(child).outline;
+            let text = &outline.text;
+            if !std::rc::Rc::ptr_eq(&text.file, &file.file) || !(text.start..text.end).contains(&offset) {
+                None
+            } else if outline.kind == ItemKind::Fn && outline.name_at == offset && outline.name == name {
+                Some(child)
+            } else {
+                self.function_at(child, file, offset, name)
+            }
+        })
+    }
+}
+
+fn offset(text: &Snippet, at: &Location) -> Option<usize> {
+    let text = &text.file.text;
+    let line: usize = text.split_inclusive('\n').take(at.line.checked_sub(1)?).map(str::len).sum();
+    Some(line + text[line..].char_indices().nth(at.column.checked_sub(1)?)?.0)
+}
