@@ -131,17 +131,14 @@ impl Real {
 
     pub fn round<F: Float>(self, mode: Rounding) -> F {
         let guess = F::nearest(self.nearest);
-        let side = match self.nearest.partial_cmp(&guess.widen()) {
-            Some(Ordering::Equal) => self.side,
-            Some(side) => side,
-            None => Ordering::Equal,
-        };
-        let up = side == Ordering::Greater;
-        let steps = side != Ordering::Equal
+        let narrowing = self.nearest.partial_cmp(&guess.widen()).unwrap_or(Ordering::Equal);
+        let side = narrowing.then(self.side);
+        let up = side.is_gt();
+        let steps = side.is_ne()
             && match mode {
                 // Rounding twice goes wrong only when the first rounding lands half way between two values.
                 Rounding::Nearest => {
-                    self.side == side && guess.widen().midpoint(guess.step(up).widen()) == self.nearest
+                    narrowing == self.side && guess.widen().midpoint(guess.step(up).widen()) == self.nearest
                 }
                 Rounding::Zero => up == self.nearest.is_sign_negative(),
                 Rounding::Down => !up,

@@ -8,12 +8,13 @@ pub const MAX_THREADS: u32 = 1024;
 pub const MAX_BLOCK: [u32; 3] = [1024, 1024, 64];
 pub const MAX_GRID: [u32; 3] = [i32::MAX as u32, 65535, 65535];
 pub const MAX_PARAMETER_BYTES: usize = 4096;
+pub const MAX_LOCAL_BYTES: usize = 512 << 10;
 /// What a block may use without opting in to more.
 pub const DEFAULT_SHARED_BYTES: usize = 48 << 10;
 
 const THREADS_PER_MULTIPROCESSOR: u32 = 2048;
 const BLOCKS_PER_MULTIPROCESSOR: u32 = 32;
-/// The end of `CUdevice_attribute` in CUDA 13.0.
+/// One past the last `CUdevice_attribute` that the device knows.
 const ATTRIBUTE_COUNT: u32 = 148;
 
 impl Driver {

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::attributes::{DEFAULT_SHARED_BYTES, MAX_BLOCK, MAX_GRID, MAX_PARAMETER_BYTES, MAX_THREADS};
+use super::attributes::{DEFAULT_SHARED_BYTES, MAX_BLOCK, MAX_GRID, MAX_LOCAL_BYTES, MAX_PARAMETER_BYTES, MAX_THREADS};
 use super::streams::Work;
 use super::{Device, Driver, Stream};
 use crate::decode::{self, Globals};
@@ -210,6 +210,8 @@ fn new_kernel(device: Device, program: Program) -> Result<Kernel> {
     let over = |what: &str, limit: usize| invalid(format_args!("{} has over {limit} bytes of {what}", program.name));
     if program.parameter_bytes() > MAX_PARAMETER_BYTES {
         return Err(over("parameters", MAX_PARAMETER_BYTES));
+    } else if program.routines.iter().any(|routine| routine.frame_size > MAX_LOCAL_BYTES) {
+        return Err(over("local memory", MAX_LOCAL_BYTES));
     }
     let left = DEFAULT_SHARED_BYTES.checked_sub(program.static_shared_bytes());
     let max_dynamic_shared = left.ok_or_else(|| over("static shared memory", DEFAULT_SHARED_BYTES))?;

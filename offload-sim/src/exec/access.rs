@@ -3,7 +3,7 @@
 use super::warp::{Path, Warp};
 use super::{Machine, Outcome, Trouble, coordinates};
 use crate::error::FaultKind;
-use crate::memory::{Allocation, Intent, Region, Violation};
+use crate::memory::{Allocation, Batch, Conflict, Intent, Region};
 use crate::program::address::{shared_base, shared_slot};
 use crate::program::{Access, Atomic, Lanes, Reg, Registers, WARP_SIZE, Window};
 
@@ -24,14 +24,8 @@ enum Problem {
     Misaligned,
     /// The offset, and the size of the region.
     Outside(i64, usize),
-    Violation(Violation),
-}
-
-#[inline(always)]
-fn little_endian<const SIZE: usize>(bytes: &[u8]) -> u128 {
-    let mut wide = [0; 16];
-    wide[..SIZE].copy_from_slice(bytes);
-    u128::from_le_bytes(wide)
+    Uninitialised,
+    Race(Conflict),
 }
 
 impl Machine<'_> {
@@ -131,9 +125,9 @@ impl Machine<'_> {
     ) -> Result<(), (usize, Problem)> {
         // The order of lanes shows only when strong writes meet at one address.
         let start = if access.strong { self.rng.below(WARP_SIZE as u64) as usize } else { 0 };
-        let mut lanes = path.lanes.iter_from(start);
-        let mut next = lanes.next();
-        while let Some(leader) = next {
+        let mut remaining = path.lanes;
+        while !remaining.is_empty() {
+            let leader = remaining.first();
             let (window, address) = access.window.resolve(addresses[leader]);
             let found: Option<(u64, &mut Region)> = match window {
                 Window::KernelParameters if intent.writes() => return Err((leader, Problem::ReadOnly)),
@@ -148,33 +142,33 @@ impl Machine<'_> {
                 }
             };
             let (base, region) = found.ok_or((leader, Problem::Unmapped))?;
-            let base = base + (addresses[leader] - address);
             let is_private = matches!(window, Window::Local | Window::CallParameters);
-            let can_race = self.check_races && matches!(window, Window::Global | Window::Shared);
-            let observer = self.clock.observer(warp.index, window == Window::Shared);
-            let end = (region.len() + 1).saturating_sub(SIZE);
-
-            // The lanes that follow are nearly always in the same region, so they skip the search for it.
-            while let Some(lane) = next {
-                let offset = addresses[lane].wrapping_sub(base) as usize;
-                if offset >= end && lane == leader {
-                    return Err((lane, Problem::Outside(offset as i64, region.len())));
-                } else if offset >= end {
-                    break;
-                } else if !offset.is_multiple_of(SIZE) {
-                    return Err((lane, Problem::Misaligned));
+            let lanes = if is_private { Lanes::only(leader) } else { remaining };
+            let candidates = Batch { lanes, addresses, base: base + (addresses[leader] - address) };
+            let batch = Batch { lanes: fitting::<SIZE>(candidates, region.len()), ..candidates };
+            if !batch.lanes.contains(leader) {
+                let offset = batch.offset(leader);
+                let is_inside = offset.checked_add(SIZE).is_some_and(|end| end <= region.len());
+                return Err((
+                    leader,
+                    if is_inside { Problem::Misaligned } else { Problem::Outside(offset as i64, region.len()) },
+                ));
+            }
+            if self.check_races && matches!(window, Window::Global | Window::Shared) {
+                let observer = self.clock.observer(warp.index, window == Window::Shared);
+                region.record::<SIZE>(batch, intent, &observer).map_err(|race| (race.lane, Problem::Race(race)))?;
+            }
+            let needs_value = intent.reads() && window != Window::CallParameters;
+            for lane in batch.lanes.iter_from(start) {
+                let offset = batch.offset(lane);
+                if needs_value && !region.is_initialised::<SIZE>(offset) {
+                    return Err((lane, Problem::Uninitialised));
                 }
-                let observer = can_race.then(|| observer.in_lane(lane));
-                let bytes = region.access::<SIZE>(offset, intent, window == Window::CallParameters, observer.as_ref());
-                let bytes = bytes.map_err(|violation| (lane, Problem::Violation(violation)))?;
-                if let Some(value) = act(&mut warp.registers, lane, window, little_endian::<SIZE>(bytes)) {
-                    bytes.copy_from_slice(&value.to_le_bytes()[..SIZE]);
-                }
-                next = lanes.next();
-                if is_private {
-                    break;
+                if let Some(value) = act(&mut warp.registers, lane, window, region.get::<SIZE>(offset)) {
+                    region.set::<SIZE>(offset, value);
                 }
             }
+            remaining = remaining - batch.lanes;
         }
         Ok(())
     }
@@ -193,10 +187,8 @@ impl Machine<'_> {
             Problem::Outside(offset, size) => {
                 (FaultKind::OutOfBounds, format!("is at offset {offset} of {size} bytes"))
             }
-            Problem::Violation(Violation::Uninitialised) => {
-                (FaultKind::Uninitialised, "covers bytes never written".into())
-            }
-            Problem::Violation(Violation::Race((earlier, stamp))) => {
+            Problem::Uninitialised => (FaultKind::Uninitialised, "covers bytes never written".into()),
+            Problem::Race(Conflict { earlier: (earlier, stamp), .. }) => {
                 let thread = coordinates(stamp.thread() as u64, self.launch.shape.block);
                 let block = if self.clock.is_in_this_block(stamp) { "this" } else { "another" };
                 let why = format!("is not ordered after the {} by thread {thread:?} of {block} block", earlier.noun());
@@ -214,4 +206,19 @@ impl Machine<'_> {
             format!("the {}-byte {space} {} at {address:#x} {why}", request.access.size, request.intent.noun());
         warp.trouble(kind, request.path.pc, lane, detail)
     }
+}
+
+/// The lanes whose access is aligned and inside a region of `length` bytes.
+#[inline(always)]
+fn fitting<const SIZE: usize>(batch: Batch, length: usize) -> Lanes {
+    let last = length.wrapping_sub(SIZE);
+    // Nonzero for a misfit. Sign bits take the place of comparisons, so that the loop over a whole warp vectorises.
+    let misfit = |lane| {
+        let offset = batch.offset(lane);
+        ((offset | last | last.wrapping_sub(offset)) >> (usize::BITS - 1)) | (offset % SIZE)
+    };
+    if batch.lanes == Lanes::ALL && (0..WARP_SIZE).fold(0, |any, lane| any | misfit(lane)) == 0 {
+        return Lanes::ALL;
+    }
+    batch.lanes.filter(|lane| misfit(lane) == 0)
 }

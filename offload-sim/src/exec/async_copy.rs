@@ -66,10 +66,7 @@ impl Machine<'_> {
     fn read_sources(&mut self, warp: &mut Warp, path: Path, copy: &AsyncCopy) -> Outcome<[u128; WARP_SIZE]> {
         let addresses = copy.from.address.in_lanes(&warp.registers);
         let lengths = warp.registers[copy.source_bytes].map(|length| length as u32 as usize);
-        let select = |keep: &dyn Fn(usize) -> bool| Path {
-            lanes: path.lanes.iter().filter(|&lane| keep(lane)).map(Lanes::only).fold(Lanes::NONE, |a, b| a | b),
-            ..path
-        };
+        let select = |keep: &dyn Fn(usize) -> bool| Path { lanes: path.lanes.filter(keep), ..path };
         let size = copy.from.size;
         for lane in path.lanes.iter() {
             if lengths[lane] > size {

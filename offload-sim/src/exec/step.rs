@@ -12,6 +12,7 @@ impl Machine<'_> {
     /// Gives a warp one turn. Afterwards each lane has exited, waits at a barrier, or has yielded.
     pub(super) fn run_warp(&mut self, warp: &mut Warp) -> Outcome {
         let mut yielded = Vec::new();
+        warp.polls = 0;
         while let Some(path) = warp.runnable.take_first(self.program) {
             yielded.extend(self.run_path(warp, path)?);
         }
@@ -28,12 +29,15 @@ impl Machine<'_> {
     fn run_path(&mut self, warp: &mut Warp, Path { mut pc, lanes }: Path) -> Outcome<Option<Path>> {
         let program = self.program;
         let next_rank = warp.runnable.lowest_rank(program);
-        let mut polls = 0;
         loop {
             let instruction = &program.code[pc];
             if instruction.rank >= next_rank {
                 warp.runnable.join(pc, lanes);
                 return Ok(None);
+            }
+            if warp.polls > POLLS_PER_TURN {
+                warp.polls = 0;
+                return Ok(Some(Path { pc, lanes }));
             }
             if self.fuel == 0 {
                 return Err(warp.trouble(FaultKind::Timeout, pc, lanes.first(), "the watchdog's limit is reached"));
@@ -51,12 +55,12 @@ impl Machine<'_> {
             match &instruction.op {
                 Op::Compute(compute) => compute(&mut warp.registers, active),
                 Op::Load(access, data) => {
-                    polls += u32::from(access.strong);
+                    warp.polls += u32::from(access.strong);
                     self.load(warp, here, access, data)?;
                 }
                 Op::Store(access, data) => self.store(warp, here, access, data)?,
                 Op::Atomic(access, atomic) => {
-                    polls += 1;
+                    warp.polls += 1;
                     self.atomic(warp, here, access, atomic)?;
                 }
                 Op::AsyncCopy(copy) => self.start_copy(warp, here, copy)?,
@@ -65,9 +69,6 @@ impl Machine<'_> {
                 Op::ActiveMask(result) => warp.registers.fill(*result, active, active.0.into()),
                 Op::Hint => {}
                 Op::Control(Control::Branch(target)) if active == lanes => {
-                    if polls > POLLS_PER_TURN {
-                        return Ok(Some(Path { pc: *target, lanes }));
-                    }
                     pc = *target;
                     continue;
                 }

@@ -64,6 +64,8 @@ pub struct Warp {
     pub gathering: Paths,
     pub at_barrier: Paths,
     pub has_copied: bool,
+    /// Atomic and volatile reads in this turn.
+    pub polls: u32,
 }
 
 impl Warp {
@@ -83,6 +85,7 @@ impl Warp {
             gathering: Paths::default(),
             at_barrier: Paths::default(),
             has_copied: false,
+            polls: 0,
         })
     }
 

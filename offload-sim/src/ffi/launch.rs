@@ -76,7 +76,7 @@ export! { driver;
     }
 
     // The options tune the compiler and ask for its logs. Here the reason for a refusal goes to stderr.
-    fn cuModuleLoadDataEx(module: Out<Handle>, image: Text, _count: u32, _options: *mut u32, _values: *mut *mut c_void) {
+    fn cuModuleLoadDataEx(module: Out<Handle>, image: Text, _count: u32, _options: *mut u32, _values: *mut c_void) {
         load(driver, module, &image)
     }
 

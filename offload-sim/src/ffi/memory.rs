@@ -97,7 +97,9 @@ export! { driver;
     }
 
     fn cuMemFreeAsync(address: u64, stream: Handle) {
-        on_stream(driver, stream, |driver, stream| if address == 0 { Ok(()) } else { driver.free_async(stream, address) })
+        on_stream(driver, stream, |driver, stream| {
+            if address == 0 { Ok(()) } else { driver.free_async(stream, address) }
+        })
     }
 
     fn cuDeviceGetDefaultMemPool(pool: Out<Handle>, device: c_int) {

@@ -44,16 +44,19 @@ static PROCESS: OnceLock<Process> = OnceLock::new();
 
 thread_local! {
     /// The thread's stack of contexts. Its top is current.
-    static CONTEXTS: RefCell<ContextStack> = const { RefCell::new(ContextStack { devices: [Device(0); 64], depth: 0 }) };
+    static CONTEXTS: RefCell<ContextStack> = const { RefCell::new(ContextStack::EMPTY) };
 }
 
 /// Needs no destructor, so it still works in the destructors of other thread-local values.
 struct ContextStack {
-    devices: [Device; 64],
+    devices: [Device; Self::CAPACITY],
     depth: usize,
 }
 
 impl ContextStack {
+    const CAPACITY: usize = 64;
+    const EMPTY: Self = Self { devices: [Device(0); Self::CAPACITY], depth: 0 };
+
     fn top(&self) -> Option<Device> {
         self.devices[..self.depth].last().copied()
     }

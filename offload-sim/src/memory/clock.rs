@@ -91,15 +91,24 @@ impl Observer<'_> {
         Self { me: Stamp(self.me.0 + lane as u64), ..self }
     }
 
-    /// Whether the earlier access is certain to be over before this thread's.
+    /// Whether lanes of this warp have passed a warp barrier since the last block barrier.
     #[inline]
+    pub fn has_met_others(&self) -> bool {
+        !self.meetings.is_empty()
+    }
+
+    /// Whether the earlier access is certain to be over before this thread's.
+    #[inline(always)]
     pub fn follows(&self, earlier: Stamp) -> bool {
         if earlier < self.last_barrier {
             return earlier >= self.block_start || earlier < self.birth;
         }
-        let met = |&(lanes, time): &(Lanes, Stamp)| {
-            earlier < time && [earlier, self.me].iter().all(|stamp| lanes.contains(stamp.thread() % WARP_SIZE))
-        };
-        earlier.warp() == self.me.warp() && (earlier.thread() == self.me.thread() || self.meetings.iter().any(met))
+        earlier.thread() == self.me.thread() || (self.has_met_others() && have_met(self.meetings, earlier, self.me))
     }
+}
+
+/// Whether the threads behind two stamps passed a warp barrier together between them.
+fn have_met(meetings: &[(Lanes, Stamp)], earlier: Stamp, later: Stamp) -> bool {
+    let both = Lanes::only(earlier.thread() % WARP_SIZE) | Lanes::only(later.thread() % WARP_SIZE);
+    earlier.warp() == later.warp() && meetings.iter().any(|&(lanes, time)| earlier < time && (both - lanes).is_empty())
 }

@@ -2,17 +2,13 @@
 
 use std::ops::Range;
 
+use super::Batch;
 use super::clock::Observer;
 use super::shadow::{Conflict, Intent, Shadow};
 
 /// What the host reads from a byte that nothing wrote. Zero would too often be the right answer.
 const POISON: u8 = 0xcd;
 const WORD_BITS: usize = u64::BITS as usize;
-
-pub enum Violation {
-    Uninitialised,
-    Race(Conflict),
-}
 
 #[derive(Default)]
 pub struct Region {
@@ -89,27 +85,36 @@ impl Region {
         })
     }
 
-    /// Checks and notes a thread's access, which must be in bounds and aligned to its size.
-    #[inline(always)]
-    pub fn access<const SIZE: usize>(
-        &mut self,
-        offset: usize,
-        intent: Intent,
-        may_be_uninitialised: bool,
-        observer: Option<&Observer>,
-    ) -> Result<&mut [u8], Violation> {
-        if let Some(observer) = observer {
-            self.shadow.record(offset, SIZE, intent, observer).map_err(Violation::Race)?;
-        }
-        let (word, mask) = (&mut self.initialised[offset / WORD_BITS], ((1 << SIZE) - 1) << (offset % WORD_BITS));
-        if intent.reads() && *word & mask != mask && !may_be_uninitialised {
-            return Err(Violation::Uninitialised);
-        }
-        if intent.writes() {
-            *word |= mask;
-        }
-        Ok(&mut self.bytes[offset..offset + SIZE])
+    /// Checks a warp's accesses for races, and notes them.
+    #[inline]
+    pub fn record<const SIZE: usize>(&mut self, batch: Batch, intent: Intent, warp: &Observer) -> Result<(), Conflict> {
+        self.shadow.record::<SIZE>(batch, intent, warp)
     }
+
+    /// Whether a value that is aligned to its size is all initialised.
+    #[inline(always)]
+    pub fn is_initialised<const SIZE: usize>(&self, offset: usize) -> bool {
+        !self.initialised[offset / WORD_BITS] & value_mask::<SIZE>(offset) == 0
+    }
+
+    #[inline(always)]
+    pub fn get<const SIZE: usize>(&self, offset: usize) -> u128 {
+        let mut wide = [0; 16];
+        wide[..SIZE].copy_from_slice(&self.bytes[offset..][..SIZE]);
+        u128::from_le_bytes(wide)
+    }
+
+    /// Stores a value that is aligned to its size.
+    #[inline(always)]
+    pub fn set<const SIZE: usize>(&mut self, offset: usize, value: u128) {
+        self.initialised[offset / WORD_BITS] |= value_mask::<SIZE>(offset);
+        self.bytes[offset..][..SIZE].copy_from_slice(&value.to_le_bytes()[..SIZE]);
+    }
+}
+
+#[inline(always)]
+fn value_mask<const SIZE: usize>(offset: usize) -> u64 {
+    ((1 << SIZE) - 1) << (offset % WORD_BITS)
 }
 
 /// The words of a bit set that a range of bits covers, each with the mask of those bits.

@@ -42,6 +42,15 @@ impl Lanes {
         self.0.trailing_zeros() as usize % WARP_SIZE
     }
 
+    pub fn without_first(self) -> Self {
+        Self(self.0 & self.0.wrapping_sub(1))
+    }
+
+    #[inline]
+    pub fn filter(self, keep: impl Fn(usize) -> bool) -> Self {
+        Self(self.iter().map(|lane| u32::from(keep(lane)) << lane).sum())
+    }
+
     #[inline]
     pub fn iter(self) -> impl Iterator<Item = usize> {
         self.iter_from(0)
@@ -50,10 +59,10 @@ impl Lanes {
     /// The lanes from `start` upwards, and then those below it.
     #[inline]
     pub fn iter_from(self, start: usize) -> impl Iterator<Item = usize> {
-        let mut rest = self.0.rotate_right(start as u32);
+        let mut rest = Self(self.0.rotate_right(start as u32));
         std::iter::from_fn(move || {
-            let lane = (rest != 0).then(|| (rest.trailing_zeros() as usize + start) % WARP_SIZE);
-            rest &= rest.wrapping_sub(1);
+            let lane = (!rest.is_empty()).then(|| (rest.first() + start) % WARP_SIZE);
+            rest = rest.without_first();
             lane
         })
     }
@@ -93,8 +102,10 @@ impl Registers {
     #[inline]
     pub fn test(&self, predicate: Predicate, lanes: Lanes) -> Lanes {
         let row = &self[predicate.reg];
-        let bit = |lane: usize| (row[lane] as u32 & 1) << lane;
-        let set = Lanes(if lanes == Lanes::ALL { (0..WARP_SIZE).map(bit).sum() } else { lanes.iter().map(bit).sum() });
+        let set = match lanes {
+            Lanes::ALL => Lanes(row.iter().enumerate().map(|(lane, &value)| (value as u32 & 1) << lane).sum()),
+            _ => lanes.filter(|lane| row[lane] & 1 == 1),
+        };
         if predicate.negated { lanes - set } else { set }
     }
 

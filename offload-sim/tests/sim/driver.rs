@@ -29,6 +29,7 @@ fn what_is_not_understood_is_refused_at_load() {
         "st.param.u32 [buffer], 1;",
         "bar.sync 0, 32;",
         ".shared .b8 big[49152];",
+        ".local .b8 big[524289];",
         ".func unused() { frobnicate; } ---",
         "{",
     ];

@@ -7,4 +7,5 @@ mod driver;
 mod faults;
 mod instructions;
 mod machine;
+mod matrix;
 mod races;

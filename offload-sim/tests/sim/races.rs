@@ -26,6 +26,21 @@ fn a_missing_barrier_before_a_write() {
 }
 
 #[test]
+fn a_missing_barrier_before_a_broadcast() {
+    for writer in [0, 1, 20] {
+        let body = format!(
+            "{CLEAR} setp.eq.u32 %p0, %t, {writer}; @%p0 st.shared.u32 [tile], 1; # ld.shared.u32 %r0, [tile];"
+        );
+        twins(Race, 1, 32, &body, BARRIER);
+    }
+    let body = format!(
+        "{CLEAR} setp.eq.u32 %p0, %t, 0; @%p0 st.shared.u32 [tile], 1; setp.lt.u32 %p0, %t, #;
+        bmsk.clamp.b32 %r1, 0, #; @%p0 bar.warp.sync %r1; ld.shared.u32 %r0, [tile];"
+    );
+    twins(Race, 1, 32, &body, ["16", "32"]);
+}
+
+#[test]
 fn the_lanes_of_a_warp_need_a_barrier_too() {
     let body = format!("{CLEAR} {} st.shared.u32 [%slot], %t; # ld.shared.u32 %r0, [%d0];", partner(1));
     twins(Race, 1, 64, &body, ["", "bar.warp.sync -1;"]);
