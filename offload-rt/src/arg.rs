@@ -2,6 +2,10 @@
 
 use std::marker::PhantomData;
 
+use crate::abi::Footprint;
+use crate::buffer::Replicas;
+use crate::spans::Span;
+
 /// Numbers a variable of the offloaded function through which arrays are reached, such as `x` or `self`.
 /// Variables that may reach the same memory should share a number.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -15,10 +19,42 @@ pub struct Arg<'a> {
     pub(crate) writable: bool,
     /// `None` when the host must be up to date as soon as the region ends.
     pub(crate) root: Option<Root>,
-    borrow: PhantomData<&'a ()>,
+    /// `None` for a slice.
+    pub(crate) buffer: Option<&'a Replicas>,
+}
+
+/// What a region does with one argument, in offsets that lie within it.
+#[derive(Clone, Debug)]
+pub(crate) struct Use {
+    pub needed: Span,
+    pub written: Span,
+}
+
+impl Use {
+    /// One span around both.
+    pub fn touched(&self) -> Span {
+        match (self.needed.is_empty(), self.written.is_empty()) {
+            (true, _) => self.written.clone(),
+            (_, true) => self.needed.clone(),
+            _ => self.needed.start.min(self.written.start)..self.needed.end.max(self.written.end),
+        }
+    }
 }
 
 impl Arg<'_> {
+    /// The addresses of its bytes.
+    pub(crate) fn extent(&self) -> Span {
+        self.address..self.address + self.bytes
+    }
+
+    pub(crate) fn clip(&self, footprint: &Footprint) -> Use {
+        let clip = |[start, end]: [u64; 2]| {
+            let end = end.min(self.bytes as u64);
+            start.min(end) as usize..end as usize
+        };
+        Use { needed: clip(footprint.needed), written: if self.writable { clip(footprint.written) } else { 0..0 } }
+    }
+
     /// Lets the array stay on the GPU after the region, with the host's copy out of date.
     ///
     /// Until the expansion calls [`sync`](crate::call::Call::sync) for `root`, drops the root's
@@ -39,11 +75,13 @@ impl Arg<'_> {
 /// Use method syntax, `place.offload_read()`: auto-deref then serves references, arrays, `Vec`, `Box<[T]>` and any
 /// other pointer to a slice with the same tokens, and stops at a `Buffer` without touching its contents.
 pub trait Elements<T> {
+    /// The number of elements.
     fn offload_len(&self) -> usize;
 
     /// Read-only arguments may overlap each other.
     fn offload_read(&self) -> Arg<'_>;
 
+    /// Only the bytes that the region does write are brought back.
     fn offload_write(&mut self) -> Arg<'_>;
 
     /// Has rustc check an inferred element type: `let _: PhantomData<f32> = place.offload_element();`
@@ -62,18 +100,12 @@ impl<T> Elements<T> for [T] {
     #[inline(always)]
     fn offload_read(&self) -> Arg<'_> {
         let bytes = self.len() * const { size_of::<T>() };
-        Arg {
-            address: self as *const [T] as *const T as usize,
-            bytes,
-            writable: false,
-            root: None,
-            borrow: PhantomData,
-        }
+        Arg { address: self as *const [T] as *const T as usize, bytes, writable: false, root: None, buffer: None }
     }
 
     #[inline(always)]
     fn offload_write(&mut self) -> Arg<'_> {
         let bytes = self.len() * const { size_of::<T>() };
-        Arg { address: self as *mut [T] as *mut T as usize, bytes, writable: true, root: None, borrow: PhantomData }
+        Arg { address: self as *mut [T] as *mut T as usize, bytes, writable: true, root: None, buffer: None }
     }
 }

@@ -1,17 +1,40 @@
 //! Run ordinary Rust loops on an NVIDIA GPU, or on all CPU cores.
+//!
+//! Put `#[offload]` on a function. Each call then runs wherever it is expected to finish first, with the same result.
+//!
+//! | To | Use |
+//! |---|---|
+//! | keep an array on the GPU between calls | [`Buffer`] |
+//! | choose the device or the GPU yourself | [`with_device`], [`Settings`], or `OFFLOAD_DEVICE` |
+//! | see where a call ran, and why | [`record`], or `OFFLOAD_LOG=1` |
+//! | start a GPU early, or share it with other CUDA code | [`Gpu`] |
+
+#![warn(missing_docs, clippy::undocumented_unsafe_blocks)]
 
 #[doc(hidden)]
 pub mod abi;
 mod arg;
+mod auto;
+mod buffer;
 mod call;
 mod cpu;
+mod fork;
+mod gpu;
+mod reason;
 mod region;
 mod report;
 mod settings;
+mod spans;
 
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+pub use buffer::Buffer;
+#[doc(hidden)]
+pub use cpu::Isa;
+pub use gpu::{Gpu, GpuError};
 #[allow(unused_imports)]
 pub use offload_macros::*;
-pub use report::{Report, record};
+pub use report::{Report, Transferred, record};
 pub use settings::{Device, Settings, with_device};
 
 /// What the expansion of `#[offload]` calls. It changes with the macro, and is no part of the public interface.
@@ -42,4 +65,9 @@ pub mod expansion {
     pub use crate::arg::{Arg, Elements, Root};
     pub use crate::call::{Call, Local, Outcome};
     pub use crate::region::Region;
+}
+
+/// Ignores poisoning: this crate panics only where the data behind its locks is consistent.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

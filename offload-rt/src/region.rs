@@ -1,18 +1,45 @@
 //! The static description of one offloaded region.
 
-use crate::abi::Entry;
+use std::ffi::c_void;
+use std::sync::Mutex;
+
+use crate::abi::{Entry, Footprint, Mode, Plan};
+use crate::auto::Ledger;
+use crate::gpu::Modules;
 
 /// A region's code. It must be a `static`, since it also keeps the modules that have been loaded from it.
 pub struct Region {
     pub(crate) entry: Entry,
-    pub(crate) ptx: &'static [(u32, &'static str)],
-    pub(crate) kernels: &'static [&'static str],
+    pub(crate) modules: Modules,
+    /// Whether it is time to move the region's buffers to the faster side.
+    pub(crate) ledger: Mutex<Ledger>,
+}
+
+/// How a region's native code ended.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Finished {
+    /// Zero, or one more than the site of the check that failed.
+    pub status: u32,
+    /// The parallel launches.
+    pub kernels: u64,
 }
 
 impl Region {
     /// `ptx` lists the modules with the oldest GPU that each serves (75 for sm_75), oldest first. `kernels` names
     /// their entries in the order in which launches number them. No string needs a trailing NUL.
     pub const fn new(entry: Entry, ptx: &'static [(u32, &'static str)], kernels: &'static [&'static str]) -> Region {
-        Region { entry, ptx, kernels }
+        Region { entry, modules: Modules::new(ptx, kernels), ledger: Mutex::new(Ledger::new()) }
+    }
+
+    /// `None` if a guard fails.
+    ///
+    /// # Safety
+    ///
+    /// `slots` must be this region's, and `footprints` null or room for one per buffer.
+    #[inline(always)]
+    pub(crate) unsafe fn plan(&self, slots: *mut u128, footprints: *mut Footprint) -> Option<Plan> {
+        let mut plan = Plan { work: 0.0, serial_work: 0.0, launches: 0.0, footprints };
+        // SAFETY: the caller vouches for both pointers.
+        if unsafe { (self.entry)(Mode::Plan, slots, &raw mut plan as *mut c_void) } == 0 { Some(plan) } else { None }
     }
 }

@@ -1,6 +1,6 @@
 //! What a call did, for the log and for tests.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::fmt;
 use std::io::Write;
 
@@ -32,7 +32,47 @@ impl fmt::Display for Report {
     }
 }
 
+/// Bytes of the user's arrays that have crossed the bus.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Transferred {
+    /// From the host to a GPU.
+    pub to_device: u64,
+    /// From a GPU to the host.
+    pub to_host: u64,
+}
+
+impl Transferred {
+    /// What this thread has copied since it began: in offloaded calls, and by touching a [`Buffer`](crate::Buffer).
+    ///
+    /// ```
+    /// use offload_rt::{Buffer, Transferred};
+    ///
+    /// let buffer = Buffer::from(vec![1, 2, 3]);
+    /// let before = Transferred::by_this_thread();
+    /// assert_eq!(buffer[1], 2);
+    /// assert_eq!(Transferred::since(before).to_host, 0);
+    /// ```
+    pub fn by_this_thread() -> Transferred {
+        TRANSFERRED.get()
+    }
+
+    /// What this thread has copied since `earlier` was taken on it.
+    pub fn since(earlier: Transferred) -> Transferred {
+        let Transferred { to_device, to_host } = TRANSFERRED.get();
+        Transferred {
+            to_device: to_device.saturating_sub(earlier.to_device),
+            to_host: to_host.saturating_sub(earlier.to_host),
+        }
+    }
+}
+
+pub(crate) fn count_transfer(to_device: usize, to_host: usize) {
+    let old = TRANSFERRED.get();
+    TRANSFERRED.set(Transferred { to_device: old.to_device + to_device as u64, to_host: old.to_host + to_host as u64 });
+}
+
 thread_local! {
+    static TRANSFERRED: Cell<Transferred> = const { Cell::new(Transferred { to_device: 0, to_host: 0 }) };
     static RECORDED: RefCell<Vec<Report>> = const { RefCell::new(Vec::new()) };
 }
 

@@ -76,6 +76,12 @@ impl Context {
         }
     }
 
+    /// Whether anybody will read a call's report.
+    #[inline(always)]
+    pub fn is_observed(&self) -> bool {
+        self.settings.log | self.recording
+    }
+
     #[cold]
     fn first() -> Context {
         static ENVIRONMENT: OnceLock<Result<Settings, String>> = OnceLock::new();

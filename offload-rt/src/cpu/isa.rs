@@ -5,6 +5,7 @@ use crate::abi::Mode;
 /// The x86-64 levels that CPU kernels are compiled for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Isa {
+    /// Any x86-64 processor.
     Baseline,
     /// x86-64-v3
     Avx2,
@@ -13,6 +14,7 @@ pub enum Isa {
 }
 
 impl Isa {
+    /// The highest level that this processor has.
     #[cfg(target_arch = "x86_64")]
     pub fn best() -> Isa {
         macro_rules! has {
@@ -27,6 +29,7 @@ impl Isa {
         }
     }
 
+    /// Other processors have no kernels to choose from.
     #[cfg(not(target_arch = "x86_64"))]
     pub fn best() -> Isa {
         Isa::Baseline

@@ -1,5 +1,90 @@
 //! Runs a region's CPU kernels.
 
 mod isa;
+mod memory;
+mod team;
+
+use std::ffi::c_void;
 
 pub use isa::Isa;
+use memory::{Aligned, with_scratch};
+pub(crate) use team::threads;
+
+use crate::abi::{CpuKernel, Host, Launch};
+use crate::region::{Finished, Region};
+
+/// The vector operations that justify one more thread: a few microseconds' worth.
+const WORK_PER_THREAD: u64 = 12_000;
+
+/// The vector operations that justify one more chunk.
+const WORK_PER_CHUNK: u64 = 4_000;
+
+#[repr(C)]
+struct CpuHost {
+    /// First, so that the pointer that native code passes back is also a pointer to the whole.
+    abi: Host,
+    kernels: u64,
+    allocations: Vec<Aligned>,
+}
+
+/// Runs `region` on the arrays at `addresses`.
+///
+/// # Safety
+///
+/// The region's guards must have passed for `slots`, and `addresses` must point at those of its buffers, on the host.
+#[inline]
+pub(crate) unsafe fn run(region: &Region, isa: Isa, slots: *mut u128, addresses: *const u64) -> Finished {
+    let mut host =
+        CpuHost { abi: Host { buffers: addresses, launch, alloc, read }, kernels: 0, allocations: Vec::new() };
+    // SAFETY: the caller vouches for the arguments, and `Settings` holds only levels that this processor has.
+    let status = unsafe { (region.entry)(isa.mode(), slots, &raw mut host as *mut c_void) };
+    Finished { status, kernels: host.kernels }
+}
+
+unsafe extern "C" fn launch(host: *mut Host, launch: *const Launch) {
+    // SAFETY: native code passes the host that `run` gave it, and a launch that names a `CpuKernel`.
+    let (host, launch, kernel) = unsafe {
+        (&mut *(host as *mut CpuHost), &*launch, std::mem::transmute::<usize, CpuKernel>((*launch).kernel as usize))
+    };
+    host.kernels += launch.parallel;
+
+    let (args, scratch, tasks) = (launch.args as usize, launch.scratch as usize, launch.grid[0]);
+    // SAFETY: the arguments outlive the launch, each task runs once, and the scratch is as large as was asked.
+    let body = |first, end| with_scratch(scratch, |scratch| unsafe { kernel(args as *const u64, first, end, scratch) });
+    let useful_threads = launch.work / WORK_PER_THREAD;
+    if useful_threads < 2 || tasks < 2 {
+        body(0, tasks);
+    } else {
+        let threads = useful_threads.min(threads() as u64);
+        team::spread(tasks, threads, launch.work / threads / WORK_PER_CHUNK, &body);
+    }
+}
+
+unsafe extern "C" fn alloc(host: *mut Host, bytes: u64, zeroed: u64) -> u64 {
+    // SAFETY: native code passes the host that `run` gave it.
+    let host = unsafe { &mut *(host as *mut CpuHost) };
+    let memory = Aligned::new(bytes as usize, zeroed != 0);
+    let address = memory.start() as u64;
+    host.allocations.push(memory);
+    address
+}
+
+unsafe extern "C" fn read(_: *mut Host, to: *mut u8, from: u64, bytes: u64) {
+    // SAFETY: `from` lies in memory from `alloc`, and `to` is the native code's own.
+    unsafe { std::ptr::copy_nonoverlapping(from as usize as *const u8, to, bytes as usize) }
+}
+
+/// Copies between two addresses, on several threads if that pays: one thread cannot keep up with the PCIe bus.
+///
+/// # Safety
+///
+/// As for [`std::ptr::copy_nonoverlapping`]. The provenance of both addresses must have been exposed.
+pub(crate) unsafe fn copy(from: usize, to: usize, bytes: usize) {
+    const PIECE: usize = 128 << 10;
+    let pieces = bytes.div_ceil(PIECE) as u64;
+    team::spread(pieces, pieces / 2, 2, &|first, end| {
+        let (start, end) = (first as usize * PIECE, bytes.min(end as usize * PIECE));
+        // SAFETY: the caller vouches for the whole, and no two pieces overlap.
+        unsafe { std::ptr::copy_nonoverlapping((from + start) as *const u8, (to + start) as *mut u8, end - start) }
+    });
+}

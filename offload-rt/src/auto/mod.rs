@@ -1,0 +1,108 @@
+//! What [`Device::Auto`](crate::Device::Auto) chooses. The choice depends on sizes and on earlier calls, never on a clock.
+
+mod ledger;
+mod rates;
+
+use std::sync::Mutex;
+
+pub(crate) use ledger::Ledger;
+pub(crate) use rates::Traffic;
+use rates::{LOAD_MODULE, Rates, START_CUDA};
+
+use crate::abi::Plan;
+use crate::gpu::Gpu;
+use crate::reason::{Obstacle, Reason};
+use crate::region::Region;
+use crate::{cpu, lock};
+
+/// Below this much work the plain loop is done before a kernel has been called. An unoptimised build's plain loop is
+/// dozens of times slower, while its kernels are not.
+pub(crate) const TINY: f64 = if cfg!(debug_assertions) { 64.0 } else { 2048.0 };
+
+/// Below this much work one core is done before a GPU has answered, so there is nothing to weigh.
+pub(crate) const SMALL: f64 = 250_000.0;
+
+/// A display's watchdog allows a kernel two seconds or more; the margin is for the error of the estimate.
+const LONGEST_WATCHED_KERNEL: f64 = 0.2;
+
+/// Where a region's data is, as the traffic that each choice would cause.
+#[derive(Debug, Default)]
+pub(crate) struct Demand {
+    /// The whole size of the arguments, and the part of it that the region touches.
+    pub bytes: usize,
+    pub touched: usize,
+    /// On the GPU: for slices that go back after the region, for those that stay for the call, and for buffers.
+    pub passing: Traffic,
+    pub resident: Traffic,
+    pub buffers: Traffic,
+    /// On the CPU.
+    pub fetch: Traffic,
+    /// Whether any argument is on the GPU already.
+    pub has_moved: bool,
+}
+
+pub(crate) enum Side {
+    Cpu,
+    Gpu,
+}
+
+/// `call` is the ledger of the current call.
+pub(crate) fn choose(region: &Region, ordinal: u32, plan: &Plan, demand: &Demand, call: &mut Ledger) -> (Side, Reason) {
+    let started = match Gpu::get_if_started(ordinal).transpose() {
+        Ok(started) => started,
+        Err(error) => return (Side::Cpu, Reason::Failure(error)),
+    };
+    if let Some(error) = started.and_then(|gpu| region.modules.failure(gpu)) {
+        return (Side::Cpu, Reason::Failure(error));
+    }
+    let specs = started.map(|gpu| &gpu.specs);
+    if specs.is_some_and(|specs| demand.bytes > specs.memory) {
+        return (Side::Cpu, Reason::TooLarge);
+    }
+
+    let host = Rates::cpu(if plan.work < SMALL { 1 } else { cpu::threads() });
+    let kernels = Rates::gpu(specs).seconds(plan, demand.touched);
+    if specs.is_some_and(|specs| specs.watchdog) && kernels / plan.launches.max(1.0) > LONGEST_WATCHED_KERNEL {
+        return (Side::Cpu, Reason::Watchdog);
+    }
+    let (cpu, gpu) = (host.seconds(plan, demand.touched), kernels + demand.passing.seconds(&host));
+
+    let fetch = demand.fetch.seconds(&host);
+    let for_the_call = demand.resident.seconds(&host);
+    // Data that has moved in is not moved out again, over and over, to put off a cost that is paid once.
+    let loaded = demand.has_moved || started.is_some_and(|gpu| region.modules.is_loaded(gpu));
+    let lasting = demand.buffers.seconds(&host) + if loaded { 0.0 } else { LOAD_MODULE };
+    let own = &mut *lock(&region.ledger);
+
+    let (faster, slower, obstacle) = if cpu <= gpu {
+        let fare = fetch - for_the_call - lasting;
+        (Side::Cpu, Side::Gpu, travel(gpu - cpu, &mut [(own, Obstacle::Copying(fare))]))
+    } else {
+        // Each fare is weighed by whoever gains from it for as long as it lasts: the call, the region, the process.
+        let of_call = (call, Obstacle::Copying(for_the_call - fetch));
+        let of_region = (own, Obstacle::Copying(lasting - fetch));
+        static PROCESS: Mutex<Ledger> = Mutex::new(Ledger::new());
+        let obstacle = match started {
+            Some(_) => travel(cpu - gpu, &mut [of_call, of_region]),
+            None => {
+                travel(cpu - gpu, &mut [of_call, of_region, (&mut lock(&PROCESS), Obstacle::StartingCuda(START_CUDA))])
+            }
+        };
+        (Side::Gpu, Side::Cpu, obstacle)
+    };
+    (if obstacle.is_none() { faster } else { slower }, Reason::Estimate { cpu, gpu, obstacle })
+}
+
+/// Takes a call's saving past each fare in turn, and answers the first that stops it.
+fn travel(saving: f64, fares: &mut [(&mut Ledger, Obstacle)]) -> Option<Obstacle> {
+    let ((ledger, obstacle), further) = fares.split_first_mut()?;
+    let (Obstacle::Copying(fare) | Obstacle::StartingCuda(fare)) = *obstacle;
+    let stop = match ledger.weigh(saving, fare) {
+        Some(rest) => travel(rest, further),
+        None => Some(*obstacle),
+    };
+    if stop.is_none() {
+        ledger.went(saving, fare);
+    }
+    stop
+}

@@ -1,0 +1,169 @@
+//! Chooses a device for each region of a call, and keeps the host's arrays current for whatever runs there.
+
+use super::Outcome;
+use super::resident::{Entry, Fate, Residents};
+use super::tally::Tally;
+use crate::abi::{Footprint, Plan};
+use crate::arg::{Arg, Use};
+use crate::auto::{self, Demand, Ledger, Side};
+use crate::gpu::{DownloadError, Gpu, GpuError, Mirror};
+use crate::reason::Reason;
+use crate::region::{Finished, Region};
+use crate::settings::{Device, Settings};
+
+/// One run of a region whose guards have passed. Its parts are as [`Call::run`](super::Call::run) requires.
+pub(super) struct Job<'a> {
+    pub region: &'static Region,
+    pub slots: &'a mut [u128],
+    pub args: &'a [Arg<'a>],
+    footprints: &'a [Footprint],
+}
+
+impl<'a> Job<'a> {
+    pub fn uses(&self) -> impl Iterator<Item = (&'a Arg<'a>, Use)> + use<'a> {
+        self.args.iter().zip(self.footprints).map(|(arg, footprint)| (arg, arg.clip(footprint)))
+    }
+}
+
+/// All that a call keeps, once it has more to do than a small region on the host.
+pub(super) struct State {
+    pub settings: Settings,
+    pub tally: Tally,
+    pub residents: Residents,
+    /// Whether it is time to move the call's slices.
+    ledger: Ledger,
+}
+
+impl State {
+    pub fn new(settings: Settings) -> State {
+        State { settings, tally: Tally::new(settings.device), residents: Residents::default(), ledger: Ledger::new() }
+    }
+
+    /// # Safety
+    ///
+    /// As for [`Call::run`](super::Call::run).
+    pub unsafe fn run(&mut self, region: &'static Region, slots: &mut [u128], args: &[Arg<'_>]) -> Outcome {
+        let Settings { device, gpu: ordinal, .. } = self.settings;
+        match device {
+            Device::Plain => return self.leave_to_plain(args, Reason::Set(device)),
+            Device::Gpu => _ = Gpu::get(ordinal).map_err(|error| self.give_up_on_gpu(error)),
+            Device::Auto | Device::Cpu => {}
+        }
+        let mut footprints = vec![Footprint::default(); args.len()];
+        // SAFETY: the caller vouches for the slots, and there is a footprint for each buffer.
+        let Some(plan) = (unsafe { region.plan(slots.as_mut_ptr(), footprints.as_mut_ptr()) }) else {
+            return self.leave_to_plain(args, Reason::GuardFailed);
+        };
+        let mut job = Job { region, slots, args, footprints: &footprints };
+
+        let (side, mut reason) = match device {
+            Device::Gpu => (Side::Gpu, Reason::Set(device)),
+            Device::Auto if plan.work >= auto::SMALL || self.has_device_copies(args) => self.choose(&job, &plan),
+            Device::Auto if plan.work < auto::TINY => return self.leave_to_plain(args, Reason::Tiny),
+            Device::Auto => (Side::Cpu, Reason::Small),
+            Device::Cpu | Device::Plain => (Side::Cpu, Reason::Set(device)),
+        };
+        if let Side::Gpu = side {
+            match Gpu::get(ordinal).and_then(|gpu| self.run_on_gpu(gpu, &mut job)) {
+                Ok(finished) => return self.finish(Device::Gpu, finished, reason, job.slots),
+                Err(error) => reason = Reason::Failure(error),
+            }
+        }
+        if let Reason::Failure(error) = reason {
+            self.give_up_on_gpu(error);
+        }
+        let finished = self.run_on_cpu(&mut job);
+        self.finish(Device::Cpu, finished, reason, job.slots)
+    }
+
+    fn finish(&mut self, device: Device, finished: Finished, reason: Reason, slots: &[u128]) -> Outcome {
+        self.tally.add(device, finished.kernels, reason);
+        Outcome::of(finished, slots)
+    }
+
+    fn has_device_copies(&mut self, args: &[Arg<'_>]) -> bool {
+        super::any_buffer_on_gpu(args) || args.iter().any(|arg| self.residents.find(arg).is_some())
+    }
+
+    fn choose(&mut self, job: &Job<'_>, plan: &Plan) -> (Side, Reason) {
+        let ordinal = self.settings.gpu;
+        let mut demand = Demand::default();
+        for (arg, used) in job.uses() {
+            demand.bytes += arg.bytes;
+            demand.touched += used.needed.len() + used.written.len();
+            let traffic = match (arg.buffer, arg.root) {
+                (Some(_), _) => &mut demand.buffers,
+                (None, Some(_)) => &mut demand.resident,
+                (None, None) => &mut demand.passing,
+            };
+            let mut add = |mirrors: &[Mirror]| {
+                let here = mirrors.iter().find(|mirror| mirror.gpu().ordinal() == ordinal);
+                let [up, down] =
+                    here.map_or([used.needed.len(), used.written.len()], |here| here.traffic_on_gpu(&used));
+                (traffic.up, traffic.down) = (traffic.up + up, traffic.down + down);
+                demand.has_moved |= here.is_some();
+                demand.fetch.down += mirrors.iter().map(|mirror| mirror.traffic_elsewhere(&used)).sum::<usize>();
+            };
+            match arg.buffer {
+                Some(buffer) => buffer.inspect(add),
+                None => add(self.residents.find(arg).map_or(&[], |mirror| std::slice::from_ref(mirror))),
+            }
+        }
+        auto::choose(job.region, ordinal, plan, &demand, &mut self.ledger)
+    }
+
+    fn give_up_on_gpu(&self, error: GpuError) {
+        match self.settings.device {
+            Device::Gpu => panic!("offload: the device is set to gpu, but {error}"),
+            _ => error.warn(),
+        }
+    }
+
+    /// The plain statements reach a `Buffer` through its `Deref`, which sees to it.
+    fn leave_to_plain(&mut self, args: &[Arg<'_>], reason: Reason) -> Outcome {
+        self.settle(|entry| match fate_before(entry, args.iter()) {
+            Fate::Keep if args.iter().any(|arg| arg.root == Some(entry.root)) => Fate::Fetch,
+            fate => fate,
+        });
+        self.tally.add(Device::Plain, 0, reason);
+        Outcome::Plain
+    }
+
+    fn run_on_cpu(&mut self, job: &mut Job<'_>) -> Finished {
+        self.settle(|entry| fate_before(entry, job.args.iter()));
+        if super::any_buffer_on_gpu(job.args) {
+            for (buffer, used) in job.uses().filter_map(|(arg, used)| Some((arg.buffer?, used))) {
+                // SAFETY: the argument borrows the buffer, exclusively if anything is written.
+                unsafe { buffer.lend_to_host(&used) };
+            }
+        }
+        // SAFETY: a job's guards have passed, and its arrays are now current on the host.
+        unsafe { super::run_on_host(job.region, self.settings.isa, job.slots, job.args) }
+    }
+
+    /// Gives each resident slice its fate. If the GPU cannot hand back its results, the CPU computes them again.
+    pub fn settle(&mut self, fate: impl Fn(&Entry) -> Fate) {
+        // SAFETY: entries are made only by `run`, whose caller vouches for them until they are released.
+        let Err(DownloadError { cause, torn }) = (unsafe { self.residents.settle(fate) }) else { return };
+        let journal = std::mem::take(&mut self.residents).journal;
+        if self.settings.device == Device::Auto && journal.is_whole() && !torn {
+            cause.warn();
+            // SAFETY: a whole journal names only arrays that were resident until now.
+            let kernels = unsafe { journal.replay(self.settings.isa) };
+            self.tally.redone(kernels, Reason::Failure(cause));
+        } else if !std::thread::panicking() {
+            lose_results(cause);
+        }
+    }
+}
+
+pub(super) fn lose_results(cause: GpuError) -> ! {
+    panic!("offload: the results on the GPU are lost: {cause}")
+}
+
+/// What must become of a resident slice before `args` are used anywhere but in its own mirror.
+pub(super) fn fate_before<'a>(entry: &Entry, args: impl Iterator<Item = &'a Arg<'a>>) -> Fate {
+    let fates =
+        args.filter(|arg| entry.overlaps(arg)).map(|arg| if arg.writable { Fate::Release } else { Fate::Fetch });
+    fates.max().unwrap_or(Fate::Keep)
+}

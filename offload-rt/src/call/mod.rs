@@ -1,0 +1,244 @@
+//! One call of an offloaded function, from its first statement to its last.
+//!
+//! This file is the path of a small call. It runs unoptimised in a dev build, which is why it spells out loops and
+//! matches that would read better as iterators.
+
+mod dispatch;
+mod journal;
+mod on_gpu;
+mod resident;
+mod tally;
+
+use std::cell::{Cell, OnceCell, RefCell, RefMut};
+use std::mem::{ManuallyDrop, MaybeUninit};
+
+use dispatch::State;
+use resident::Fate;
+
+use crate::abi::PANIC_ARGS;
+use crate::arg::{Arg, Root};
+use crate::auto;
+use crate::cpu::{self, Isa};
+use crate::reason::Reason;
+use crate::region::{Finished, Region};
+use crate::settings::{Context, Device};
+
+/// What became of a region.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[must_use]
+pub enum Outcome {
+    /// Its outputs are in the slots.
+    Ran,
+    /// Nothing was changed, and the host has every argument up to date: run the user's statements.
+    Plain,
+    /// A check failed.
+    Panic {
+        /// Whose message to panic with.
+        site: u32,
+        /// The bits of the check's arguments.
+        args: [u64; PANIC_ARGS],
+    },
+}
+
+impl Outcome {
+    #[inline(always)]
+    fn of(finished: Finished, slots: &[u128]) -> Outcome {
+        if finished.status == 0 {
+            return Outcome::Ran;
+        }
+        let args = slots.last_chunk().expect("the slots end in room for a panic's arguments");
+        Outcome::Panic { site: finished.status - 1, args: args.map(|bits| bits as u64) }
+    }
+}
+
+/// The first local of an offloaded function. Dropping it brings resident arrays back to the host and logs the call.
+pub struct Call {
+    function: &'static str,
+    context: Context,
+    /// Whether `state` is set, in a form that is cheap to ask for.
+    has_state: Cell<bool>,
+    state: ManuallyDrop<OnceCell<Box<RefCell<State>>>>,
+}
+
+impl Call {
+    /// `function` is the bare name, for the log.
+    #[inline(always)]
+    pub fn new(function: &'static str) -> Call {
+        let context = Context::current();
+        let (has_state, state) = const { (Cell::new(false), ManuallyDrop::new(OnceCell::new())) };
+        let call = Call { function, context, has_state, state };
+        if context.is_observed() {
+            call.state();
+        }
+        call
+    }
+
+    /// Evaluates the region's guards, chooses a device and runs the region there.
+    ///
+    /// # Safety
+    ///
+    /// `slots` must be as [`Entry`](crate::abi::Entry) describes, with the last [`PANIC_ARGS`] included. `args` must be
+    /// the region's buffers in order, of the types and lengths that it was compiled for and that `slots` state, and
+    /// writable where it writes. The conditions of [`Arg::resident`] must be kept.
+    #[inline]
+    pub unsafe fn run(&self, region: &'static Region, slots: &mut [u128], args: &[Arg<'_>]) -> Outcome {
+        if !self.has_state.get() {
+            match self.context.settings.device {
+                Device::Plain => return Outcome::Plain,
+                // SAFETY: the caller vouches for the slots.
+                Device::Auto if !any_buffer_on_gpu(args) => match unsafe { region.plan(slots.as_mut_ptr(), NULL) } {
+                    None => return Outcome::Plain,
+                    Some(plan) if plan.work < auto::TINY => return Outcome::Plain,
+                    Some(plan) if plan.work < auto::SMALL => {
+                        // SAFETY: the guards have passed, and nothing is on a GPU.
+                        let finished = unsafe { run_on_host(region, self.context.settings.isa, slots, args) };
+                        return Outcome::of(finished, slots);
+                    }
+                    Some(_) => {}
+                },
+                _ => {}
+            }
+        }
+        // SAFETY: the same conditions as this function's.
+        unsafe { self.dispatch(region, slots, args) }
+    }
+
+    #[inline(never)]
+    unsafe fn dispatch(&self, region: &'static Region, slots: &mut [u128], args: &[Arg<'_>]) -> Outcome {
+        // SAFETY: see `run`.
+        unsafe { self.state().run(region, slots, args) }
+    }
+
+    /// Brings the arrays of `root` back to the host and forgets their device copies. Call it before plain code that
+    /// mentions the variable. It costs a comparison when nothing is resident.
+    #[inline(always)]
+    pub fn sync(&self, root: Root) {
+        self.settle(root, Fate::Release);
+    }
+
+    /// Like [`sync`](Call::sync) before plain code that can only read the arrays: the device copies stay in use.
+    #[inline(always)]
+    pub fn sync_for_reading(&self, root: Root) {
+        self.settle(root, Fate::Fetch);
+    }
+
+    /// A guard for a variable that owns its arrays, to be declared right after it (for a parameter, after the call).
+    /// Dropping the guard forgets their device copies without a download.
+    #[inline(always)]
+    pub fn local(&self, root: Root) -> Local<'_> {
+        Local { call: self, root }
+    }
+
+    /// Gives the log the reason why the expansion runs plain statements without asking [`run`](Call::run), such as a
+    /// type that has no compiled instance.
+    #[inline(always)]
+    pub fn decline(&self, reason: &'static str) {
+        if self.has_state.get() {
+            self.state().tally.add(Device::Plain, 0, Reason::Declined(reason));
+        }
+    }
+
+    /// Whether [`run`](Call::run) will answer [`Outcome::Plain`] whatever the arguments, so that preparing them is a waste.
+    #[inline(always)]
+    pub fn is_plain(&self) -> bool {
+        matches!(self.context.settings.device, Device::Plain)
+    }
+
+    /// Whether `OFFLOAD_VERIFY` or [`Settings::verify`](crate::Settings::verify) is on.
+    #[inline(always)]
+    pub fn verifies(&self) -> bool {
+        self.context.settings.verify
+    }
+
+    #[inline(always)]
+    fn settle(&self, root: Root, fate: Fate) {
+        #[inline(never)]
+        fn slow(call: &Call, root: Root, fate: Fate) {
+            call.state().settle(|entry| if entry.root == root { fate } else { Fate::Keep });
+        }
+        if self.has_state.get() {
+            slow(self, root, fate);
+        }
+    }
+
+    fn state(&self) -> RefMut<'_, State> {
+        self.has_state.set(true);
+        self.state.get_or_init(|| Box::new(RefCell::new(State::new(self.context.settings)))).borrow_mut()
+    }
+
+    #[inline(never)]
+    fn end(&mut self) {
+        /// Reports also when the last download panics.
+        struct Ending<'a>(&'a Call, Box<RefCell<State>>);
+        impl Drop for Ending<'_> {
+            fn drop(&mut self) {
+                if self.0.context.is_observed() {
+                    self.1.get_mut().tally.report(self.0.function).publish(self.0.context);
+                }
+            }
+        }
+        if let Some(state) = self.state.take() {
+            Ending(self, state).1.get_mut().settle(|_| Fate::Release);
+        }
+    }
+}
+
+impl Drop for Call {
+    #[inline(always)]
+    fn drop(&mut self) {
+        if self.has_state.get() {
+            self.end();
+        }
+    }
+}
+
+/// See [`Call::local`].
+#[must_use]
+pub struct Local<'a> {
+    call: &'a Call,
+    root: Root,
+}
+
+impl Drop for Local<'_> {
+    #[inline(always)]
+    fn drop(&mut self) {
+        self.call.settle(self.root, Fate::Discard);
+    }
+}
+
+const NULL: *mut crate::abi::Footprint = std::ptr::null_mut();
+
+#[inline(always)]
+fn any_buffer_on_gpu(mut args: &[Arg<'_>]) -> bool {
+    while let [arg, rest @ ..] = args {
+        if let Some(buffer) = arg.buffer
+            && buffer.is_on_gpu()
+        {
+            return true;
+        }
+        args = rest;
+    }
+    false
+}
+
+/// # Safety
+///
+/// The guards must have passed for `slots`, and `args` must be the region's, current on the host.
+unsafe fn run_on_host(region: &Region, isa: Isa, slots: &mut [u128], args: &[Arg<'_>]) -> Finished {
+    const INLINE: usize = 32;
+    let (mut inline, mut spilled) = (MaybeUninit::<[u64; INLINE]>::uninit(), Vec::new());
+    let mut addresses = inline.as_mut_ptr() as *mut u64;
+    if args.len() > INLINE {
+        spilled.reserve(args.len());
+        addresses = spilled.as_mut_ptr();
+    }
+    // SAFETY: there is room for an address per argument, and the caller vouches for the rest.
+    unsafe {
+        let mut position = 0;
+        while position < args.len() {
+            *addresses.add(position) = args[position].address as u64;
+            position += 1;
+        }
+        cpu::run(region, isa, slots.as_mut_ptr(), addresses)
+    }
+}

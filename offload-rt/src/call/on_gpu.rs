@@ -1,0 +1,114 @@
+//! Runs one region on the GPU, moving only the bytes that it needs and that are not there yet.
+
+use super::dispatch::{Job, State, fate_before, lose_results};
+use super::resident::Fate;
+use crate::arg::{Arg, Use};
+use crate::gpu::{self, Effect, Gpu, GpuError, Mirror};
+use crate::region::Finished;
+use crate::settings::Device;
+use crate::spans::EVERYTHING;
+
+/// A loop that hands each region another part of an array would otherwise gather parts without end.
+const MOST_RESIDENTS: usize = 256;
+
+impl State {
+    /// After an error the region counts as not having run.
+    pub(super) fn run_on_gpu(&mut self, gpu: &'static Gpu, job: &mut Job<'_>) -> Result<Finished, GpuError> {
+        let modules = &job.region.modules;
+        let kernels = modules.kernels(gpu).inspect_err(|error| modules.remember(gpu, *error))?;
+        self.make_way(job.args);
+
+        // The mirrors of slices that may not stay.
+        let mut passing = Vec::new();
+        let mut addresses = Vec::with_capacity(job.args.len());
+        for (arg, used) in job.uses() {
+            addresses.push(self.upload(gpu, arg, &used, &mut passing)?);
+        }
+
+        // SAFETY: a job's guards have passed, and the kernels and addresses are its own.
+        let (result, effect) = match unsafe { gpu::run(gpu, job.region, kernels, job.slots.as_mut_ptr(), &addresses) } {
+            Ok(finished) if finished.status != 0 => (Ok(finished), Effect::Abandoned),
+            Ok(finished) => match self.secure(gpu, job, passing) {
+                Ok(()) => (Ok(finished), Effect::Written),
+                Err(cause) => (Err(cause), Effect::Spoiled(cause)),
+            },
+            Err(error) => {
+                modules.remember(gpu, error.cause);
+                if !error.launched {
+                    return Err(error.cause);
+                }
+                (Err(error.cause), Effect::Spoiled(error.cause))
+            }
+        };
+        for (arg, Use { written, .. }) in job.uses().filter(|(_, used)| !used.written.is_empty()) {
+            if let Some(buffer) = arg.buffer {
+                // SAFETY: something is written, so the argument borrows the buffer exclusively.
+                unsafe { buffer.apply(&written, effect) };
+            } else if let Some(mirror) = self.residents.find(arg) {
+                mirror.apply(&written, effect);
+            }
+        }
+        result
+    }
+
+    /// Clears out the resident slices that share bytes with an argument without being it.
+    fn make_way(&mut self, args: &[Arg<'_>]) {
+        let least = if self.residents.len() > MOST_RESIDENTS {
+            Fate::Release
+        } else if self.residents.journal.is_full() {
+            Fate::Fetch
+        } else {
+            Fate::Keep
+        };
+        self.settle(|entry| fate_before(entry, args.iter().filter(|arg| !entry.is(arg))).max(least));
+    }
+
+    /// Gives an argument a place on the GPU with the bytes that the region needs, and answers its address.
+    fn upload(
+        &mut self,
+        gpu: &'static Gpu,
+        arg: &Arg<'_>,
+        used: &Use,
+        passing: &mut Vec<Mirror>,
+    ) -> Result<u64, GpuError> {
+        let mirror = match (arg.buffer, arg.root) {
+            // SAFETY: the argument is the buffer's own, and `used` was clipped to it.
+            (Some(buffer), _) => return unsafe { buffer.lend_to_gpu(gpu, arg, &used.needed) },
+            (None, Some(root)) => self.residents.find_or_add(gpu, root, arg)?,
+            (None, None) => {
+                passing.push(Mirror::new(gpu, arg.address, arg.bytes)?);
+                passing.last_mut().expect("one was just added")
+            }
+        };
+        // SAFETY: the argument borrows the array, `used` was clipped to it, and `make_way` fetched what overlaps it.
+        unsafe { mirror.upload(&used.needed) }?;
+        if arg.root.is_none() {
+            // It is downloaded only if the region succeeds, so it can be marked for that now.
+            mirror.apply(&used.written, Effect::Written);
+        }
+        Ok(mirror.address())
+    }
+
+    /// Brings back the slices that may not stay, and under `auto` sees to it that a kernel which fails later does not
+    /// take the results in the others with it.
+    fn secure(&mut self, gpu: &Gpu, job: &Job<'_>, mut passing: Vec<Mirror>) -> Result<(), GpuError> {
+        let is_resident = |arg: &Arg<'_>| arg.buffer.is_none() && arg.root.is_some();
+        let leaves_results = job.uses().any(|(arg, used)| is_resident(arg) && !used.written.is_empty());
+        let guarded = leaves_results && self.settings.device == Device::Auto;
+        let repeatable = guarded && self.residents.journal.is_whole() && job.args.iter().all(is_resident);
+        if guarded && !repeatable {
+            gpu.synchronize()?;
+        }
+        // SAFETY: the arguments still borrow these arrays.
+        match unsafe { Mirror::download(&mut passing, &EVERYTHING) } {
+            Err(error) if error.torn => lose_results(error.cause),
+            result => result.map_err(|error| error.cause)?,
+        }
+        if repeatable {
+            self.residents.journal.push(job.region, job.slots, job.args.iter().map(|arg| arg.address as u64));
+        } else if leaves_results {
+            self.residents.journal.break_off();
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,132 @@
+//! Serves a region's native code while it drives the GPU.
+
+use std::ffi::c_void;
+
+use super::driver::cuda;
+use super::module::Kernel;
+use super::pool::Block;
+use super::staging::Transfer;
+use super::{Gpu, GpuError};
+use crate::abi::{Host, Launch, Mode};
+use crate::region::{Finished, Region};
+
+#[repr(C)]
+struct GpuHost<'a> {
+    /// First, so that the pointer that native code passes back is also a pointer to the whole.
+    abi: Host,
+    gpu: &'static Gpu,
+    kernels: &'a [Kernel],
+    parameters: Vec<*mut c_void>,
+    blocks: Vec<Block>,
+    parallel_launches: u64,
+    launched: bool,
+    error: Option<GpuError>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct RunError {
+    pub cause: GpuError,
+    /// Whether a kernel had been launched by then, so that the region's arrays may be half updated.
+    pub launched: bool,
+}
+
+/// Queues the kernels of `region` on the arrays at `addresses`. It waits only where the native code reads a result.
+///
+/// # Safety
+///
+/// The region's guards must have passed for `slots`. `kernels` must be the region's, and `addresses` those of its
+/// buffers, both on `gpu`.
+pub(crate) unsafe fn run(
+    gpu: &'static Gpu,
+    region: &Region,
+    kernels: &[Kernel],
+    slots: *mut u128,
+    addresses: &[u64],
+) -> Result<Finished, RunError> {
+    let mut host = GpuHost {
+        abi: Host { buffers: addresses.as_ptr(), launch, alloc, read },
+        gpu,
+        kernels,
+        parameters: Vec::new(),
+        blocks: Vec::new(),
+        parallel_launches: 0,
+        launched: false,
+        error: None,
+    };
+    let status = gpu.with_context(|| {
+        // SAFETY: the caller vouches for the arguments.
+        let status = unsafe { (region.entry)(Mode::Gpu, slots, (&raw mut host).cast()) };
+        host.error.map_or(Ok(status), Err)
+    });
+    match status {
+        Ok(status) => Ok(Finished { status, kernels: host.parallel_launches }),
+        Err(cause) => Err(RunError { cause, launched: host.launched }),
+    }
+}
+
+/// Does one of the host's services, unless an earlier one failed.
+///
+/// # Safety
+///
+/// `host` must be the pointer that [`run`] gave to the native code.
+unsafe fn serve<R>(host: *mut Host, service: impl FnOnce(&mut GpuHost<'_>) -> Result<R, GpuError>) -> Option<R> {
+    // SAFETY: the caller vouches for it, and native code makes one call at a time.
+    let host = unsafe { &mut *host.cast::<GpuHost<'_>>() };
+    if host.error.is_some() {
+        return None;
+    }
+    service(host).inspect_err(|error| host.error = Some(*error)).ok()
+}
+
+unsafe extern "C" fn launch(host: *mut Host, launch: *const Launch) {
+    // SAFETY: native code passes its host and a launch of one of its kernels, whose parameters are the arguments.
+    // The driver copies them before it returns.
+    unsafe {
+        let &Launch { kernel, args, arg_count, grid, block, parallel, .. } = &*launch;
+        serve(host, |host| {
+            host.parameters.clear();
+            host.parameters.extend((0..arg_count as usize).map(|position| args.add(position) as *mut c_void));
+            cuda!(cuLaunchKernel(
+                host.kernels[kernel as usize].0,
+                grid[0] as u32,
+                grid[1] as u32,
+                grid[2] as u32,
+                block[0] as u32,
+                block[1] as u32,
+                block[2] as u32,
+                0,
+                host.gpu.stream.0,
+                host.parameters.as_mut_ptr(),
+                std::ptr::null_mut(),
+            ))?;
+            host.launched = true;
+            host.parallel_launches += parallel;
+            Ok(())
+        });
+    }
+}
+
+unsafe extern "C" fn alloc(host: *mut Host, bytes: u64, zeroed: u64) -> u64 {
+    let allocate = |host: &mut GpuHost<'_>| {
+        let block = Block::new(host.gpu, bytes as usize)?;
+        let address = block.address();
+        host.blocks.push(block);
+        if zeroed != 0 && bytes != 0 {
+            // SAFETY: the block has that many bytes.
+            unsafe { cuda!(cuMemsetD8Async(address, 0, bytes as usize, host.gpu.stream.0)) }?;
+        }
+        Ok(address)
+    };
+    // SAFETY: native code passes its host.
+    unsafe { serve(host, allocate) }.unwrap_or(0)
+}
+
+unsafe extern "C" fn read(host: *mut Host, to: *mut u8, from: u64, bytes: u64) {
+    let transfer = Transfer { host: to as usize, device: from, bytes: bytes as usize };
+    // SAFETY: native code passes its host, memory of its own, and memory from `alloc`.
+    unsafe {
+        if serve(host, |host| host.gpu.download(&[transfer]).map_err(|error| error.cause)).is_none() {
+            to.write_bytes(0, transfer.bytes);
+        }
+    }
+}

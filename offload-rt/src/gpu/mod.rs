@@ -1,0 +1,24 @@
+//! The GPU, through the CUDA driver.
+//!
+//! All of a device's copies and launches go to one stream. That order is what lets a launch return without waiting,
+//! and memory be reused while earlier kernels are still queued.
+
+mod device;
+mod driver;
+mod error;
+mod launch;
+mod mirror;
+mod module;
+mod pool;
+mod staging;
+
+pub use device::Gpu;
+pub(crate) use device::Specs;
+pub(crate) use error::Cause;
+pub use error::GpuError;
+pub(crate) use launch::run;
+pub(crate) use mirror::{Effect, Mirror};
+pub(crate) use module::Modules;
+pub(crate) use staging::DownloadError;
+#[cfg(feature = "cust")]
+pub(crate) use {driver::cuda, pool::Block};

@@ -1,0 +1,160 @@
+//! Copies between ordinary host memory and the device, through a ring of pinned memory.
+//!
+//! The bus reaches its full rate only from pinned memory, and pinning the user's own costs more than copying it. So
+//! CPU threads fill or empty one part of the ring while the device works on the others.
+
+use std::collections::VecDeque;
+use std::ffi::c_void;
+
+use cudarc::driver::sys::{CUevent_flags, CUevent_st};
+
+use super::driver::{Handle, cuda};
+use super::{Gpu, GpuError};
+use crate::{cpu, lock};
+
+const PARTS: usize = 4;
+const PART_BYTES: usize = 2 << 20;
+
+/// Pieces start at multiples of this, so a transfer that is cut short has not split a scalar.
+const ALIGNMENT: usize = 256;
+
+/// Bytes that have a place on both sides. `host` is an address with exposed provenance.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Transfer {
+    pub host: usize,
+    pub device: u64,
+    pub bytes: usize,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct DownloadError {
+    pub cause: GpuError,
+    /// Whether some of the host's bytes had been overwritten by then.
+    pub torn: bool,
+}
+
+struct Part {
+    pinned: usize,
+    /// Recorded when the part is left, so it completes once the device is done with the part.
+    left: Handle<CUevent_st>,
+}
+
+#[derive(Default)]
+pub(super) struct Staging {
+    /// Allocated as they are first needed.
+    parts: Vec<Part>,
+    current: usize,
+    used: usize,
+}
+
+/// A transfer that fits into one part, with its place there.
+struct Piece {
+    transfer: Transfer,
+    part: usize,
+    pinned: usize,
+}
+
+impl Part {
+    fn new() -> Result<Part, GpuError> {
+        let (mut pinned, mut left) = (std::ptr::null_mut(), Handle::null());
+        // SAFETY: both pointers outlive the calls, and the event is destroyed only if nothing holds it.
+        unsafe {
+            cuda!(cuEventCreate(&mut left.0, CUevent_flags::CU_EVENT_DISABLE_TIMING as u32))?;
+            cuda!(cuMemHostAlloc(&mut pinned, PART_BYTES, 0)).inspect_err(|_| _ = cuda!(cuEventDestroy_v2(left.0)))?;
+        }
+        Ok(Part { pinned: pinned as usize, left })
+    }
+
+    fn wait(&self) -> Result<(), GpuError> {
+        // SAFETY: the event is never destroyed.
+        unsafe { cuda!(cuEventSynchronize(self.left.0)) }
+    }
+}
+
+impl Staging {
+    /// Cuts as much from the front of `rest` as fits into the ring's next free place.
+    fn place(&mut self, gpu: &Gpu, rest: &mut Transfer) -> Result<Piece, GpuError> {
+        if self.parts.is_empty() {
+            self.parts.push(Part::new()?);
+        } else if self.used == PART_BYTES {
+            // SAFETY: the event and the stream are never destroyed.
+            unsafe { cuda!(cuEventRecord(self.parts[self.current].left.0, gpu.stream.0)) }?;
+            let next = (self.current + 1) % PARTS;
+            match self.parts.get(next) {
+                Some(part) => part.wait()?,
+                None => self.parts.push(Part::new()?),
+            }
+            (self.current, self.used) = (next, 0);
+        }
+        let bytes = rest.bytes.min(PART_BYTES - self.used);
+        let pinned = self.parts[self.current].pinned + self.used;
+        let piece = Piece { transfer: Transfer { bytes, ..*rest }, part: self.current, pinned };
+        *rest = Transfer { host: rest.host + bytes, device: rest.device + bytes as u64, bytes: rest.bytes - bytes };
+        self.used += bytes.next_multiple_of(ALIGNMENT);
+        Ok(piece)
+    }
+}
+
+impl Gpu {
+    /// Queues a copy to the device. The host's bytes have been read by the time it returns.
+    ///
+    /// # Safety
+    ///
+    /// The host's bytes must be readable, and the device's must lie in a block.
+    pub(super) unsafe fn upload(&self, mut rest: Transfer) -> Result<(), GpuError> {
+        self.with_context(|| {
+            let mut staging = lock(&self.staging);
+            while rest.bytes > 0 {
+                let Piece { transfer: Transfer { host, device, bytes }, pinned, .. } =
+                    staging.place(self, &mut rest)?;
+                // SAFETY: the device is done with this place in the ring; the caller vouches for the other two.
+                unsafe {
+                    cpu::copy(host, pinned, bytes);
+                    cuda!(cuMemcpyHtoDAsync_v2(device, pinned as *const c_void, bytes, self.stream.0))?;
+                }
+            }
+            Ok(())
+        })
+    }
+
+    /// Waits for the work so far, and copies from the device. If a kernel failed, the host is left as it was.
+    ///
+    /// # Safety
+    ///
+    /// The host's bytes must be writable and otherwise unused, and the device's must lie in blocks.
+    pub(super) unsafe fn download(&self, transfers: &[Transfer]) -> Result<(), DownloadError> {
+        let mut torn = false;
+        let mut deliver = |piece: Piece| {
+            torn = true;
+            // SAFETY: the piece has arrived in the ring, and the caller vouches for its place on the host.
+            unsafe { cpu::copy(piece.pinned, piece.transfer.host, piece.transfer.bytes) }
+        };
+        let result = self.with_context(|| {
+            let mut staging = lock(&self.staging);
+            let mut queued = VecDeque::<Piece>::new();
+            for mut rest in transfers.iter().copied() {
+                while rest.bytes > 0 {
+                    let piece = staging.place(self, &mut rest)?;
+                    // If the ring has come round, `place` has waited for the oldest pieces, which must now make room.
+                    let came_round = queued.back().is_some_and(|last| last.part != piece.part);
+                    while came_round && queued.front().is_some_and(|oldest| oldest.part == piece.part) {
+                        queued.pop_front().map(&mut deliver);
+                    }
+                    let Transfer { device, bytes, .. } = piece.transfer;
+                    // SAFETY: nothing else uses this place in the ring; the caller vouches for the device's bytes.
+                    unsafe { cuda!(cuMemcpyDtoHAsync_v2(piece.pinned as *mut c_void, device, bytes, self.stream.0)) }?;
+                    queued.push_back(piece);
+                }
+            }
+            let mut arrived = None;
+            for piece in queued {
+                if arrived.replace(piece.part) != Some(piece.part) {
+                    if piece.part == staging.current { self.synchronize() } else { staging.parts[piece.part].wait() }?;
+                }
+                deliver(piece);
+            }
+            Ok(())
+        });
+        result.map_err(|cause| DownloadError { cause, torn })
+    }
+}

@@ -1,0 +1,71 @@
+//! Why a region ran where it did. Kept as data, and put into words only for a log.
+
+use std::fmt;
+
+use crate::gpu::GpuError;
+use crate::settings::Device;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Reason {
+    NoRegion,
+    Declined(&'static str),
+    Set(Device),
+    GuardFailed,
+    /// Less work than it takes to call a kernel.
+    Tiny,
+    /// Less work than it takes to launch on a GPU.
+    Small,
+    /// The estimates in seconds, and what stands in the way of the side with the lower one.
+    Estimate {
+        cpu: f64,
+        gpu: f64,
+        obstacle: Option<Obstacle>,
+    },
+    TooLarge,
+    Watchdog,
+    Failure(GpuError),
+}
+
+/// A cost that is paid once, in seconds.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Obstacle {
+    Copying(f64),
+    StartingCuda(f64),
+}
+
+struct Seconds(f64);
+
+impl fmt::Display for Seconds {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.0 {
+            ..1e-3 => write!(f, "{:.0} us", self.0 * 1e6),
+            ..1.0 => write!(f, "{:.1} ms", self.0 * 1e3),
+            _ => write!(f, "{:.1} s", self.0),
+        }
+    }
+}
+
+impl fmt::Display for Reason {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match *self {
+            Reason::NoRegion => f.write_str("no offloaded loop was reached"),
+            Reason::Declined(why) => f.write_str(why),
+            Reason::Set(device) => write!(f, "the device is set to {device}"),
+            Reason::GuardFailed => f.write_str("a guard failed: the loops are not proved safe for these sizes"),
+            Reason::Tiny => f.write_str("too little work for a kernel"),
+            Reason::Small => f.write_str("too little work for a GPU"),
+            Reason::Estimate { cpu, gpu, obstacle } => {
+                write!(f, "estimated {} on the CPU and {} on the GPU", Seconds(cpu), Seconds(gpu))?;
+                let (what, fare) = match obstacle {
+                    None => return Ok(()),
+                    Some(Obstacle::Copying(fare)) => ("moving there", fare),
+                    Some(Obstacle::StartingCuda(fare)) => ("starting CUDA", fare),
+                };
+                write!(f, ", but {what} would take {}", Seconds(fare))
+            }
+            Reason::TooLarge => f.write_str("the arrays do not fit into the GPU's memory"),
+            Reason::Watchdog => f.write_str("the display's watchdog might end a kernel this long"),
+            Reason::Failure(error) => error.fmt(f),
+        }
+    }
+}
