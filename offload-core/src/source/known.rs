@@ -140,11 +140,14 @@ pub enum Effect {
     Rewrites,
     /// Defines the statics or structs that its input declares.
     Declares,
+    /// Could do anything that its input says.
+    Unlimited,
 }
 
 /// Crates, their macros (`*` is all of them), and the effect. The first match counts.
 const MACROS: &[(&str, &str, Effect)] = &[
     ("std", "thread_local", Effect::Declares),
+    ("cfg_if", "cfg_if", Effect::Unlimited),
     ("lazy_static", "lazy_static", Effect::Declares),
     ("bitflags", "bitflags", Effect::Declares),
     ("offload_rt offload_macros", "offload Offload", Effect::None),

@@ -29,7 +29,7 @@ impl Crate {
     /// The function with this name, if the name stands at this position in a file of the crate.
     pub fn locate(&self, at: &Location, name: &str) -> Result<ItemId> {
         let mut found = Vec::new();
-        for (module, text) in self.module_files(&at.file)? {
+        for (module, text) in self.holders_of(&at.file)? {
             found.extend(offset(&text, at).and_then(|offset| self.function_at(module, &text, offset, name)));
         }
         match found[..] {
@@ -50,18 +50,19 @@ impl Crate {
         })
     }
 
-    /// The modules whose file this is, with its text. `#[path]` can put any file anywhere, so every module is opened.
-    fn module_files(&self, file: &Path) -> Result<Vec<(ItemId, Snippet)>> {
+    /// The modules and `include!`s that stand for this file, with its text. `#[path]` can put any file anywhere, so
+    /// every module is opened.
+    fn holders_of(&self, file: &Path) -> Result<Vec<(ItemId, Snippet)>> {
+        self.root()?;
         let wanted = canonical(file);
         let is_wanted = |text: &Snippet| text.file.path.as_deref().is_some_and(|path| canonical(path) == wanted);
-        let with_file = |module: &ItemId| Some((*module, self.contents(*module).ok()?.file.clone().filter(is_wanted)?));
-        self.root()?;
-        let search = |phase| self.modules(phase).iter().filter_map(with_file).collect::<Vec<_>>();
-        Ok([Phase::Written, Phase::Expanded]
-            .into_iter()
-            .map(search)
-            .find(|found| !found.is_empty())
-            .unwrap_or_default())
+        let with_file = |holder: ItemId| Some((holder, self.contents(holder).ok()?.file.clone().filter(is_wanted)?));
+        let written: Vec<_> = self.modules(Phase::Written).into_iter().filter_map(with_file).collect();
+        if !written.is_empty() {
+            return Ok(written);
+        }
+        let tables = self.modules(Phase::Expanded).into_iter().flat_map(|module| self.table(module, Phase::Expanded));
+        Ok(tables.flat_map(|table| table.textual.clone()).filter_map(with_file).collect())
     }
 
     fn function_at(&self, within: ItemId, file: &Snippet, offset: usize, name: &str) -> Option<ItemId> {

@@ -155,7 +155,15 @@ impl<'a> Search<'a> {
         self.fuel.set(self.fuel.get().checked_sub(1).ok_or(Unknown(format!("`{name}` is behind too many globs")))?);
         let krate = self.krate;
         if let Some((item, def)) = self.explicit(holder, name, namespace)? {
-            return Ok(krate.is_visible(item, viewer.scope()).then_some(def));
+            // A constructor is as private as its most private field.
+            let fields = match def {
+                Def::Item(ty) if namespace == Namespace::Value && krate.kind(ty) == ItemKind::Struct => {
+                    krate.children(ty)
+                }
+                _ => Vec::new(),
+            };
+            let is_visible = fields.into_iter().chain([item]).all(|it| krate.is_visible(it, viewer.scope()));
+            return Ok(is_visible.then_some(def));
         }
         if namespace == Namespace::Macro
             && krate.node(holder).parent.is_none()

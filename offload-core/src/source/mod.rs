@@ -17,6 +17,7 @@
 //! change an answer, the answer is [`Unknown`].
 
 mod attrs;
+mod blocks;
 mod cfg;
 mod compilation;
 mod doubt;

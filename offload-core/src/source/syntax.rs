@@ -7,7 +7,7 @@ use syn::visit_mut::{self, VisitMut};
 use syn::{Attribute, Stmt};
 
 use super::text::{self, Snippet, ident_name};
-use super::{Compilation, Crate, ItemId, ItemKind, Result, Scope, Unknown};
+use super::{Compilation, Crate, ItemId, ItemKind, Result, Unknown};
 
 /// An item's text, without what `cfg` removes. Members of impls and traits look like free items.
 #[derive(Clone)]
@@ -52,20 +52,6 @@ impl Crate {
             configure.outcome.and(syntax.ok_or(Unknown::new("this kind of item is not supported")))
         });
         syntax.map_err(|reason| Unknown(format!("`{}` cannot be read: {reason}", outline.name)))
-    }
-
-    /// The scope inside a block with these statements: `parent` itself, unless they have items or macro calls.
-    /// It covers the items that the macro calls among them define.
-    pub fn block_scope(&self, parent: Scope, statements: &[Stmt]) -> Scope {
-        let declares = |statement: &&Stmt| matches!(statement, Stmt::Item(_) | Stmt::Macro(_));
-        if !statements.iter().any(|statement| declares(&statement)) {
-            return parent;
-        }
-        let stream = statements.iter().filter(declares).map(ToTokens::to_token_stream).collect();
-        let scope = self.made_scope(ItemKind::Block, Some(parent), Snippet::from_stream(stream).as_str().into());
-        self.note_later_bindings(scope, statements);
-        self.index_block(scope.0);
-        scope
     }
 }
 

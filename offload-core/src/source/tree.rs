@@ -7,6 +7,7 @@ use std::rc::Rc;
 
 use super::attrs::Attr;
 use super::lookup::Phase;
+use super::macros::Sealed;
 use super::outline::{self, Outline};
 use super::text::{Snippet, check_nesting};
 use super::{Crate, Result, Unknown};
@@ -65,6 +66,8 @@ pub(super) struct Node {
     opening: Cell<bool>,
     /// On an outermost macro call: how many tokens it and the calls that it made have produced.
     pub produced: Cell<usize>,
+    /// On a macro call: the kinds of fragment that it has sealed, and may pass on.
+    pub sealed: RefCell<BTreeSet<Sealed>>,
     /// On a macro in a block: the names that patterns bind after its definition.
     pub bound_later: RefCell<Option<BTreeSet<String>>>,
 }
@@ -74,7 +77,7 @@ pub(super) struct Contents {
     /// In source order, which is also the order of their ids.
     pub children: Vec<ItemId>,
     pub inner_attrs: Vec<Attr>,
-    /// A module's own file.
+    /// The file of a module or an `include!`.
     pub file: Option<Snippet>,
     folders: Option<Folders>,
 }
@@ -93,6 +96,15 @@ impl Folders {
 
     fn beside(file: &Path) -> Folders {
         Folders::both(file.parent().unwrap_or(file).into())
+    }
+}
+
+impl Contents {
+    /// Notes that the text is a file of its own, if it is one: the crate's root, or what `include!` reads.
+    fn adopt(&mut self, text: &Snippet) {
+        if let Some(path) = text.file.path.as_deref().filter(|_| text.end == text.file.text.len()) {
+            (self.file, self.folders) = (Some(text.clone()), Some(Folders::beside(path)));
+        }
     }
 }
 
@@ -200,10 +212,15 @@ impl Crate {
     }
 
     pub(super) fn add_node(&self, outline: Outline, parent: Option<ItemId>, attrs: Result<Vec<Attr>>) -> ItemId {
-        let (contents, opening, produced, bound_later) = Default::default();
+        let (contents, opening, produced, sealed, bound_later) = Default::default();
         let mut nodes = self.nodes.borrow_mut();
-        nodes.push(Rc::new(Node { outline, parent, attrs, contents, opening, produced, bound_later }));
+        nodes.push(Rc::new(Node { outline, parent, attrs, contents, opening, produced, sealed, bound_later }));
         ItemId(nodes.len() as u32 - 1)
+    }
+
+    /// Empty for what cannot be opened.
+    pub(super) fn children(&self, item: ItemId) -> Vec<ItemId> {
+        self.contents(item).map(|contents| contents.children.clone()).unwrap_or_default()
     }
 
     /// What an item holds. For a macro call, that is its expansion.
@@ -220,11 +237,12 @@ impl Crate {
     }
 
     fn open(&self, item: ItemId, node: &Node) -> Result<Contents> {
-        check_nesting(self.ancestors(item).count())?;
+        // A macro call has a limit of its own, and a better message for it.
+        check_nesting(self.ancestors(item).filter(|&above| self.kind(above) != ItemKind::MacroCall).count())?;
         let mut contents = Contents::default();
         let body = match node.outline.kind {
-            ItemKind::Module => Some(self.open_module(node, &mut contents)?),
-            ItemKind::MacroCall => self.expand_items(item)?,
+            ItemKind::Module => Some(self.open_module(item, node, &mut contents)?),
+            ItemKind::MacroCall => self.expand_items(item)?.inspect(|text| contents.adopt(text)),
             _ => node.outline.body.clone(),
         };
         let Some(body) = body else { return Ok(contents) };
@@ -254,18 +272,14 @@ impl Crate {
     }
 
     /// Finds a module's text, by the rules of the Reference's "Modules" chapter.
-    fn open_module(&self, node: &Node, contents: &mut Contents) -> Result<Snippet> {
+    fn open_module(&self, item: ItemId, node: &Node, contents: &mut Contents) -> Result<Snippet> {
         node.attrs.as_ref().map_err(Clone::clone)?;
         let name = &node.outline.name;
         let path = node.attr("path").and_then(Attr::string);
-        let outer = match node.parent {
-            Some(parent) => self.contents(self.module_of(parent.scope()))?.folders.clone(),
-            None => None,
-        };
+        let outer = self.ancestors(item).skip(1).find_map(|above| self.contents(above).ok()?.folders.clone());
         if let Some(body) = &node.outline.body {
             if node.parent.is_none() {
-                contents.folders = body.file.path.as_deref().map(Folders::beside);
-                contents.file = Some(body.clone());
+                contents.adopt(body);
             } else if let Some(outer) = outer {
                 let folder = path.map_or(outer.by_name.join(name), |path| outer.by_path.join(path));
                 contents.folders = Some(Folders::both(folder));
@@ -280,15 +294,19 @@ impl Crate {
             let file = path.map_or(outer.by_name.join(name).join("mod.rs"), |path| outer.by_path.join(path));
             (Folders::beside(&file), file)
         };
-        let holds_file = |above: ItemId| self.node(above).outline.text.file.path.as_deref().map(canonical);
-        let own = Some(canonical(&file));
-        let repeats =
-            node.parent.iter().flat_map(|&parent| self.ancestors(parent)).any(|above| holds_file(above) == own);
-        if repeats {
-            return Err(Unknown(format!("module `{name}` contains itself")));
-        }
         contents.folders = Some(folders);
-        Ok(contents.file.insert(Snippet::read(&file)?).clone())
+        Ok(contents.file.insert(self.read_below(item, &file)?).clone())
+    }
+
+    /// Reads the file that an item stands for, unless the item is inside that very file.
+    pub(super) fn read_below(&self, item: ItemId, file: &Path) -> Result<Snippet> {
+        let own = canonical(file);
+        let is_in_file =
+            |above| self.node(above).outline.text.file.path.as_deref().is_some_and(|it| canonical(it) == own);
+        if self.ancestors(item).any(is_in_file) {
+            return Err(Unknown(format!("`{}` contains itself", file.display())));
+        }
+        Snippet::read(file)
     }
 }
 

@@ -80,10 +80,9 @@ impl Crate {
     }
 
     /// Records on each macro that the block defines which names the rest of the block could bind.
-    pub(in crate::source) fn note_later_bindings(&self, block: Scope, statements: &[Stmt]) {
-        let Ok(contents) = self.contents(block.0) else { return };
+    pub(in crate::source) fn note_later_bindings(&self, block: ItemId, statements: &[Stmt]) {
         for node in
-            contents.children.iter().map(|&item| self.node(item)).filter(|it| it.outline.kind == ItemKind::Macro)
+            self.children(block).into_iter().map(|item| self.node(item)).filter(|it| it.outline.kind == ItemKind::Macro)
         {
             let defines_it = |statement: &Stmt| {
                 matches!(statement, Stmt::Item(syn::Item::Macro(syn::ItemMacro { ident: Some(name), .. }))

@@ -3,7 +3,7 @@
 //! Every way through a pattern is followed. rustc rejects input on which two of them would bind differently, so the
 //! first that reaches the end is the answer.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use proc_macro2::{Delimiter, Group, TokenStream, TokenTree};
 use syn::parse::{ParseStream, Parser};
@@ -15,19 +15,54 @@ use crate::source::{Edition, Result, Unknown};
 /// How many tokens matching may look at, all rules together.
 const FUEL: usize = 500_000;
 
+/// The kinds of fragment that stay one operand, and are opaque to the macros that they are passed on to.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Sealed {
+    Expr,
+    Type,
+    Pattern,
+    Path,
+}
+
+impl Sealed {
+    fn of(specifier: &str) -> Option<Sealed> {
+        match specifier {
+            "expr" | "expr_2021" | "literal" => Some(Sealed::Expr),
+            "ty" => Some(Sealed::Type),
+            "pat" | "pat_param" => Some(Sealed::Pattern),
+            "path" => Some(Sealed::Path),
+            _ => None,
+        }
+    }
+}
+
 #[derive(Clone)]
 pub enum Binding {
-    Tokens(TokenStream),
+    Tokens(TokenStream, Option<Sealed>),
     /// How many times the variable's next repetition ran.
     Repeats(usize),
+}
+
+impl Binding {
+    pub fn sealed(&self) -> Option<Sealed> {
+        match self {
+            Binding::Tokens(_, sealed) => *sealed,
+            Binding::Repeats(_) => None,
+        }
+    }
 }
 
 /// By variable, and by the iteration of each repetition around it from the outside in.
 pub type Bindings<'a> = HashMap<(&'a str, Vec<usize>), Binding>;
 
-/// The template of the first rule that matches.
-pub fn select<'a>(rules: &'a [Unit], input: &[Unit], edition: Edition) -> Result<(&'a [Unit], Bindings<'a>)> {
-    let mut matcher = Matcher { edition, fuel: FUEL, events: Vec::new(), guessed: false };
+/// The template of the first rule that matches. `passed_on` has the kinds that sealed fragments in the input can be.
+pub fn select<'a>(
+    rules: &'a [Unit],
+    input: &[Unit],
+    edition: Edition,
+    passed_on: BTreeSet<Sealed>,
+) -> Result<(&'a [Unit], Bindings<'a>)> {
+    let mut matcher = Matcher { edition, passed_on, fuel: FUEL, events: Vec::new(), guessed: false };
     let mut selected = None;
     for rule in rules.split(|unit| unit.is(";")).filter(|rule| !rule.is_empty()) {
         let [pattern, _, template] = rule else { return Err(Unknown::new("a rule is not `pattern => template`")) };
@@ -64,6 +99,7 @@ struct Event<'a> {
 
 struct Matcher<'a> {
     edition: Edition,
+    passed_on: BTreeSet<Sealed>,
     fuel: usize,
     events: Vec<Event<'a>>,
     /// Whether the latest fragment was one that has been passed on, which reads as more than one kind. rustc knows
@@ -106,7 +142,7 @@ impl<'a> Matcher<'a> {
                         let specifier = specifier.ok_or(Unknown::new("a variable has no fragment specifier"))?;
                         let rest = &input[thread.at..];
                         let Some(length) = self.fragment(specifier, rest)? else { continue };
-                        let binding = Binding::Tokens(seal(specifier, &rest[..length]));
+                        let binding = seal(specifier, &rest[..length]);
                         let after = Thread { at: thread.at + length, ..thread };
                         threads.push(self.bind(after, &name.text, indices, binding));
                     }
@@ -189,10 +225,15 @@ impl<'a> Matcher<'a> {
         let input = &input[..reach(specifier, input)];
         self.spend(input.len())?;
         let length = parsed_length(parser, input)?;
-        if let (Some(1), true) = (length, first.is_fragment()) {
-            let kinds =
-                [skip::<syn::Expr>, skip::<syn::Type>, |input: ParseStream| syn::Pat::parse_single(input).map(drop)];
-            self.guessed = kinds.iter().filter(|kind| kind.parse2(unit::stream(&first.inside)).is_ok()).count() > 1;
+        let wanted = Sealed::of(specifier).filter(|kind| matches!(kind, Sealed::Expr | Sealed::Type));
+        if let Some(wanted) = wanted.filter(|_| length.is_some() && first.is_fragment()) {
+            let fits = |kind: &Sealed| *kind == wanted || *kind == Sealed::Path;
+            let (could_fit, could_not) = (self.passed_on.iter().any(fits), !self.passed_on.iter().all(fits));
+            if could_not && !could_fit {
+                return Ok(None);
+            }
+            let other = if wanted == Sealed::Expr { skip::<syn::Type> } else { skip::<syn::Expr> };
+            self.guessed = could_fit == could_not && other.parse2(unit::stream(&first.inside)).is_ok();
         }
         Ok(length)
     }
@@ -257,16 +298,21 @@ fn skip_statement(input: ParseStream) -> syn::Result<()> {
     }
 }
 
-/// Puts invisible brackets around a fragment that must stay one operand, and opaque to other macros.
-fn seal(specifier: &str, units: &[Unit]) -> TokenStream {
-    let mut stream = unit::stream(units);
+fn seal(specifier: &str, units: &[Unit]) -> Binding {
+    let (mut stream, sealed) = (unit::stream(units), Sealed::of(specifier));
     if specifier == "stmt" && units.first().is_some_and(|first| first.is("let")) {
         stream.extend(quote::quote!(;));
     }
-    if matches!(units, [only] if only.is_fragment())
-        || !lists("expr expr_2021 ty path pat pat_param literal", specifier)
-    {
-        return stream;
+    // At the start of a statement `syn` looks through invisible brackets, and would end the statement at a block.
+    let starts_with_block = |first: &Unit| {
+        matches!(first.kind, Kind::Lifetime | Kind::Group(Delimiter::Brace))
+            || lists("if match loop while for unsafe", &first.text)
+    };
+    if sealed == Some(Sealed::Expr) && units.len() > 1 && starts_with_block(&units[0]) {
+        stream = TokenTree::Group(Group::new(Delimiter::Parenthesis, stream)).into();
     }
-    TokenTree::Group(Group::new(Delimiter::None, stream)).into()
+    if sealed.is_some() && !matches!(units, [only] if only.is_fragment()) {
+        stream = TokenTree::Group(Group::new(Delimiter::None, stream)).into();
+    }
+    Binding::Tokens(stream, sealed)
 }

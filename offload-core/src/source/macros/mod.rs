@@ -2,6 +2,7 @@
 
 mod hygiene;
 mod matcher;
+mod outside;
 mod scoping;
 mod transcribe;
 mod unit;
@@ -13,6 +14,7 @@ use syn::parse::{Parse, ParseStream, Parser};
 use syn::visit_mut::VisitMut;
 
 use self::hygiene::Marks;
+pub(super) use self::matcher::Sealed;
 use self::unit::Unit;
 use super::known::{self, Effect};
 use super::outline::Outline;
@@ -106,12 +108,14 @@ impl Crate {
     pub(super) fn expand_items(&self, call: ItemId) -> Result<Option<Snippet>> {
         let outline = &self.node(call).outline;
         let unexpanded = || Unknown(format!("`{}!` is not expanded", outline.path.join("::")));
+        let input = outline.body.as_ref().ok_or_else(unexpanded)?;
         match self.resolve_macro(call.scope(), &outline.path).map_err(|_| unexpanded())? {
             Def::Item(definition) => {
-                let input = outline.body.as_ref().ok_or_else(unexpanded)?.stream()?;
-                let output = self.apply(definition, call, input, Span::call_site(), &mut |name| name)?;
+                let output = self.apply(definition, call, input.stream()?, Span::call_site(), &mut |name| name)?;
                 Ok(Some(Snippet::from_stream(output)))
             }
+            Def::External(path) if path.is("std::include") => self.included(call, input).map(Some),
+            Def::External(path) if path.is("cfg_if::cfg_if") => self.chosen_branch(input),
             Def::External(path) if known::macro_effect(&path) == Some(Effect::None) => Ok(None),
             _ => Err(unexpanded()),
         }
@@ -135,7 +139,9 @@ impl Crate {
             self.check_attrs(definition)?;
             let text = self.node(definition).outline.body.as_ref().map(Snippet::stream).transpose()?;
             let (rules, input) = (Unit::list(text.unwrap_or_default(), 0)?, Unit::list(input, 0)?);
-            let (template, bindings) = matcher::select(&rules, &input, self.compilation.edition)?;
+            let passed_on = self.ancestors(call).flat_map(|above| self.node(above).sealed.borrow().clone()).collect();
+            let (template, bindings) = matcher::select(&rules, &input, self.compilation.edition, passed_on)?;
+            self.node(call).sealed.replace(bindings.values().filter_map(matcher::Binding::sealed).collect());
             transcribe::transcribe(template, &bindings, span, rename, produced)
         };
         attempt().map_err(|reason| Unknown(format!("`{}!` cannot be expanded: {reason}", self.name(definition))))

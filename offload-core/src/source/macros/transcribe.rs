@@ -48,7 +48,7 @@ impl<'a> Transcriber<'a> {
                 }
                 Piece::Variable(name, _) if name.is("crate") => self.token(name, output),
                 Piece::Variable(name, _) => match self.binding(&name.text) {
-                    Some(Binding::Tokens(tokens)) => {
+                    Some(Binding::Tokens(tokens, _)) => {
                         self.count(size(tokens.clone()))?;
                         output.extend(tokens.clone());
                     }
