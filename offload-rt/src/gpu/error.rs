@@ -92,6 +92,9 @@ impl fmt::Display for GpuError {
             Cause::TooOld { sm, needed } => write!(f, "the GPU is sm_{sm}, and the kernels need sm_{needed} or newer"),
             #[cfg(feature = "cust")]
             Cause::ForeignMemory { ordinal } => write!(f, "the memory is not in the primary context of GPU {ordinal}"),
+            Cause::Driver { function: "cuMemHostAlloc", code: OUT_OF_MEMORY } => {
+                f.write_str("the host is out of memory that can be pinned (cuMemHostAlloc returned error 2)")
+            }
             Cause::Driver { function, code } => write!(f, "{} ({function} returned error {code})", explain(code)),
         }
     }

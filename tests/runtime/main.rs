@@ -1,0 +1,10 @@
+//! The runtime: transfers, buffers, the choice of device, driver faults and threads.
+
+mod auto;
+mod buffers;
+mod by_hand;
+mod faults;
+mod interop;
+mod settings;
+mod threads;
+mod transfers;
