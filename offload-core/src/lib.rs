@@ -4,4 +4,5 @@ extern crate proc_macro;
 
 pub mod compile;
 pub mod ir;
+pub mod prelude;
 pub mod source;

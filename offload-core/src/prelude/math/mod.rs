@@ -1,0 +1,38 @@
+//! The float functions of std that are not an instruction on every device, named like `exp_f32`.
+//!
+//! rustc compiles this code for the tests, and the front end reads it from [`SOURCE`] and inlines it into kernels. So
+//! it keeps to scalar arithmetic, tuples and the methods that are operators of the IR. Both arms of an `if` are
+//! cheap, so that it becomes a select, unless the branch is rarely taken. `docs/math.md` has the error bounds.
+//!
+//! The results depend on each operation being rounded as it is written: none may be reordered or fused.
+//!
+//! Each polynomial is a minimax fit to the expression in its comment, weighted to give the relative error of the
+//! whole function, over the range that the reduction leaves. The fit is Lawson's iteration at 600 Chebyshev nodes,
+//! with values from mpmath at 200 bits. Coefficients were rounded from the lowest up, and the rest refitted each time.
+
+// A constant's head is its rounded value, which is only half of what is meant.
+#![allow(clippy::approx_constant)]
+
+mod arc;
+mod exact;
+mod exp;
+mod hyperbolic;
+mod log;
+mod power;
+mod trig;
+mod wide;
+
+macro_rules! publish {
+    ($($file:ident)*) => {
+        $(pub use $file::*;)*
+
+        /// The text of a module that has all these functions in scope.
+        pub const SOURCE: &str = concat!(
+            "mod wide {\n", include_str!("wide.rs"), "}\n",
+            $("pub use ", stringify!($file), "::*;\n",
+              "mod ", stringify!($file), " {\n", include_str!(concat!(stringify!($file), ".rs")), "}\n",)*
+        );
+    };
+}
+
+publish!(arc exact exp hyperbolic log power trig);

@@ -1,0 +1,109 @@
+//! Powers and roots.
+//!
+//! Each `f64` function does what the `f32` function of its name does.
+
+use super::exp::*;
+use super::log::*;
+use super::wide::*;
+
+pub fn powf_f32(x: f32, y: f32) -> f32 {
+    let size = x.abs();
+    let ln = wide_ln_f32(size);
+    let exponent = wide_mul_f32((at_edges_f32(size, ln.0), ln.1), (y, 0.0));
+    let head = clamp_f32(exponent.0, -105.0, 90.0);
+    let (w, k) = wide_exp_f32(head, if head == exponent.0 { exponent.1 } else { 0.0 });
+    // These are the two cases of zero times infinity, and they hold for NaN too.
+    let power = if (y == 0.0) | (size == 1.0) { 1.0 } else { scale_f32(w.0, k) };
+
+    let is_integer = y.trunc() == y;
+    let is_odd = is_integer & ((0.5 * y).trunc() != 0.5 * y);
+    let signed = if is_odd { power.copysign(x) } else { power };
+    if (x < 0.0) & (x > f32::NEG_INFINITY) & !is_integer { f32::NAN } else { signed }
+}
+
+/// Squares and multiplies from the exponent's lowest bit up, and takes the reciprocal last, as rustc's runtime does.
+pub fn powi_f32(x: f32, n: i32) -> f32 {
+    let mut bits = n.wrapping_abs() as u32;
+    let mut square = x;
+    let mut product = if bits & 1 == 1 { x } else { 1.0 };
+    while bits > 1 {
+        bits >>= 1;
+        square *= square;
+        product = if bits & 1 == 1 { product * square } else { product };
+    }
+    if n < 0 { 1.0 / product } else { product }
+}
+
+pub fn hypot_f32(x: f32, y: f32) -> f32 {
+    let (a, b) = (x.abs(), y.abs());
+    // The scaling keeps the squares from overflowing, or from losing bits that matter.
+    let k = if a.max(b) < 1e-15 { 90 } else { 0 };
+    let k = if a.max(b) > 1e15 { -70 } else { k };
+    let (u, v) = (a * two_to_f32(k), b * two_to_f32(k));
+    let length = u.mul_add(u, v * v).sqrt() * two_to_f32(-k);
+    if (a == f32::INFINITY) | (b == f32::INFINITY) { f32::INFINITY } else { length }
+}
+
+pub fn powf_f64(x: f64, y: f64) -> f64 {
+    let size = x.abs();
+    let ln = wide_ln_f64(size);
+    let exponent = wide_mul_f64((at_edges_f64(size, ln.0), ln.1), (y, 0.0));
+    let head = clamp_f64(exponent.0, -746.0, 711.0);
+    let (w, k) = wide_exp_f64(head, if head == exponent.0 { exponent.1 } else { 0.0 });
+    let power = if (y == 0.0) | (size == 1.0) { 1.0 } else { scale_f64(w.0, k) };
+
+    let is_integer = y.trunc() == y;
+    let is_odd = is_integer & ((0.5 * y).trunc() != 0.5 * y);
+    let signed = if is_odd { power.copysign(x) } else { power };
+    if (x < 0.0) & (x > f64::NEG_INFINITY) & !is_integer { f64::NAN } else { signed }
+}
+
+pub fn powi_f64(x: f64, n: i32) -> f64 {
+    let mut bits = n.wrapping_abs() as u32;
+    let mut square = x;
+    let mut product = if bits & 1 == 1 { x } else { 1.0 };
+    while bits > 1 {
+        bits >>= 1;
+        square *= square;
+        product = if bits & 1 == 1 { product * square } else { product };
+    }
+    if n < 0 { 1.0 / product } else { product }
+}
+
+pub fn hypot_f64(x: f64, y: f64) -> f64 {
+    let (a, b) = (x.abs(), y.abs());
+    let k = if a.max(b) < 1e-135 { 700 } else { 0 };
+    let k = if a.max(b) > 1e150 { -600 } else { k };
+    let (u, v) = (a * two_to_f64(k), b * two_to_f64(k));
+    let length = u.mul_add(u, v * v).sqrt() * two_to_f64(-k);
+    if (a == f64::INFINITY) | (b == f64::INFINITY) { f64::INFINITY } else { length }
+}
+
+pub fn cbrt_f32(x: f32) -> f32 {
+    cbrt_f64(x as f64) as f32
+}
+
+pub fn cbrt_f64(x: f64) -> f64 {
+    let size = x.abs();
+    let is_subnormal = size < f64::MIN_POSITIVE;
+    let normal = if is_subnormal { size * two_to_f64(54) } else { size };
+    // The number is 2^(3 k) m with m from 1 to 8. The exponent's bias is 3 * 341.
+    let k = ((normal.to_bits() >> 52) as u32 / 3) as i64 - 341;
+    let m = f64::from_bits(normal.to_bits().wrapping_sub(((3 * k) as u64) << 52));
+
+    // m^(-1/3), to 5 bits and then to 40.
+    let seed = m.mul_add(-0.0025488983, 0.045894608).mul_add(m, -0.2972074).mul_add(m, 1.2370192);
+    let inverse = refine_inverse_cbrt(m, refine_inverse_cbrt(m, refine_inverse_cbrt(m, seed)));
+    let rough = m * (inverse * inverse);
+    let square = product_f64(rough, rough);
+    let excess = square.1.mul_add(rough, square.0.mul_add(rough, -m));
+    let root = excess.mul_add(inverse * inverse * (-1.0 / 3.0), rough);
+
+    let scaled = root * two_to_f64(if is_subnormal { k - 18 } else { k });
+    if (size > 0.0) & (size < f64::INFINITY) { scaled.copysign(x) } else { x }
+}
+
+/// One step of Newton's method for y^-3 = m, which needs no division.
+fn refine_inverse_cbrt(m: f64, y: f64) -> f64 {
+    (m * y).mul_add(-(y * y), 1.0).mul_add(y * (1.0 / 3.0), y)
+}

@@ -1,0 +1,3 @@
+//! What kernels call, written in the Rust that the front end accepts.
+
+pub mod math;

@@ -1,0 +1,6 @@
+//! The math prelude as rustc compiles it, against std and a reference of higher precision.
+
+mod accuracy;
+mod exact;
+mod inputs;
+mod reference;
