@@ -3,6 +3,8 @@
 mod auto;
 mod buffers;
 mod by_hand;
+#[cfg(feature = "cust")]
+mod cust;
 mod faults;
 mod interop;
 mod settings;

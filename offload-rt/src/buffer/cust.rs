@@ -48,7 +48,7 @@ fn take_over(gpu: &Gpu, address: u64, bytes: usize) -> Result<(), GpuError> {
         return Ok(());
     }
     gpu.with_context(|| {
-        let mut context = std::ptr::null_mut();
+        let mut context = std::ptr::null_mut::<std::ffi::c_void>();
         // SAFETY: this attribute is one pointer, and `context` outlives the call.
         unsafe { cuda!(cuPointerGetAttribute((&raw mut context).cast(), CU_POINTER_ATTRIBUTE_CONTEXT, address)) }?;
         if context != gpu.context() {

@@ -43,7 +43,7 @@ impl GpuError {
         }
     }
 
-    /// Whether the context is gone for good, with everything in its memory.
+    /// Whether the context is gone for good, or what is in its memory can no longer be trusted.
     pub(crate) fn is_fatal(&self) -> bool {
         matches!(self.code(), Some(3 | 4 | 214 | 226 | 700 | 702 | 709 | 710 | 714..=719 | 721 | 810 | 911))
     }

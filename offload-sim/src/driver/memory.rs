@@ -68,6 +68,12 @@ impl Driver {
         }
     }
 
+    /// The device whose memory holds the byte at `address`.
+    pub fn device_holding(&mut self, address: u64) -> Result<Device> {
+        let ordinal = self.heap.span(address, 1).and_then(|(allocation, _)| allocation.origin.device());
+        ordinal.map(Device).ok_or(Error::InvalidValue)
+    }
+
     /// Waits for the allocation's device first.
     pub fn free(&mut self, address: u64) -> Result<()> {
         let device = self.owner(address)?;

@@ -11,6 +11,9 @@ use crate::error::{Error, Result};
 /// The pool attributes up to this one are 32 bits wide, and the rest 64.
 const LAST_NARROW_POOL_ATTRIBUTE: u32 = 3;
 
+/// `CU_POINTER_ATTRIBUTE_CONTEXT`
+const POINTER_CONTEXT: u32 = 1;
+
 fn on_stream(driver: &mut Driver, handle: Handle, work: impl FnOnce(&mut Driver, Stream) -> Result<()>) -> Result<()> {
     let stream = stream(driver, handle)?;
     work(driver, stream)
@@ -73,6 +76,13 @@ fn pool_attribute(driver: &mut Driver, pool: Handle, attribute: u32) -> Result<&
 }
 
 export! { driver;
+    fn cuPointerGetAttribute(value: Out<Handle>, attribute: u32, address: u64) {
+        if attribute != POINTER_CONTEXT {
+            return Err(Error::InvalidValue.because("of a pointer's attributes, only its context is simulated"));
+        }
+        value.set(handle_of(driver.device_holding(address)?))
+    }
+
     fn cuMemGetInfo_v2(free: Out<usize>, total: Out<usize>) {
         let device = current(driver)?;
         free.offer(driver.free_bytes(device) as usize);
