@@ -18,7 +18,7 @@ pub struct Location {
 impl Crate {
     /// The annotated function, from its name in the macro's input. [`Crate::owner`] gives its impl or trait.
     ///
-    /// It is not found in a doctest, nor if a macro made it; [`Crate::detached_scope`] serves then.
+    /// It is not found in a doctest, nor if its name is written in a macro's definition; [`Crate::detached_scope`] serves then.
     pub fn locate_ident(&self, name: &syn::Ident) -> Result<ItemId> {
         let span = proc_macro::is_available().then(|| name.span().unwrap());
         let at =
@@ -73,10 +73,20 @@ impl Crate {
                 None
             } else if outline.kind == ItemKind::Fn && outline.name_at == offset && outline.name == name {
                 Some(child)
+            } else if outline.kind == ItemKind::MacroCall && text.file.text[offset..].starts_with(name) {
+                // The name is an argument of the call.
+                let mut made = self.functions_named(child, name);
+                made.pop().filter(|_| made.is_empty())
             } else {
                 self.function_at(child, file, offset, name)
             }
         })
+    }
+
+    fn functions_named(&self, within: ItemId, name: &str) -> Vec<ItemId> {
+        let is_it = self.kind(within) == ItemKind::Fn && self.name(within) == name;
+        let below = self.children(within).into_iter().flat_map(|child| self.functions_named(child, name));
+        below.chain(is_it.then_some(within)).collect()
     }
 }
 

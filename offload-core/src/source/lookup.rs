@@ -9,7 +9,7 @@ use super::outline::Visibility;
 use super::text::lists;
 use super::{Crate, Def, ExternalPath, ItemId, ItemKind, Namespace, Primitive, Result, Scope, Unknown, known};
 
-/// The lookups that one question may take. Only globs that fail to resolve through each other come near it.
+/// The lookups that one question may take. It bounds the time that a tangle of imports can cost.
 const FUEL: usize = 50_000;
 
 /// How many imports may lead to one another.
@@ -48,6 +48,8 @@ pub(super) struct Search<'a> {
     pub phase: Phase,
     /// The imports that are being resolved. None of them can be part of its own path.
     active: RefCell<Vec<ItemId>>,
+    /// Without this, imports that all fail would be tried in every order. A success may cure any of them.
+    failed: RefCell<HashMap<(ItemId, Namespace), Unknown>>,
     fuel: Cell<usize>,
 }
 
@@ -133,7 +135,7 @@ impl Crate {
 
 impl<'a> Search<'a> {
     pub fn new(krate: &'a Crate, phase: Phase) -> Search<'a> {
-        Search { krate, phase, active: RefCell::default(), fuel: Cell::new(FUEL) }
+        Search { krate, phase, active: RefCell::default(), failed: RefCell::default(), fuel: Cell::new(FUEL) }
     }
 
     pub fn name_in(&self, holder: ItemId, name: &str, namespace: Namespace) -> Result<Option<Def>> {
@@ -183,7 +185,9 @@ impl<'a> Search<'a> {
                 }
                 Ok(Some(Def::External(module))) => self.outside_glob(module, name, namespace),
                 Ok(_) => Ok(None),
-                Err(reason) => self.unknown_glob(name, true, || reason.to_string()),
+                Err(_) => {
+                    self.unknown_glob(name, true, || format!("`use {}::*`", krate.node(glob).outline.path.join("::")))
+                }
             };
             match found {
                 Ok(None) => {}
@@ -249,15 +253,23 @@ impl<'a> Search<'a> {
         if self.active.borrow().contains(&import) {
             return Ok(None);
         }
+        if let Some(reason) = self.failed.borrow().get(&(import, namespace)) {
+            return Err(reason.clone());
+        }
         if self.active.borrow().len() == MAX_IMPORT_CHAIN {
             return Err(Unknown::new("too many imports lead to one another"));
         }
         self.active.borrow_mut().push(import);
         let found = self.import_path(import, namespace);
         self.active.borrow_mut().pop();
-        // Finding nothing may be due to the imports that were active, so only success is kept.
-        if let Ok(Some(def)) = &found {
-            cache.borrow_mut().insert(key, def.clone());
+        // Anything but success may be due to the imports that were active, so only success outlives the question.
+        match &found {
+            Ok(Some(def)) => {
+                cache.borrow_mut().insert(key, def.clone());
+                self.failed.borrow_mut().clear();
+            }
+            Ok(None) => {}
+            Err(reason) => _ = self.failed.borrow_mut().insert((import, namespace), reason.clone()),
         }
         found
     }
@@ -273,7 +285,7 @@ impl<'a> Search<'a> {
         } else if names.is_some() {
             Ok(None)
         } else {
-            let reason = || format!("`use {module}::*` imports from another crate");
+            let reason = || format!("`use {module}::*`, in another crate");
             self.unknown_glob(name, known::glob_may_redefine(&module, name), reason)
         }
     }
@@ -283,7 +295,7 @@ impl<'a> Search<'a> {
             || Primitive::named(name).is_some()
             || self.krate.is_crate_name(name)
             || !redefines_prelude && known::is_in_prelude(name);
-        if is_safe { Ok(None) } else { Err(Unknown(format!("`{name}` could come from a glob: {}", reason()))) }
+        if is_safe { Ok(None) } else { Err(Unknown(format!("`{name}` could come from {}", reason()))) }
     }
 
     pub fn common_module(&self, a: ItemId, b: ItemId) -> ItemId {

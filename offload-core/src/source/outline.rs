@@ -283,7 +283,13 @@ impl<'a> Parser<'a> {
         }
         self.at += 1;
         item.body = Some(self.group()?);
-        (item.has_braces() || self.is_punct(0, b';') || self.peek(0).is_none()).then(|| found.push(self.finish(item)))
+        (item.has_braces() || self.is_punct(0, b';') || self.peek(0).is_none() && !self.is_operand())
+            .then(|| found.push(self.finish(item)))
+    }
+
+    /// Whether the text is in parentheses or square brackets, where no statement can stand.
+    fn is_operand(&self) -> bool {
+        self.text.file.text[..self.text.start].ends_with(['(', '['])
     }
 
     /// Skips to where an item could start again, past one token at least.

@@ -71,10 +71,13 @@ impl Function {
         ulps((self.single)(x, y), (self.std)(x.into(), y.into()).into())
     }
 
+    fn truth(&self, (x, y): (f64, f64)) -> Option<Pair> {
+        Some((self.reference)(x.into(), y.into())).filter(|it| it.0.is_finite() && it.0.abs() > 1e-280)
+    }
+
     /// Where the reference has no answer, std's serves.
     fn double_error(&self, (x, y): (f64, f64)) -> f64 {
-        let truth = Some((self.reference)(x.into(), y.into())).filter(|it| it.0.is_finite() && it.0.abs() > 1e-280);
-        ulps((self.double)(x, y), truth.unwrap_or((self.std)(x, y).into()))
+        ulps((self.double)(x, y), self.truth((x, y)).unwrap_or((self.std)(x, y).into()))
     }
 
     fn worst<F: Float>(&self, error: fn(&Self, (F, F)) -> f64, inputs: impl Iterator<Item = (F, F)>) -> f64 {
@@ -114,7 +117,8 @@ fn sweep() {
         let mut random = Random(2);
         let evenly = (0..=u32::MAX).step_by(67).map(|bits| (f32::from_bits(bits), f32::any(random.bits())));
         let single = function.worst(Function::single_error, evenly.chain(sample(20_000_000)));
-        let double = function.worst(Function::double_error, sample(2_000_000));
-        println!("| `{}` | {single:.2} | {double:.2} |", function.name);
+        let (measured, rest): (Vec<_>, _) = sample(2_000_000).partition(|&input| function.truth(input).is_some());
+        let [double, from_std] = [measured, rest].map(|it| function.worst(Function::double_error, it.into_iter()));
+        println!("| `{}` | {single:.2} | {double:.2} | {from_std:.0} |", function.name);
     }
 }

@@ -85,6 +85,16 @@ fn trusts_only_a_file_that_has_the_function() {
 }
 
 #[test]
+fn locates_a_function_that_a_macro_names() {
+    let fixture = Fixture::new(
+        "macro_rules! make { (fn $n:ident in $($m:ident)*) => { $(mod $m { fn $n() {} })* } }
+        make!(fn once in a); make!(fn twice in b c);",
+    );
+    assert_eq!(fixture.full_name(fixture.function("once").unwrap()), "crate::a::once");
+    assert!(fixture.function("twice").is_err());
+}
+
+#[test]
 fn a_detached_scope_sees_only_other_crates() {
     let fixture = Fixture::new("fn helper() {} const N: u8 = 1;");
     let (krate, scope) = (&fixture.krate, fixture.krate.detached_scope());

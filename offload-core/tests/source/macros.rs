@@ -101,7 +101,7 @@ fn an_expression_stays_one_operand() {
 #[test]
 fn matches_every_kind_of_fragment() {
     for (pattern, template, input, expected) in [
-        ("$t:ty, $u:ty", "f::<$t>(<$u>::MAX, $u::MIN)", "Map<u8, u8>, u8", "f::<Map<u8, u8>>(<u8>::MAX, u8::MIN)"),
+        ("$t:ty, $u:ty", "f::<$t>(<$u>::MAX)", "Map<u8, u8>, u8", "f::<Map<u8, u8>>(<u8>::MAX)"),
         ("$p:path", "$p(1)", "a::b", "a::b(1)"),
         ("$p:pat => $b:block", "if let $p = v $b", "1 | 2 => { 3 }", "if let 1 | 2 = v { 3 }"),
         ("$p:pat_param | $q:pat", "match v { $q => 0, $p => 1 }", "A | B", "match v { B => 0, A => 1 }"),

@@ -97,6 +97,15 @@ fn a_private_field_hides_the_constructor_from_a_glob() {
 }
 
 #[test]
+fn globs_resolve_through_each_other_in_any_order() {
+    check(
+        "use Kind::*; use inner::*; use outer::*; use crate::top::*;
+        mod top { pub mod outer { pub mod inner { pub enum Kind { Deep } } } } fn here() {}",
+        &["value Some = std::option::Option::Some", "value Deep = crate::top::outer::inner::Kind::Deep"],
+    );
+}
+
+#[test]
 fn cycles_end() {
     let modules = (0..30).map(|i| format!("pub mod m{i} {{ pub use crate::*; pub fn f{i}() {{}} }} pub use m{i}::*;"));
     check(
@@ -104,7 +113,7 @@ fn cycles_end() {
         &["value m3::f29 = crate::m29::f29", "value Some = std::option::Option::Some", "value x = ?"],
     );
     let globs = String::from_iter((0..30).map(|i| format!("use nowhere{i}::*;")));
-    check(&format!("{globs} fn here() {{}}"), &["value f = ?glob", "value here = crate::here"]);
+    check(&format!("{globs} fn here() {{}}"), &["value f = ?nowhere0::*", "value here = crate::here"]);
 }
 
 #[test]

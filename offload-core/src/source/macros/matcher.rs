@@ -9,7 +9,8 @@ use proc_macro2::{Delimiter, Group, TokenStream, TokenTree};
 use syn::parse::{ParseStream, Parser};
 
 use super::unit::{self, Kind, Piece, Repetition, Unit};
-use crate::source::text::lists;
+use crate::source::lexer;
+use crate::source::text::{Snippet, lists};
 use crate::source::{Edition, Result, Unknown};
 
 /// How many tokens matching may look at, all rules together.
@@ -53,29 +54,31 @@ impl Binding {
 }
 
 /// By variable, and by the iteration of each repetition around it from the outside in.
-pub type Bindings<'a> = HashMap<(&'a str, Vec<usize>), Binding>;
+pub type Bindings = HashMap<(String, Vec<usize>), Binding>;
 
 /// The template of the first rule that matches. `passed_on` has the kinds that sealed fragments in the input can be.
-pub fn select<'a>(
-    rules: &'a [Unit],
+pub fn select(
+    rules: &Snippet,
     input: &[Unit],
     edition: Edition,
-    passed_on: BTreeSet<Sealed>,
-) -> Result<(&'a [Unit], Bindings<'a>)> {
-    let mut matcher = Matcher { edition, passed_on, fuel: FUEL, events: Vec::new(), guessed: false };
-    let mut selected = None;
-    for rule in rules.split(|unit| unit.is(";")).filter(|rule| !rule.is_empty()) {
-        let [pattern, _, template] = rule else { return Err(Unknown::new("a rule is not `pattern => template`")) };
-        let pattern = Piece::list(&pattern.inside, true)?;
-        let Some(end) = matcher.whole(&pattern, input, None, &mut Vec::new())? else { continue };
-        let events = std::iter::successors(end.last, |&event| matcher.events[event].before);
-        let events = events.map(|event| &matcher.events[event]);
-        let guessed = events.clone().any(|event| event.guessed);
+    passed_on: &BTreeSet<Sealed>,
+) -> Result<(Snippet, Bindings)> {
+    let (mut selected, mut fuel) = (None, FUEL);
+    let mut groups = rules.tokens().into_iter().filter(|token| matches!(token.kind, lexer::Kind::Group(_)));
+    while let (Some(pattern), Some(template)) = (groups.next(), groups.next()) {
+        let pattern = Unit::list(rules.inside(pattern).stream()?, 0)?;
+        let mut matcher = Matcher { edition, passed_on, fuel, events: Vec::new(), guessed: false };
+        let end = matcher.whole(&Piece::list(&pattern, true)?, input, None, &mut Vec::new())?;
+        fuel = matcher.fuel;
+        let Some(end) = end else { continue };
         if selected.is_some() {
             return Err(Unknown::new("which rule takes a fragment from another macro depends on its kind"));
         }
-        selected = Some((&*template.inside, events.map(|event| (event.key.clone(), event.binding.clone())).collect()));
-        if !guessed {
+        let events = std::iter::successors(end.last, |&event| matcher.events[event].before);
+        let mut events = events.map(|event| &matcher.events[event]);
+        let bindings = events.clone().map(|event| ((event.name.into(), event.indices.clone()), event.binding.clone()));
+        selected = Some((rules.inside(template), bindings.collect()));
+        if !events.any(|event| event.guessed) {
             break;
         }
     }
@@ -92,14 +95,15 @@ struct Thread {
 
 struct Event<'a> {
     before: Option<usize>,
-    key: (&'a str, Vec<usize>),
+    name: &'a str,
+    indices: Vec<usize>,
     binding: Binding,
     guessed: bool,
 }
 
 struct Matcher<'a> {
     edition: Edition,
-    passed_on: BTreeSet<Sealed>,
+    passed_on: &'a BTreeSet<Sealed>,
     fuel: usize,
     events: Vec<Event<'a>>,
     /// Whether the latest fragment was one that has been passed on, which reads as more than one kind. rustc knows
@@ -187,7 +191,7 @@ impl<'a> Matcher<'a> {
 
     fn bind(&mut self, thread: Thread, name: &'a str, indices: &[usize], binding: Binding) -> Thread {
         let guessed = std::mem::take(&mut self.guessed);
-        self.events.push(Event { before: thread.last, key: (name, indices.to_vec()), binding, guessed });
+        self.events.push(Event { before: thread.last, name, indices: indices.to_vec(), binding, guessed });
         Thread { last: Some(self.events.len() - 1), ..thread }
     }
 

@@ -25,6 +25,9 @@ use super::{Crate, Def, ItemId, ItemKind, Result, Scope, Unknown};
 /// How many tokens a call may produce, with all the calls that it makes.
 const MAX_TOKENS: usize = 100_000;
 
+/// What each call counts for on top of its tokens, since it takes about as long as this many do.
+const CALL_TOKENS: usize = 40;
+
 /// One step of expansion: macro calls in `syntax` are left for the caller.
 ///
 /// The locals and labels that the macro introduces have new, unique names. Its own tokens have the span of the call,
@@ -134,15 +137,16 @@ impl Crate {
         let chain: Vec<_> = self.ancestors(call).take_while(in_expansion).collect();
         let outermost = chain.iter().rfind(|&&item| self.kind(item) == ItemKind::MacroCall);
         let produced = &self.node(*outermost.unwrap_or(&call)).produced;
+        produced.set(produced.get() + CALL_TOKENS);
         let attempt = || {
             check_nesting(chain.len())?;
             self.check_attrs(definition)?;
-            let text = self.node(definition).outline.body.as_ref().map(Snippet::stream).transpose()?;
-            let (rules, input) = (Unit::list(text.unwrap_or_default(), 0)?, Unit::list(input, 0)?);
+            let rules = self.node(definition).outline.body.clone().ok_or(Unknown::new("it has no rules"))?;
+            let input = Unit::list(input, 0)?;
             let passed_on = self.ancestors(call).flat_map(|above| self.node(above).sealed.borrow().clone()).collect();
-            let (template, bindings) = matcher::select(&rules, &input, self.compilation.edition, passed_on)?;
+            let (template, bindings) = matcher::select(&rules, &input, self.compilation.edition, &passed_on)?;
             self.node(call).sealed.replace(bindings.values().filter_map(matcher::Binding::sealed).collect());
-            transcribe::transcribe(template, &bindings, span, rename, produced)
+            transcribe::transcribe(&Unit::list(template.stream()?, 0)?, &bindings, span, rename, produced)
         };
         attempt().map_err(|reason| Unknown(format!("`{}!` cannot be expanded: {reason}", self.name(definition))))
     }

@@ -22,7 +22,7 @@ pub fn transcribe(
 }
 
 struct Transcriber<'a> {
-    bindings: &'a Bindings<'a>,
+    bindings: &'a Bindings,
     span: Span,
     rename: &'a mut dyn FnMut(Ident) -> Ident,
     produced: &'a Cell<usize>,
@@ -83,8 +83,10 @@ impl<'a> Transcriber<'a> {
     }
 
     /// A variable that repeats less deeply than the template is the same in all inner iterations.
-    fn binding(&self, name: &'a str) -> Option<&'a Binding> {
-        (0..=self.indices.len()).rev().find_map(|depth| self.bindings.get(&(name, self.indices[..depth].to_vec())))
+    fn binding(&self, name: &str) -> Option<&'a Binding> {
+        (0..=self.indices.len())
+            .rev()
+            .find_map(|depth| self.bindings.get(&(name.into(), self.indices[..depth].to_vec())))
     }
 
     fn token(&mut self, token: &Unit, output: &mut Vec<TokenTree>) {
