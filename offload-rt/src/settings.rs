@@ -54,7 +54,7 @@ pub struct Settings {
     pub(crate) isa: Isa,
 }
 
-/// What a call reads from its thread, in one access.
+/// All that a call takes from its thread.
 #[derive(Clone, Copy)]
 pub(crate) struct Context {
     pub settings: Settings,
@@ -62,24 +62,35 @@ pub(crate) struct Context {
     pub recording: bool,
 }
 
+/// A thread's [`Context`] in one byte, which is all that a small call reads if nothing is logged, recorded or verified.
+#[derive(Clone, Copy)]
+pub(crate) enum Shortcut {
+    None,
+    Plain,
+    Auto(Isa),
+}
+
+impl Shortcut {
+    #[inline(always)]
+    pub fn current() -> Shortcut {
+        SHORTCUT.with(Cell::get)
+    }
+}
+
 thread_local! {
-    // Has no destructor, so calls from other thread-local destructors and from `atexit` can still read it.
+    // Neither has a destructor, so calls from other thread-local destructors and from `atexit` can still read them.
+    static SHORTCUT: Cell<Shortcut> = const { Cell::new(Shortcut::None) };
     static CONTEXT: Cell<Option<Context>> = const { Cell::new(None) };
 }
 
 impl Context {
-    #[inline(always)]
     pub fn current() -> Context {
-        match CONTEXT.get() {
-            Some(context) => context,
-            None => Context::first(),
-        }
+        CONTEXT.get().unwrap_or_else(Context::first)
     }
 
     /// Whether anybody will read a call's report.
-    #[inline(always)]
     pub fn is_observed(&self) -> bool {
-        self.settings.log | self.recording
+        self.settings.log || self.recording
     }
 
     #[cold]
@@ -94,6 +105,12 @@ impl Context {
 
     pub fn set(self) -> Context {
         CONTEXT.set(Some(self));
+        SHORTCUT.set(match self.settings.device {
+            _ if self.is_observed() || self.settings.verify => Shortcut::None,
+            Device::Auto => Shortcut::Auto(self.settings.isa),
+            Device::Plain => Shortcut::Plain,
+            Device::Gpu | Device::Cpu => Shortcut::None,
+        });
         self
     }
 }

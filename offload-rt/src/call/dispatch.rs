@@ -1,5 +1,7 @@
 //! Chooses a device for each region of a call, and keeps the host's arrays current for whatever runs there.
 
+use std::cell::RefCell;
+
 use super::Outcome;
 use super::resident::{Entry, Fate, Residents};
 use super::tally::Tally;
@@ -9,7 +11,7 @@ use crate::auto::{self, Demand, Ledger, Side};
 use crate::gpu::{DownloadError, Gpu, GpuError, Mirror};
 use crate::reason::Reason;
 use crate::region::{Finished, Region};
-use crate::settings::{Device, Settings};
+use crate::settings::{Context, Device, Settings};
 
 /// One run of a region whose guards have passed. Its parts are as [`Call::run`](super::Call::run) requires.
 pub(super) struct Job<'a> {
@@ -27,7 +29,7 @@ impl<'a> Job<'a> {
 
 /// All that a call keeps, once it has more to do than a small region on the host.
 pub(super) struct State {
-    pub settings: Settings,
+    pub context: Context,
     pub tally: Tally,
     pub residents: Residents,
     /// Whether it is time to move the call's slices.
@@ -35,15 +37,18 @@ pub(super) struct State {
 }
 
 impl State {
-    pub fn new(settings: Settings) -> State {
-        State { settings, tally: Tally::new(settings.device), residents: Residents::default(), ledger: Ledger::new() }
+    #[inline(never)]
+    pub fn new() -> Box<RefCell<State>> {
+        let context = Context::current();
+        let tally = Tally::new(context.settings.device);
+        Box::new(RefCell::new(State { context, tally, residents: Residents::default(), ledger: Ledger::new() }))
     }
 
     /// # Safety
     ///
     /// As for [`Call::run`](super::Call::run).
     pub unsafe fn run(&mut self, region: &'static Region, slots: &mut [u128], args: &[Arg<'_>]) -> Outcome {
-        let Settings { device, gpu: ordinal, .. } = self.settings;
+        let Settings { device, gpu: ordinal, .. } = self.context.settings;
         match device {
             Device::Plain => return self.leave_to_plain(args, Reason::Set(device)),
             Device::Gpu => _ = Gpu::get(ordinal).map_err(|error| self.give_up_on_gpu(error)),
@@ -86,7 +91,7 @@ impl State {
     }
 
     fn choose(&mut self, job: &Job<'_>, plan: &Plan) -> (Side, Reason) {
-        let ordinal = self.settings.gpu;
+        let ordinal = self.context.settings.gpu;
         let mut demand = Demand::default();
         for (arg, used) in job.uses() {
             demand.bytes += arg.bytes;
@@ -113,7 +118,7 @@ impl State {
     }
 
     fn give_up_on_gpu(&self, error: GpuError) {
-        match self.settings.device {
+        match self.context.settings.device {
             Device::Gpu => panic!("offload: the device is set to gpu, but {error}"),
             _ => error.warn(),
         }
@@ -138,7 +143,7 @@ impl State {
             }
         }
         // SAFETY: a job's guards have passed, and its arrays are now current on the host.
-        unsafe { super::run_on_host(job.region, self.settings.isa, job.slots, job.args) }
+        unsafe { super::run_on_host(job.region, self.context.settings.isa, job.slots, job.args) }
     }
 
     /// Gives each resident slice its fate. If the GPU cannot hand back its results, the CPU computes them again.
@@ -146,10 +151,10 @@ impl State {
         // SAFETY: entries are made only by `run`, whose caller vouches for them until they are released.
         let Err(DownloadError { cause, torn }) = (unsafe { self.residents.settle(fate) }) else { return };
         let journal = std::mem::take(&mut self.residents).journal;
-        if self.settings.device == Device::Auto && journal.is_whole() && !torn {
+        if self.context.settings.device == Device::Auto && journal.is_whole() && !torn {
             cause.warn();
             // SAFETY: a whole journal names only arrays that were resident until now.
-            let kernels = unsafe { journal.replay(self.settings.isa) };
+            let kernels = unsafe { journal.replay(self.context.settings.isa) };
             self.tally.redone(kernels, Reason::Failure(cause));
         } else if !std::thread::panicking() {
             lose_results(cause);

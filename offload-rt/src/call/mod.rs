@@ -21,7 +21,7 @@ use crate::auto;
 use crate::cpu::{self, Isa};
 use crate::reason::Reason;
 use crate::region::{Finished, Region};
-use crate::settings::{Context, Device};
+use crate::settings::{Device, Shortcut};
 
 /// What became of a region.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -54,9 +54,8 @@ impl Outcome {
 /// The first local of an offloaded function. Dropping it brings resident arrays back to the host and logs the call.
 pub struct Call {
     function: &'static str,
-    context: Context,
-    /// Whether `state` is set, in a form that is cheap to ask for.
-    has_state: Cell<bool>,
+    /// `None` as soon as there is a `state`, and only then.
+    shortcut: Cell<Shortcut>,
     state: ManuallyDrop<OnceCell<Box<RefCell<State>>>>,
 }
 
@@ -64,13 +63,12 @@ impl Call {
     /// `function` is the bare name, for the log.
     #[inline(always)]
     pub fn new(function: &'static str) -> Call {
-        let context = Context::current();
-        let (has_state, state) = const { (Cell::new(false), ManuallyDrop::new(OnceCell::new())) };
-        let call = Call { function, context, has_state, state };
-        if context.is_observed() {
-            call.state();
-        }
-        call
+        let shortcut = Shortcut::current();
+        let state = match shortcut {
+            Shortcut::None => ManuallyDrop::new(OnceCell::from(State::new())),
+            _ => const { ManuallyDrop::new(OnceCell::new()) },
+        };
+        Call { function, shortcut: Cell::new(shortcut), state }
     }
 
     /// Evaluates the region's guards, chooses a device and runs the region there.
@@ -82,22 +80,21 @@ impl Call {
     /// writable where it writes. The conditions of [`Arg::resident`] must be kept.
     #[inline]
     pub unsafe fn run(&self, region: &'static Region, slots: &mut [u128], args: &[Arg<'_>]) -> Outcome {
-        if !self.has_state.get() {
-            match self.context.settings.device {
-                Device::Plain => return Outcome::Plain,
+        match self.shortcut.get() {
+            Shortcut::Plain => return Outcome::Plain,
+            Shortcut::Auto(isa) if !any_buffer_on_gpu(args) => {
                 // SAFETY: the caller vouches for the slots.
-                Device::Auto if !any_buffer_on_gpu(args) => match unsafe { region.plan(slots.as_mut_ptr(), NULL) } {
+                match unsafe { region.plan(slots as *mut [u128] as *mut u128, const { std::ptr::null_mut() }) } {
                     None => return Outcome::Plain,
                     Some(plan) if plan.work < auto::TINY => return Outcome::Plain,
                     Some(plan) if plan.work < auto::SMALL => {
                         // SAFETY: the guards have passed, and nothing is on a GPU.
-                        let finished = unsafe { run_on_host(region, self.context.settings.isa, slots, args) };
-                        return Outcome::of(finished, slots);
+                        return Outcome::of(unsafe { run_on_host(region, isa, slots, args) }, slots);
                     }
                     Some(_) => {}
-                },
-                _ => {}
+                }
             }
+            _ => {}
         }
         // SAFETY: the same conditions as this function's.
         unsafe { self.dispatch(region, slots, args) }
@@ -133,7 +130,7 @@ impl Call {
     /// type that has no compiled instance.
     #[inline(always)]
     pub fn decline(&self, reason: &'static str) {
-        if self.has_state.get() {
+        if let Shortcut::None = self.shortcut.get() {
             self.state().tally.add(Device::Plain, 0, Reason::Declined(reason));
         }
     }
@@ -141,13 +138,16 @@ impl Call {
     /// Whether [`run`](Call::run) will answer [`Outcome::Plain`] whatever the arguments, so that preparing them is a waste.
     #[inline(always)]
     pub fn is_plain(&self) -> bool {
-        matches!(self.context.settings.device, Device::Plain)
+        match self.shortcut.get() {
+            Shortcut::None => self.state().context.settings.device == Device::Plain,
+            shortcut => matches!(shortcut, Shortcut::Plain),
+        }
     }
 
     /// Whether `OFFLOAD_VERIFY` or [`Settings::verify`](crate::Settings::verify) is on.
     #[inline(always)]
     pub fn verifies(&self) -> bool {
-        self.context.settings.verify
+        matches!(self.shortcut.get(), Shortcut::None) && self.state().context.settings.verify
     }
 
     #[inline(always)]
@@ -156,29 +156,30 @@ impl Call {
         fn slow(call: &Call, root: Root, fate: Fate) {
             call.state().settle(|entry| if entry.root == root { fate } else { Fate::Keep });
         }
-        if self.has_state.get() {
+        if let Shortcut::None = self.shortcut.get() {
             slow(self, root, fate);
         }
     }
 
     fn state(&self) -> RefMut<'_, State> {
-        self.has_state.set(true);
-        self.state.get_or_init(|| Box::new(RefCell::new(State::new(self.context.settings)))).borrow_mut()
+        self.shortcut.set(Shortcut::None);
+        self.state.get_or_init(State::new).borrow_mut()
     }
 
     #[inline(never)]
     fn end(&mut self) {
         /// Reports also when the last download panics.
-        struct Ending<'a>(&'a Call, Box<RefCell<State>>);
-        impl Drop for Ending<'_> {
+        struct Ending(&'static str, Box<RefCell<State>>);
+        impl Drop for Ending {
             fn drop(&mut self) {
-                if self.0.context.is_observed() {
-                    self.1.get_mut().tally.report(self.0.function).publish(self.0.context);
+                let State { context, tally, .. } = self.1.get_mut();
+                if context.is_observed() {
+                    tally.report(self.0).publish(*context);
                 }
             }
         }
         if let Some(state) = self.state.take() {
-            Ending(self, state).1.get_mut().settle(|_| Fate::Release);
+            Ending(self.function, state).1.get_mut().settle(|_| Fate::Release);
         }
     }
 }
@@ -186,7 +187,7 @@ impl Call {
 impl Drop for Call {
     #[inline(always)]
     fn drop(&mut self) {
-        if self.has_state.get() {
+        if let Shortcut::None = self.shortcut.get() {
             self.end();
         }
     }
@@ -205,8 +206,6 @@ impl Drop for Local<'_> {
         self.call.settle(self.root, Fate::Discard);
     }
 }
-
-const NULL: *mut crate::abi::Footprint = std::ptr::null_mut();
 
 #[inline(always)]
 fn any_buffer_on_gpu(mut args: &[Arg<'_>]) -> bool {

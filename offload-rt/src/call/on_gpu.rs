@@ -94,7 +94,7 @@ impl State {
     fn secure(&mut self, gpu: &Gpu, job: &Job<'_>, mut passing: Vec<Mirror>) -> Result<(), GpuError> {
         let is_resident = |arg: &Arg<'_>| arg.buffer.is_none() && arg.root.is_some();
         let leaves_results = job.uses().any(|(arg, used)| is_resident(arg) && !used.written.is_empty());
-        let guarded = leaves_results && self.settings.device == Device::Auto;
+        let guarded = leaves_results && self.context.settings.device == Device::Auto;
         let repeatable = guarded && self.residents.journal.is_whole() && job.args.iter().all(is_resident);
         if guarded && !repeatable {
             gpu.synchronize()?;
