@@ -4,5 +4,10 @@ extern crate proc_macro;
 
 pub mod compile;
 pub mod ir;
+mod isl;
+mod model;
 pub mod prelude;
+mod schedule;
+mod simplify;
 pub mod source;
+mod target;

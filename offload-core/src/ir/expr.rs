@@ -70,6 +70,10 @@ pub enum UnOp {
     TrailingZeros,
     SwapBytes,
     ReverseBits,
+    /// The value in the lane whose number differs by this mask. All lanes, or all threads of the warp, take part.
+    Exchange(u8),
+    /// The value in lane 0.
+    FirstLane,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -136,6 +140,11 @@ impl Expr {
     /// A float constant, rounded to the type.
     pub fn float(ty: Ty, value: f64) -> Expr {
         Expr::Const(ty, if ty == Ty::F32 { (value as f32).to_bits().into() } else { value.to_bits().into() })
+    }
+
+    /// An `I64` constant, the type of the back end's own counters.
+    pub fn index(value: i64) -> Expr {
+        Expr::int(Ty::I64, value.into())
     }
 
     pub fn unary(op: UnOp, a: Expr) -> Expr {
@@ -261,6 +270,14 @@ pub trait Operators: Operand + Sized {
 
     fn greater(self, other: impl Operand) -> Expr {
         self.op(BinOp::Max, other)
+    }
+
+    /// The quotient, rounded up, of a value that is not negative by a positive one.
+    fn over(self, other: impl Operand) -> Expr {
+        let left = self.of_type(Ty::I64);
+        let (ty, right) = (left.ty(), other.of_type(left.ty()));
+        let unsigned = Ty::int(ty.bits(), false);
+        ((left + (&right - 1)).cast(unsigned) / right.cast(unsigned)).cast(ty)
     }
 }
 

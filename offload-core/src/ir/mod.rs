@@ -1,13 +1,16 @@
 //! The compiler's language: typed scalars, strided arrays and structured control flow. It knows no other module.
 
+mod divergence;
 mod expr;
 mod fold;
 mod print;
 mod stmt;
 mod ty;
+pub mod visit;
 
+pub use divergence::Divergence;
 pub use expr::{Access, BinOp, Expr, Operand, Operators, UnOp, Var};
-pub use stmt::{Block, Check, CheckKind, For, Hints, Label, Order, Site, Stmt, Unroll};
+pub use stmt::{Block, Check, CheckKind, For, Hints, Id, Kernel, Label, Order, Site, Stmt, Unroll};
 pub use ty::Ty;
 
 /// A piece of the user's source. The front end keeps the span that belongs to each number.
@@ -63,6 +66,12 @@ pub enum Storage {
     Local,
     /// A dense read-only table, as the bits of its elements.
     Table(Vec<u128>),
+    /// Declared by an `Alloc` outside the kernels, which all share it.
+    Scratch {
+        zeroed: bool,
+    },
+    /// Declared by an `Alloc` in a kernel: shared memory of a GPU block, or a CPU thread's own working memory.
+    Tile,
 }
 
 impl Array {
@@ -75,6 +84,16 @@ impl Array {
             stride = stride * len;
         }
         Array { name: name.into(), ty, storage, offset: Expr::int(Ty::U64, 0), dims }
+    }
+
+    /// The number of elements.
+    pub fn count(&self) -> Expr {
+        self.dims.iter().fold(Expr::int(Ty::U64, 1), |count, dim| count * &dim.len)
+    }
+
+    /// The expressions that lay the array out.
+    pub fn layout(&self) -> impl Iterator<Item = &Expr> {
+        self.dims.iter().flat_map(|dim| [&dim.len, &dim.stride]).chain([&self.offset])
     }
 }
 
@@ -96,6 +115,24 @@ impl Region {
 
     pub fn array(&self, id: ArrayId) -> &Array {
         &self.arrays[id.0 as usize]
+    }
+
+    /// An element, by subscripts of any integer type.
+    pub fn element(&self, array: ArrayId, index: impl IntoIterator<Item = Expr>) -> Access {
+        let index = index.into_iter().map(|subscript| subscript.cast(Ty::U64)).collect();
+        Access { array, ty: self.array(array).ty, index, origin: Origin::default() }
+    }
+
+    /// Appends a `Let` of `value` to `block`, unless it is a constant, and returns what stands for it.
+    pub fn bind(&mut self, block: &mut Block, value: Expr) -> Expr {
+        if matches!(value, Expr::Const(..)) { value } else { self.declare(block, value).into() }
+    }
+
+    /// Appends a `Let` of a new variable to `block`.
+    pub fn declare(&mut self, block: &mut Block, value: Expr) -> Var {
+        let var = self.new_var("", value.ty());
+        block.push(Stmt::Let(var, value));
+        var
     }
 
     pub fn var_name(&self, var: Var) -> &str {

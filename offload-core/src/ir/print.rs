@@ -86,10 +86,21 @@ impl Region {
                 Stmt::If(cond, yes, no) => nested(f, format!("if {cond}"), yes).and(nested(f, "else".into(), no)),
                 Stmt::For(l) => {
                     let (var, to) = (self.declaration(l.var), if l.inclusive { "through" } else { "to" });
-                    nested(f, format!("{}for {var} in {} {to} {}", l.hints, l.start, l.end), &l.body)
+                    nested(f, format!("{}for {var} in {} {to} {} by {}", l.hints, l.start, l.end, l.step), &l.body)
                 }
                 Stmt::Loop(body, hints, _) => nested(f, format!("{hints}loop"), body),
                 Stmt::Scope(label, body) => nested(f, format!("scope {}", label.0), body),
+                Stmt::Unit(body) => nested(f, "unit".into(), body),
+                Stmt::Fail(site, words) => writeln!(f, "{indent}fail {} with ({});", site.0, list(words)),
+                Stmt::Lanes(lane, count, body) => nested(f, format!("lanes {lane} of {count}"), body),
+                Stmt::Barrier => writeln!(f, "{indent}barrier;"),
+                Stmt::Atomic(old, op, access, value) => {
+                    writeln!(f, "{indent}atomic {old} = {op:?}({access}, {value});")
+                }
+                Stmt::Launch(k) => {
+                    let ids = list(k.ids.iter().map(|(var, id)| format!("{var} = {id:?}")));
+                    nested(f, format!("launch ({}) of ({}) with ({ids})", list(&k.grid), list(&k.block)), &k.body)
+                }
                 Stmt::Break(label, _) => writeln!(f, "{indent}break {};", label.0),
                 Stmt::Check(c) => {
                     writeln!(f, "{indent}check {:?} {} {} with ({});", c.kind, c.site.0, c.cond, list(&c.args))

@@ -1,6 +1,6 @@
 //! Statements: structured control flow over scalar variables and arrays.
 
-use super::{Access, ArrayId, Expr, Origin, Var};
+use super::{Access, ArrayId, BinOp, Expr, Operators, Origin, Ty, Var};
 
 pub type Block = Vec<Stmt>;
 
@@ -27,6 +27,45 @@ pub enum Stmt {
     /// Goes to the end of the enclosing `Scope` of that label.
     Break(Label, Origin),
     Check(Check),
+
+    // The front end makes none of those below.
+    /// A failed `Check` abandons the innermost `Unit`, `Lanes` or iteration of a `For` that is outside every `Loop`.
+    Unit(Block),
+    /// Records a panic: `Check::MAX_ARGS` arguments, then the position in source order. The earliest record stays.
+    Fail(Site, Vec<Expr>),
+    /// Runs the block in lock step on that many SIMD lanes, numbered by the `I64` variable. Variables from outside
+    /// are only assigned values that all lanes share.
+    Lanes(Var, u32, Block),
+    /// Waits for all threads of the GPU block.
+    Barrier,
+    /// `element = element op value`, indivisibly. The variable is declared as the element's old value.
+    Atomic(Var, BinOp, Access, Expr),
+    Launch(Box<Kernel>),
+}
+
+/// Code that runs on a device. The variables and arrays that it takes from around it become its arguments.
+#[derive(Clone, Debug)]
+pub struct Kernel {
+    /// `I64`s that may be zero or less, in which case nothing runs. On the CPU, `grid[0]` counts the tasks.
+    pub grid: [Expr; 3],
+    pub block: [Expr; 3],
+    /// An `F64` estimate of the operations.
+    pub work: Expr,
+    pub parallel: bool,
+    /// The `I64` variables that tell the code where it runs.
+    pub ids: Vec<(Var, Id)>,
+    pub body: Block,
+}
+
+/// The number is the axis: 0 for x.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Id {
+    Thread(usize),
+    Block(usize),
+    BlockSize(usize),
+    GridSize(usize),
+    FirstTask,
+    EndTask,
 }
 
 /// A counted loop. The bounds have the integer type of `var` (64 bits at most) and are evaluated once.
@@ -38,6 +77,10 @@ pub struct For {
     pub start: Expr,
     pub end: Expr,
     pub inclusive: bool,
+    /// Positive. Only loops made by the back end, which stay far from the type's limits, have another than 1.
+    pub step: Expr,
+    /// Proved: no iteration touches an array element that another one writes.
+    pub independent: bool,
     pub body: Block,
     pub hints: Hints,
     pub origin: Origin,
@@ -46,7 +89,65 @@ pub struct For {
 impl For {
     /// `for var in start..end`, without hints.
     pub fn new(var: Var, start: Expr, end: Expr, body: Block, origin: Origin) -> For {
-        For { var, start, end, inclusive: false, body, hints: Hints::default(), origin }
+        let step = Expr::int(var.ty, 1);
+        For { var, start, end, inclusive: false, step, independent: false, body, hints: Hints::default(), origin }
+    }
+
+    /// The same loop around another body.
+    pub fn with_body(&self, body: Block) -> For {
+        For { start: self.start.clone(), end: self.end.clone(), step: self.step.clone(), body, ..*self }
+    }
+
+    /// The number of iterations of a loop with a step of 1, as an `I64`.
+    pub fn count(&self) -> Expr {
+        let (start, end) = (self.start.clone().cast(Ty::I64), self.end.clone().cast(Ty::I64));
+        let runs = (&self.start).op(if self.inclusive { BinOp::Le } else { BinOp::Lt }, &self.end);
+        Expr::select(runs, end - start + i64::from(self.inclusive), Expr::index(0))
+    }
+
+    /// `body` for the iteration that the `I64` `counter` numbers from 0. The loop's variable is written out where
+    /// that keeps subscripts polynomials, so that they show their strides.
+    pub fn iteration(&self, counter: Expr, mut body: Block) -> Block {
+        let value = &self.start + counter.cast(self.var.ty);
+        if self.var.ty == Ty::I64 {
+            super::visit::substitute(&mut body, &[(self.var, value)].into());
+        } else {
+            body.insert(0, Stmt::Let(self.var, value));
+        }
+        body
+    }
+
+    /// How many iterations the hints ask to have written out together.
+    pub fn unroll_factor(&self) -> Option<u32> {
+        Some(match self.hints.unroll? {
+            Unroll::By(factor) => factor.max(1),
+            Unroll::Full => self.trips().map_or(1, |trips| trips.clamp(1, u32::MAX.into()) as u32),
+        })
+    }
+
+    /// The number of iterations, if the bounds are constants.
+    pub fn trips(&self) -> Option<i128> {
+        let span = self.end.as_int()? - self.start.as_int()? + i128::from(self.inclusive);
+        let step = self.step.as_int()?;
+        Some((span.max(0) + step - 1) / step)
+    }
+}
+
+impl Stmt {
+    /// An `if` without `else`.
+    pub fn when(cond: Expr, body: Block) -> Stmt {
+        Stmt::If(cond, body, Vec::new())
+    }
+
+    /// An assignment of the compiler's own.
+    pub fn set(var: Var, value: Expr) -> Stmt {
+        Stmt::Assign(var, value, Origin::default())
+    }
+
+    /// A loop of the compiler's own.
+    pub fn repeat(var: Var, start: Expr, end: Expr, step: Expr, unroll: Option<Unroll>, body: Block) -> Stmt {
+        let hints = Hints { unroll, order: None };
+        For { step, hints, ..For::new(var, start, end, body, Origin::default()) }.into()
     }
 }
 

@@ -1,0 +1,134 @@
+//! Which instances of some statements touch the same array element, at least one of them writing it.
+
+use super::facts::{self, Domain, Facts};
+use super::poly::Poly;
+use super::references::References;
+use super::shape;
+use crate::ir::{Access, ArrayId, Expr, Stmt, Var, visit::Effects};
+use crate::isl::{PwAff, Relation, Set};
+use std::collections::BTreeSet;
+
+/// Code that is scheduled as a whole, once for each value of its iterators.
+pub struct Statement<'a> {
+    pub name: String,
+    pub iters: Vec<Var>,
+    pub domain: Domain,
+    pub body: &'a [Stmt],
+}
+
+impl Statement<'_> {
+    pub fn iter_names(&self) -> Vec<String> {
+        self.iters.iter().map(|&var| facts::name(&[var])).collect()
+    }
+}
+
+/// An access, as `{ statement[iterators] -> element[subscripts] }`.
+pub struct Touch<'a> {
+    pub access: &'a Access,
+    pub writes: bool,
+    pub elements: Relation,
+    /// Whether every subscript is known.
+    pub known: bool,
+}
+
+/// The accesses to one array. They are right only where the guard holds.
+pub struct Touches<'a> {
+    pub list: Vec<Touch<'a>>,
+    pub guard: Expr,
+}
+
+impl Touches<'_> {
+    /// `{ statement[..] -> statement[..] }`, in both directions.
+    pub fn conflicts(&self) -> Relation {
+        let union = |all: bool| {
+            let touches = self.list.iter().filter(|touch| all || touch.writes);
+            touches.fold(Relation::nothing(), |union, touch| union.or(&touch.elements))
+        };
+        let one_way = union(false).then(&union(true).reversed());
+        one_way.or(&one_way.reversed())
+    }
+}
+
+/// Statements whose dependences are asked for, during one iteration of the loops around them all.
+pub struct Group<'a> {
+    pub facts: &'a Facts,
+    pub statements: &'a [Statement<'a>],
+    /// The variables that differ between instances.
+    pub inner: BTreeSet<Var>,
+}
+
+impl<'a> Group<'a> {
+    /// Whether this name of isl's has one value for the whole group.
+    pub fn is_fixed(&self, name: &str) -> bool {
+        facts::monomial(name).is_some_and(|vars| vars.iter().all(|var| !self.inner.contains(var)))
+    }
+
+    /// The arrays that instances share and write.
+    pub fn written(&self) -> BTreeSet<ArrayId> {
+        self.statements.iter().flat_map(|s| Effects::of(s.body).changed().collect::<Vec<_>>()).collect()
+    }
+
+    /// The accesses to `array`. With `shaped`, flattened subscripts are split even where they need not be, which
+    /// proves rows apart at the price of a guard.
+    pub fn touches(&self, array: ArrayId, shaped: bool) -> Touches<'a> {
+        let mut references = References::default();
+        let mut owners = Vec::new();
+        for statement in self.statements {
+            references.collect(self.facts, statement.body, &statement.domain, &|access| access.array == array);
+            owners.resize(references.list.len(), statement);
+        }
+        let References { domains, list } = references;
+        let mut coordinates: Vec<Vec<Option<PwAff>>> = vec![Vec::new(); list.len()];
+        let mut guard = Expr::TRUE;
+        for dim in 0..list.first().map_or(0, |r| r.access.index.len()) {
+            let polys: Vec<Option<Poly>> = list.iter().map(|r| Poly::of(&r.access.index[dim])).collect();
+            let sets: Vec<&Set> = list.iter().map(|r| &domains[r.domain].set).collect();
+            let (levels, needed) = self.coordinates(&polys, &sets, shaped);
+            coordinates.iter_mut().zip(levels).for_each(|(all, more)| all.extend(more));
+            guard = guard & needed;
+        }
+
+        let touches = list.iter().zip(owners).zip(coordinates).map(|((reference, owner), coordinates)| {
+            let names: Vec<String> = (0..coordinates.len()).map(|at| format!("at{at}")).collect();
+            let equations =
+                names.iter().zip(&coordinates).filter_map(|(name, f)| Some(PwAff::variable(name).equals(f.as_ref()?)));
+            let set = equations.fold(domains[reference.domain].set.clone(), |set, equation| set.and(&equation));
+            let elements =
+                set.relate((&owner.name, &owner.iter_names()), ("element", &names), &|name| self.is_fixed(name));
+            let known = coordinates.iter().all(Option::is_some);
+            Touch { access: reference.access, writes: reference.writes, elements, known }
+        });
+        Touches { list: touches.collect(), guard }
+    }
+
+    /// The coordinates that stand for one subscript of each access, `None` where any value is possible.
+    fn coordinates(&self, polys: &[Option<Poly>], sets: &[&Set], shaped: bool) -> (Vec<Vec<Option<PwAff>>>, Expr) {
+        let facts = self.facts;
+        // An offset that all accesses share tells none of them apart, however it was computed.
+        let shared = |keep_rows: bool| {
+            let Some(Some(first)) = polys.first() else { return Poly::default() };
+            first.filter(&|monomial, c| {
+                let is_row = || facts.levels(&Poly::term(monomial.clone(), c)).is_some();
+                monomial.iter().all(|var| !self.inner.contains(var))
+                    && polys.iter().all(|poly| poly.as_ref().is_some_and(|poly| poly.coefficient(monomial) == c))
+                    && !(keep_rows && is_row())
+            })
+        };
+        let offset = shared(false);
+        let only_iter = if let [Statement { iters, .. }] = self.statements { iters.first().copied() } else { None };
+        let plain: Vec<_> = polys.iter().map(|p| facts.affine_in(&p.as_ref()?.minus(&offset), only_iter)).collect();
+        if shaped || plain.iter().any(Option::is_none) {
+            for offset in [shared(shaped), offset] {
+                let subscripts: Option<Vec<_>> =
+                    polys.iter().zip(sets).map(|(p, &set)| Some((p.as_ref()?.minus(&offset), set))).collect();
+                if let Some(shape) = subscripts.and_then(|subscripts| shape::recover(facts, &subscripts)) {
+                    return (
+                        shape.levels.into_iter().map(|parts| parts.into_iter().map(Some).collect()).collect(),
+                        shape.guard,
+                    );
+                }
+            }
+        }
+        (plain.into_iter().map(|f| vec![f]).collect(), Expr::TRUE)
+    }
+}

@@ -1,0 +1,58 @@
+//! The polyhedral model of a region: domains, accesses, guards, dependences and reductions.
+
+pub mod carried;
+pub mod dependences;
+pub mod facts;
+pub mod footprint;
+mod guards;
+mod normalise;
+mod order;
+mod params;
+pub mod poly;
+mod references;
+pub mod scan;
+pub mod scatter;
+mod shape;
+mod values;
+pub mod verdict;
+pub mod work;
+
+use crate::ir::{Block, Region, Var};
+use facts::{Domain, Facts};
+use guards::Guards;
+use std::collections::{HashMap, HashSet};
+use verdict::Verdict;
+
+pub struct Model {
+    /// Its subscripts and affine bounds are polynomials, and it holds only the checks that no guard covers.
+    pub region: Region,
+    /// Computes the derived parameters from the inputs.
+    pub prologue: Block,
+    pub facts: Facts,
+    pub guards: Guards,
+    /// By each `For`'s variable.
+    pub verdicts: HashMap<Var, Verdict>,
+    /// How many words each check carries.
+    pub check_words: usize,
+    pub reassociate: bool,
+    /// Float accumulators of the compiler's own, which may always be reordered.
+    pub estimates: HashSet<Var>,
+}
+
+impl Model {
+    pub fn of(mut region: Region, reassociate: bool) -> Model {
+        let (mut facts, mut guards) = (Facts::new(), Guards::default());
+        let prologue = normalise::run(&mut region, &mut facts, &mut guards);
+        let mut body = crate::simplify::prune(std::mem::take(&mut region.body), &region.outputs);
+        let check_words = order::number_checks(&mut body);
+        let (verdicts, estimates) = (HashMap::new(), HashSet::new());
+        let mut model = Model { region, prologue, facts, guards, verdicts, check_words, reassociate, estimates };
+        model.judge_all(&mut body, &Domain::everything());
+        model.region.body = body;
+        model
+    }
+
+    pub fn may_reorder(&self, var: Var) -> bool {
+        self.reassociate || self.estimates.contains(&var)
+    }
+}

@@ -1,0 +1,225 @@
+//! Rewrites loop bounds and subscripts as polynomials, and turns the checks on them into guards.
+
+use super::facts::{Domain, Facts, Kind, Precision};
+use super::guards::{Guards, Resort, Scene};
+use super::params;
+use super::values::Reader;
+use crate::ir::{Access, BinOp, Block, CheckKind, Expr, For, Region, Stmt, Ty, UnOp, visit};
+use crate::isl;
+use std::collections::HashMap;
+
+/// isl's operations for the expressions of one statement.
+const BUDGET: u32 = 400_000;
+/// How many conditions are read for one statement.
+const FUEL: u32 = 300;
+
+/// Returns the prologue, which declares the derived parameters.
+pub fn run(region: &mut Region, facts: &mut Facts, guards: &mut Guards) -> Block {
+    isl::budget(BUDGET);
+    let params::Params { prologue, definitions, guards: sizes } = params::find(region, facts);
+    sizes.into_iter().for_each(|guard| guards.add(guard));
+    let body = std::mem::take(&mut region.body);
+    let mut reader = Reader {
+        mutable: visit::Effects::of(&body).assigned,
+        early: prologue.iter().filter_map(Stmt::declares).chain(region.inputs.iter().copied()).collect(),
+        region,
+        facts,
+        guards,
+        definitions,
+        scenes: vec![(Scene::new(Domain::everything()), HashMap::new())],
+        pending: Vec::new(),
+        resort: Resort::GiveUp,
+        depth: 0,
+        fuel: FUEL,
+        tangled: HashMap::new(),
+    };
+    for stmt in &prologue {
+        reader.learn(stmt);
+    }
+    let mut declared = std::mem::take(&mut reader.pending);
+    declared.extend(reader.block(body));
+    region.body = declared;
+    prologue
+}
+
+impl Reader<'_> {
+    fn block(&mut self, block: Block) -> Block {
+        let (mut out, outer) = (Vec::new(), self.scenes.len());
+        for stmt in block {
+            isl::budget(BUDGET);
+            self.fuel = FUEL;
+            self.resort = if self.domain().precision == Precision::Tangled { Resort::GiveUp } else { Resort::Guard };
+            let Some(stmt) = self.stmt(stmt, &mut out) else { continue };
+            if let Some(rest) = self.facts.after(&stmt) {
+                self.scenes.push((Scene::new(self.domain().and(&rest)), HashMap::new()));
+            }
+            out.push(stmt);
+        }
+        self.scenes.truncate(outer);
+        out
+    }
+
+    /// Appends what must precede the statement to `out`.
+    fn stmt(&mut self, mut stmt: Stmt, out: &mut Block) -> Option<Stmt> {
+        if let Stmt::Check(check) = &stmt {
+            let resort = match (check.kind, self.domain().precision) {
+                (CheckKind::Assumption, _) => Resort::Insist,
+                (CheckKind::Other, Precision::Data) => Resort::GiveUp,
+                (_, precision) => precision.resort(),
+            };
+            let guarded = self.demand(&check.cond, resort);
+            out.append(&mut self.pending);
+            if guarded {
+                return None;
+            }
+        }
+        for expr in stmt.exprs_mut() {
+            *expr = self.rewrite_loads(expr);
+        }
+        match &mut stmt {
+            Stmt::Store(access, _) => access.index = access.index.iter().map(|e| self.subscript(e)).collect(),
+            Stmt::Let(var, value) | Stmt::Assign(var, value, _) => self.record(*var, value),
+            Stmt::If(cond, yes, no) => {
+                let branches = self.branches(cond);
+                let var = self.region.declare(&mut self.pending, cond.clone());
+                out.append(&mut self.pending);
+                *cond = var.into();
+                for (body, domain) in [yes, no].into_iter().zip(&branches) {
+                    *body = self.under(domain, |reader| reader.block(std::mem::take(body)));
+                }
+                self.facts.branches.insert(var, branches);
+            }
+            Stmt::For(l) => {
+                let domain = self.bounds(l);
+                out.append(&mut self.pending);
+                l.body = self.under(&domain, |reader| reader.block(std::mem::take(&mut l.body)));
+                self.facts.loops.insert(l.var, domain);
+            }
+            Stmt::Loop(body, ..) | Stmt::Scope(_, body) => {
+                *body = self.under(&Domain::everything(), |reader| reader.block(std::mem::take(body)));
+            }
+            _ => {}
+        }
+        out.append(&mut self.pending);
+        Some(stmt)
+    }
+
+    fn rewrite_loads(&mut self, expr: &Expr) -> Expr {
+        if !expr.loads() {
+            return expr.clone();
+        }
+        expr.replace(&mut |e| {
+            let Expr::Load(access) = e else { return None };
+            let index = access.index.iter().map(|e| self.rewrite_loads(e)).collect::<Vec<_>>();
+            Some(Expr::Load(Access { index: index.iter().map(|e| self.subscript(e)).collect(), ..*access }))
+        })
+    }
+
+    /// The subscript as a polynomial that is its true value, unless it has an opaque variable.
+    fn subscript(&mut self, expr: &Expr) -> Expr {
+        let mut poly = self.poly(expr);
+        let (guards, facts, scene) = self.parts();
+        if !poly.vars().any(|var| facts.is_opaque(var)) && !guards.bounded(facts, scene, &poly, Ty::I64) {
+            poly = self.region.declare(&mut self.pending, expr.clone()).into();
+        }
+        poly.expr(Ty::I64).cast(Ty::U64)
+    }
+
+    /// Gives a loop with affine bounds an `I64` iterator and an exclusive end. Returns when its iterations run.
+    fn bounds(&mut self, l: &mut For) -> Domain {
+        // A loop that may be left early is often given a bound that it never reaches.
+        let precision = if visit::escape(&l.body).is_some() { Precision::Tangled } else { Precision::Exact };
+        let Some(((start, from), (last, to))) = self.affine(&l.start).zip(self.affine(&l.end)) else {
+            let bounds = &l.start + &l.end;
+            self.record(l.var, &bounds);
+            return Domain::everything().at_best(precision.max(Precision::Data));
+        };
+        let end = last.plus(&i128::from(l.inclusive).into());
+        let iter = self.region.new_var(self.region.var_name(l.var).to_owned(), Ty::I64);
+        let (least, most) = l.var.ty.range();
+        let range = (self.facts.interval(&start).0.max(least), self.facts.interval(&end).1.saturating_sub(1).min(most));
+        self.define(iter, Kind::Iter, (range.0, range.1.max(range.0)), &[&start, &end]);
+        let f = self.facts.affine(&iter.into()).expect("an iterator is affine");
+        let set = from.at_most(&f).and(&if l.inclusive { f.at_most(&to) } else { f.below(&to) });
+
+        let value = Expr::from(iter).cast(l.var.ty);
+        self.definitions.insert(l.var, value.clone());
+        l.body.insert(0, Stmt::Let(l.var, value));
+        (l.var, l.start, l.end) = (iter, start.expr(Ty::I64), end.expr(Ty::I64));
+        (l.inclusive, l.step) = (false, Expr::index(1));
+        Domain { set, precision }
+    }
+
+    /// Makes sure that `cond` holds in every iteration, so that no kernel needs to test it.
+    fn demand(&mut self, cond: &Expr, resort: Resort) -> bool {
+        self.resort = resort;
+        match cond {
+            Expr::Var(var) if self.definitions.contains_key(var) => self.demand(&self.definitions[var].clone(), resort),
+            Expr::Binary(BinOp::And, e) => self.demand(&e[0], resort) && self.demand(&e[1], resort),
+            Expr::Binary(BinOp::Lt, e) if self.ordered(&e[0], &e[1], 1) => true,
+            Expr::Binary(BinOp::Le, e) if self.ordered(&e[0], &e[1], 0) => true,
+            Expr::Binary(BinOp::Gt, e) if self.ordered(&e[1], &e[0], 1) => true,
+            Expr::Binary(BinOp::Ge, e) if self.ordered(&e[1], &e[0], 0) => true,
+            Expr::Unary(UnOp::Not, a) if self.cannot_overflow(a) => true,
+            _ => {
+                let [_, fails] = self.branches(cond);
+                let invariant = self.is_invariant(cond);
+                let (guards, facts, scene) = self.parts();
+                if fails.precision == Precision::Exact {
+                    return guards.exclude(facts, scene, &fails.set, resort);
+                }
+                let test = scene.occupied(facts).filter(|_| invariant && resort != Resort::GiveUp);
+                test.map(|occupied| guards.add(!occupied | cond)).is_some()
+            }
+        }
+    }
+
+    /// Whether the prologue can compute `expr`.
+    fn is_invariant(&self, expr: &Expr) -> bool {
+        !expr.loads() && !expr.uses(&|var| !self.early.contains(&var))
+    }
+
+    /// Makes sure that `a + gap <= b`.
+    fn ordered(&mut self, a: &Expr, b: &Expr, gap: i128) -> bool {
+        let Some((a, b)) = self.exact(a).and_then(|a| Some((a, self.exact(b)?))) else { return false };
+        let (slack, resort) = (b.minus(&a).minus(&gap.into()), self.resort);
+        let (guards, facts, scene) = self.parts();
+        let measurable = facts.affine(&slack).is_some() || guards.bounded(facts, scene, &slack, Ty::I64);
+        measurable && guards.nonnegative(facts, scene, &slack, resort)
+    }
+
+    fn cannot_overflow(&mut self, test: &Expr) -> bool {
+        let (op, e) = match test {
+            Expr::Var(var) if self.definitions.contains_key(var) => {
+                return self.cannot_overflow(&self.definitions[var].clone());
+            }
+            Expr::Binary(op, e) if op.overflow_of().is_some() => (op.overflow_of(), e),
+            _ => return false,
+        };
+        let Some((a, b)) = self.exact(&e[0]).and_then(|a| Some((a, self.exact(&e[1])?))) else { return false };
+        let result = match op {
+            Some(BinOp::Add) => Some(a.plus(&b)),
+            Some(BinOp::Sub) => Some(a.minus(&b)),
+            _ => a.times(&b),
+        };
+        let resort = self.resort;
+        let (guards, facts, scene) = self.parts();
+        result.is_some_and(|result| guards.fits(facts, scene, &result, e[0].ty(), resort))
+    }
+}
+
+impl Facts {
+    /// When the statements after `stmt` run, if it can break out of their block.
+    pub fn after(&self, stmt: &Stmt) -> Option<Domain> {
+        visit::escape(stmt.alone())?;
+        let leaves = |block: &Block| matches!(block.last(), Some(Stmt::Break(..)));
+        Some(match stmt {
+            Stmt::If(Expr::Var(cond), yes, no) if leaves(yes) != leaves(no) => {
+                let (stays, rest) = if leaves(yes) { (1, no) } else { (0, yes) };
+                let precision = if visit::escape(rest).is_some() { Precision::Tangled } else { Precision::Exact };
+                self.branches[cond][stays].at_best(precision)
+            }
+            _ => Domain::everything().at_best(Precision::Tangled),
+        })
+    }
+}

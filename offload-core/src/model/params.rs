@@ -1,0 +1,159 @@
+//! Finds the region's parameters: its inputs, and the integers computed from them that are no polynomials.
+
+use super::facts::{Facts, SMALL};
+use crate::ir::{BinOp, Block, CheckKind, Expr, Operators, Region, Stmt, Ty, UnOp, Var, visit};
+use std::collections::{BTreeSet, HashMap, HashSet};
+
+pub struct Params {
+    /// Declares the derived parameters, and the other integers that depend on inputs alone.
+    pub prologue: Block,
+    /// The values of the immutable variables that can be computed again anywhere in their scope.
+    pub definitions: HashMap<Var, Expr>,
+    /// That the sizes are small.
+    pub guards: Vec<Expr>,
+}
+
+/// Whether a polynomial can stand for this operation, given polynomials for its operands.
+fn is_ring(expr: &Expr) -> bool {
+    let narrow = |e: &Expr| e.ty().is_int() && e.ty().bits() <= 64;
+    match expr {
+        Expr::Const(..) | Expr::Var(_) => true,
+        Expr::Binary(BinOp::Add | BinOp::Sub | BinOp::Mul, _) | Expr::Unary(UnOp::Neg, _) => narrow(expr),
+        Expr::Cast(ty, a) => narrow(expr) && narrow(a) && ty.bits() >= a.ty().bits(),
+        _ => false,
+    }
+}
+
+pub fn find(region: &mut Region, facts: &mut Facts) -> Params {
+    let body = std::mem::take(&mut region.body);
+    let mut finder = Finder {
+        mutable: visit::Effects::of(&body).assigned,
+        invariant: region.inputs.iter().copied().collect(),
+        params: region.inputs.iter().copied().filter(|var| !var.ty.is_float() && var.ty.bits() <= 64).collect(),
+        region,
+        derived: HashMap::new(),
+        prologue: Vec::new(),
+        definitions: HashMap::new(),
+        sizes: HashSet::new(),
+    };
+    let body = finder.block(body);
+    finder.find_sizes(&body);
+
+    let mut guards = Vec::new();
+    for &var in &finder.params {
+        let (mut least, mut most) = var.ty.range();
+        if finder.sizes.contains(&var) && most > SMALL {
+            (least, most) = (least.max(-SMALL), SMALL);
+            guards.push(var.at_least(least as i64) & var.at_most(most as i64));
+        }
+        facts.define_param(var, (least, most));
+    }
+    finder.region.body = body;
+    Params { prologue: finder.prologue, definitions: finder.definitions, guards }
+}
+
+struct Finder<'a> {
+    region: &'a mut Region,
+    mutable: BTreeSet<Var>,
+    invariant: HashSet<Var>,
+    params: Vec<Var>,
+    derived: HashMap<Expr, Var>,
+    prologue: Block,
+    definitions: HashMap<Var, Expr>,
+    /// The variables that subscripts and loop bounds grow with.
+    sizes: HashSet<Var>,
+}
+
+impl Finder<'_> {
+    fn is_invariant(&self, expr: &Expr) -> bool {
+        !expr.loads() && !expr.uses(&|var| !self.invariant.contains(&var))
+    }
+
+    fn block(&mut self, block: Block) -> Block {
+        let mut out = Vec::new();
+        for mut stmt in block {
+            stmt.exprs_mut().into_iter().for_each(|e| *e = self.derive(e));
+            stmt.blocks_mut().into_iter().for_each(|inner| *inner = self.block(std::mem::take(inner)));
+            if let Stmt::Let(var, value) = &stmt
+                && !self.mutable.contains(var)
+                && !value.loads()
+                && !value.uses(&|v| self.mutable.contains(&v))
+            {
+                self.definitions.insert(*var, value.clone());
+                if self.is_invariant(value) && !self.region.outputs.contains(var) {
+                    self.invariant.insert(*var);
+                    self.prologue.push(stmt);
+                    continue;
+                }
+            }
+            out.push(stmt);
+        }
+        out
+    }
+
+    /// Replaces each invariant part of `expr` that no polynomial or affine condition can express by a parameter.
+    fn derive(&mut self, expr: &Expr) -> Expr {
+        expr.replace(&mut |e| {
+            let ty = e.ty();
+            let on_floats = ty == Ty::Bool && e.children().iter().any(|child| child.ty().is_float());
+            let integer = ty.is_int() && ty.bits() <= 64 && !is_ring(e);
+            if !(on_floats || integer) || !self.is_invariant(e) {
+                return None;
+            }
+            let var = *self.derived.entry(e.clone()).or_insert_with(|| {
+                let var = self.region.declare(&mut self.prologue, e.clone());
+                self.invariant.insert(var);
+                self.params.push(var);
+                var
+            });
+            Some(var.into())
+        })
+    }
+
+    /// Only sizes are assumed to be small. A seed or a sentinel, which may well be huge, must not fail a guard.
+    fn find_sizes(&mut self, body: &Block) {
+        visit::each_access(body, &mut |access, _| access.index.iter().for_each(|e| self.mark(e)));
+        visit::each(body, &mut |stmt| match stmt {
+            Stmt::For(l) if visit::escape(&l.body).is_none() => {
+                [&l.start, &l.end].into_iter().for_each(|e| self.mark(e))
+            }
+            Stmt::Check(check) if matches!(check.kind, CheckKind::Bounds | CheckKind::Assumption) => {
+                self.mark(&check.cond)
+            }
+            _ => {}
+        });
+        // What is added to a size or taken from it, as in `width - border`, is a size.
+        let prologue = self.prologue.clone();
+        for block in [&prologue, body] {
+            visit::each_expr(block, &mut |e| {
+                if let Expr::Binary(BinOp::Sub, operands) = e
+                    && matches!(operands[0], Expr::Var(var) if self.sizes.contains(&var))
+                {
+                    self.mark(&operands[1]);
+                }
+            });
+        }
+    }
+
+    fn mark(&mut self, expr: &Expr) {
+        use BinOp::*;
+        match expr {
+            Expr::Var(var) => {
+                if self.sizes.insert(*var)
+                    && let Some(value) = self.definitions.get(var).cloned()
+                {
+                    self.mark(&value);
+                }
+            }
+            Expr::Binary(Rem, e) => self.mark(&e[1]),
+            Expr::Binary(Shr, e) if e[1].as_int().is_none_or(|amount| amount > 8) => {}
+            Expr::Binary(And | Or | Xor, _) if expr.ty() != Ty::Bool => {}
+            Expr::Cast(ty, a) if ty.bits() < a.ty().bits().min(32) || !a.ty().is_int() => {}
+            Expr::Select(e) => e[1..].iter().for_each(|e| self.mark(e)),
+            Expr::Binary(..) | Expr::Cast(..) | Expr::Unary(UnOp::Neg | UnOp::Not | UnOp::Abs, _) => {
+                expr.children().iter().for_each(|e| self.mark(e));
+            }
+            _ => {}
+        }
+    }
+}

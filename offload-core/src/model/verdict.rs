@@ -1,0 +1,172 @@
+//! Decides for each loop whether its iterations can run apart, and words the reason where they cannot.
+
+use super::carried::{self, Carry, Knot};
+use super::dependences::{Group, Statement, Touches};
+use super::facts::Domain;
+use super::{Model, scatter};
+use crate::compile::Remark;
+use crate::ir::{ArrayId, BinOp, Expr, For, Order, Origin, Stmt, Var, visit, visit::Effects};
+use crate::isl::{self, Relation};
+
+/// isl's operations for one array in one loop.
+const BUDGET: u32 = 1_000_000;
+
+#[derive(Clone)]
+pub enum Verdict {
+    Parallel(Parallel),
+    Sequential(Remark),
+}
+
+#[derive(Clone)]
+pub struct Parallel {
+    /// The proof holds only where this does.
+    pub guard: Expr,
+    pub carries: Vec<Carry>,
+    /// The arrays that iterations accumulate into.
+    pub histograms: Vec<ArrayId>,
+}
+
+impl Parallel {
+    /// Whether iterations have nothing to do with each other.
+    pub fn is_plain(&self) -> bool {
+        self.carries.is_empty() && self.histograms.is_empty()
+    }
+}
+
+impl Model {
+    /// Judges every `For` in `block`.
+    pub(super) fn judge_all(&mut self, block: &mut [Stmt], around: &Domain) {
+        for stmt in block.iter_mut().filter(|stmt| visit::any(stmt.alone(), &Stmt::is_loop)) {
+            let domains: Vec<_> = (0..stmt.blocks().len()).map(|at| around.and(&self.facts.within(stmt, at))).collect();
+            if let Stmt::For(l) = stmt {
+                let verdict = self.judge(l, &domains[0]).map_or_else(Verdict::Sequential, Verdict::Parallel);
+                self.verdicts.insert(l.var, verdict);
+            }
+            for (inner, domain) in stmt.blocks_mut().into_iter().zip(&domains) {
+                self.judge_all(inner, domain);
+            }
+        }
+    }
+
+    fn judge(&mut self, l: &mut For, domain: &Domain) -> Result<Parallel, Remark> {
+        let remark = |message: &str, notes| Remark { at: l.origin, message: message.to_owned(), notes };
+        if l.hints.order == Some(Order::Sequential) {
+            return Err(remark("this loop is marked `#[sequential]`", Vec::new()));
+        }
+        if let Some(Stmt::Break(_, at)) = visit::escape(&l.body) {
+            let message = "this loop can end early, so each iteration must wait for the ones before it";
+            return Err(remark(message, vec![(*at, "the loop is left here".to_owned())]));
+        }
+        let carries = carried::classify(l, &|var| self.may_reorder(var));
+
+        let statements = [Statement { name: String::new(), iters: vec![l.var], domain: domain.clone(), body: &l.body }];
+        let mut inner = Effects::of(&l.body).declared;
+        inner.insert(l.var);
+        let group = Group { facts: &self.facts, statements: &statements, inner };
+        let later = Relation::new("{ [a] -> [b] : a < b }").within(&self.facts.context);
+        let (mut guard, mut histograms, mut apart) = (Expr::TRUE, Vec::new(), true);
+        for array in group.written() {
+            isl::budget(BUDGET);
+            let touches = group.touches(array, false);
+            let clear = |touches: &Touches| touches.conflicts().and(&later).is_empty() == Some(true);
+            let proof = Some(&touches).filter(|touches| clear(touches)).map(|touches| touches.guard.clone());
+            if let Some(needed) = proof.or_else(|| Some(group.touches(array, true)).filter(clear).map(|t| t.guard)) {
+                guard = guard & needed;
+                continue;
+            }
+            apart = false;
+            if carries.as_ref().is_ok_and(|carries| scatter::appends(l, array, carries)) {
+                continue;
+            }
+            let fold = scatter::histogram(&mut self.region, &l.body, array);
+            let inexact = |fold: &carried::Fold| fold.var.ty.is_float() && matches!(fold.op, BinOp::Add | BinOp::Mul);
+            let atomic = |fold: &carried::Fold| fold.var.ty.bits() <= 64 && fold.op != BinOp::Mul;
+            if fold.as_ref().is_some_and(|fold| (self.reassociate || !inexact(fold)) && atomic(fold)) {
+                histograms.push(array);
+                continue;
+            }
+            isl::budget(BUDGET);
+            let mut remark = self.collision(l, array, &touches, &later);
+            remark.message += if fold.is_some_and(|fold| inexact(&fold)) { REASSOCIATE } else { "" };
+            return Err(remark);
+        }
+        isl::budget(BUDGET);
+        let carries = carries.map_err(|knot| self.knot(l, &knot, &group, &later));
+        l.independent = apart && guard == Expr::TRUE;
+        let carries = carries?;
+        let scans = carries.iter().filter_map(|c| if let Carry::Fold(fold) = c { Some(fold) } else { None });
+        match scans.filter(|fold| fold.observed).find(|fold| !super::scan::can_total_first(&l.body, fold)) {
+            Some(fold) => {
+                let message =
+                    format!("`{}` is a running total of elements that the loop also writes", self.name_of(fold.var));
+                Err(Remark { at: l.origin, message, notes: Vec::new() })
+            }
+            None => Ok(Parallel { guard, carries, histograms }),
+        }
+    }
+
+    fn collision(&self, l: &For, array: ArrayId, touches: &Touches, later: &Relation) -> Remark {
+        let name = &self.region.array(array).name;
+        let pairs = touches.list.iter().flat_map(|a| touches.list.iter().map(move |b| (a, b)));
+        let mut pairs: Vec<_> = pairs.filter(|(a, b)| a.writes || b.writes).collect();
+        // A value that flows from one iteration to another is the clearest evidence.
+        pairs.sort_by_key(|(a, b)| (b.writes, !a.writes));
+        for (first, second) in pairs {
+            let collisions = first.elements.then(&second.elements.reversed()).and(later);
+            let Some([a, b]) = self.iterations(l, &collisions) else { continue };
+            let verb = |writes: bool| if writes { "writes" } else { "reads" };
+            let (does, also) = (verb(first.writes), verb(second.writes));
+            let message = if first.known && second.known {
+                format!("{a} {does} an element of `{name}` that {b} {also}, so this loop cannot run in parallel")
+            } else {
+                format!(
+                    "{a} {does} an element of `{name}` that {b} may also touch, so this loop cannot run in parallel: \
+                     the subscripts are not known before it runs"
+                )
+            };
+            let note = |writes: bool, by: &str| {
+                format!("`{name}` is {} here by {by}", if writes { "written" } else { "read" })
+            };
+            let notes =
+                vec![(first.access.origin, note(first.writes, &a)), (second.access.origin, note(second.writes, &b))];
+            return Remark { at: l.origin, message, notes };
+        }
+        let message = format!("the subscripts of `{name}` are too complex to prove that iterations keep apart");
+        Remark { at: l.origin, message, notes: Vec::new() }
+    }
+
+    fn knot(&self, l: &For, knot: &Knot, group: &Group, later: &Relation) -> Remark {
+        let name = self.name_of(knot.var);
+        let statement = &group.statements[0];
+        let all =
+            statement.domain.set.relate(("", &statement.iter_names()), ("cell", &[]), &|name| group.is_fixed(name));
+        let pair = self.iterations(l, &all.then(&all.reversed()).and(later));
+        let [a, b] = pair.unwrap_or(["one iteration", "the next"].map(str::to_owned));
+        let mut message = format!("{b} reads the `{name}` that {a} writes, so this loop cannot run in parallel");
+        message += if knot.needs_reassociate { REASSOCIATE } else { "" };
+        let (write, read) = carried::sites(&l.body, knot.var);
+        let or_loop = |at: Origin| if at == Origin::default() { l.origin } else { at };
+        let notes = vec![
+            (or_loop(write), format!("`{name}` is written here by {a}")),
+            (or_loop(read), format!("`{name}` is read here by {b}")),
+        ];
+        Remark { at: l.origin, message, notes }
+    }
+
+    /// Names the two iterations of one pair in `{ [a] -> [b] }`.
+    fn iterations(&self, l: &For, pairs: &Relation) -> Option<[String; 2]> {
+        let natural = Relation::new("{ [a] -> [b] : a >= 0 }").and(pairs);
+        let values = natural.example().or_else(|| pairs.example())?;
+        Some(values.map(|value| match self.region.var_name(l.var) {
+            "" | "_" => format!("iteration {value}"),
+            name => format!("iteration `{name} = {value}`"),
+        }))
+    }
+
+    pub fn name_of(&self, var: Var) -> &str {
+        Some(self.region.var_name(var)).filter(|name| !name.is_empty()).unwrap_or("accumulator")
+    }
+}
+
+const REASSOCIATE: &str =
+    "; adding or multiplying floats in another order changes the last bits, which `#[offload(reassociate)]` allows";

@@ -1,0 +1,92 @@
+//! A rough count, at run time, of the operations that some code does.
+
+use crate::ir::{BinOp, Block, Expr, Operators, Region, Stmt, Ty, UnOp, Var, visit::Effects};
+use std::collections::{BTreeSet, HashMap};
+
+/// Stands in for a trip count that the data decides.
+const UNKNOWN_TRIPS: f64 = 16.0;
+
+/// Appends to `out` what the `F64` result needs. `known` tells which variables from outside `block` may be used.
+/// `weight` gives the cost of a statement that is not to be looked into.
+pub fn estimate(
+    region: &mut Region,
+    block: &[Stmt],
+    known: &dyn Fn(Var) -> bool,
+    weight: &dyn Fn(&Stmt) -> Option<Expr>,
+    out: &mut Block,
+) -> Expr {
+    let effects = Effects::of(block);
+    let unknown = effects.free().filter(|&var| !known(var)).chain(effects.declared.iter().copied()).collect();
+    Estimate { region, unknown, mutable: effects.assigned, values: HashMap::new(), weight, out }.block(block)
+}
+
+/// The cost of a statement's own expressions.
+pub fn operations(stmt: &Stmt) -> f64 {
+    let mut count = f64::from(u8::from(stmt.stores().is_some()));
+    stmt.exprs().into_iter().for_each(|e| count += cost(e));
+    count
+}
+
+fn cost(expr: &Expr) -> f64 {
+    let own = match expr {
+        Expr::Const(..) | Expr::Var(_) => return 0.0,
+        Expr::Load(_) => return 1.0,
+        Expr::Binary(BinOp::Div | BinOp::Rem, _) | Expr::Unary(UnOp::Sqrt, _) => 6.0,
+        _ => 1.0,
+    };
+    own + expr.children().iter().map(cost).sum::<f64>()
+}
+
+struct Estimate<'a> {
+    region: &'a mut Region,
+    unknown: BTreeSet<Var>,
+    mutable: BTreeSet<Var>,
+    /// The values halfway through each loop.
+    values: HashMap<Var, Expr>,
+    weight: &'a dyn Fn(&Stmt) -> Option<Expr>,
+    out: &'a mut Block,
+}
+
+impl Estimate<'_> {
+    fn value(&self, expr: &Expr) -> Option<Expr> {
+        let unknown = |var| self.unknown.contains(&var) && !self.values.contains_key(&var);
+        (!expr.loads() && !expr.uses(&unknown)).then(|| expr.substitute(&self.values))
+    }
+
+    fn set(&mut self, var: Var, value: Expr) {
+        let value = self.region.bind(self.out, value);
+        self.values.insert(var, value);
+    }
+
+    fn block(&mut self, block: &[Stmt]) -> Expr {
+        let number = |value: f64| Expr::float(Ty::F64, value);
+        let (mut fixed, mut loops) = (0.0, Vec::new());
+        for stmt in block {
+            if let Some(weight) = (self.weight)(stmt) {
+                loops.push(self.value(&weight).unwrap_or(number(UNKNOWN_TRIPS)));
+                continue;
+            }
+            fixed += operations(stmt);
+            let mut times = number(if stmt.is_loop() { UNKNOWN_TRIPS } else { 1.0 });
+            match stmt {
+                Stmt::Let(var, value) if var.ty.is_int() && !self.mutable.contains(var) => {
+                    self.value(value).into_iter().for_each(|value| self.set(*var, value));
+                }
+                Stmt::For(l) => {
+                    if let Some((start, end)) = self.value(&l.start).zip(self.value(&l.end)) {
+                        let span = (&end).greater(&start) - &start;
+                        times =
+                            span.clone().cast(Ty::F64) / self.value(&l.step).map_or(number(1.0), |s| s.cast(Ty::F64));
+                        self.set(l.var, start + span / 2);
+                    }
+                }
+                _ => {}
+            }
+            for inner in stmt.blocks() {
+                let total = &times * self.block(inner);
+                loops.push(self.region.bind(self.out, total));
+            }
+        }
+        loops.into_iter().fold(number(fixed), |sum, part| sum + part)
+    }
+}

@@ -1,0 +1,202 @@
+//! Walks a region from the outside in, and keeps on the host whatever surrounds parallel loops.
+
+use super::polyhedral::{self, depth};
+use super::{Axis, Nest, Step, has_parallel, promote};
+use crate::ir::{Block, Expr, For, Order, Stmt, Ty, Var, visit, visit::Effects};
+use crate::model::Model;
+use crate::model::facts::Domain;
+use crate::model::verdict::Verdict;
+use std::collections::BTreeSet;
+
+/// Within a loop on the host, a nest of fewer iterations than this is not worth a launch.
+const FEW_ITERATIONS: i128 = 32;
+
+pub fn plan(model: &mut Model) -> Vec<Step> {
+    let body = model.region.body.clone();
+    let known = model.prologue.iter().filter_map(Stmt::declares).chain(model.region.inputs.iter().copied()).collect();
+    let mutable = Effects::of(&body).assigned;
+    Planner { model, known, mutable, repeating: false }.sequence(&body, &Domain::everything())
+}
+
+struct Planner<'a> {
+    model: &'a mut Model,
+    /// The variables that the host computes itself.
+    known: BTreeSet<Var>,
+    mutable: BTreeSet<Var>,
+    repeating: bool,
+}
+
+fn push(steps: &mut Vec<Step>, step: Step) {
+    match (steps.last_mut(), step) {
+        (Some(Step::Serial(before)), Step::Serial(more)) => before.extend(more),
+        (_, step) => steps.push(step),
+    }
+}
+
+impl Planner<'_> {
+    fn sequence(&mut self, block: &[Stmt], around: &Domain) -> Vec<Step> {
+        let (mut steps, mut rest) = (Vec::new(), Vec::new());
+        for stmt in block {
+            match stmt {
+                Stmt::Let(var, value) if !self.mutable.contains(var) && self.is_known(value) => {
+                    self.known.insert(*var);
+                    steps.push(Step::Host(stmt.clone()));
+                }
+                _ => rest.push(stmt),
+            }
+        }
+        let mut rest = &rest[..];
+        while let Some(&stmt) = rest.first() {
+            let run = self.fusable(rest);
+            let fused = (run.len() > 1).then(|| polyhedral::rearranged(self.model, &run, around)).flatten();
+            let taken = if fused.is_some() { run.len() } else { 1 };
+            let own = fused.or_else(|| self.parallel(stmt, around)).unwrap_or_else(|| self.serial(stmt));
+            own.into_iter().for_each(|step| push(&mut steps, step));
+            rest = &rest[taken..];
+        }
+        steps
+    }
+
+    fn is_known(&self, expr: &Expr) -> bool {
+        !expr.loads() && !expr.uses(&|var| !self.known.contains(&var))
+    }
+
+    /// Whether the scheduler may take `l` apart.
+    fn is_flexible(&self, l: &For) -> bool {
+        let unrolled = |stmt: &Stmt| matches!(stmt, Stmt::For(inner) if inner.hints.unroll.is_some() && self.model.is_plainly_parallel(inner));
+        self.model.facts.is_iter(l.var)
+            && l.hints.unroll.is_none()
+            && l.hints.order != Some(Order::Sequential)
+            && !visit::any(&l.body, &unrolled)
+            && visit::escape(&l.body).is_none()
+            && Effects::of(&l.body).carried().next().is_none()
+    }
+
+    /// The leading parallel loops that have the same shape, and of which each uses what the one before it wrote.
+    fn fusable<'s>(&self, stmts: &[&'s Stmt]) -> Vec<&'s For> {
+        let mut run: Vec<&For> = Vec::new();
+        for stmt in stmts.iter().take(4) {
+            let Stmt::For(l) = stmt else { break };
+            let follows = |last: &&For| {
+                let (written, used) = (Effects::of(&last.body).stored, Effects::of(&l.body).loaded);
+                (&last.start, &last.end, depth(&last.body)) == (&l.start, &l.end, depth(&l.body))
+                    && !written.is_disjoint(&used)
+            };
+            if !(self.model.is_plainly_parallel(l) && self.is_flexible(l) && run.last().is_none_or(follows)) {
+                break;
+            }
+            run.push(l);
+        }
+        run
+    }
+
+    /// The steps for a statement that has parallel work in it.
+    fn parallel(&mut self, stmt: &Stmt, around: &Domain) -> Option<Vec<Step>> {
+        visit::any(stmt.alone(), &|s| matches!(s, Stmt::For(_))).then_some(())?;
+        let mut steps = Vec::new();
+        let mut head = stmt.clone();
+        let bodies: Vec<Block> = head.blocks_mut().into_iter().map(std::mem::take).collect();
+        // The host reads no array, so one thread fetches what it needs.
+        for expr in head.exprs_mut().into_iter().filter(|e| e.loads()) {
+            let mut fetch = Vec::new();
+            *expr = self.model.region.declare(&mut fetch, expr.clone()).into();
+            steps.push(Step::Serial(fetch));
+        }
+
+        if let Stmt::For(head) = &head {
+            let l = head.with_body(bodies[0].clone());
+            if self.repeating && iterations(stmt.alone()).is_some_and(|count| count < FEW_ITERATIONS) {
+                return None;
+            }
+            if let Some(own) = self.parallel_loop(&l, around) {
+                return Some([steps, own].concat());
+            }
+            self.known.insert(l.var);
+        }
+        let outer = self.repeating;
+        self.repeating |= stmt.is_loop();
+        let within = |at: usize| around.and(&self.model.facts.within(stmt, at));
+        let domains: Vec<Domain> = (0..bodies.len()).map(within).collect();
+        let mut inner: Vec<Vec<Step>> =
+            bodies.iter().zip(&domains).map(|(body, domain)| self.sequence(body, domain)).collect();
+        self.repeating = outer;
+
+        if !inner.iter().any(|steps| has_parallel(steps)) {
+            let Stmt::For(l) = stmt else { return None };
+            return self
+                .is_flexible(l)
+                .then(|| polyhedral::wavefront(self.model, l, around))
+                .flatten()
+                .filter(|s| has_parallel(s));
+        }
+        let first = inner.remove(0);
+        steps.push(match head {
+            Stmt::If(cond, ..) => Step::If(cond, first, inner.remove(0)),
+            Stmt::Scope(label, _) => Step::Scope(label, first),
+            _ => Step::Repeat(head, first),
+        });
+        Some(steps)
+    }
+
+    /// The steps for a loop that is parallel itself, or can be rearranged so that its outermost loop is.
+    fn parallel_loop(&mut self, l: &For, around: &Domain) -> Option<Vec<Step>> {
+        let verdict = self.model.verdicts[&l.var].clone();
+        let plain = self.model.is_plainly_parallel(l);
+        if self.is_flexible(l)
+            && (!plain || polyhedral::hides_parallelism(self.model, l, around))
+            && let Some(steps) = polyhedral::rearranged(self.model, &[l], around)
+        {
+            return Some(steps);
+        }
+        let Verdict::Parallel(parallel) = verdict else { return None };
+        if !plain {
+            return Some(vec![Step::Reduce(l.clone(), parallel)]);
+        }
+        let affine = self.model.facts.is_iter(l.var).then(|| polyhedral::as_written(self.model, l, around)).flatten();
+        Some(vec![affine.unwrap_or_else(|| {
+            let counter = self.model.region.new_var("", Ty::I64);
+            let axis = Axis { unroll: l.unroll_factor(), ..Axis::new(counter, Expr::index(0), l.count()) };
+            let body = l.iteration(counter.into(), l.body.clone());
+            Step::Nest(Nest {
+                guard: parallel.guard,
+                ..Nest::boxed(vec![axis], super::leaves::contain(body), l.origin)
+            })
+        })])
+    }
+
+    /// The steps for a statement that one thread runs. A `Break` out of it is passed on to the host by a flag.
+    fn serial(&mut self, stmt: &Stmt) -> Vec<Step> {
+        let region = &mut self.model.region;
+        match stmt {
+            Stmt::Alloc(array) => return vec![Step::Alloc(*array)],
+            Stmt::Break(..) => return vec![Step::Host(stmt.clone())],
+            _ => {}
+        }
+        let (mut code, mut flags, mut after) = (promote::run(region, vec![stmt.clone()]), Vec::new(), Vec::new());
+        while let Some(&Stmt::Break(outer, origin)) = visit::escape(&code) {
+            let (flag, inner) = (region.declare(&mut flags, Expr::FALSE), region.new_label());
+            let body = visit::flat_map(code, &mut |stmt, out| match stmt {
+                Stmt::Break(label, _) if label == outer => {
+                    out.extend([Stmt::set(flag, Expr::TRUE), Stmt::Break(inner, origin)])
+                }
+                _ => out.push(stmt),
+            });
+            code = vec![Stmt::Scope(inner, body)];
+            after.push(Step::If(flag.into(), vec![Step::Host(Stmt::Break(outer, origin))], Vec::new()));
+        }
+        [vec![Step::Serial([flags, code].concat())], after].concat()
+    }
+}
+
+/// How often the innermost statements of `block` run, if all its loops have constant bounds and no hints.
+fn iterations(block: &[Stmt]) -> Option<i128> {
+    block.iter().try_fold(1, |most: i128, stmt| {
+        let inner = stmt.blocks().into_iter().try_fold(1, |most: i128, inner| Some(most.max(iterations(inner)?)))?;
+        let times = match stmt {
+            Stmt::For(l) if l.hints.order.is_none() => l.trips()?,
+            Stmt::For(_) | Stmt::Loop(..) => return None,
+            _ => 1,
+        };
+        Some(most.max(times.saturating_mul(inner)))
+    })
+}

@@ -1,0 +1,200 @@
+//! Cuts loop nests into the statements that the scheduler moves around.
+//!
+//! A leaf is self-contained. The values that it shares with others are computed again in each of them where that
+//! gives the same result; otherwise everything from a variable's declaration to its last use stays in one leaf.
+
+use crate::ir::{Block, Expr, For, Order, Stmt, Var, visit, visit::Effects};
+use crate::model::Model;
+use crate::model::facts::{self, Domain, Precision};
+use crate::model::verdict::Verdict;
+use crate::simplify;
+use std::collections::BTreeSet;
+
+/// An inner loop of at most this many iterations, such as one over colour channels, is no axis of its own.
+const FEW_TRIPS: i128 = 8;
+
+pub struct Leaf {
+    /// The loops that were opened around it, with empty bodies.
+    pub loops: Vec<For>,
+    /// The position of each of those loops, and then of the leaf, in source order.
+    pub place: Vec<usize>,
+    pub domain: Domain,
+    pub body: Block,
+}
+
+impl Leaf {
+    pub fn iters(&self) -> Vec<Var> {
+        self.loops.iter().map(|l| l.var).collect()
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Depth {
+    /// Open only perfectly nested parallel loops, which gives one leaf.
+    Perfect,
+    Full,
+}
+
+/// The leaves of `loops`, which have affine bounds and carry no variable.
+pub fn cut(model: &Model, loops: &[&For], around: &Domain, depth: Depth) -> Vec<Leaf> {
+    let mutable = loops.iter().flat_map(|l| Effects::of(&l.body).assigned).collect();
+    let mut cutter =
+        Cutter { model, depth, mutable, leaves: Vec::new(), loops: Vec::new(), place: Vec::new(), count: 0 };
+    for l in loops {
+        cutter.open(l, around, &[]);
+    }
+    cutter.leaves.iter_mut().for_each(|leaf| leaf.body = simplify::prune(std::mem::take(&mut leaf.body), &[]));
+    cutter.leaves
+}
+
+struct Cutter<'a> {
+    model: &'a Model,
+    depth: Depth,
+    mutable: BTreeSet<Var>,
+    leaves: Vec<Leaf>,
+    loops: Vec<For>,
+    place: Vec<usize>,
+    count: usize,
+}
+
+impl Model {
+    pub fn is_plainly_parallel(&self, l: &For) -> bool {
+        matches!(self.verdicts.get(&l.var), Some(Verdict::Parallel(parallel)) if parallel.is_plain())
+    }
+}
+
+impl Cutter<'_> {
+    fn open(&mut self, l: &For, around: &Domain, prefix: &[Stmt]) {
+        self.count += 1;
+        self.place.push(self.count);
+        self.loops.push(l.with_body(Vec::new()));
+        self.block(&l.body, &around.and(&self.model.facts.loops[&l.var]), prefix, self.model.is_plainly_parallel(l));
+        self.loops.pop();
+        self.place.pop();
+    }
+
+    /// `prefix` holds the earlier statements that every leaf repeats. With `merge`, neighbouring leaves become one.
+    fn block(&mut self, block: &[Stmt], domain: &Domain, prefix: &[Stmt], merge: bool) {
+        let effects: Vec<Effects> = block.iter().map(|stmt| Effects::of(stmt.alone())).collect();
+        let repeatable = self.repeatable(block, &effects);
+        let is_value = |at: usize| repeatable[at] && matches!(block[at], Stmt::Let(..));
+        let work: Vec<usize> = (0..block.len()).filter(|&at| !is_value(at)).collect();
+        let whole = self.depth == Depth::Perfect && !matches!(work[..], [only] if self.opens(&block[only]));
+
+        let (mut prefix, mut at, mut growing) = (prefix.to_vec(), 0, false);
+        while at < block.len() {
+            let end = if whole { block.len() } else { group_end(block, &effects, &repeatable, at) };
+            match &block[at..end] {
+                [stmt] if is_value(at) && !whole => {
+                    if let Some(leaf) = self.leaves.last_mut().filter(|_| growing) {
+                        leaf.body.push(stmt.clone());
+                    }
+                }
+                [stmt] if !whole && self.opens(stmt) => {
+                    growing = false;
+                    match stmt {
+                        Stmt::For(l) => self.open(l, domain, &prefix),
+                        _ => {
+                            for (position, branch) in
+                                stmt.blocks().into_iter().enumerate().filter(|(_, b)| !b.is_empty())
+                            {
+                                self.block(
+                                    branch,
+                                    &domain.and(&self.model.facts.within(stmt, position)),
+                                    &prefix,
+                                    merge,
+                                );
+                            }
+                        }
+                    }
+                }
+                group => match self.leaves.last_mut().filter(|_| growing) {
+                    Some(leaf) => leaf.body.extend_from_slice(group),
+                    None => {
+                        self.count += 1;
+                        let (place, body) = ([&self.place[..], &[self.count]].concat(), [&prefix, group].concat());
+                        self.leaves.push(Leaf { loops: self.loops.clone(), place, domain: domain.clone(), body });
+                        growing = merge;
+                    }
+                },
+            }
+            prefix.extend((at..end).filter(|&at| repeatable[at]).map(|at| block[at].clone()));
+            at = end;
+        }
+    }
+
+    /// For each statement, whether it does the same when it runs again anywhere later in the block.
+    fn repeatable(&self, block: &[Stmt], effects: &[Effects]) -> Vec<bool> {
+        let allocated: BTreeSet<_> = effects.iter().flat_map(|e| &e.allocated).collect();
+        let mut pinned = self.mutable.clone();
+        let flags = block.iter().enumerate().map(|(at, stmt)| {
+            let own = &effects[at];
+            let pure = !visit::any(stmt.alone(), &|s| !matches!(s, Stmt::Let(..) | Stmt::Check(_) | Stmt::If(..)));
+            let stale =
+                |array| allocated.contains(array) || effects[at..].iter().any(|later| later.stored.contains(array));
+            let repeatable = pure
+                && own.read.is_disjoint(&pinned)
+                && own.declared.is_disjoint(&pinned)
+                && !own.loaded.iter().any(stale);
+            if !repeatable {
+                pinned.extend(stmt.declares());
+            }
+            repeatable
+        });
+        flags.collect()
+    }
+
+    fn opens(&self, stmt: &Stmt) -> bool {
+        let facts = &self.model.facts;
+        match stmt {
+            Stmt::For(l) if facts.is_iter(l.var) && l.trips().is_none_or(|trips| trips > FEW_TRIPS) => match self.depth
+            {
+                Depth::Perfect => self.model.is_plainly_parallel(l),
+                Depth::Full => l.hints.unroll.is_none() && l.hints.order != Some(Order::Sequential),
+            },
+            Stmt::If(Expr::Var(cond), yes, no) if visit::any(stmt.alone(), &|s| matches!(s, Stmt::For(_))) => {
+                let small =
+                    |name: &String| facts::monomial(name).is_some_and(|vars| vars.iter().all(|&v| facts.is_small(v)));
+                let exact = |d: &Domain| d.precision == Precision::Exact && d.set.names().iter().all(small);
+                facts.branches[cond].iter().all(exact) && (self.depth == Depth::Full || yes.is_empty() || no.is_empty())
+            }
+            _ => false,
+        }
+    }
+}
+
+/// The end of the shortest run of statements from `start` on which no later one depends through a variable.
+fn group_end(block: &[Stmt], effects: &[Effects], repeatable: &[bool], start: usize) -> usize {
+    let (mut at, mut end) = (start, start + 1);
+    while at < end {
+        let last_use = |uses: &dyn Fn(&Effects) -> bool| effects.iter().rposition(uses).map_or(0, |last| last + 1);
+        end = end.max(match &block[at] {
+            _ if repeatable[at] => 0,
+            Stmt::Let(var, _) => last_use(&|e| e.read.contains(var) || e.assigned.contains(var)),
+            Stmt::Alloc(array) => last_use(&|e| e.arrays().any(|used| used == *array)),
+            // What follows a check relies on it.
+            stmt if can_abandon(stmt.alone()) => block.len(),
+            _ => 0,
+        });
+        at += 1;
+    }
+    end
+}
+
+/// Whether a failed check in `block` keeps the statements after it from running.
+pub fn can_abandon(block: &[Stmt]) -> bool {
+    block.iter().any(|stmt| match stmt {
+        Stmt::For(_) | Stmt::Unit(_) | Stmt::Lanes(..) => false,
+        Stmt::Loop(body, ..) => visit::any(body, &Stmt::is_check),
+        _ => stmt.is_check() || stmt.blocks().into_iter().any(|inner| can_abandon(inner)),
+    })
+}
+
+/// Limits what a failed check in `block` abandons to the rest of `block`.
+pub fn contain(mut block: Block) -> Block {
+    if let Some(first) = block.iter().position(|stmt| can_abandon(stmt.alone())) {
+        let rest = block.split_off(first);
+        block.push(Stmt::Unit(rest));
+    }
+    block
+}

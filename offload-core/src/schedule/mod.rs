@@ -1,0 +1,130 @@
+//! Decides what runs where: sequential loops on the host, parallel nests as kernels.
+
+mod host;
+pub mod leaves;
+mod nest;
+mod polyhedral;
+pub mod promote;
+pub mod strides;
+
+pub use host::plan;
+
+use crate::ir::{ArrayId, Block, Expr, For, Label, Operators, Origin, Stmt, Var};
+use crate::model::verdict::Parallel;
+
+/// One step of the host's program. Variables that the host's expressions use may come from kernels.
+#[derive(Clone)]
+pub enum Step {
+    /// A `Let` or a `Break` that the host runs itself.
+    Host(Stmt),
+    Alloc(ArrayId),
+    /// A `For` or a `Loop`, whose body is empty, around these steps.
+    Repeat(Stmt, Vec<Step>),
+    Scope(Label, Vec<Step>),
+    If(Expr, Vec<Step>, Vec<Step>),
+    /// Statements that one thread runs, where the data is.
+    Serial(Block),
+    Nest(Nest),
+    /// A parallel loop whose iterations combine their results.
+    Reduce(For, Parallel),
+    ByDevice {
+        cpu: Vec<Step>,
+        gpu: Vec<Step>,
+    },
+}
+
+/// Independent instances of `body`, one for each point of the axes.
+#[derive(Clone)]
+pub struct Nest {
+    /// Outermost first. Neighbours along the last axis touch neighbouring memory, if any do.
+    pub axes: Vec<Axis>,
+    /// Whether there is any point. The bounds mean nothing otherwise.
+    pub occupied: Expr,
+    /// Which points within the bounds count.
+    pub inside: Expr,
+    pub body: Block,
+    /// The nest is parallel only where this holds of the parameters.
+    pub guard: Expr,
+    pub origin: Origin,
+    pub shape: Shape,
+}
+
+/// How a nest relates to the user's loops.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Shape {
+    AsWritten,
+    /// Loops were interchanged, split or fused.
+    Rearranged,
+    /// One front of a wave through loops that all carry dependences.
+    Wavefront,
+    /// Each point is a run of the iterations of one loop.
+    Chunks,
+}
+
+#[derive(Clone)]
+pub struct Axis {
+    /// An `I64`.
+    pub var: Var,
+    /// The least value and one past the greatest, over the whole nest.
+    pub bounds: [Expr; 2],
+    /// The same, given the axes before this one.
+    pub tight: [Expr; 2],
+    /// How many points along it the user wants a thread to take at a time.
+    pub unroll: Option<u32>,
+}
+
+impl Axis {
+    /// An axis whose bounds are the same at every point.
+    pub fn new(var: Var, start: Expr, end: Expr) -> Axis {
+        Axis { var, bounds: [start.clone(), end.clone()], tight: [start, end], unroll: None }
+    }
+
+    pub fn len(&self) -> Expr {
+        &self.bounds[1] - &self.bounds[0]
+    }
+}
+
+impl Nest {
+    /// A nest of all points within the bounds of `axes`.
+    pub fn boxed(axes: Vec<Axis>, body: Block, origin: Origin) -> Nest {
+        let occupied = axes.iter().fold(Expr::TRUE, |all, axis| all & axis.len().above(0));
+        Nest { axes, occupied, inside: Expr::TRUE, body, guard: Expr::TRUE, origin, shape: Shape::AsWritten }
+    }
+
+    /// Which points of the bounding box count.
+    pub fn within_box(&self) -> Expr {
+        self.axes.iter().fold(self.inside.clone(), |all, axis| {
+            let [start, end] = &axis.tight;
+            let from = if *start == axis.bounds[0] { Expr::TRUE } else { axis.var.at_least(start) };
+            all & from & if *end == axis.bounds[1] { Expr::TRUE } else { axis.var.below(end) }
+        })
+    }
+
+    /// The nest as plain loops.
+    pub fn loops(&self) -> Block {
+        self.axes.iter().rev().fold(self.body.clone(), |body, axis| {
+            let [start, end] = axis.tight.clone();
+            vec![For::new(axis.var, start, end, body, self.origin).into()]
+        })
+    }
+}
+
+/// Calls `f` on each step, outermost first.
+pub fn each<'a>(steps: &'a [Step], f: &mut dyn FnMut(&'a Step)) {
+    for step in steps {
+        f(step);
+        match step {
+            Step::Repeat(_, inner) | Step::Scope(_, inner) => each(inner, f),
+            Step::If(_, a, b) | Step::ByDevice { cpu: a, gpu: b } => {
+                [a, b].into_iter().for_each(|inner| each(inner, f))
+            }
+            _ => {}
+        }
+    }
+}
+
+pub fn has_parallel(steps: &[Step]) -> bool {
+    let mut found = false;
+    each(steps, &mut |step| found |= matches!(step, Step::Nest(_) | Step::Reduce(..)));
+    found
+}

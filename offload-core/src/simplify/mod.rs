@@ -1,0 +1,29 @@
+//! Brings a region into the form that the analysis reads best: few breaks, few assignments, no dead code.
+
+mod breaks;
+mod counters;
+mod dead;
+mod propagate;
+mod versions;
+
+pub use dead::prune;
+
+use crate::ir::Region;
+
+pub fn run(region: &mut Region) {
+    tidy(region);
+    if counters::solve(region) {
+        tidy(region);
+    }
+}
+
+fn tidy(region: &mut Region) {
+    // Each pass uncovers work for the others, but a third round finds next to none.
+    for _ in 0..2 {
+        let body = propagate::run(region);
+        region.body = breaks::run(body);
+        versions::run(region);
+    }
+    let body = propagate::run(region);
+    region.body = prune(body, &region.outputs);
+}

@@ -1,0 +1,195 @@
+//! Strings the kernels together. A variable that passes from one to another, or to the host, lives in a cell of
+//! device memory, so that the host need not wait unless it wants the value itself.
+
+use super::{Device, Program, RECORD_SITE, Target};
+use crate::ir::{
+    ArrayId, Block, Expr, Kernel, Label, Operators, Origin, Stmt, Storage, Ty, Var, visit, visit::Effects,
+};
+use crate::schedule::{self, Step, leaves};
+use crate::simplify;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+pub fn connect(mut target: Target, steps: Vec<Step>) -> Program {
+    let mut wanted: BTreeSet<Var> = target.model.region.outputs.iter().copied().collect();
+    let mut checks = false;
+    schedule::each(&steps, &mut |step| {
+        let code = match step {
+            Step::Host(stmt) | Step::Repeat(stmt, _) => vec![stmt.clone()],
+            Step::If(cond, ..) => vec![Stmt::when(cond.clone(), Vec::new())],
+            Step::Serial(code) => code.clone(),
+            Step::Nest(nest) => nest.loops(),
+            _ => return,
+        };
+        wanted.extend(Effects::of(&code).free());
+        checks |= visit::any(&code, &Stmt::is_check);
+    });
+    let words = Expr::index((super::RECORD_WORDS + target.model.check_words) as i64);
+    let record = checks.then(|| target.array(Ty::I64, Storage::Scratch { zeroed: true }, [words]));
+    let exit = target.region().new_label();
+    let mut linker =
+        Linker { target, wanted, cells: BTreeMap::new(), waiting: Vec::new(), moved: HashMap::new(), record, exit };
+
+    let mut code = linker.steps(steps, true);
+    let (mut body, mut outputs) = (linker.target.model.prologue.clone(), Vec::new());
+    for var in linker.target.model.region.outputs.clone() {
+        let output = linker.target.region().declare(&mut body, Expr::Const(var.ty, 0));
+        let mut fetch = vec![Stmt::set(output, var.into())];
+        fetch.splice(0..0, linker.fetch(&fetch));
+        code.extend(fetch);
+        outputs.push(output);
+    }
+    let Linker { mut target, moved, .. } = linker;
+    visit::map_accesses(&mut code, &mut |access| access.array = *moved.get(&access.array).unwrap_or(&access.array));
+    visit::each_mut(&mut code, &mut |stmt| {
+        if let Stmt::Launch(kernel) = stmt {
+            kernel.body = super::checks::lower(&mut target.model.region, std::mem::take(&mut kernel.body));
+        }
+    });
+    body.extend(target.scratch.iter().map(|&array| Stmt::Alloc(array)));
+    body.push(Stmt::Scope(exit, code));
+    Program { body, outputs, record, report: target.report }
+}
+
+struct Linker<'a> {
+    target: Target<'a>,
+    /// The variables that some step takes from another.
+    wanted: BTreeSet<Var>,
+    cells: BTreeMap<Var, ArrayId>,
+    /// Declarations whose values the host knows, such as `let mut sum = 0`. No kernel is launched just for them.
+    waiting: Block,
+    /// The scratch memory that stands for each array that the region declares outside its kernels.
+    moved: HashMap<ArrayId, ArrayId>,
+    record: Option<ArrayId>,
+    exit: Label,
+}
+
+impl Linker<'_> {
+    fn steps(&mut self, steps: Vec<Step>, outermost: bool) -> Block {
+        let mut out = Vec::new();
+        for step in steps {
+            if matches!(step, Step::Repeat(..) | Step::Scope(..) | Step::If(..)) && !self.waiting.is_empty() {
+                self.serial(Vec::new(), &mut out);
+            }
+            let mut stmt = match step {
+                Step::Host(stmt) => stmt,
+                Step::Repeat(mut head, inner) => {
+                    *head.blocks_mut().remove(0) = self.steps(inner, false);
+                    head
+                }
+                Step::Scope(label, inner) => Stmt::Scope(label, self.steps(inner, false)),
+                Step::If(cond, yes, no) => Stmt::If(cond, self.steps(yes, false), self.steps(no, false)),
+                Step::Nest(nest) => self.target.launch(&nest),
+                Step::Serial(code) => {
+                    let on_device = |var| self.target.on_device.contains(&var);
+                    let known =
+                        |s: &Stmt| matches!(s, Stmt::Let(_, value) if !value.loads() && !value.uses(&on_device));
+                    if code.iter().all(known) {
+                        self.waiting.extend(code)
+                    } else {
+                        self.serial(code, &mut out)
+                    }
+                    continue;
+                }
+                Step::Alloc(array) => {
+                    let local = self.target.model.region.array(array).clone();
+                    let scratch = self.target.scratch(local.ty, local.dims.into_iter().map(|dim| dim.len));
+                    self.moved.insert(array, scratch);
+                    continue;
+                }
+                _ => unreachable!("the target has expanded its own steps"),
+            };
+            self.supply(&mut stmt, &mut out);
+            out.push(stmt);
+        }
+        if !outermost {
+            self.waiting.clear();
+        }
+        out
+    }
+
+    /// Gives the kernels in `stmt` the variables that they still lack, and appends to `out` what the host lacks.
+    fn supply(&mut self, stmt: &mut Stmt, out: &mut Block) {
+        let mut host = vec![stmt.clone()];
+        visit::each_mut(&mut host, &mut |s| {
+            if let Stmt::Launch(kernel) = s {
+                kernel.body.clear();
+            }
+        });
+        out.extend(self.fetch(&host));
+        visit::each_mut(std::slice::from_mut(stmt), &mut |s| {
+            if let Stmt::Launch(kernel) = s {
+                let loads = self.loads(&kernel.body);
+                kernel.body.splice(0..0, loads);
+            }
+        });
+    }
+
+    fn cell(&mut self, var: Var) -> ArrayId {
+        *self.cells.entry(var).or_insert_with(|| self.target.scratch(var.ty, []))
+    }
+
+    /// Declares the device's variables that `code` takes from outside.
+    fn loads(&mut self, code: &[Stmt]) -> Block {
+        let lacking: Vec<Var> = Effects::of(code).free().filter(|var| self.target.on_device.contains(var)).collect();
+        let load = |var: Var| match self.waiting.iter().find(|stmt| stmt.declares() == Some(var)) {
+            Some(declaration) => declaration.clone(),
+            None => {
+                let cell = self.cell(var);
+                Stmt::Let(var, self.target.load(cell, []))
+            }
+        };
+        lacking.into_iter().map(load).collect()
+    }
+
+    /// Like `loads` for the host, which stops instead if a check has failed, since the cell may not be set.
+    fn fetch(&mut self, code: &[Stmt]) -> Block {
+        let loads = self.loads(code);
+        let waits = loads.iter().any(|stmt| stmt.exprs()[0].loads());
+        self.stop_if_failed().filter(|_| waits).into_iter().chain(loads).collect()
+    }
+
+    fn stop_if_failed(&self) -> Option<Stmt> {
+        let failed = self.target.load(self.record?, [Expr::index(RECORD_SITE as i64)]).above(0);
+        Some(Stmt::when(failed, vec![Stmt::Break(self.exit, Origin::default())]))
+    }
+
+    fn serial(&mut self, code: Block, out: &mut Block) {
+        let mut code = [std::mem::take(&mut self.waiting), code].concat();
+        let effects = Effects::of(&code);
+        let results = effects.declared.union(&effects.assigned).copied();
+        let results: Vec<Var> =
+            results.filter(|var| self.target.on_device.contains(var) && self.wanted.contains(var)).collect();
+        code.splice(0..0, self.loads(&code));
+        for var in results {
+            let cell = self.cell(var);
+            code.push(self.target.store(cell, [], var.into()));
+        }
+        let code = simplify::prune(code, &[]);
+        if code.is_empty() {
+            return;
+        }
+        // Later steps may rely on these checks.
+        let stop = self.stop_if_failed().filter(|_| leaves::can_abandon(&code));
+        let kernel = self.target.serial_kernel(leaves::contain(code));
+        out.extend(self.target.with_locals(kernel));
+        out.extend(stop);
+    }
+}
+
+impl Target<'_> {
+    fn serial_kernel(&mut self, body: Block) -> Kernel {
+        let one = || [1, 1, 1].map(Expr::index);
+        let kernel = Kernel {
+            grid: one(),
+            block: one(),
+            work: Expr::float(Ty::F64, 0.0),
+            parallel: false,
+            ids: Vec::new(),
+            body,
+        };
+        match self.device {
+            Device::Cpu(simd) => Kernel { body: self.vectorise_within(kernel.body, simd), ..kernel },
+            Device::Gpu => self.gpu_serial(kernel),
+        }
+    }
+}

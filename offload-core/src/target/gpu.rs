@@ -1,0 +1,176 @@
+//! Maps a nest to GPU blocks and threads. Every kernel loops over its grid, so any trip count fits the limits.
+
+use super::Target;
+use super::team::{Team, WARP};
+use crate::ir::{Block, Expr, Id, Kernel, Operators, Stmt, Ty, UnOp, Unroll, Var};
+use crate::schedule::strides::Along;
+use crate::schedule::{Axis, Nest, Shape};
+
+/// The most threads that a block has. Any kernel's registers allow this many.
+pub const MAX_BLOCK: i64 = 256;
+const MAX_GRID: [i64; 3] = [i32::MAX as i64, 65_535, 65_535];
+
+/// The least power of two that is not below a positive `value`, or `most`.
+fn power_of_two(value: Expr, most: Expr) -> Expr {
+    let bits = Expr::index(64) - Expr::unary(UnOp::LeadingZeros, value.lesser(most) - 1);
+    Expr::index(1) << bits
+}
+
+/// A kernel under construction.
+pub struct Grid {
+    pub host: Block,
+    pub kernel: Kernel,
+}
+
+impl Grid {
+    pub fn new(block: [Expr; 3]) -> Grid {
+        let work = Expr::float(Ty::F64, 0.0);
+        let kernel =
+            Kernel { grid: [1, 1, 1].map(Expr::index), block, work, parallel: true, ids: Vec::new(), body: Vec::new() };
+        Grid { host: Vec::new(), kernel }
+    }
+}
+
+impl Target<'_> {
+    pub(super) fn id(&mut self, grid: &mut Grid, id: Id) -> Var {
+        let var = self.counter();
+        grid.kernel.ids.push((var, id));
+        var
+    }
+
+    /// Runs `body` for `var` in `start..end` by `size`, one value at a time for each block along `side` of the grid.
+    pub(super) fn over_blocks(
+        &mut self,
+        grid: &mut Grid,
+        side: usize,
+        var: Var,
+        [start, end]: [Expr; 2],
+        size: Expr,
+        body: Block,
+    ) -> Stmt {
+        grid.kernel.grid[side] = (&end - &start).over(&size).lesser(MAX_GRID[side]);
+        let (block, blocks) = (self.id(grid, Id::Block(side)), self.id(grid, Id::GridSize(side)));
+        Stmt::repeat(var, start + block * &size, end, blocks * size, None, body)
+    }
+
+    /// Runs `body` for each point of `axes`, a block to a point, along `side` of the grid.
+    pub(super) fn block_per_point(&mut self, grid: &mut Grid, side: usize, axes: &[&Axis], body: Block) -> Block {
+        if axes.is_empty() {
+            return body;
+        }
+        let lens: Vec<Expr> = axes.iter().map(|axis| axis.len()).collect();
+        let (flat, mut inner) = (self.counter(), Vec::new());
+        for (axis, place) in axes.iter().zip(self.unflatten(flat.into(), &lens, &mut inner)) {
+            inner.push(Stmt::Let(axis.var, &axis.bounds[0] + place));
+        }
+        let total = lens.into_iter().fold(Expr::index(1), |total, len| total * len);
+        vec![self.over_blocks(grid, side, flat, [Expr::index(0), total], Expr::index(1), [inner, body].concat())]
+    }
+
+    pub(super) fn finish(&mut self, mut grid: Grid, body: Block) -> Block {
+        grid.kernel.body = body;
+        [grid.host, self.with_locals(grid.kernel)].concat()
+    }
+
+    pub(super) fn gpu_nest(&mut self, nest: &Nest) -> Block {
+        let last = &nest.axes[nest.axes.len() - 1];
+        let hinted = nest.axes.iter().any(|axis| axis.unroll.is_some());
+        let coalesced = Along::new(&self.model.region, &nest.body, last.var).locality(&nest.body) > 0.0;
+        if nest.shape == Shape::Chunks
+            && nest.body.iter().any(|stmt| matches!(stmt, Stmt::For(l) if self.suits_team(l)))
+        {
+            return self.team_per_point(nest);
+        }
+        if hinted {
+            return self.thread_per_point(nest);
+        }
+        if let Some(code) = self.gpu_contraction(nest) {
+            return code;
+        }
+        if !coalesced && self.has_team_loop(&nest.body) {
+            return self.team_per_point(nest);
+        }
+        self.gpu_staged(nest).unwrap_or_else(|| self.thread_per_point(nest))
+    }
+
+    fn thread_per_point(&mut self, nest: &Nest) -> Block {
+        self.note(nest.origin, "one thread for each iteration, with neighbouring threads on neighbouring elements");
+        let mut grid = Grid::new([MAX_BLOCK, 1, 1].map(Expr::index));
+        let (beyond, plane) = nest.axes.split_at(nest.axes.len().saturating_sub(2));
+        if let [_, x] = plane {
+            // A block is as wide as the rows, up to a few warps, so that narrow arrays waste no threads.
+            let rows = power_of_two(plane[0].len(), Expr::index(4));
+            let width = power_of_two(x.len(), Expr::index(MAX_BLOCK) / rows);
+            let width = self.bind(&mut grid.host, width);
+            grid.kernel.block = [width.clone(), Expr::index(MAX_BLOCK) / width, Expr::index(1)];
+        }
+
+        let mut body = vec![Stmt::when(nest.within_box(), nest.body.clone())];
+        for (side, axis) in plane.iter().rev().enumerate() {
+            let (thread, size) = (self.id(&mut grid, Id::Thread(side)), grid.kernel.block[side].clone());
+            let [start, end] = axis.bounds.clone();
+            let each = i64::from(axis.unroll.unwrap_or(1));
+            let first = self.counter();
+            let inner = self.copies(axis, first.into(), size.clone(), body);
+            let mut all = self.over_blocks(&mut grid, side, first, [start, end], size * each, inner);
+            if let Stmt::For(l) = &mut all {
+                l.start = &l.start + thread;
+                l.hints.unroll = axis.unroll.filter(|&each| each == 1).map(Unroll::By);
+            }
+            body = vec![all];
+        }
+        let mut outer = Vec::new();
+        for axis in beyond.iter().rev() {
+            let Some(each) = axis.unroll else {
+                outer.insert(0, axis.clone());
+                continue;
+            };
+            let group = Axis::new(self.counter(), Expr::index(0), axis.len().over(i64::from(each)));
+            body = self.copies(axis, &axis.bounds[0] + group.var * i64::from(each), Expr::index(1), body);
+            outer.insert(0, group);
+        }
+        let mut body = self.block_per_point(&mut grid, 2, &outer.iter().collect::<Vec<_>>(), body);
+        if let (Some(Stmt::For(l)), true) = (body.first_mut(), beyond.iter().any(|axis| axis.unroll == Some(1))) {
+            l.hints.unroll = Some(Unroll::By(1));
+        }
+        self.finish(grid, body)
+    }
+
+    /// `body` written out for as many points of `axis` as a thread takes, `step` apart from `first` on.
+    fn copies(&mut self, axis: &Axis, first: Expr, step: Expr, body: Block) -> Block {
+        let each = axis.unroll.unwrap_or(1);
+        if each == 1 {
+            return [vec![Stmt::Let(axis.var, first)], body].concat();
+        }
+        let copy = self.counter();
+        let point = vec![Stmt::Let(axis.var, first + copy * step), Stmt::when(axis.var.below(&axis.bounds[1]), body)];
+        vec![Stmt::repeat(copy, Expr::index(0), Expr::index(each.into()), Expr::index(1), Some(Unroll::Full), point)]
+    }
+
+    fn team_per_point(&mut self, nest: &Nest) -> Block {
+        self.note(
+            nest.origin,
+            "one block for each iteration, whose threads share the inner loops and combine results with warp shuffles",
+        );
+        let mut grid = Grid::new([1, 1, 1].map(Expr::index));
+        let points = nest.axes.iter().fold(Expr::index(1), |all, axis| all * axis.len());
+        let work = self.work(&nest.loops(), &mut grid.host);
+        let threads = (work.cast(Ty::I64) / points / 16).greater(WARP);
+        grid.kernel.block[0] = self.bind(&mut grid.host, power_of_two(threads, Expr::index(MAX_BLOCK)));
+        let team = Team { thread: self.id(&mut grid, Id::Thread(0)), size: self.id(&mut grid, Id::BlockSize(0)) };
+        let body = self.as_team(vec![Stmt::when(nest.within_box(), nest.body.clone())], team);
+        let body = self.block_per_point(&mut grid, 0, &nest.axes.iter().collect::<Vec<_>>(), body);
+        self.finish(grid, body)
+    }
+
+    /// Serial code takes one block if that can share a loop of it.
+    pub(super) fn gpu_serial(&mut self, kernel: Kernel) -> Kernel {
+        if !self.has_team_loop(&kernel.body) {
+            return kernel;
+        }
+        let mut grid = Grid { host: Vec::new(), kernel };
+        let team = Team { thread: self.id(&mut grid, Id::Thread(0)), size: self.id(&mut grid, Id::BlockSize(0)) };
+        let body = self.as_team(std::mem::take(&mut grid.kernel.body), team);
+        Kernel { block: [MAX_BLOCK, 1, 1].map(Expr::index), body, ..grid.kernel }
+    }
+}

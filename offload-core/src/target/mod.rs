@@ -1,0 +1,150 @@
+//! Maps the scheduled steps to one kind of device. The result is the host's program, with its kernels in it.
+
+mod cells;
+mod checks;
+mod chunks;
+mod cpu;
+mod cpu_tiles;
+mod gpu;
+mod gpu_tiles;
+mod histogram;
+mod locals;
+mod private;
+mod reuse;
+mod simd;
+mod team;
+
+use crate::compile::Remark;
+use crate::ir::{Array, ArrayId, Block, Expr, Origin, Region, Stmt, Storage, Ty, Var};
+use crate::model::{Model, work};
+use crate::schedule::{Nest, Step};
+use std::collections::BTreeSet;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Device {
+    Gpu,
+    Cpu(Simd),
+}
+
+/// A level of the x86-64 instruction set.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Simd {
+    Baseline,
+    Avx2,
+    Avx512,
+}
+
+impl Simd {
+    pub fn bits(self) -> u32 {
+        128 << self as u32
+    }
+
+    pub fn registers(self) -> u32 {
+        if self == Simd::Avx512 { 32 } else { 16 }
+    }
+}
+
+pub struct Program {
+    /// Its loads read scratch memory back from the device.
+    pub body: Block,
+    /// The variables that hold the region's outputs at the end of `body`, unless a check has failed.
+    pub outputs: Vec<Var>,
+    /// The `I64`s in which `Fail` leaves its record.
+    pub record: Option<ArrayId>,
+    pub report: Vec<Remark>,
+}
+
+pub use checks::{RECORD_SITE, RECORD_WORDS};
+
+pub fn program(model: &mut Model, steps: &[Step], device: Device) -> Program {
+    let mut target = Target { model, device, scratch: Vec::new(), on_device: BTreeSet::new(), report: Vec::new() };
+    let steps = target.expand(steps);
+    cells::connect(target, steps)
+}
+
+struct Target<'a> {
+    model: &'a mut Model,
+    device: Device,
+    /// Allocated once, before the first kernel.
+    scratch: Vec<ArrayId>,
+    /// The variables that serial code declares. Their values live in the device's memory.
+    on_device: BTreeSet<Var>,
+    report: Vec<Remark>,
+}
+
+impl Target<'_> {
+    fn region(&mut self) -> &mut Region {
+        &mut self.model.region
+    }
+
+    fn counter(&mut self) -> Var {
+        self.region().new_var("", Ty::I64)
+    }
+
+    fn bind(&mut self, block: &mut Block, value: Expr) -> Expr {
+        self.region().bind(block, value)
+    }
+
+    fn array(&mut self, ty: Ty, storage: Storage, lens: impl IntoIterator<Item = Expr>) -> ArrayId {
+        let scratch = matches!(storage, Storage::Scratch { .. });
+        let lens = lens.into_iter().map(|len| len.cast(Ty::U64)).collect();
+        let array = self.region().new_array(Array::dense("", ty, storage, lens));
+        self.scratch.extend(scratch.then_some(array));
+        array
+    }
+
+    fn scratch(&mut self, ty: Ty, lens: impl IntoIterator<Item = Expr>) -> ArrayId {
+        self.array(ty, Storage::Scratch { zeroed: false }, lens)
+    }
+
+    fn load(&self, array: ArrayId, index: impl IntoIterator<Item = Expr>) -> Expr {
+        Expr::Load(self.model.region.element(array, index))
+    }
+
+    fn store(&self, array: ArrayId, index: impl IntoIterator<Item = Expr>, value: Expr) -> Stmt {
+        Stmt::Store(self.model.region.element(array, index), value)
+    }
+
+    fn note(&mut self, at: Origin, message: impl Into<String>) {
+        let device = if self.device == Device::Gpu { "GPU" } else { "CPU" };
+        self.report.push(Remark { at, message: format!("{device}: {}", message.into()), notes: Vec::new() });
+    }
+
+    /// Appends to `out` what the `F64` count of the operations in `block` needs.
+    fn work(&mut self, block: &[Stmt], out: &mut Block) -> Expr {
+        work::estimate(&mut self.model.region, block, &|var| !self.on_device.contains(&var), &|_| None, out)
+    }
+
+    /// Replaces the steps that differ between devices by nests and serial code.
+    fn expand(&mut self, steps: &[Step]) -> Vec<Step> {
+        let mut out = Vec::new();
+        for step in steps {
+            match step {
+                Step::ByDevice { cpu, gpu } => {
+                    out.extend(self.expand(if self.device == Device::Gpu { gpu } else { cpu }))
+                }
+                Step::Reduce(l, parallel) => out.extend(self.in_chunks(l, parallel)),
+                Step::Repeat(head, inner) => out.push(Step::Repeat(head.clone(), self.expand(inner))),
+                Step::Scope(label, inner) => out.push(Step::Scope(*label, self.expand(inner))),
+                Step::If(cond, yes, no) => out.push(Step::If(cond.clone(), self.expand(yes), self.expand(no))),
+                Step::Serial(code) => out.push(self.serial(code.clone())),
+                _ => out.push(step.clone()),
+            }
+        }
+        out
+    }
+
+    fn serial(&mut self, code: Block) -> Step {
+        self.on_device.extend(code.iter().filter(|stmt| matches!(stmt, Stmt::Let(..))).filter_map(Stmt::declares));
+        Step::Serial(code)
+    }
+
+    /// Host code that launches `nest`.
+    fn launch(&mut self, nest: &Nest) -> Stmt {
+        let code = match self.device {
+            Device::Gpu => self.gpu_nest(nest),
+            Device::Cpu(simd) => self.cpu_nest(nest, simd),
+        };
+        Stmt::when(nest.occupied.clone(), code)
+    }
+}

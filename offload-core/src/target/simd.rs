@@ -1,0 +1,214 @@
+//! Chooses which loop of a CPU kernel runs on SIMD lanes, and on how many.
+
+use super::{Simd, Target};
+use crate::ir::{BinOp, Block, Expr, For, Operators, Stmt, Storage, Ty, Unroll, Var, visit, visit::Effects};
+use crate::model::work;
+use crate::schedule::strides::{Along, Stride, each_weighted};
+
+/// The most bytes of local arrays that all lanes together may keep on the stack.
+const LOCAL_BYTES: i128 = 32 << 10;
+/// The operations that could be done while one float result waits for the one before it.
+const LATENCY: f64 = 8.0;
+
+/// A way to vectorise a loop.
+#[derive(Clone, Copy)]
+pub struct Choice {
+    /// Lanes that fill one register, and lanes for the bulk of the iterations.
+    pub narrow: u32,
+    pub wide: u32,
+    /// The estimated gain over scalar code.
+    pub speedup: f64,
+}
+
+impl Target<'_> {
+    /// How `body` would do with `var` across the lanes, if that is any gain.
+    pub(super) fn choose(&self, body: &[Stmt], var: Var, simd: Simd, carries: bool) -> Option<Choice> {
+        let region = &self.model.region;
+        let along = Along::new(region, body, var);
+        let effects = Effects::of(body);
+        let mut bits = 64;
+        visit::each_expr(body, &mut |e| {
+            if (e.ty().is_float() || matches!(e, Expr::Load(_))) && along.divergence.varies(e) {
+                bits = bits.min(e.ty().bits().max(16));
+            }
+        });
+        visit::each_access(body, &mut |access, _| bits = bits.min(access.ty.bits().max(16)));
+        let mut floats = false;
+        visit::each_expr(body, &mut |e| floats |= e.ty().is_float());
+        let narrow = (simd.bits() / bits.max(if floats { 32 } else { 16 })).min(32);
+
+        let (mut scalar, mut vector, mut size) = (0.0, 0.0, 0.0);
+        let mut chains = carries;
+        let mut diverges = !along.divergence.labels.is_empty();
+        each_weighted(body, 1.0, &mut |stmt, weight| {
+            size += work::operations(stmt);
+            scalar += weight * work::operations(stmt);
+            vector += weight * self.vector_cost(stmt, &along, narrow, simd);
+            if let Stmt::Assign(var, ..) = stmt
+                && var.ty.is_float()
+                && weight > 1.0
+            {
+                (scalar, chains) = (scalar + weight * LATENCY / 2.0, true);
+            }
+            diverges |= stmt.is_loop() && along.divergence.affects(stmt);
+        });
+        let speedup = scalar * f64::from(narrow) / (vector * if diverges { 1.5 } else { 1.0 }).max(1.0);
+
+        // Several registers of lanes at a time hide the latency of a chain, as long as they stay in registers.
+        let loops = visit::any(body, &Stmt::is_loop);
+        let mut gathers = false;
+        visit::each_access(body, &mut |access, _| {
+            gathers |= matches!(along.stride(access), Stride::Long | Stride::Unknown)
+        });
+        let together = match size {
+            _ if gathers || !effects.allocated.is_empty() => 1,
+            ..=16.0 if (chains || !loops) && !diverges => 4,
+            ..=60.0 => 2,
+            _ => 1,
+        };
+        let wide = (narrow * together).min(64);
+        let bytes = effects
+            .allocated
+            .iter()
+            .map(|&id| Some(region.array(id).count().as_int()? * i128::from(region.array(id).ty.bytes())));
+        let fits = bytes.sum::<Option<i128>>().is_some_and(|bytes| bytes * i128::from(wide) <= LOCAL_BYTES);
+        let simple = !visit::any(body, &|stmt| matches!(stmt, Stmt::Atomic(..) | Stmt::Lanes(..)));
+        (fits && simple && speedup > 1.2).then_some(Choice { narrow, wide, speedup })
+    }
+
+    fn vector_cost(&self, stmt: &Stmt, along: &Along, lanes: u32, simd: Simd) -> f64 {
+        let all = f64::from(lanes);
+        let registers = |ty: Ty| f64::from((lanes * ty.bits()).div_ceil(simd.bits()));
+        let mut cost = 0.0;
+        visit::own_accesses(stmt, &mut |access, writes| {
+            cost += match along.stride(access) {
+                Stride::Zero if self.model.region.array(access.array).storage == Storage::Local => registers(access.ty),
+                Stride::Zero => 1.0,
+                Stride::Unit => registers(access.ty),
+                Stride::Short if !writes => all * 0.75,
+                Stride::Short | Stride::Long => all * 1.25,
+                Stride::Unknown => all * 2.0,
+            }
+        });
+        let mut pending = stmt.exprs();
+        pending.drain(..stmt.stores().map_or(0, |access| access.index.len()));
+        while let Some(e) = pending.pop() {
+            let widest = e.children().iter().map(Expr::ty).chain([e.ty()]).max_by_key(|ty| ty.bits()).unwrap_or(e.ty());
+            cost += match e {
+                Expr::Const(..) | Expr::Var(_) | Expr::Load(_) => continue,
+                _ if !along.divergence.varies(e) => 1.0,
+                _ if widest.bits() == 128 => all * 4.0,
+                Expr::Binary(BinOp::Div | BinOp::Rem, x)
+                    if widest.is_int() && (x[1].as_int().is_none() || widest.bits() == 64) =>
+                {
+                    all * 7.0
+                }
+                Expr::Binary(BinOp::Div | BinOp::Rem, _) => registers(widest) * 6.0,
+                Expr::Binary(BinOp::MulOverflows, _) if widest.bits() == 64 => all * 3.0,
+                Expr::Binary(BinOp::Mul, _) if widest.is_int() && widest.bits() == 64 => registers(widest) * 3.0,
+                _ => registers(widest),
+            };
+            pending.extend(e.children());
+        }
+        cost
+    }
+
+    /// `body` for each `var` in `start..end`, which are independent.
+    pub(super) fn across_lanes(
+        &mut self,
+        var: Var,
+        [start, end]: [Expr; 2],
+        body: Block,
+        choice: Choice,
+        unroll: Option<u32>,
+    ) -> Block {
+        let mut out = Vec::new();
+        let (lane, base) = (self.counter(), self.counter());
+        let (mut from, end) = (self.bind(&mut out, start), self.bind(&mut out, end));
+        let lanes = |count: u32, body: Block| {
+            vec![Stmt::Lanes(lane, count, [vec![Stmt::Let(var, base + lane)], body].concat())]
+        };
+        let rolled = Some(Unroll::By(1));
+
+        // The last iterations are masked if they are costly, and run one by one otherwise.
+        let masked = visit::any(&body, &Stmt::is_loop);
+        let mut widths = vec![if unroll.is_some() { choice.narrow } else { choice.wide }];
+        widths.extend((widths[0] >= 4 * choice.narrow && !masked).then_some(choice.narrow));
+        for (width, factor) in widths.into_iter().zip([unroll.unwrap_or(1), 1]) {
+            let until = self.bind(&mut out, &from + ((&end - &from).greater(0) & -i64::from(width)));
+            let step = Expr::index(width.into());
+            out.push(Stmt::repeat(
+                base,
+                from,
+                until.clone(),
+                step,
+                Some(Unroll::By(factor)),
+                lanes(width, body.clone()),
+            ));
+            from = until;
+        }
+        out.push(if masked {
+            let rest = lanes(choice.narrow, vec![Stmt::when(var.below(&end), body)]);
+            Stmt::repeat(base, from, end, Expr::index(choice.narrow.into()), rolled, rest)
+        } else {
+            Stmt::repeat(var, from, end, Expr::index(1), rolled, body)
+        });
+        out
+    }
+
+    /// The best gain that `vectorise_within` finds for a loop in `block`.
+    pub(super) fn speedup_within(&self, block: &[Stmt], simd: Simd) -> f64 {
+        let best = |stmt: &Stmt| {
+            let own = if let Stmt::For(l) = stmt {
+                self.choose_for(l, simd).map_or(1.0, |choice| choice.speedup)
+            } else {
+                1.0
+            };
+            let inner =
+                stmt.blocks().into_iter().filter(|_| !is_sealed(stmt)).map(|inner| self.speedup_within(inner, simd));
+            inner.fold(own, f64::max)
+        };
+        block.iter().map(best).fold(1.0, f64::max)
+    }
+
+    fn choose_for(&self, l: &For, simd: Simd) -> Option<Choice> {
+        let carries = self.spreadable(l)?;
+        let choice = self.choose(&l.body, l.var, simd, !carries.is_empty())?;
+        // A short loop fills fewer lanes.
+        let most = l.trips().map_or(u32::MAX, |trips| 1 << trips.min(1 << 20).ilog2());
+        Some(Choice { narrow: choice.narrow.min(most), wide: choice.wide.min(most), ..choice })
+    }
+
+    /// Vectorises the loops in `block` that gain by it.
+    pub(super) fn vectorise_within(&mut self, block: Block, simd: Simd) -> Block {
+        let mut out = Vec::new();
+        for mut stmt in block {
+            if let Stmt::For(l) = &stmt
+                && let Some(choice) =
+                    self.choose_for(l, simd).filter(|choice| choice.speedup > self.speedup_within(&l.body, simd))
+            {
+                let carries = self.spreadable(l).unwrap_or_default();
+                out.extend(if carries.is_empty() {
+                    let counter = self.counter();
+                    let body = l.iteration(counter.into(), l.body.clone());
+                    self.across_lanes(counter, [Expr::index(0), l.count()], body, choice, l.unroll_factor())
+                } else {
+                    self.on_lanes(l, &carries, if l.hints.unroll.is_some() { choice.narrow } else { choice.wide })
+                });
+                continue;
+            }
+            if !is_sealed(&stmt) {
+                stmt.blocks_mut()
+                    .into_iter()
+                    .for_each(|inner| *inner = self.vectorise_within(std::mem::take(inner), simd));
+            }
+            out.push(stmt);
+        }
+        out
+    }
+}
+
+/// A failed check must end a `Loop` at once, which a vectorised loop inside it could not do.
+fn is_sealed(stmt: &Stmt) -> bool {
+    matches!(stmt, Stmt::Loop(body, ..) if visit::any(body, &Stmt::is_check))
+}

@@ -1,0 +1,168 @@
+//! Spreads an inner loop over a team: the SIMD lanes of one CPU thread, or the threads of one GPU block.
+
+use super::Target;
+use super::private::{Part, Unchecked};
+use crate::ir::{Block, Expr, For, Operators, Order, Stmt, Storage, UnOp, Unroll, Var, visit, visit::Effects};
+use crate::model::carried::{self, Carry};
+use crate::schedule::strides::Along;
+
+pub const WARP: i64 = 32;
+/// A loop that is known to be shorter than this is left to one member.
+const FEW_TRIPS: i128 = 16;
+
+/// A GPU block, whose size is a multiple of `WARP`.
+#[derive(Clone, Copy)]
+pub struct Team {
+    pub thread: Var,
+    pub size: Var,
+}
+
+impl Target<'_> {
+    /// What `l` carries, if its iterations can be dealt out in any order.
+    pub(super) fn spreadable(&self, l: &For) -> Option<Vec<Carry>> {
+        let independent = l.independent || Effects::of(&l.body).changed().next().is_none();
+        let regular = l.step.as_int() == Some(1)
+            && l.hints.order != Some(Order::Sequential)
+            && l.hints.unroll != Some(Unroll::Full);
+        (independent
+            && regular
+            && l.trips().is_none_or(|trips| trips >= FEW_TRIPS)
+            && visit::escape(&l.body).is_none())
+        .then_some(())?;
+        let carries = carried::classify(l, &|var| self.model.may_reorder(var)).ok()?;
+        carries.iter().all(|carry| !matches!(carry, Carry::Fold(fold) if fold.observed)).then_some(carries)
+    }
+
+    /// Whether `block` holds a loop that a team can share, and that walks through neighbouring memory.
+    pub(super) fn has_team_loop(&self, block: &[Stmt]) -> bool {
+        block.iter().any(|stmt| match stmt {
+            Stmt::For(l)
+                if self.suits_team(l) && Along::new(&self.model.region, &l.body, l.var).locality(&l.body) > 0.0 =>
+            {
+                true
+            }
+            Stmt::Loop(body, ..) if visit::any(body, &Stmt::is_check) => false,
+            _ => stmt.blocks().into_iter().any(|inner| self.has_team_loop(inner)),
+        })
+    }
+
+    /// Each GPU thread has its own copy of a local array, so a loop that fills one cannot be shared.
+    pub(super) fn suits_team(&self, l: &For) -> bool {
+        let local = |array| self.model.region.array(array).storage == Storage::Local;
+        (self.device != super::Device::Gpu || !Effects::of(&l.body).changed().any(local))
+            && self.spreadable(l).is_some()
+    }
+
+    /// Leaves the combination of all `lanes` copies of `parts` in each lane.
+    fn butterfly(&mut self, parts: &[Part], lanes: u32) -> Block {
+        let mut out = Vec::new();
+        for mask in (0..lanes.ilog2()).rev().map(|bit| 1 << bit) {
+            for part in parts {
+                let exchange = |&var: &Var| Expr::unary(UnOp::Exchange(mask), var.into());
+                let other: Vec<Expr> = part.own.iter().map(|var| self.bind(&mut out, exchange(var))).collect();
+                out.extend(part.merge(&other));
+            }
+        }
+        out
+    }
+
+    fn commit(&mut self, parts: &[Part]) -> Block {
+        let mut out = Vec::new();
+        for part in parts {
+            let first = |&var: &Var| Expr::unary(UnOp::FirstLane, var.into());
+            let copy: Vec<Expr> = part.own.iter().map(|var| self.bind(&mut out, first(var))).collect();
+            out.extend(part.apply(&copy));
+        }
+        out
+    }
+
+    /// `l` on SIMD lanes, for a loop that carries something. The last few iterations follow one by one.
+    pub(super) fn on_lanes(&mut self, l: &For, carries: &[Carry], lanes: u32) -> Block {
+        let Unchecked { before: mut out, body, carries, after } = self.unchecked(l, carries);
+        let (lane, base, counter, rest) = (self.counter(), self.counter(), self.counter(), self.counter());
+        let count = self.bind(&mut out, l.count());
+        let whole = self.bind(&mut out, &count & -i64::from(lanes));
+
+        let mut own = l.iteration(counter.into(), body.clone());
+        let names = visit::fresh_names(self.region(), &own);
+        visit::rename(&mut own, &names);
+        let parts = self.privatise(&mut own, &carries, counter);
+        own.insert(0, Stmt::Let(counter, base + lane));
+        let unroll = Some(Unroll::By(l.unroll_factor().unwrap_or(1)));
+        let mut together: Block = parts.iter().flat_map(Part::declare).collect();
+        together.push(Stmt::repeat(base, Expr::index(0), whole.clone(), Expr::index(lanes.into()), unroll, own));
+        together.extend([self.butterfly(&parts, lanes), self.commit(&parts)].concat());
+
+        out.push(Stmt::when((&whole).above(0), vec![Stmt::Lanes(lane, lanes, together)]));
+        out.push(Stmt::repeat(rest, whole, count, Expr::index(1), Some(Unroll::By(1)), l.iteration(rest.into(), body)));
+        [out, after].concat()
+    }
+
+    /// `block` for all threads of a team, which compute the same scalars and share its loops.
+    pub(super) fn as_team(&mut self, block: Block, team: Team) -> Block {
+        let mut out = Vec::new();
+        for mut stmt in block {
+            let region = &self.model.region;
+            let shared_stores =
+                Effects::of(stmt.alone()).changed().any(|array| region.array(array).storage != Storage::Local);
+            let fence = shared_stores.then_some(Stmt::Barrier);
+            match &stmt {
+                Stmt::For(l) if self.suits_team(l) && !self.has_team_loop(&l.body) => {
+                    let spread = self.on_threads(l, team);
+                    out.extend(fence.iter().cloned().chain(spread).chain(fence.clone()));
+                }
+                Stmt::Store(..) | Stmt::Atomic(..) if shared_stores => {
+                    out.extend([Stmt::Barrier, Stmt::when(team.thread.equals(0), vec![stmt]), Stmt::Barrier]);
+                }
+                Stmt::Loop(body, ..) if visit::any(body, &Stmt::is_check) => out.push(self.alone_in_team(stmt, team)),
+                _ => {
+                    stmt.blocks_mut().into_iter().for_each(|inner| *inner = self.as_team(std::mem::take(inner), team));
+                    out.push(stmt);
+                }
+            }
+        }
+        out.dedup_by(|a, b| matches!((a, b), (Stmt::Barrier, Stmt::Barrier)));
+        out
+    }
+
+    /// A statement that all threads run in step without sharing its loops, since a failed check must end it for all.
+    fn alone_in_team(&mut self, mut stmt: Stmt, team: Team) -> Stmt {
+        visit::each_mut(std::slice::from_mut(&mut stmt), &mut |inner| {
+            if let Stmt::For(l) = inner {
+                l.hints.order = Some(Order::Sequential);
+            }
+        });
+        stmt.blocks_mut().into_iter().for_each(|inner| *inner = self.as_team(std::mem::take(inner), team));
+        stmt
+    }
+
+    fn on_threads(&mut self, l: &For, team: Team) -> Block {
+        let carries = self.spreadable(l).unwrap_or_default();
+        let Unchecked { before: mut out, body, carries, after } = self.unchecked(l, &carries);
+        let counter = self.counter();
+        let mut own = l.iteration(counter.into(), body);
+        let parts = self.privatise(&mut own, &carries, counter);
+        out.extend(parts.iter().flat_map(Part::declare));
+        out.push(Stmt::repeat(counter, team.thread.into(), l.count(), team.size.into(), l.hints.unroll, own));
+        if parts.is_empty() {
+            return out;
+        }
+
+        // Each warp leaves its result in shared memory, and then each warp combines them all.
+        out.extend(self.butterfly(&parts, WARP as u32));
+        let (warp, lane) = (team.thread >> i64::from(WARP.ilog2()), team.thread & (WARP - 1));
+        let (mut save, mut restore, mut reset) = (Vec::new(), Vec::new(), Vec::new());
+        for (&var, initial) in parts.iter().flat_map(|part| part.own.iter().zip(&part.initial)) {
+            let tile = self.array(var.ty, Storage::Tile, [Expr::index(WARP)]);
+            out.push(Stmt::Alloc(tile));
+            save.push(self.store(tile, [warp.clone()], var.into()));
+            restore.push(Stmt::set(var, self.load(tile, [lane.clone()])));
+            reset.push(Stmt::set(var, initial.clone()));
+        }
+        let mut across = vec![Stmt::when((&lane).equals(0), save), Stmt::Barrier];
+        across.extend([Stmt::If((lane * WARP).below(team.size), restore, reset), Stmt::Barrier]);
+        across.extend(self.butterfly(&parts, WARP as u32));
+        out.push(Stmt::when(team.size.above(WARP), across));
+        [out, self.commit(&parts), after].concat()
+    }
+}
