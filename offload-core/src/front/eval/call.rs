@@ -1,0 +1,165 @@
+//! Inlining functions and closures, and evaluating constants.
+
+use std::rc::Rc;
+
+use super::value::{Callable, CellId, Place, Value};
+use super::{Evaluator, Frame, Result, Stop};
+use crate::front::boundary::{Loops, Unsupported};
+use crate::front::program::{Program, Role};
+use crate::front::tree::{Body, Closure, Kind, Node, Pattern};
+use crate::front::types::{Instance, Mutability, Type};
+use crate::ir::{Expr, Hints};
+
+/// How often a function may be inlined into itself.
+const MAX_RECURSION: usize = 24;
+
+/// The value of a body that has no parameters.
+pub fn constant(program: &Program, body: &Rc<Body>) -> std::result::Result<Value, String> {
+    let mut evaluator = Evaluator::new(program, body.clone(), None);
+    match evaluator.eval(&body.value).and_then(|value| evaluator.settle(&value, 0)) {
+        Ok(value) => Ok(value),
+        Err(Stop::Unsupported(why)) => Err(why.reason.clone()),
+        Err(_) => Err("its evaluation panics".into()),
+    }
+}
+
+impl Evaluator<'_> {
+    pub(super) fn constant(&mut self, instance: Instance) -> Result<Value> {
+        let instance = self.program.resolve(instance).map_err(|reason| self.unsupported(reason))?;
+        if self.program.is_generic(&instance) {
+            return self.call_function(instance, Vec::new());
+        }
+        self.program.constant(&instance).map_err(|reason| {
+            self.unsupported(format!("the value of `{}` is not known: {reason}", self.program.source.name(instance.item)))
+        })
+    }
+
+    pub(super) fn closure(&mut self, closure: &Rc<Closure>) -> Result<Value> {
+        let mut locals = Vec::new();
+        for &local in &closure.captured {
+            let mut cell = self.cell_of(local)?;
+            if closure.moves {
+                let (value, name) = (self.read(&Place::Cell(cell, Vec::new()))?, self.cells[cell.0].name.clone());
+                cell = self.new_cell(&name, value);
+            }
+            locals.push((local, cell));
+        }
+        let Frame { body, targets, calls, is_users, loops, .. } = &self.frame;
+        let (body, targets, calls, locals) = (body.clone(), targets.clone(), calls.clone(), locals.into_iter().collect());
+        let frame = Frame { body, locals, targets, calls, is_users: *is_users, loops: *loops };
+        Ok(Value::Callable(Rc::new(Callable::Closure(closure.clone(), frame))))
+    }
+
+    /// The variables that a closure has captured.
+    pub(super) fn cells_of(&self, callable: &Callable) -> impl Iterator<Item = CellId> + use<> {
+        let cells: Vec<_> = match callable {
+            Callable::Closure(_, frame) => frame.locals.values().copied().collect(),
+            _ => Vec::new(),
+        };
+        cells.into_iter()
+    }
+
+    pub(super) fn eval_call(&mut self, callee: &Node, args: &[Node]) -> Result<Value> {
+        let function = self.eval(callee)?;
+        let consumes = matches!(callee.kind, Kind::Function(item, _) if self.program.role(item) == Role::Advances);
+        let [receiver, rest @ ..] = args else { return self.call(&function, Vec::new()) };
+        if !consumes {
+            let args = self.eval_all(args)?;
+            return self.call(&function, args);
+        }
+        let place = self.place(receiver, Mutability::Unique)?;
+        let args = [vec![self.read(&place)?], self.eval_all(rest)?].concat();
+        let spent = self.explain("this iterator is used again after a search that has advanced it");
+        self.write(&place, Value::Opaque(Rc::new(spent)))?;
+        self.call(&function, args)
+    }
+
+    pub(super) fn callable(&mut self, value: &Value) -> Result<Rc<Callable>> {
+        match value {
+            Value::Callable(callable) => Ok(callable.clone()),
+            Value::Ref(_, place) => self.read(place).and_then(|target| self.callable(&target)),
+            other => Err(self.misuse(other)),
+        }
+    }
+
+    pub(super) fn call(&mut self, function: &Value, args: Vec<Value>) -> Result<Value> {
+        match &*self.callable(function)? {
+            Callable::Function(instance) => self.call_function(instance.clone(), args),
+            Callable::Constructor(variant) => Ok(Value::compound(*variant, args)),
+            Callable::Closure(closure, frame) => {
+                // The hints of a loop are not for the loops in its iterator's closures.
+                let hints = frame.is_users.then(|| std::mem::take(&mut self.pending_hints));
+                let result = self.enter(frame.clone(), &closure.params, args, &closure.body);
+                self.pending_hints = hints.unwrap_or(self.pending_hints);
+                result
+            }
+        }
+    }
+
+    fn enter(&mut self, frame: Frame, params: &[Pattern], args: Vec<Value>, body: &Node) -> Result<Value> {
+        if params.len() != args.len() {
+            return Err(self.unsupported("this call has the wrong number of arguments"));
+        }
+        let caller = std::mem::replace(&mut self.frame, frame);
+        let bound = params.iter().zip(args).try_for_each(|(pattern, arg)| self.bind_value(pattern, arg));
+        let result = bound.and_then(|()| self.eval(body));
+        self.frame = caller;
+        result
+    }
+
+    fn call_function(&mut self, instance: Instance, args: Vec<Value>) -> Result<Value> {
+        let instance = self.program.resolve(instance).map_err(|reason| self.unsupported(reason))?;
+        let role = self.program.role(instance.item);
+        if let Role::Intrinsic(intrinsic) = role {
+            return self.intrinsic(intrinsic, &instance, args);
+        }
+        let mut calls = self.frame.calls.clone();
+        if role == Role::Users {
+            let name = self.program.describe_function(instance.item);
+            if calls.iter().filter(|call| **call == name).count() >= MAX_RECURSION && !self.is_constant() {
+                let reason = format!("`{name}` calls itself, and no constant limits that to {MAX_RECURSION} levels");
+                let calls = calls.iter().take_while(|call| **call != name).cloned().collect();
+                return Err(Stop::Unsupported(Rc::new(Unsupported { calls, ..self.explain(reason) })));
+            }
+            Rc::make_mut(&mut calls).push(name);
+        }
+        let body = self.program.body(&instance).map_err(|reason| self.unsupported(reason))?;
+        let loops = match role {
+            Role::Users => Loops::Written,
+            Role::Copies => Loops::Copies,
+            _ => self.frame.loops,
+        };
+        let (locals, targets) = Default::default();
+        let frame = Frame { body: body.clone(), locals, targets, calls, is_users: role == Role::Users, loops };
+        self.enter(frame, &body.params, args, &body.value)
+    }
+
+    /// Calls a method of one of std's traits, given `Self` and the trait's arguments.
+    pub(super) fn call_trait(&mut self, method: (&str, &str), types: Vec<Type>, args: Vec<Value>) -> Result<Value> {
+        let item = self.program.library_member(method.0, method.1).ok_or_else(|| self.misuse(&Value::Unset))?;
+        self.call_function(Instance { item, args: types }, args)
+    }
+
+    /// Calls a function of the library.
+    pub(super) fn call_library(&mut self, name: &str, types: Vec<Type>, args: Vec<Value>) -> Result<Value> {
+        let item = self.program.library.item(name).ok_or_else(|| self.unsupported(format!("kernels have no `{name}`")))?;
+        self.call_function(Instance { item, args: types }, args)
+    }
+
+    pub(super) fn call_math(&mut self, name: &str, args: Vec<Expr>) -> Result<Expr> {
+        let args = args.into_iter().map(|arg| Value::Scalar(self.builder.bind(arg))).collect();
+        self.call_library(name, Vec::new(), args).and_then(|result| self.scalar(&result))
+    }
+
+    pub(super) fn eval_for(&mut self, drive: &Node, args: &[Node], hints: Hints) -> Result<Value> {
+        let (drive, args) = (self.eval(drive)?, self.eval_all(args)?);
+        // A loop of the library's carries out one of the user's, whose hints still wait.
+        if !self.frame.is_users {
+            return self.call(&drive, args);
+        }
+        let outer = std::mem::replace(&mut self.pending_hints, hints);
+        let result = self.call(&drive, args);
+        self.pending_hints = outer;
+        result
+    }
+}

@@ -1,0 +1,190 @@
+//! The user's variables. A cell holds constants and single-assignment variables for as long as it can. A scalar of it
+//! becomes a variable that is assigned only when a branch or a loop changes it.
+
+use std::rc::Rc;
+
+use super::builder::BlockId;
+use super::memory::Layout;
+use super::value::{CellId, Place, Value, Window, zero};
+use super::{Evaluator, Result, Variable};
+use crate::front::types::Mutability;
+use crate::ir::{Expr, Stmt};
+
+pub struct Cell {
+    pub value: Value,
+    pub name: Rc<str>,
+    pub variable: Option<Variable>,
+    block: BlockId,
+    /// When the evaluator last relied on a scalar of it that is never assigned.
+    relied_on: u64,
+}
+
+const DIFFERENT_TARGETS: &str = "which array or function this is depends on run-time control flow";
+
+impl Evaluator<'_> {
+    pub(super) fn new_cell(&mut self, name: &str, value: Value) -> CellId {
+        self.cells.push(Cell { value, name: name.into(), variable: None, block: self.builder.block(), relied_on: 0 });
+        CellId(self.cells.len() - 1)
+    }
+
+    /// A cell that has ended can only be reached if it holds a promoted constant.
+    fn depth_of_cell(&self, cell: CellId) -> usize {
+        self.builder.depth_of(self.cells[cell.0].block).unwrap_or(usize::MAX)
+    }
+
+    /// What a part of a cell holds, which may be variables that are assigned.
+    pub(super) fn peek(&mut self, cell: CellId, path: &[usize]) -> Value {
+        let value = path.iter().fold(&self.cells[cell.0].value, |value, &step| value.part(step)).clone();
+        if !matches!(&value, Value::Scalar(scalar) if self.builder.as_mutable(scalar).is_some()) {
+            self.cells[cell.0].relied_on = self.clock;
+        }
+        value
+    }
+
+    /// The value as it is now, whatever is assigned later.
+    pub(super) fn snapshot(&mut self, value: &Value) -> Value {
+        if self.is_constant() {
+            return value.clone();
+        }
+        value.map(&mut |scalar| self.builder.bind(scalar.clone()))
+    }
+
+    /// Emits into the block at that depth, just before the construct that is open in it.
+    pub(super) fn at_depth<T>(&mut self, depth: usize, work: impl FnOnce(&mut Self) -> T) -> T {
+        let inner = self.builder.open.split_off(depth + 1);
+        let result = work(self);
+        self.builder.open.extend(inner);
+        result
+    }
+
+    fn replace(&mut self, cell: CellId, path: &[usize], value: Value) -> Result<()> {
+        match path.iter().try_fold(&mut self.cells[cell.0].value, |value, &step| value.part_mut(step)) {
+            Some(slot) => *slot = value,
+            None => return Err(self.unsupported("this is assigned to a part of a value that is not understood")),
+        }
+        Ok(())
+    }
+
+    /// Has the loops around here evaluated again, if they have relied on what the cell held.
+    fn invalidate(&mut self, cell: CellId, depth: usize) {
+        let outermost = self.builder.open[depth + 1..].iter_mut().find_map(|open| open.repeats.as_mut());
+        if let Some(repetition) = outermost {
+            repetition.stale |= self.cells[cell.0].relied_on > repetition.entered;
+        }
+    }
+
+    /// Prepares a scalar for being assigned in a loop, which saves evaluating the loop again.
+    pub(super) fn expect_assignment(&mut self, cell: CellId, path: &[usize]) -> Result<()> {
+        let depth = self.depth_of_cell(cell);
+        let held = path.iter().fold(&self.cells[cell.0].value, |value, &step| value.part(step)).clone();
+        if let Value::Scalar(scalar) = held
+            && depth < self.builder.loop_depth()
+            && self.builder.as_mutable(&scalar).is_none()
+        {
+            let var = self.builder.mutable(&self.cells[cell.0].name.clone(), scalar, depth);
+            self.replace(cell, path, Value::Scalar(var.into()))?;
+            self.invalidate(cell, depth);
+        }
+        Ok(())
+    }
+
+    pub(super) fn assign_cell(&mut self, cell: CellId, path: &[usize], new: Value) -> Result<()> {
+        let old = path.iter().fold(&self.cells[cell.0].value, |value, &step| value.part(step)).clone();
+        // References to an array in memory must see what is assigned to it.
+        match &old {
+            Value::Array(place) => return self.write(place, new),
+            Value::Fields(fields) if old.contains(&|part| matches!(part, Value::Array(_))) => {
+                return (0..fields.len()).try_for_each(|k| self.assign_cell(cell, &[path, &[k]].concat(), new.part(k).clone()));
+            }
+            _ => {}
+        }
+        let depth = self.depth_of_cell(cell);
+        if depth >= self.builder.depth() {
+            let new = self.snapshot(&new);
+            return self.replace(cell, path, new);
+        }
+        let old = self.at_depth(depth, |this| this.settle(&old, depth))?;
+        let new = self.settle(&new, depth)?;
+        let (name, origin) = (self.cells[cell.0].name.clone(), self.origin());
+        let (mut changed, mut relied) = (grows(&old, &new), false);
+        let builder = &mut self.builder;
+        let merged = old.merge(&new, &mut |old, new| {
+            let Some(new) = new else { return old.cloned().unwrap_or(Expr::FALSE) };
+            let var = old.and_then(|old| builder.as_mutable(old));
+            let stable = matches!(new, Expr::Const(..) | Expr::Var(_)) && builder.as_mutable(new).is_none();
+            if var.is_none() && stable && old.map_or_else(|| builder.is_visible(new, depth), |old| old == new) {
+                relied = true;
+                return new.clone();
+            }
+            changed |= var.is_none();
+            let var = var.unwrap_or_else(|| builder.mutable(&name, old.cloned().unwrap_or(zero(new.ty())), depth));
+            builder.push(Stmt::Assign(var, new.clone(), origin));
+            var.into()
+        });
+        self.replace(cell, path, merged.ok_or_else(|| self.unsupported(DIFFERENT_TARGETS))?)?;
+        if changed {
+            self.invalidate(cell, depth);
+        }
+        if relied {
+            self.cells[cell.0].relied_on = self.clock + 1;
+        }
+        Ok(())
+    }
+
+    /// One value for two, with `join` as in [`Value::merge`].
+    pub(super) fn merge(
+        &mut self,
+        (a, b): (&Value, &Value),
+        mut join: impl FnMut(&mut Self, Option<&Expr>, Option<&Expr>) -> Expr,
+    ) -> Result<Value> {
+        a.merge(b, &mut |a, b| join(self, a, b)).ok_or_else(|| self.unsupported(DIFFERENT_TARGETS))
+    }
+
+    /// Makes a value fit to leave for the block at that depth, and to meet others there. What a shared reference leads
+    /// to cannot change, so variables and single elements are taken by value.
+    pub(super) fn settle(&mut self, value: &Value, depth: usize) -> Result<Value> {
+        let mut parts = || value.parts().iter().map(|part| self.settle(part, depth)).collect::<Result<Vec<_>>>();
+        Ok(match value {
+            Value::Fields(_) => Value::fields(parts()?),
+            Value::Enum(tag, _) => Value::Enum(tag.clone(), parts()?),
+            Value::Ref(mutability, place) => Value::reference(*mutability, self.settle_place(*mutability, place, depth)?),
+            Value::Array(place) | Value::Vector(place, _) => {
+                self.settle_place(Mutability::Unique, place, depth)?;
+                value.clone()
+            }
+            Value::Callable(callable) if self.cells_of(callable).any(|cell| self.depth_of_cell(cell) > depth) => {
+                return Err(self.unsupported("this closure leaves the branch or loop that made it"));
+            }
+            _ => value.clone(),
+        })
+    }
+
+    fn settle_place(&mut self, mutability: Mutability, place: &Place, depth: usize) -> Result<Place> {
+        let shared = mutability == Mutability::Shared;
+        let outlives = |declared: Option<usize>| declared.is_some_and(|declared| declared <= depth);
+        Ok(match place {
+            Place::Frozen(value) => Place::Frozen(self.settle(value, depth)?),
+            Place::Cell(cell, path) if shared => {
+                let held = self.peek(*cell, path);
+                let held = self.snapshot(&held);
+                Place::Frozen(self.settle(&held, depth)?)
+            }
+            Place::Cell(cell, _) if outlives(Some(self.depth_of_cell(*cell))) => place.clone(),
+            Place::Memory(layout, _) if shared && matches!(**layout, Layout::Scalar(_)) => Place::Frozen(self.read(place)?),
+            Place::Memory(layout, _) if outlives(self.depth_of_memory(layout)) => place.clone(),
+            Place::Slice(window) => {
+                Place::Slice(Window { of: Rc::new(self.settle_place(mutability, &window.of, depth)?), ..window.clone() })
+            }
+            _ => return Err(self.unsupported("this value refers to memory that belongs to one iteration of a loop")),
+        })
+    }
+}
+
+/// Whether the new value has a part where the old one has none.
+fn grows(old: &Value, new: &Value) -> bool {
+    match (old, new) {
+        (_, Value::Unset) => false,
+        (Value::Unset, _) => true,
+        _ => new.parts().iter().enumerate().any(|(k, part)| grows(old.part(k), part)),
+    }
+}

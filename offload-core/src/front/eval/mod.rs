@@ -1,0 +1,183 @@
+//! The partial evaluator: runs checked bodies with every call inlined, and leaves IR for what is not yet known.
+
+mod bounds;
+mod builder;
+mod call;
+mod cells;
+mod control;
+mod derived;
+mod expr;
+mod inputs;
+mod intrinsics;
+mod loops;
+mod memory;
+mod operators;
+mod outputs;
+mod pattern;
+mod place;
+mod region;
+mod storage;
+mod value;
+
+use std::collections::{HashMap, HashSet};
+use std::rc::Rc;
+
+pub use call::constant;
+pub use region::{Request, Rows, lower};
+pub use value::Value;
+
+use super::boundary::{Loops, Site, Unsupported};
+use super::extent::Extent;
+use super::program::Program;
+use super::tree::{Body, LocalId, Node, TargetId};
+use super::types::Type;
+use crate::ir::{Hints, Origin, Var};
+use builder::Builder;
+use value::CellId;
+
+/// The expressions that one region may evaluate, and that one constant may.
+const REGION_FUEL: u64 = 400_000;
+const CONSTANT_FUEL: u64 = 3_000_000;
+/// How deep expressions and inlined calls may nest. It keeps the compiler's own stack in bounds.
+const MAX_NESTING: usize = 500;
+
+/// Why evaluation gave no value.
+enum Stop {
+    /// Control does not get past here.
+    Diverged,
+    Unsupported(Rc<Unsupported>),
+    /// The loop with this counter must be unrolled, to make an index into an array of scalars constant.
+    Unroll(Var),
+    /// The region must start over with this variable's arrays in memory.
+    Spill(Variable),
+    /// A jump in a constant, where nothing is left to run time.
+    Jump(usize, Value),
+}
+
+type Result<T> = std::result::Result<T, Stop>;
+
+/// A variable in the source, however many times it is declared.
+type Variable = (*const Body, LocalId);
+
+/// The variables and jump targets of one inlined call.
+#[derive(Clone)]
+pub struct Frame {
+    body: Rc<Body>,
+    locals: HashMap<LocalId, CellId>,
+    /// Positions in `Evaluator::targets`.
+    targets: HashMap<TargetId, usize>,
+    /// The user's functions that lead here.
+    calls: Rc<Vec<String>>,
+    /// The code is the user's own, not the library's.
+    is_users: bool,
+    /// What loops here count as.
+    loops: Loops,
+}
+
+struct Evaluator<'a> {
+    program: &'a Program,
+    /// `None` for a constant.
+    request: Option<&'a Request<'a>>,
+    spilled: HashSet<Variable>,
+    builder: Builder,
+    frame: Frame,
+    cells: Vec<cells::Cell>,
+    targets: Vec<control::Target>,
+    memory: memory::Memory,
+    host: inputs::Host,
+    sites: Vec<Site>,
+    /// The annotated function's innermost expression that is being evaluated.
+    at: (Extent, Origin),
+    /// The hints of the `for` loop whose iterator is about to start counting.
+    pending_hints: Hints,
+    loops: Loops,
+    /// The product of the trip counts of the loops that are being unrolled.
+    unrolled: u64,
+    unrolled_outermost: bool,
+    /// Counts evaluated expressions.
+    clock: u64,
+    nesting: usize,
+}
+
+impl<'a> Evaluator<'a> {
+    fn new(program: &'a Program, body: Rc<Body>, request: Option<&'a Request<'a>>) -> Evaluator<'a> {
+        let (locals, targets) = Default::default();
+        Evaluator {
+            program,
+            request,
+            spilled: HashSet::new(),
+            builder: Builder::new(),
+            frame: Frame { body, locals, targets, calls: Rc::default(), is_users: true, loops: Loops::Written },
+            cells: Vec::new(),
+            targets: Vec::new(),
+            memory: memory::Memory::default(),
+            host: inputs::Host::default(),
+            sites: Vec::new(),
+            at: (program.extent(Origin::default()), Origin::default()),
+            pending_hints: Hints::default(),
+            loops: Loops::None,
+            unrolled: 1,
+            unrolled_outermost: false,
+            clock: 0,
+            nesting: 0,
+        }
+    }
+
+    fn is_constant(&self) -> bool {
+        self.request.is_none()
+    }
+
+    fn type_of(&self, node: &Node) -> Type {
+        self.frame.body.ty(node.ty).clone()
+    }
+
+    fn origin(&self) -> Origin {
+        self.at.1
+    }
+
+    fn explain(&self, reason: impl Into<String>) -> Unsupported {
+        let (calls, in_loop) = (self.frame.calls.to_vec(), self.builder.loop_depth() > 0 || self.unrolled > 1);
+        Unsupported { at: self.at.0, reason: reason.into(), calls, variable: None, in_loop }
+    }
+
+    fn unsupported(&self, reason: impl Into<String>) -> Stop {
+        Stop::Unsupported(Rc::new(self.explain(reason)))
+    }
+
+    /// The failure for a value that does not have the form that its use needs.
+    fn misuse(&self, value: &Value) -> Stop {
+        match value {
+            Value::Opaque(why) => Stop::Unsupported(Rc::new(Unsupported { variable: why.variable, ..self.explain(&why.reason) })),
+            _ => self.unsupported("the type of this value could not be worked out"),
+        }
+    }
+
+    /// Does something on behalf of an expression, within the limits.
+    fn at<T>(&mut self, node: &Node, work: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        self.clock += 1;
+        if self.clock > if self.is_constant() { CONSTANT_FUEL } else { REGION_FUEL } {
+            return Err(self.unsupported("this is too large once its calls are inlined; split it into smaller loops"));
+        }
+        if self.nesting >= MAX_NESTING {
+            return Err(self.unsupported(format!("expressions and calls nest more than {MAX_NESTING} deep here")));
+        }
+        let outer = self.at;
+        if let Some(extent) = node.at {
+            self.at = (extent, self.program.origin(node, extent));
+        }
+        self.nesting += 1;
+        let result = work(self);
+        self.nesting -= 1;
+        self.at = outer;
+        result
+    }
+}
+
+/// Turns divergence into `None`.
+fn survived<T>(result: Result<T>) -> Result<Option<T>> {
+    match result {
+        Ok(value) => Ok(Some(value)),
+        Err(Stop::Diverged) => Ok(None),
+        Err(stop) => Err(stop),
+    }
+}

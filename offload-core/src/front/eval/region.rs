@@ -1,0 +1,143 @@
+//! From statements of the annotated function to a region.
+
+use std::collections::HashSet;
+use std::rc::Rc;
+
+use super::outputs::Outputs;
+use super::value::{Place, Value};
+use super::{Evaluator, Result, Stop};
+use crate::front::boundary::{Loops, Lowered, Shape, Unsupported};
+use crate::front::program::Program;
+use crate::front::tree::{Body, LocalId, Node, Statement, TargetId};
+use crate::front::types::{Head, Type};
+use crate::ir::{Stmt, visit};
+use crate::simplify::prune;
+
+/// The most variables whose arrays are moved to memory, each of which starts the region over.
+const MAX_SPILLS: usize = 64;
+
+pub struct Request<'a> {
+    pub body: &'a Rc<Body>,
+    pub statements: &'a [Statement],
+    /// Whether the last statement gives a value.
+    pub has_value: bool,
+    /// The variables that the statements declare and later ones use.
+    pub exported: &'a [LocalId],
+    pub entry: &'a dyn Fn(LocalId) -> Entry,
+    pub rows: Rows,
+    /// Whether a short loop that no other encloses may be unrolled.
+    pub unroll_outermost: bool,
+}
+
+/// How a variable that is declared before the region gets into it.
+pub enum Entry {
+    Variable,
+    /// It has no value yet, and nothing outside the region uses it.
+    Scratch,
+    /// By evaluating this closure again.
+    Closure(Node),
+    Barred(String),
+}
+
+/// What a region assumes about the inner `Vec`s or slices of the user's.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Rows {
+    Equal,
+    Jagged,
+}
+
+pub fn lower(program: &Program, request: &Request) -> std::result::Result<Lowered, Unsupported> {
+    let mut spilled = HashSet::new();
+    loop {
+        let mut evaluator = Evaluator::new(program, request.body.clone(), Some(request));
+        evaluator.spilled = spilled.clone();
+        if let Some(Statement::Expr(first) | Statement::Let { value: Some(first), .. }) = request.statements.first()
+            && let Some(extent) = first.at
+        {
+            evaluator.at = (extent, program.origin(first, extent));
+        }
+        match evaluator.region(request) {
+            Ok(lowered) => return Ok(lowered),
+            Err(Stop::Spill(variable)) if spilled.len() < MAX_SPILLS => spilled.insert(variable),
+            Err(Stop::Unsupported(why)) => return Err((*why).clone()),
+            Err(Stop::Diverged) => return Err(evaluator.explain("this never finishes without a panic")),
+            Err(_) => return Err(evaluator.explain("too many arrays here are indexed at run time")),
+        };
+    }
+}
+
+impl Evaluator<'_> {
+    /// The target and the value for a jump out of the region. Its end is the first target, whose value is an enum with
+    /// a variant for each way to get there.
+    pub(super) fn leave_region(&mut self, id: TargetId, value: Value, ty: Type) -> (usize, Value) {
+        let known = self.host.exits.iter().position(|exit| exit.0 == id);
+        let position = known.unwrap_or_else(|| {
+            self.host.exits.push((id, ty));
+            self.host.exits.len() - 1
+        });
+        (0, Value::compound(Some(position + 1), vec![value]))
+    }
+
+    fn region(&mut self, request: &Request) -> Result<Lowered> {
+        let end = self.new_target();
+        let ending = self.scope(end, |this| {
+            let mut values = vec![this.statements(request.statements, request.has_value)?];
+            for &local in request.exported {
+                let cell = this.cell_of(local)?;
+                let held = this.peek(cell, &[]);
+                values.push(this.snapshot(&held));
+            }
+            Ok(Value::compound(Some(0), values))
+        })?;
+
+        let mut outputs = Outputs::default();
+        let mut endings = Vec::new();
+        if let [value, variables @ ..] = ending.part(0).parts() {
+            let ty = match request.statements.last() {
+                Some(Statement::Expr(last)) if request.has_value => self.type_of(last),
+                _ => Head::Tuple.into(),
+            };
+            let mut shapes = vec![self.export(value, &ty, &mut outputs)?];
+            for (value, &local) in variables.iter().zip(request.exported) {
+                let shape = self.export(value, request.body.ty(request.body.local(local).ty), &mut outputs);
+                shapes.push(shape.map_err(|stop| match stop {
+                    Stop::Unsupported(why) => Stop::Unsupported(Rc::new(Unsupported { variable: Some(local), ..(*why).clone() })),
+                    other => other,
+                })?);
+            }
+            endings.push((0, None, Shape::Tuple(shapes)));
+        }
+        for (position, (target, ty)) in self.host.exits.clone().into_iter().enumerate() {
+            if let [value] = ending.part(position + 1).parts() {
+                endings.push((position + 1, Some(target), self.export(value, &ty, &mut outputs)?));
+            }
+        }
+        let ending = {
+            let tag = self.tag(&Place::Frozen(ending), 0)?.0;
+            self.output(&tag)
+        };
+        for place in self.host.places.clone() {
+            self.update_variable(&place, &mut outputs)?;
+        }
+
+        let body = self.builder.end();
+        self.builder.region.body = prune(self.with_allocations(body), &self.builder.region.outputs);
+        self.builder.begin(None);
+        let buffers = self.place_arrays(&mut outputs)?;
+        let has_loop = visit::any(&self.builder.region.body, &Stmt::is_loop);
+        let mut lowered = Lowered {
+            region: std::mem::take(&mut self.builder.region),
+            inputs: std::mem::take(&mut self.host.inputs),
+            conditions: Vec::new(),
+            buffers,
+            updates: outputs.updates,
+            endings,
+            ending,
+            sites: std::mem::take(&mut self.sites),
+            loops: if has_loop { self.loops } else { Loops::None },
+            unrolled_outermost: self.unrolled_outermost,
+        };
+        lowered.keep_needed(std::mem::take(&mut self.host.conditions));
+        Ok(lowered)
+    }
+}
