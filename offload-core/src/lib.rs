@@ -3,8 +3,11 @@
 extern crate proc_macro;
 
 pub mod compile;
+mod explain;
+mod hints;
 pub mod ir;
 mod isl;
+mod llvm;
 mod model;
 pub mod prelude;
 mod schedule;

@@ -285,3 +285,22 @@ pub fn escape(block: &[Stmt]) -> Option<&Stmt> {
     });
     found
 }
+
+/// The variables that `block` uses where it has not declared them. Unlike `Effects::free`, this follows scopes.
+pub fn free(block: &[Stmt]) -> BTreeSet<Var> {
+    let mut free = BTreeSet::new();
+    for stmt in block.iter().rev() {
+        let own = stmt.declares();
+        let mut effects = Effects::default();
+        stmt.exprs().into_iter().for_each(|e| effects.add(e));
+        if let Some(var) = own.filter(|_| stmt.blocks().is_empty()) {
+            free.remove(&var);
+        }
+        free.extend(stmt.blocks().into_iter().flat_map(|inner| self::free(inner)).filter(|&var| Some(var) != own));
+        free.extend(effects.read);
+        if let Stmt::Assign(var, ..) = stmt {
+            free.insert(*var);
+        }
+    }
+    free
+}

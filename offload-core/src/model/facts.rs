@@ -16,8 +16,6 @@ pub enum Kind {
     Iter,
     /// A function of parameters and iterators that takes a minimum, a quotient or the like.
     Piece(PwAff),
-    /// Anything else, such as a loaded value.
-    Opaque,
 }
 
 #[derive(Clone)]
@@ -114,8 +112,9 @@ impl Facts {
         matches!(self.atom(var), Some(Atom { kind: Kind::Iter, .. }))
     }
 
+    /// Whether nothing is known of the variable, as of a loaded value.
     pub fn is_opaque(&self, var: Var) -> bool {
-        matches!(self.atom(var), None | Some(Atom { kind: Kind::Opaque, .. }))
+        self.atom(var).is_none()
     }
 
     /// Whether this name of isl's stands for parameters alone.

@@ -19,7 +19,7 @@ pub enum Resort {
     Insist,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Guards {
     pub conditions: Vec<Expr>,
     /// Parameter values that `conditions` already exclude.

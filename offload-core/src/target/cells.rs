@@ -38,7 +38,7 @@ pub fn connect(mut target: Target, steps: Vec<Step>) -> Program {
         code.extend(fetch);
         outputs.push(output);
     }
-    let Linker { mut target, moved, .. } = linker;
+    let Linker { target, moved, .. } = linker;
     visit::map_accesses(&mut code, &mut |access| access.array = *moved.get(&access.array).unwrap_or(&access.array));
     visit::each_mut(&mut code, &mut |stmt| {
         if let Stmt::Launch(kernel) = stmt {

@@ -2,9 +2,9 @@
 
 use crate::ir::{Block, Label, Origin, Region, Stmt};
 
-/// The record is a lock, a summary of the least key so far, the failed site plus 1, and then the words of `Fail`.
-pub const RECORD_SITE: usize = 2;
-pub const RECORD_WORDS: usize = 3;
+/// The record is a lock, the failed site plus 1, and then the words of `Fail`.
+pub const RECORD_SITE: usize = 1;
+pub const RECORD_WORDS: usize = 2;
 
 pub fn lower(region: &mut Region, mut block: Block) -> Block {
     let mut exit = None;

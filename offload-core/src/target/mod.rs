@@ -5,6 +5,7 @@ mod checks;
 mod chunks;
 mod cpu;
 mod cpu_tiles;
+mod forecast;
 mod gpu;
 mod gpu_tiles;
 mod histogram;
@@ -55,6 +56,8 @@ pub struct Program {
 }
 
 pub use checks::{RECORD_SITE, RECORD_WORDS};
+pub use forecast::{Forecast, forecast};
+pub use gpu::MAX_BLOCK;
 
 pub fn program(model: &mut Model, steps: &[Step], device: Device) -> Program {
     let mut target = Target { model, device, scratch: Vec::new(), on_device: BTreeSet::new(), report: Vec::new() };

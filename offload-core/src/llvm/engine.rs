@@ -1,0 +1,60 @@
+//! Hands a module to the LLVM that rustc has loaded, which verifies, optimises and compiles it.
+
+use inkwell::OptimizationLevel;
+use inkwell::context::Context;
+use inkwell::memory_buffer::MemoryBuffer;
+use inkwell::passes::PassBuilderOptions;
+use inkwell::targets::{CodeModel, FileType, InitializationConfig, RelocMode, Target, TargetTriple};
+use std::sync::Once;
+
+pub struct Job {
+    pub text: String,
+    pub triple: &'static str,
+    pub processor: String,
+    pub passes: &'static str,
+}
+
+pub struct Output {
+    pub assembly: String,
+    pub optimised: String,
+}
+
+/// An error carries the module.
+pub fn compile(job: &Job) -> Result<Output, String> {
+    static TARGETS: Once = Once::new();
+    TARGETS.call_once(|| {
+        let parts = InitializationConfig { asm_parser: false, disassembler: false, ..InitializationConfig::default() };
+        Target::initialize_x86(&parts);
+        Target::initialize_nvptx(&parts);
+    });
+    let explain = |problem: &dyn std::fmt::Display| format!("{problem}\n{}", job.text);
+    let triple = TargetTriple::create(job.triple);
+    let machine = Target::from_triple(&triple)
+        .map_err(|problem| explain(&problem))?
+        .create_target_machine(
+            &triple,
+            &job.processor,
+            "",
+            OptimizationLevel::Default,
+            RelocMode::PIC,
+            CodeModel::Default,
+        )
+        .ok_or_else(|| explain(&"LLVM has no such processor"))?;
+
+    let context = Context::create();
+    let layout = machine.get_target_data().get_data_layout();
+    let layout = layout.as_str().to_string_lossy();
+    let source = format!("target datalayout = \"{layout}\"\ntarget triple = \"{}\"\n{}\0", job.triple, job.text);
+    let source = MemoryBuffer::create_from_memory_range_copy(source.as_bytes(), "offload");
+    let module = context.create_module_from_ir(source).map_err(|problem| explain(&problem.to_string_lossy()))?;
+    // The back end would abort the process on a broken module.
+    module.verify().map_err(|problem| explain(&problem.to_string_lossy()))?;
+
+    let options = PassBuilderOptions::create();
+    options.set_loop_vectorization(false);
+    options.set_loop_interleaving(false);
+    module.run_passes(job.passes, &machine, options).map_err(|problem| explain(&problem))?;
+    let optimised = module.print_to_string().to_string();
+    let code = machine.write_to_memory_buffer(&module, FileType::Assembly).map_err(|problem| explain(&problem))?;
+    Ok(Output { assembly: String::from_utf8_lossy(code.as_slice()).trim_end_matches('\0').to_owned(), optimised })
+}

@@ -1,0 +1,153 @@
+//! The functions that the runtime calls, and the services that they call back. `offload_rt::abi` is the other side.
+
+use super::Target;
+use super::kernel::{Kernels, from_bits, to_bits};
+use super::lower::{Lowering, Place};
+use super::text::Module;
+use crate::ir::{ArrayId, Check, Expr, Operators, Stmt, Storage, Ty};
+use crate::target::{Device, Forecast, Program, RECORD_SITE, RECORD_WORDS};
+
+/// The offsets of the fields of `Host`.
+const BUFFERS: usize = 0;
+pub const LAUNCH: usize = 8;
+const ALLOC: usize = 16;
+const READ: usize = 24;
+/// The offset of `Plan::footprints`, and the sizes of a `Footprint` and a slot.
+const FOOTPRINTS: usize = 24;
+const FOOTPRINT: usize = 32;
+const SLOT: usize = 16;
+
+/// The most bytes of an array that CPU kernels share on their caller's stack, which saves an allocation.
+const STACK_BYTES: i128 = 2048;
+
+fn head(name: &str) -> String {
+    format!("i32 @{name}(i32 %mode, ptr noalias %slots, ptr %context) #0")
+}
+
+/// The function for `Mode::Plan`.
+pub fn plan(module: &mut Module, target: Target, forecast: &Forecast, name: &str) {
+    let mut this = Lowering::for_host(module, target, &forecast.body);
+    this.statements(&forecast.body);
+    for (at, figure) in [&forecast.work, &forecast.serial_work, &forecast.launches].into_iter().enumerate() {
+        let figure = this.atom(figure);
+        this.set_field("%context", 8 * at, &figure);
+    }
+    let (holds, address) = (this.atom(&forecast.guard), this.field("%context", FOOTPRINTS, Ty::U64));
+    this.when(&(&holds & (&address).above(0)), None, |this| {
+        let list = this.pointer(&address);
+        let ends = forecast.footprints.iter().flat_map(|footprint| footprint.needed.iter().chain(&footprint.written));
+        for (at, end) in ends.enumerate() {
+            let end = this.atom(&end.greater(0));
+            this.set_field(&list, at * FOOTPRINT / 4, &end);
+        }
+    });
+    this.finish((!holds).cast(Ty::U32), name);
+}
+
+/// The function that runs `program`. Returns its kernels.
+pub fn run(module: &mut Module, target: Target, program: &Program, name: &str) -> Kernels {
+    let mut this = Lowering::for_host(module, target, &program.body);
+    let buffers = this.field("%context", BUFFERS, Ty::U64);
+    let buffers = this.pointer(&buffers);
+    for (id, array) in target.region.arrays.iter().enumerate() {
+        if let Storage::Buffer(buffer) = array.storage {
+            let address = this.field(&buffers, 8 * buffer.0 as usize, Ty::U64) + this.atom(&array.offset);
+            let pointer = this.pointer(&address);
+            this.locate(ArrayId(id as u32), pointer, "ptr", false);
+        }
+    }
+    this.statements(&program.body);
+
+    let outputs = target.region.inputs.len();
+    for (at, &var) in program.outputs.iter().enumerate() {
+        let bits = to_bits(this.variable(var).all, Ty::U128);
+        this.set_field("%slots", SLOT * (outputs + at), &bits);
+    }
+    let mut status = Expr::int(Ty::U32, 0);
+    if let Some(record) = program.record {
+        let word = |at: usize| Expr::Load(target.region.element(record, [Expr::index(at as i64)]));
+        status = this.atom(&word(RECORD_SITE).cast(Ty::U32));
+        this.when(&(&status).above(0), Some(false), |this| {
+            for at in 0..Check::MAX_ARGS {
+                let arg = this.atom(&to_bits(word(RECORD_WORDS + at), Ty::U128));
+                this.set_field("%slots", SLOT * (outputs + program.outputs.len() + at), &arg);
+            }
+        });
+    }
+    let kernels = this.kernels.take().unwrap_or_default();
+    this.finish(status, name);
+    kernels
+}
+
+impl<'a> Lowering<'a> {
+    /// Starts a function of the host's, with the region's inputs declared.
+    fn for_host(module: &'a mut Module, target: Target<'a>, body: &[Stmt]) -> Lowering<'a> {
+        let mut this = Lowering::new(module, target, body);
+        (this.kernels, this.out.float_flags) = (Some(Kernels::default()), "");
+        for (at, &var) in target.region.inputs.iter().enumerate() {
+            let bits = this.field("%slots", SLOT * at, Ty::int(var.ty.bits().max(64), false));
+            let value = this.out.eval(&from_bits(bits, var.ty));
+            this.declare(var, value.into());
+        }
+        this
+    }
+
+    fn finish(mut self, status: Expr, name: &str) {
+        let status = self.out.eval(&status);
+        self.out.line(&format!("ret {}", self.out.typed(&status)));
+        self.out.finish(&head(name));
+    }
+
+    fn pointer(&mut self, address: &Expr) -> String {
+        let address = self.out.eval(address);
+        self.out.named(&format!("inttoptr {} to ptr", self.out.typed(&address)))
+    }
+
+    pub fn field(&mut self, base: &str, offset: usize, ty: Ty) -> Expr {
+        let from = self.advance("ptr", base, &Expr::index(offset as i64));
+        self.out.value(ty, false, &format!("load {}, ptr {from}, align 8", self.out.type_of(ty, false)))
+    }
+
+    /// Stores an expression of atoms.
+    pub fn set_field(&mut self, base: &str, offset: usize, value: &Expr) {
+        let (to, value) = (self.advance("ptr", base, &Expr::index(offset as i64)), self.out.eval(value));
+        self.out.line(&format!("store {}, ptr {to}, align 8", self.out.typed(&value)));
+    }
+
+    /// The text of a call of the `Host`'s function at `offset`.
+    pub fn service(&mut self, offset: usize, result: &str, args: &str) -> String {
+        let address = self.field("%context", offset, Ty::U64);
+        format!("call {result} {}(ptr %context, {args})", self.pointer(&address))
+    }
+
+    pub fn allocate_scratch(&mut self, id: ArrayId, zeroed: bool) {
+        let array = self.region.array(id);
+        let bytes = self.atom(&(array.count() * array.ty.bytes() as i64));
+        let pointer = match bytes.as_int().filter(|&bytes| bytes <= STACK_BYTES && self.target.device != Device::Gpu) {
+            Some(bytes) => {
+                let slot = self.out.slot(&format!("[{bytes} x i8]"), 64);
+                if zeroed {
+                    let args = [("ptr", &*slot), ("i8", "0"), ("i64", &bytes.to_string()), ("i1", "false")];
+                    let args = args.map(|(ty, value)| (ty.to_owned(), value.to_owned()));
+                    let call = self.out.call("", "void", "llvm.memset.p0.i64", &args);
+                    self.out.line(&call);
+                }
+                slot
+            }
+            None => {
+                let call = self.service(ALLOC, "i64", &format!("{}, i64 {}", self.out.typed(&bytes), u8::from(zeroed)));
+                let address = self.out.value(Ty::U64, false, &call);
+                self.pointer(&address)
+            }
+        };
+        self.locate(id, pointer, "ptr", false);
+    }
+
+    /// Waits for the GPU, and fetches an element from it.
+    pub fn read_back(&mut self, place: &Place, offset: &Expr, ty: Ty) -> Expr {
+        let (copy, from) = (self.out.slot("i128", 16), self.advance("ptr", &place.pointer, offset));
+        let call = self.service(READ, "void", &format!("ptr {copy}, ptr {from}, i64 {}", ty.bytes()));
+        self.out.line(&call);
+        self.field(&copy, 0, ty)
+    }
+}

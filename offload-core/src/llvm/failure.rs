@@ -1,0 +1,84 @@
+//! Records the earliest failed check.
+//!
+//! The record's first word is a version, which is odd during a change. A thread compares its key without locking, and
+//! writes only if it is earlier and the version has stayed. So a million failing threads hardly ever wait.
+
+use super::lower::Lowering;
+use crate::ir::{Check, Expr, Site, Ty};
+use crate::target::{RECORD_SITE, RECORD_WORDS};
+use std::fmt::Write;
+
+impl Lowering<'_> {
+    pub fn fail(&mut self, site: Site, words: &[Expr]) {
+        let record = self.arrays[&self.target.record.expect("checks have a record")].clone();
+        self.out.module.shared.insert(routine(record.space, words.len()));
+        let words: Vec<Expr> = words.iter().map(|word| self.atom(word)).collect();
+        self.each_lane(&self.mask.clone(), |this, lane| {
+            let mut call = format!("call void @fail({} {}, i64 {}", record.space, record.pointer, site.0 + 1);
+            for word in &words {
+                assert!(word.ty() == Ty::I64, "a word of a check is no i64");
+                let own = this.out.extract(word, lane);
+                let _ = write!(call, ", {}", this.out.typed(&own));
+            }
+            this.out.line(&(call + ")"));
+        });
+    }
+}
+
+/// The function that `Fail` calls, with the site plus 1 and that many words.
+fn routine(ptr: &str, words: usize) -> String {
+    let each = |range: std::ops::Range<usize>, text: &dyn Fn(usize) -> String| range.map(text).collect::<String>();
+    let params = each(0..words, &|at| format!(", i64 %w{at}"));
+    let places =
+        each(0..words, &|at| format!("  %p{at} = getelementptr i64, {ptr} %record, i64 {}\n", RECORD_WORDS + at));
+    // From the last word of the key to the first: whether the key from here on is the earlier one.
+    let compare: String = (Check::MAX_ARGS..words)
+        .rev()
+        .map(|at| {
+            format!(
+                "  %o{at} = load volatile i64, {ptr} %p{at}, align 8
+  %lt{at} = icmp slt i64 %w{at}, %o{at}
+  %eq{at} = icmp eq i64 %w{at}, %o{at}
+  %early{at} = select i1 %eq{at}, i1 %early{}, i1 %lt{at}
+",
+                at + 1
+            )
+        })
+        .collect();
+    let stores = each(0..words, &|at| format!("  store volatile i64 %w{at}, {ptr} %p{at}, align 8\n"));
+    let first = Check::MAX_ARGS;
+    format!(
+        "define private void @fail({ptr} %record, i64 %site{params}) cold noinline #0 {{
+start:
+  %psite = getelementptr i64, {ptr} %record, i64 {RECORD_SITE}
+  %early{words} = and i1 false, false
+{places}  br label %look
+look:
+  %version = load volatile i64, {ptr} %record, align 8
+  %even = and i64 %version, -2
+  fence seq_cst
+{compare}  fence seq_cst
+  %empty = icmp eq i64 %even, 0
+  %wins = or i1 %empty, %early{first}
+  br i1 %wins, label %lock, label %confirm
+confirm:
+  %now = load volatile i64, {ptr} %record, align 8
+  %same = icmp eq i64 %now, %even
+  br i1 %same, label %done, label %look
+lock:
+  %odd = add i64 %even, 1
+  %swap = cmpxchg {ptr} %record, i64 %even, i64 %odd monotonic monotonic, align 8
+  %locked = extractvalue {{i64, i1}} %swap, 1
+  br i1 %locked, label %change, label %look
+change:
+  fence seq_cst
+  store volatile i64 %site, {ptr} %psite, align 8
+{stores}  fence seq_cst
+  %next = add i64 %even, 2
+  store volatile i64 %next, {ptr} %record, align 8
+  br label %done
+done:
+  ret void
+}}"
+    )
+}

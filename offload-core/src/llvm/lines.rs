@@ -1,0 +1,161 @@
+//! Evaluates expressions on SIMD lanes, and keeps track of the integers that grow by a fixed step from lane to lane.
+//!
+//! Such a value gives a contiguous address. One that is clamped or wraps around does so too away from the edges,
+//! which a test of the first and the last lane tells.
+
+use super::lower::Lowering;
+use crate::ir::{BinOp, Expr, Operators, Ty, UnOp};
+
+/// A longer step could wrap all the way around between the first lane and the last.
+const MAX_STEP: i128 = 64;
+
+/// Where the shared `Bool` `holds` is true, the lanes are `first + lane * step`, wrapped. All three are atoms.
+#[derive(Clone)]
+pub struct Line {
+    pub first: Expr,
+    pub step: Expr,
+    pub holds: Expr,
+}
+
+#[derive(Clone)]
+pub struct Value {
+    /// An expression of atoms. It is an atom, unless a line always holds and may make it needless.
+    pub all: Expr,
+    pub line: Option<Line>,
+}
+
+impl From<Expr> for Value {
+    fn from(all: Expr) -> Value {
+        Value { all, line: None }
+    }
+}
+
+impl Line {
+    fn flat(first: Expr, holds: Expr) -> Line {
+        Line { step: Expr::Const(first.ty(), 0), first, holds }
+    }
+
+    fn is_flat(&self) -> bool {
+        self.step.as_int() == Some(0)
+    }
+
+    /// The step, read as a signed number.
+    pub fn slope(&self) -> Option<i128> {
+        self.step.ty().is_int().then(|| self.step.clone().cast(Ty::int(self.step.ty().bits(), true)).as_int())?
+    }
+
+    fn and(self, holds: Expr) -> Line {
+        Line { holds: self.holds & holds, ..self }
+    }
+}
+
+/// `expr` with other operands.
+fn with_operands(expr: &Expr, mut operands: impl Iterator<Item = Expr>) -> Expr {
+    let mut outermost = true;
+    expr.replace(&mut |_| if std::mem::take(&mut outermost) { None } else { operands.next() })
+}
+
+impl Lowering<'_> {
+    pub fn value(&mut self, expr: &Expr) -> Value {
+        match expr {
+            Expr::Const(..) => return expr.clone().into(),
+            Expr::Var(var) => return self.variable(*var),
+            Expr::Load(access) => return self.load(access).into(),
+            Expr::Unary(op @ (UnOp::Exchange(_) | UnOp::FirstLane), a) if self.on_gpu() => {
+                let own = self.atom(a);
+                return self.shuffle_in_warp(*op, &own).into();
+            }
+            _ => {}
+        }
+        let operands: Vec<Value> = expr.children().iter().map(|child| self.value(child)).collect();
+        let all = with_operands(expr, operands.iter().map(|operand| operand.all.clone()));
+        let lines: Option<Vec<Line>> = operands.iter().map(|operand| self.line_of(operand)).collect();
+        let Some(lines) = lines.filter(|_| self.out.is_wide(&all)) else { return self.out.eval(&all).into() };
+        if let Some(converted) = self.counter_as_float(&all, expr, &lines[0]) {
+            return converted.into();
+        }
+        match self.follow(expr, &lines) {
+            Some(line) => self.on_line(line, Some(all)),
+            None => self.out.eval(&all).into(),
+        }
+    }
+
+    /// The value that has `line`, and that is `all` in any case.
+    pub fn on_line(&mut self, line: Line, all: Option<Expr>) -> Value {
+        let [first, step, holds] = [line.first, line.step, line.holds].map(|e| self.out.eval(&e));
+        let line = Line { first, step, holds };
+        let all = match all {
+            Some(all) if line.holds != Expr::TRUE => self.out.eval(&all),
+            _ if line.is_flat() => return line.first.into(),
+            _ => &line.first + self.out.iota(line.first.ty()) * &line.step,
+        };
+        Value { all, line: Some(line) }
+    }
+
+    pub fn line_of(&self, value: &Value) -> Option<Line> {
+        let shared = !self.out.is_wide(&value.all) && !value.all.ty().is_float();
+        value.line.clone().or_else(|| shared.then(|| Line::flat(value.all.clone(), Expr::TRUE)))
+    }
+
+    /// The least and the greatest lane, and whether they are: no lane has wrapped.
+    fn ends(&self, line: &Line) -> Option<([Expr; 2], Expr)> {
+        let slope = line.slope().filter(|slope| slope.abs() <= MAX_STEP && line.first.ty().bits() >= 16)?;
+        let last = &line.first + &line.step * i64::from(self.out.lanes - 1);
+        let ends = if slope < 0 { [last, line.first.clone()] } else { [line.first.clone(), last] };
+        let in_order = (&ends[0]).at_most(&ends[1]);
+        Some((ends, in_order))
+    }
+
+    fn follow(&self, expr: &Expr, operands: &[Line]) -> Option<Line> {
+        let holds = operands.iter().fold(Expr::TRUE, |all, line| all & &line.holds);
+        let first = with_operands(expr, operands.iter().map(|line| line.first.clone()));
+        let step = match (expr, operands) {
+            _ if expr.ty().is_float() => return None,
+            _ if operands.iter().all(Line::is_flat) => return Some(Line::flat(first, holds)),
+            (Expr::Binary(op @ (BinOp::Add | BinOp::Sub), _), [a, b]) => (&a.step).op(*op, &b.step),
+            (Expr::Binary(op @ (BinOp::Mul | BinOp::Shl), _), [a, b]) if b.is_flat() => (&a.step).op(*op, &b.first),
+            (Expr::Binary(BinOp::Mul, _), [a, b]) if a.is_flat() => &a.first * &b.step,
+            (Expr::Unary(UnOp::Neg, _), [a]) => Expr::unary(UnOp::Neg, a.step.clone()),
+            (Expr::Cast(ty, _), [a]) if ty.bits() <= a.first.ty().bits() => a.step.clone().cast(*ty),
+            (Expr::Cast(ty, _), [a]) => {
+                let step = Expr::int(*ty, a.slope()?);
+                return Some(Line { first, step, holds: holds & self.ends(a)?.1 });
+            }
+            (Expr::Binary(op, _), [a, b]) if op.is_comparison() => {
+                let (sloped, flat) = if a.is_flat() { (b, a) } else { b.is_flat().then_some((a, b))? };
+                let ([least, most], in_order) = self.ends(sloped)?;
+                // All lanes are on one side of the other value. Equality counts as the side that the operator does.
+                let with_lower =
+                    matches!((op, a.is_flat()), (BinOp::Le | BinOp::Gt, false) | (BinOp::Ge | BinOp::Lt, true));
+                let strict = matches!(op, BinOp::Eq | BinOp::Ne);
+                let below = most.op(if with_lower { BinOp::Le } else { BinOp::Lt }, &flat.first);
+                let above = least.op(if with_lower || strict { BinOp::Gt } else { BinOp::Ge }, &flat.first);
+                return Some(Line::flat(first, holds & in_order & (below | above)));
+            }
+            (Expr::Binary(op @ (BinOp::Min | BinOp::Max), _), [a, b]) => {
+                let (sloped, flat) = if a.is_flat() { (b, a) } else { b.is_flat().then_some((a, b))? };
+                let ([least, most], in_order) = self.ends(sloped)?;
+                let free = if *op == BinOp::Min { most.at_most(&flat.first) } else { least.at_least(&flat.first) };
+                return Some(sloped.clone().and(&flat.holds & in_order & free));
+            }
+            (Expr::Select(_), [_, yes, no]) if yes.step == no.step => yes.step.clone(),
+            (Expr::Select(_), [cond, yes, no]) => {
+                let (sloped, taken) = if yes.is_flat() { (no, !&cond.first) } else { (yes, cond.first.clone()) };
+                return Some(sloped.clone().and(&cond.holds & taken));
+            }
+            _ => return None,
+        };
+        Some(Line { first, step, holds })
+    }
+
+    /// Converts a 64-bit counter through 32 bits while it is small, since few processors convert such lanes.
+    fn counter_as_float(&mut self, all: &Expr, expr: &Expr, line: &Line) -> Option<Expr> {
+        (matches!(expr, Expr::Cast(ty, a) if ty.is_float() && a.ty().bits() == 64)).then_some(())?;
+        let ([least, most], in_order) = self.ends(line)?;
+        let small = &line.holds & in_order & least.at_least(0) & most.at_most(i64::from(i32::MAX));
+        self.branch(&small, Some(true), |this, small| {
+            let narrow = line.first.clone().cast(Ty::I32) + this.out.iota(Ty::I32) * line.step.clone().cast(Ty::I32);
+            Some(this.out.eval(&if small { narrow.cast(expr.ty()) } else { all.clone() }))
+        })
+    }
+}

@@ -1,0 +1,198 @@
+//! The state of the lowering within one function, and its variables.
+
+use super::lines::Value;
+use super::text::{BasicBlock, Module, Writer};
+use super::{Target, kernel::Kernels};
+use crate::ir::{ArrayId, Divergence, Expr, Label, Region, Stmt, Ty, Var, visit::Effects};
+use crate::target::Device;
+use std::collections::{BTreeSet, HashMap};
+
+/// A variable on the stack.
+#[derive(Clone)]
+pub struct Slot {
+    address: String,
+    ty: Ty,
+    wide: bool,
+}
+
+#[derive(Clone)]
+enum Binding {
+    Fixed(Value),
+    /// With the lanes that were active at the declaration.
+    Mutable(Slot, Expr),
+}
+
+/// Where an array's first element is.
+#[derive(Clone)]
+pub struct Place {
+    pub pointer: String,
+    /// LLVM's type of the pointer.
+    pub space: &'static str,
+    /// Whether each lane has a copy. The copies of an element are neighbours.
+    pub per_lane: bool,
+    /// The metadata of its loads, and of its stores.
+    pub tags: [String; 2],
+}
+
+/// How a `Break` is done.
+#[derive(Clone)]
+pub enum Exit {
+    Jump(BasicBlock),
+    /// The lanes that have not left yet.
+    Lanes(Slot),
+}
+
+pub struct Lowering<'a> {
+    pub out: Writer<'a>,
+    pub target: Target<'a>,
+    pub region: &'a Region,
+    /// Present in the host's function, which launches them.
+    pub kernels: Option<Kernels>,
+    pub arrays: HashMap<ArrayId, Place>,
+    pub exits: HashMap<Label, Exit>,
+    /// The `Bool` atom of the active lanes. There is at least one wherever memory is touched.
+    pub mask: Expr,
+    /// The integer type in which masks are kept, which suits the comparisons that make them.
+    pub mask_ty: Ty,
+    pub divergence: Divergence,
+    /// The labels that some lanes have gone to, in the order of the `Break`s.
+    pub left: Vec<Label>,
+    /// Whether this code runs only at the edges of a loop, and had better be small than fast.
+    pub cold: bool,
+    mutable: BTreeSet<Var>,
+    bindings: HashMap<Var, Binding>,
+    shadowed: Vec<(Var, Option<Binding>)>,
+}
+
+impl<'a> Lowering<'a> {
+    pub fn new(module: &'a mut Module, target: Target<'a>, body: &[Stmt]) -> Lowering<'a> {
+        Lowering {
+            out: Writer::new(module, target.float_flags()),
+            region: target.region,
+            target,
+            kernels: None,
+            arrays: HashMap::new(),
+            exits: HashMap::new(),
+            mask: Expr::TRUE,
+            mask_ty: Ty::I32,
+            divergence: Divergence::default(),
+            left: Vec::new(),
+            cold: false,
+            mutable: Effects::of(body).assigned,
+            bindings: HashMap::new(),
+            shadowed: Vec::new(),
+        }
+    }
+
+    /// Whether the function being written runs on a GPU.
+    pub fn on_gpu(&self) -> bool {
+        self.target.device == Device::Gpu && self.kernels.is_none()
+    }
+
+    pub fn new_slot(&mut self, ty: Ty, wide: bool) -> Slot {
+        Slot { address: self.out.slot(&self.out.type_of(ty, wide), 16), ty, wide }
+    }
+
+    pub fn read(&mut self, slot: &Slot) -> Expr {
+        let ty = self.out.type_of(slot.ty, slot.wide);
+        self.out.value(slot.ty, slot.wide, &format!("load {ty}, ptr {}, align 16", slot.address))
+    }
+
+    /// Stores an expression of atoms.
+    pub fn write(&mut self, slot: &Slot, value: &Expr) {
+        let atom = self.out.eval(value);
+        assert!(slot.wide || !self.out.is_wide(&atom), "a variable that all lanes share is given different values");
+        let atom = if slot.wide { self.out.spread(&atom) } else { atom };
+        self.out.line(&format!("store {}, ptr {}, align 16", self.out.typed(&atom), slot.address));
+    }
+
+    pub fn declare(&mut self, var: Var, value: Value) {
+        assert!(var.ty == value.all.ty(), "{var} is declared with a value of another type");
+        let binding = if self.mutable.contains(&var) {
+            let slot = self.new_slot(var.ty, self.divergence.vars.contains(&var));
+            self.write(&slot, &value.all);
+            Binding::Mutable(slot, self.mask.clone())
+        } else {
+            Binding::Fixed(value)
+        };
+        self.shadowed.push((var, self.bindings.insert(var, binding)));
+    }
+
+    fn binding(&self, var: Var) -> Binding {
+        self.bindings.get(&var).unwrap_or_else(|| panic!("{var} is used outside its scope")).clone()
+    }
+
+    pub fn variable(&mut self, var: Var) -> Value {
+        match self.binding(var) {
+            Binding::Fixed(value) => value,
+            Binding::Mutable(slot, _) => self.read(&slot).into(),
+        }
+    }
+
+    pub fn assign(&mut self, var: Var, mut value: Expr) {
+        let Binding::Mutable(slot, mask) = self.binding(var) else { unreachable!("{var} is assigned") };
+        if slot.wide && mask != self.mask {
+            value = Expr::select(self.mask.clone(), value, self.read(&slot));
+        }
+        self.write(&slot, &value);
+    }
+
+    /// Runs `inside`, and then forgets its declarations and its changes to the mask.
+    pub fn scoped(&mut self, inside: impl FnOnce(&mut Self)) {
+        let (outer, mask) = (self.shadowed.len(), self.mask.clone());
+        inside(self);
+        for (var, binding) in self.shadowed.split_off(outer).into_iter().rev() {
+            match binding {
+                Some(binding) => self.bindings.insert(var, binding),
+                None => self.bindings.remove(&var),
+            };
+        }
+        self.mask = mask;
+    }
+
+    /// The atom for an expression of the program's.
+    pub fn atom(&mut self, expr: &Expr) -> Expr {
+        let value = self.value(expr);
+        self.out.eval(&value.all)
+    }
+
+    /// Writes `arm(true)` for when the shared condition holds, and `arm(false)` for the other case. If they give
+    /// atoms, the result is the one that was reached.
+    pub fn branch(
+        &mut self,
+        cond: &Expr,
+        likely: Option<bool>,
+        mut arm: impl FnMut(&mut Self, bool) -> Option<Expr>,
+    ) -> Option<Expr> {
+        let cond = self.out.eval(cond);
+        if let Some(known) = cond.as_int() {
+            return arm(self, known == 1);
+        }
+        let (otherwise, end, cold) = (self.out.new_block(), self.out.new_block(), self.cold);
+        self.out.require(&cond, otherwise, likely);
+        let [yes, no] = [(true, otherwise), (false, end)].map(|(taken, next)| {
+            self.cold = cold || likely == Some(!taken);
+            let result = arm(self, taken).map(|atom| (atom, self.out.current()));
+            self.out.jump(end);
+            self.out.start(next);
+            result
+        });
+        self.cold = cold;
+        let ((yes, first), (no, second)) = yes.zip(no)?;
+        let phi = format!(
+            "phi {} [{}, {first}], [{}, {second}]",
+            self.out.argument(&yes).0,
+            self.out.text(&yes),
+            self.out.text(&no)
+        );
+        Some(self.out.value(yes.ty(), self.out.is_wide(&yes), &phi))
+    }
+
+    /// Runs `inside` if the shared condition holds.
+    pub fn when(&mut self, cond: &Expr, likely: Option<bool>, mut inside: impl FnMut(&mut Self)) {
+        self.branch(cond, likely, |this, taken| {
+            taken.then(|| inside(this));
+            None
+        });
+    }
+}

@@ -1,0 +1,273 @@
+//! Loads and stores, for one thread or for the active lanes.
+
+use super::lines::{Line, Value};
+use super::lower::{Lowering, Place};
+use super::text::scalar_type;
+use crate::ir::{Access, ArrayId, BinOp, Expr, Operators, Storage, Ty};
+use crate::target::{Device, Simd};
+
+/// The most elements from one lane to the next for which a load takes them all and drops the others.
+const MAX_INTERLEAVE: i128 = 4;
+
+fn in_memory(ty: Ty) -> Ty {
+    if ty == Ty::Bool { Ty::U8 } else { ty }
+}
+
+impl Lowering<'_> {
+    /// Says where `array` is. No other array has its alias type, and one that is `constant` here is loaded as such.
+    pub fn locate(&mut self, array: ArrayId, pointer: String, space: &'static str, constant: bool) {
+        let kind = format!("!{{!\"a{}\", !{{!\"arrays\"}}, i64 0}}", array.0);
+        let alias = format!(", !tbaa {}", self.out.module.node(&format!("!{{{kind}, {kind}, i64 0}}")));
+        let load = format!("{alias}{}", if constant { ", !invariant.load !{}" } else { "" });
+        self.arrays.insert(array, Place { pointer, space, per_lane: false, tags: [load, alias] });
+    }
+
+    /// The pointer type of the device's main memory.
+    pub fn global_space(&self) -> &'static str {
+        if self.on_gpu() { "ptr addrspace(1)" } else { "ptr" }
+    }
+
+    /// Puts an array of constant size on the stack.
+    pub fn allocate(&mut self, id: ArrayId) {
+        let array = self.region.array(id);
+        let count = array.count().as_int().expect("an array on the stack has a constant size");
+        let ty = format!("[{} x {}]", count * i128::from(self.out.lanes), scalar_type(in_memory(array.ty)));
+        let pointer = self.out.slot(&ty, if self.on_gpu() { 16 } else { 64 });
+        self.locate(id, pointer, "ptr", false);
+        self.arrays.entry(id).and_modify(|place| place.per_lane = self.out.lanes > 1);
+    }
+
+    /// Defines a table in the module.
+    pub fn embed(&mut self, id: ArrayId, entries: &[u128]) {
+        let array = self.region.array(id);
+        let size = array.ty.bytes() as usize;
+        let bytes: Vec<u8> = entries.iter().flat_map(|entry| entry.to_le_bytes().into_iter().take(size)).collect();
+        let word = |chunk: &[u8]| chunk.iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte));
+        let words: Vec<String> = bytes.chunks(8).map(|chunk| format!("i64 {}", word(chunk))).collect();
+        let (name, space) = (format!("@table{}", id.0), self.global_space());
+        let contents = format!("[{} x i64] [{}]", words.len(), words.join(", "));
+        self.out.module.shared.insert(format!("{name} = private {} constant {contents}, align 16", &space[3..]));
+        let offset = self.atom(&array.offset);
+        let pointer = self.advance(space, &name, &offset);
+        self.locate(id, pointer, space, true);
+    }
+
+    pub fn advance(&mut self, space: &str, pointer: &str, bytes: &Expr) -> String {
+        let bytes = self.out.eval(bytes);
+        self.out.named(&format!("getelementptr i8, {space} {pointer}, {}", self.out.typed(&bytes)))
+    }
+
+    /// The array's place, and the element's distance from it in bytes.
+    fn element(&mut self, access: &Access) -> (Place, Value) {
+        let place = self.arrays.get(&access.array).unwrap_or_else(|| panic!("{access} is used outside its scope"));
+        let (place, dims) = (place.clone(), &self.region.array(access.array).dims);
+        assert!(dims.len() == access.index.len(), "{access} has the wrong number of subscripts");
+        let bytes = access.index.iter().zip(dims).fold(Expr::int(Ty::U64, 0), |sum, (at, dim)| sum + at * &dim.stride);
+        let offset = self.value(&bytes.cast(Ty::I64));
+        if !place.per_lane {
+            return (place, offset);
+        }
+        let (first, step) = (&offset.all * i64::from(self.out.lanes), Expr::index(access.ty.bytes() as i64));
+        if self.out.is_wide(&first) {
+            return (place, (first + self.out.iota(Ty::I64) * step).into());
+        }
+        (place, self.on_line(Line { first, step, holds: Expr::TRUE }, None))
+    }
+
+    /// The pointer operand for an offset that the lanes share.
+    fn at(&mut self, place: &Place, offset: &Expr) -> String {
+        format!("{} {}", place.space, self.advance(place.space, &place.pointer, offset))
+    }
+
+    fn load_at(&mut self, place: &Place, offset: &Expr, ty: Ty, wide: bool) -> Expr {
+        let (from, whole) = (self.at(place, offset), self.out.type_of(ty, wide));
+        self.out.value(ty, wide, &format!("load {whole}, {from}, align {}{}", ty.bytes(), place.tags[0]))
+    }
+
+    fn store_at(&mut self, place: &Place, offset: &Expr, atom: &Expr) {
+        let (to, value) = (self.at(place, offset), self.out.typed(atom));
+        self.out.line(&format!("store {value}, {to}, align {}{}", atom.ty().bytes(), place.tags[1]));
+    }
+
+    /// Whether the processor loads and stores neighbouring elements under a mask.
+    fn has_masks(&self, ty: Ty) -> bool {
+        match self.target.device {
+            Device::Cpu(Simd::Avx512) => ty.bits() <= 64,
+            Device::Cpu(Simd::Avx2) => matches!(ty.bits(), 32 | 64),
+            _ => false,
+        }
+    }
+
+    /// The call of `llvm.masked.load` or `store`. A load is given the value for the inactive lanes.
+    fn masked(&mut self, place: &Place, offset: &Expr, value: &Expr, stores: bool) -> String {
+        let pointer = ("ptr".to_owned(), self.advance("ptr", &place.pointer, offset));
+        let align = self.out.argument(&Expr::int(Ty::I32, value.ty().bytes().into()));
+        let (mask, suffix) = (self.out.argument(&self.mask), self.out.suffix(value.ty(), true));
+        let value = self.out.argument(value);
+        let call = match stores {
+            true => {
+                self.out.call("", "void", &format!("llvm.masked.store.{suffix}.p0"), &[value, pointer, align, mask])
+            }
+            false => self.out.call(
+                "",
+                &value.0.clone(),
+                &format!("llvm.masked.load.{suffix}.p0"),
+                &[pointer, align, mask, value],
+            ),
+        };
+        call + &place.tags[1]
+    }
+
+    pub fn load(&mut self, access: &Access) -> Expr {
+        let ty = in_memory(access.ty);
+        let (place, offset) = self.element(access);
+        let loaded = match &offset.line {
+            _ if self.kernels.is_some() && self.target.device == Device::Gpu => self.read_back(&place, &offset.all, ty),
+            _ if !self.out.is_wide(&offset.all) => self.load_at(&place, &offset.all, ty, false),
+            None => self.gather(&place, &offset.all, ty),
+            Some(line) => {
+                let maskable = line.slope() == Some(ty.bytes().into()) && (place.per_lane || self.has_masks(ty));
+                let regular = &line.holds & if maskable { Expr::TRUE } else { self.all_lanes(&self.mask.clone()) };
+                let likely = (line.holds != Expr::TRUE || self.cold).then_some(true);
+                let loaded = self.branch(&regular, likely, |this, regular| {
+                    Some(if regular { this.load_line(&place, line, ty) } else { this.gather(&place, &offset.all, ty) })
+                });
+                loaded.expect("both arms load")
+            }
+        };
+        if access.ty == Ty::Bool { self.out.eval(&loaded.op(BinOp::Ne, 0)) } else { loaded }
+    }
+
+    fn load_line(&mut self, place: &Place, line: &Line, ty: Ty) -> Expr {
+        let (size, last) = (i128::from(ty.bytes()), self.out.lanes - 1);
+        match line.slope().filter(|slope| slope % size == 0).map(|slope| slope / size) {
+            Some(1) if self.mask != Expr::TRUE && !place.per_lane && self.has_masks(ty) => {
+                let zero = self.out.spread(&Expr::Const(ty, 0));
+                let call = self.masked(place, &line.first, &zero, false);
+                self.out.value(ty, true, &call)
+            }
+            Some(1) => self.load_at(place, &line.first, ty, true),
+            Some(-1) => {
+                let backwards = self.load_at(place, &(&line.first + &line.step * i64::from(last)), ty, true);
+                self.out.permute(&backwards, |lane| last - lane)
+            }
+            Some(apart @ 2..=MAX_INTERLEAVE) => {
+                let (from, apart) = (self.at(place, &line.first), apart as u32);
+                let span = format!("<{} x {}>", last * apart + 1, scalar_type(ty));
+                let all = self.out.named(&format!("load {span}, {from}, align {size}{}", place.tags[1]));
+                self.out.shuffle(ty, &span, &all, |lane| lane * apart)
+            }
+            _ => self.assemble(ty, |this, lane| this.load_at(place, &(&line.first + &line.step * lane), ty, false)),
+        }
+    }
+
+    /// A wide register whose lanes `each` gives.
+    fn assemble(&mut self, ty: Ty, mut each: impl FnMut(&mut Self, &Expr) -> Expr) -> Expr {
+        let vector = self.out.type_of(ty, true);
+        if !self.cold {
+            return (0..self.out.lanes).fold(self.out.spread(&Expr::Const(ty, 0)), |so_far, lane| {
+                let one = each(self, &Expr::index(lane.into()));
+                let insert = format!("insertelement {}, {}, i32 {lane}", self.out.typed(&so_far), self.out.typed(&one));
+                self.out.value(ty, true, &insert)
+            });
+        }
+        let (pointer, tags) = (self.out.slot(&vector, 64), Default::default());
+        let lanes = Place { pointer, space: "ptr", per_lane: true, tags };
+        self.each_lane(&Expr::TRUE, |this, lane| {
+            let one = each(this, lane);
+            this.store_at(&lanes, &(lane * ty.bytes() as i64), &one);
+        });
+        self.load_at(&lanes, &Expr::index(0), ty, true)
+    }
+
+    /// The inactive lanes read the first element, which exists since an active lane reads some element.
+    fn gather(&mut self, place: &Place, offsets: &Expr, ty: Ty) -> Expr {
+        let offsets = self.out.eval(&Expr::select(self.mask.clone(), offsets.clone(), Expr::index(0)));
+        self.assemble(ty, |this, lane| {
+            let offset = this.out.extract(&offsets, lane);
+            this.load_at(place, &offset, ty, false)
+        })
+    }
+
+    pub fn store(&mut self, access: &Access, value: &Expr) {
+        assert!(access.ty == value.ty(), "{access} is given a value of another type");
+        let ty = in_memory(access.ty);
+        let value = self.atom(&value.clone().cast(ty));
+        let (place, offset) = self.element(access);
+        if !self.out.is_wide(&offset.all) && !self.out.is_wide(&value) {
+            return self.store_at(&place, &offset.all, &value);
+        }
+        let Some(line) = &offset.line else { return self.scatter(&place, &offset.all, &value) };
+        let value = self.out.spread(&value);
+        if place.per_lane {
+            let old = if self.mask == Expr::TRUE { value.clone() } else { self.load_at(&place, &line.first, ty, true) };
+            let merged = self.out.eval(&Expr::select(self.mask.clone(), value, old));
+            return self.store_at(&place, &line.first, &merged);
+        }
+        // Storing under a mask is slow on some processors, even with all lanes active.
+        let whole = &line.holds & self.all_lanes(&self.mask.clone());
+        let maskable = line.holds == Expr::TRUE && line.slope() == Some(ty.bytes().into()) && self.has_masks(ty);
+        self.branch(&whole, None, |this, whole| {
+            match whole {
+                true => this.store_line(&place, line, &value),
+                false if maskable => {
+                    let call = this.masked(&place, &line.first, &value, true);
+                    this.out.line(&call);
+                }
+                false => this.scatter(&place, &offset.all, &value),
+            }
+            None
+        });
+    }
+
+    fn store_line(&mut self, place: &Place, line: &Line, value: &Expr) {
+        let (size, last) = (i128::from(value.ty().bytes()), self.out.lanes - 1);
+        if line.slope() == Some(size) {
+            return self.store_at(place, &line.first, value);
+        }
+        if line.slope() == Some(-size) {
+            let backwards = self.out.permute(value, |lane| last - lane);
+            return self.store_at(place, &(&line.first + &line.step * i64::from(last)), &backwards);
+        }
+        for lane in (0..=last).map(|lane| Expr::index(lane.into())) {
+            let one = self.out.extract(value, &lane);
+            self.store_at(place, &(&line.first + &line.step * lane), &one);
+        }
+    }
+
+    fn scatter(&mut self, place: &Place, offsets: &Expr, value: &Expr) {
+        let offsets = self.out.eval(offsets);
+        self.each_lane(&self.mask.clone(), |this, lane| {
+            let (offset, one) = (this.out.extract(&offsets, lane), this.out.extract(value, lane));
+            this.store_at(place, &offset, &one);
+        });
+    }
+
+    /// Returns the element's old value.
+    pub fn atomic(&mut self, op: BinOp, access: &Access, value: &Expr) -> Expr {
+        let (ty, value) = (access.ty, self.atom(value));
+        let (place, offset) = self.element(access);
+        let name = match op {
+            BinOp::Add => "add",
+            BinOp::Min => "min",
+            BinOp::Max => "max",
+            BinOp::And => "and",
+            BinOp::Or => "or",
+            BinOp::Xor => "xor",
+            _ => unreachable!("{op:?} is not atomic"),
+        };
+        let unsigned = matches!(op, BinOp::Min | BinOp::Max) && !ty.is_signed();
+        let kind = if ty.is_float() { "f" } else { ["", "u"][usize::from(unsigned)] };
+        let (to, value) = (self.at(&place, &offset.all), self.out.typed(&value));
+        self.out.value(ty, false, &format!("atomicrmw {kind}{name} {to}, {value} monotonic, align {}", ty.bytes()))
+    }
+
+    /// Handles an `Alloc`. A kernel's tiles have their places from its start.
+    pub fn alloc(&mut self, array: ArrayId) {
+        match self.region.array(array).storage {
+            Storage::Local => self.allocate(array),
+            Storage::Scratch { zeroed } => self.allocate_scratch(array, zeroed),
+            _ => {}
+        }
+    }
+}

@@ -1,0 +1,98 @@
+//! One lowering for NVPTX and the host: from programs in the IR to PTX and x86-64 assembly.
+
+mod arithmetic;
+mod assembly;
+mod control;
+mod engine;
+mod entry;
+mod failure;
+mod gpu;
+mod kernel;
+mod lines;
+mod loops;
+mod lower;
+mod memory;
+mod text;
+
+use crate::compile::{Compiled, Settings};
+use crate::ir::{ArrayId, Region};
+use crate::target::{Device, Forecast, Program, Simd};
+use engine::Job;
+use text::Module;
+
+/// The GPUs that code is generated for. Each runs on all later ones.
+const ARCHITECTURES: [u32; 5] = [75, 80, 86, 89, 90];
+
+/// What all functions of one program share.
+#[derive(Clone, Copy)]
+struct Target<'a> {
+    region: &'a Region,
+    settings: &'a Settings,
+    device: Device,
+    record: Option<ArrayId>,
+}
+
+impl Target<'_> {
+    fn float_flags(self) -> &'static str {
+        match self.settings {
+            Settings { fast_math: true, .. } if self.device == Device::Gpu => "contract afn arcp",
+            Settings { fast_math: true, .. } => "contract arcp",
+            Settings { reassociate: true, .. } => "contract",
+            _ => "",
+        }
+    }
+}
+
+fn host_job(module: Module, simd: Simd) -> Job {
+    let processor = ["x86-64", "x86-64-v3", "x86-64-v4"][simd as usize].to_owned();
+    let attributes = format!(
+        "attributes #0 = {{ nounwind \"no-jump-tables\"=\"true\" \"probe-stack\"=\"inline-asm\" \
+         \"min-legal-vector-width\"=\"{0}\" \"prefer-vector-width\"=\"{0}\" }}",
+        simd.bits()
+    );
+    Job { text: module.finish() + &attributes, triple: "x86_64-unknown-linux-gnu", processor, passes: "default<O2>" }
+}
+
+fn gpu_job(module: Module, settings: &Settings, arch: u32) -> Job {
+    let flush = if settings.fast_math { "\"denormal-fp-math-f32\"=\"preserve-sign,preserve-sign\"" } else { "" };
+    let text = module.finish() + &format!("attributes #0 = {{ nounwind convergent {flush} }}");
+    Job { text, triple: "nvptx64-nvidia-cuda", processor: format!("sm_{arch}"), passes: "default<O2>" }
+}
+
+/// `programs` are in the order of the runtime's modes, from the GPU on. The result has no report yet.
+pub fn generate(
+    region: &Region,
+    settings: &Settings,
+    forecast: &Forecast,
+    programs: &[(Device, Program)],
+) -> Result<Compiled, String> {
+    let arch = ARCHITECTURES.into_iter().rfind(|&arch| Some(arch) <= settings.arch).unwrap_or(ARCHITECTURES[0]);
+    let (mut jobs, mut kernels) = (Vec::new(), Vec::new());
+    for (at, (device, program)) in programs.iter().enumerate() {
+        let target = Target { region, settings, device: *device, record: program.record };
+        let mut module = Module::default();
+        let own = entry::run(&mut module, target, program, &assembly::entry_name(at + 1));
+        if let Device::Cpu(simd) = device {
+            jobs.push(host_job(module, *simd));
+            continue;
+        }
+        entry::plan(&mut module, target, forecast, &assembly::entry_name(0));
+        jobs.splice(0..0, [gpu_job(own.module, settings, arch), host_job(module, Simd::Baseline)]);
+        kernels = own.names;
+    }
+
+    let outputs: Vec<engine::Output> = std::thread::scope(|scope| {
+        // LLVM recurses deeply on long functions.
+        let thread = || std::thread::Builder::new().stack_size(64 << 20);
+        let start = |job| thread().spawn_scoped(scope, move || engine::compile(job)).expect("a thread starts");
+        let running: Vec<_> = jobs.iter().map(start).collect();
+        running.into_iter().map(|thread| thread.join().expect("LLVM's thread finishes")).collect::<Result<_, _>>()
+    })?;
+    Ok(Compiled {
+        asm: assembly::link(outputs[1..].iter().map(|output| output.assembly.as_str()), programs.len() + 1),
+        ptx: vec![(arch, outputs[0].assembly.clone())],
+        kernels,
+        llvm: outputs.iter().map(|output| output.optimised.as_str()).collect::<Vec<_>>().join("\n"),
+        report: Vec::new(),
+    })
+}
