@@ -1,7 +1,5 @@
 //! The arrays that a region works on, as the expansion hands them over.
 
-use std::marker::PhantomData;
-
 use crate::abi::Footprint;
 use crate::buffer::Replicas;
 use crate::spans::Span;
@@ -55,6 +53,20 @@ impl Arg<'_> {
         Use { needed: clip(footprint.needed), written: if self.writable { clip(footprint.written) } else { 0..0 } }
     }
 
+    /// Stands for an array in an enum's variant when the value is another variant.
+    pub const ABSENT: Arg<'static> = Arg { address: 64, bytes: 0, writable: true, root: None, buffer: None };
+
+    /// Ends the borrow, since rustc cannot see that the fields of a variant or those behind accessors are disjoint.
+    ///
+    /// # Safety
+    ///
+    /// The array must be left alone for as long as the argument is used, and overlap no other that is written.
+    #[inline(always)]
+    pub unsafe fn detach(self) -> Arg<'static> {
+        // SAFETY: only the lifetime changes, for which the caller vouches.
+        unsafe { std::mem::transmute::<Arg<'_>, Arg<'static>>(self) }
+    }
+
     /// Lets the array stay on the GPU after the region, with the host's copy out of date.
     ///
     /// Until the expansion calls [`sync`](crate::call::Call::sync) for `root`, drops the root's
@@ -84,10 +96,13 @@ pub trait Elements<T> {
     /// Only the bytes that the region does write are brought back.
     fn offload_write(&mut self) -> Arg<'_>;
 
-    /// Has rustc check an inferred element type: `let _: PhantomData<f32> = place.offload_element();`
+    /// An element whose type and layout can be examined. Its value may be out of date.
+    fn offload_sample(&self) -> Option<&T>;
+
+    /// Has rustc infer that `value` is an element.
     #[inline(always)]
-    fn offload_element(&self) -> PhantomData<T> {
-        PhantomData
+    fn offload_element(&self, value: T) -> T {
+        value
     }
 }
 
@@ -95,6 +110,11 @@ impl<T> Elements<T> for [T] {
     #[inline(always)]
     fn offload_len(&self) -> usize {
         self.len()
+    }
+
+    #[inline(always)]
+    fn offload_sample(&self) -> Option<&T> {
+        if let [first, ..] = self { Some(first) } else { None }
     }
 
     #[inline(always)]

@@ -20,6 +20,8 @@ mod call;
 mod cpu;
 mod fork;
 mod gpu;
+mod marshal;
+mod panics;
 mod reason;
 mod region;
 mod report;
@@ -63,7 +65,9 @@ pub use settings::{Device, Settings, with_device};
 #[doc(hidden)]
 pub mod expansion {
     pub use crate::arg::{Arg, Elements, Root};
-    pub use crate::call::{Call, Local, Outcome};
+    pub use crate::call::{Call, Local, Outcome, Tolerance, Trial};
+    pub use crate::marshal::*;
+    pub use crate::panics::*;
     pub use crate::region::Region;
 }
 

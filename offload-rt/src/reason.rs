@@ -15,6 +15,8 @@ pub(crate) enum Reason {
     Tiny,
     /// Less work than it takes to launch on a GPU.
     Small,
+    /// Less work than it takes to gather the data into flat arrays.
+    Scattered,
     /// The estimates in seconds, and what stands in the way of the side with the lower one.
     Estimate {
         cpu: f64,
@@ -54,6 +56,7 @@ impl fmt::Display for Reason {
             Reason::GuardFailed => f.write_str("a guard failed: the loops are not proved safe for these sizes"),
             Reason::Tiny => f.write_str("too little work for a kernel"),
             Reason::Small => f.write_str("too little work for a GPU"),
+            Reason::Scattered => f.write_str("too little work to repay copying the data into flat arrays"),
             Reason::Estimate { cpu, gpu, obstacle } => {
                 write!(f, "estimated {} on the CPU and {} on the GPU", Seconds(cpu), Seconds(gpu))?;
                 let (what, fare) = match obstacle {

@@ -64,9 +64,8 @@ fn the_environment_names_a_gpu() {
 #[test]
 fn settings_belong_to_one_thread() {
     Process::without_driver().env("OFFLOAD_DEVICE", "plain").env("OFFLOAD_VERIFY", 1).run(|| {
-        assert!(Call::new("verified").verifies());
+        assert_eq!(Settings::current(), Settings::current().verify(true));
         Settings::current().device(Device::Cpu).verify(false).set_for_thread();
-        assert!(!Call::new("trusted").verifies());
         assert_eq!(report(call).device, Device::Cpu);
         assert_eq!(std::thread::spawn(|| report(call).device).join().unwrap(), Device::Plain);
     });

@@ -22,6 +22,9 @@ pub(crate) const TINY: f64 = if cfg!(debug_assertions) { 64.0 } else { 2048.0 };
 /// Below this much work one core is done before a GPU has answered, so there is nothing to weigh.
 pub(crate) const SMALL: f64 = 250_000.0;
 
+/// The work that it takes, for each scalar, to repay copying enums or nested `Vec`s into flat arrays and back.
+pub(crate) const WORK_PER_COPY: f64 = if cfg!(debug_assertions) { 8.0 } else { 32.0 };
+
 /// A display's watchdog allows a kernel two seconds or more; the margin is for the error of the estimate.
 const LONGEST_WATCHED_KERNEL: f64 = 0.2;
 

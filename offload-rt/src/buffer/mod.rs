@@ -245,6 +245,12 @@ impl<T: Copy> Elements<T> for Buffer<T> {
     }
 
     #[inline(always)]
+    fn offload_sample(&self) -> Option<&T> {
+        // SAFETY: there is an element, and the caller only takes addresses within it.
+        if self.len == 0 { None } else { Some(unsafe { self.start.as_ref() }) }
+    }
+
+    #[inline(always)]
     fn offload_read(&self) -> Arg<'_> {
         self.arg(false)
     }

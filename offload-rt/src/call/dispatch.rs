@@ -5,6 +5,7 @@ use std::cell::RefCell;
 use super::Outcome;
 use super::resident::{Entry, Fate, Residents};
 use super::tally::Tally;
+use super::trial::Trial;
 use crate::abi::{Footprint, Plan};
 use crate::arg::{Arg, Use};
 use crate::auto::{self, Demand, Ledger, Side};
@@ -32,6 +33,7 @@ pub(super) struct State {
     pub context: Context,
     pub tally: Tally,
     pub residents: Residents,
+    pub trial: Option<Box<Trial>>,
     /// Whether it is time to move the call's slices.
     ledger: Ledger,
 }
@@ -41,7 +43,13 @@ impl State {
     pub fn new() -> Box<RefCell<State>> {
         let context = Context::current();
         let tally = Tally::new(context.settings.device);
-        Box::new(RefCell::new(State { context, tally, residents: Residents::default(), ledger: Ledger::new() }))
+        Box::new(RefCell::new(State {
+            context,
+            tally,
+            residents: Residents::default(),
+            trial: None,
+            ledger: Ledger::new(),
+        }))
     }
 
     /// # Safety

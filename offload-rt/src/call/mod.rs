@@ -8,12 +8,14 @@ mod journal;
 mod on_gpu;
 mod resident;
 mod tally;
+mod trial;
 
 use std::cell::{Cell, OnceCell, RefCell, RefMut};
 use std::mem::{ManuallyDrop, MaybeUninit};
 
 use dispatch::State;
 use resident::Fate;
+pub use trial::{Tolerance, Trial};
 
 use crate::abi::PANIC_ARGS;
 use crate::arg::{Arg, Root};
@@ -102,8 +104,37 @@ impl Call {
 
     #[inline(never)]
     unsafe fn dispatch(&self, region: &'static Region, slots: &mut [u128], args: &[Arg<'_>]) -> Outcome {
+        let mut state = self.state();
         // SAFETY: see `run`.
-        unsafe { self.state().run(region, slots, args) }
+        unsafe {
+            if state.context.settings.verify {
+                state.try_out(region, slots, args)
+            } else {
+                state.run(region, slots, args)
+            }
+        }
+    }
+
+    /// Whether to prepare a region's arguments, if that means allocating arrays and copying `copied` scalars into them.
+    ///
+    /// # Safety
+    ///
+    /// `slots` must be as for [`run`](Call::run).
+    #[inline]
+    pub unsafe fn repays(&self, region: &'static Region, slots: &mut [u128], copied: usize) -> bool {
+        let is_auto = match self.shortcut.get() {
+            Shortcut::None => self.state().context.settings.device == Device::Auto,
+            _ => true,
+        };
+        // SAFETY: the caller vouches for the slots.
+        let reason = match unsafe { region.plan(slots as *mut [u128] as *mut u128, const { std::ptr::null_mut() }) } {
+            None => Reason::GuardFailed,
+            Some(plan) if is_auto && plan.work < auto::TINY => Reason::Tiny,
+            Some(plan) if is_auto && plan.work < copied as f64 * auto::WORK_PER_COPY => Reason::Scattered,
+            Some(_) => return true,
+        };
+        self.stay_plain(reason);
+        false
     }
 
     /// Brings the arrays of `root` back to the host and forgets their device copies. Call it before plain code that
@@ -123,15 +154,26 @@ impl Call {
     /// Dropping the guard forgets their device copies without a download.
     #[inline(always)]
     pub fn local(&self, root: Root) -> Local<'_> {
-        Local { call: self, root }
+        Local { call: self, root, fate: Fate::Discard }
+    }
+
+    /// Like [`local`](Call::local), but dropping the guard is a [`sync`](Call::sync).
+    #[inline(always)]
+    pub fn sync_at_exit(&self, root: Root) -> Local<'_> {
+        Local { call: self, root, fate: Fate::Release }
     }
 
     /// Gives the log the reason why the expansion runs plain statements without asking [`run`](Call::run), such as a
     /// type that has no compiled instance.
     #[inline(always)]
     pub fn decline(&self, reason: &'static str) {
+        self.stay_plain(Reason::Declined(reason));
+    }
+
+    #[inline(always)]
+    fn stay_plain(&self, reason: Reason) {
         if let Shortcut::None = self.shortcut.get() {
-            self.state().tally.add(Device::Plain, 0, Reason::Declined(reason));
+            self.state().tally.add(Device::Plain, 0, reason);
         }
     }
 
@@ -144,10 +186,11 @@ impl Call {
         }
     }
 
-    /// Whether `OFFLOAD_VERIFY` or [`Settings::verify`](crate::Settings::verify) is on.
+    /// Under `OFFLOAD_VERIFY`, [`run`](Call::run) gives the kernels copies of the arguments and answers
+    /// [`Outcome::Plain`]. This hands over what they computed.
     #[inline(always)]
-    pub fn verifies(&self) -> bool {
-        matches!(self.shortcut.get(), Shortcut::None) && self.state().context.settings.verify
+    pub fn take_trial(&self) -> Option<Box<Trial>> {
+        if let Shortcut::None = self.shortcut.get() { self.state().trial.take() } else { None }
     }
 
     #[inline(always)]
@@ -198,12 +241,13 @@ impl Drop for Call {
 pub struct Local<'a> {
     call: &'a Call,
     root: Root,
+    fate: Fate,
 }
 
 impl Drop for Local<'_> {
     #[inline(always)]
     fn drop(&mut self) {
-        self.call.settle(self.root, Fate::Discard);
+        self.call.settle(self.root, self.fate);
     }
 }
 

@@ -9,7 +9,7 @@ const ALIGNMENT: usize = 64;
 const MOST_SCRATCH_KEPT: usize = 16 << 20;
 
 /// Heap memory that starts on a cache line.
-pub(super) struct Aligned {
+pub(crate) struct Aligned {
     start: *mut u8,
     layout: Layout,
 }

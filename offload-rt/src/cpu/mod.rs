@@ -7,7 +7,8 @@ mod team;
 use std::ffi::c_void;
 
 pub use isa::Isa;
-use memory::{Aligned, with_scratch};
+pub(crate) use memory::Aligned;
+use memory::with_scratch;
 pub(crate) use team::threads;
 
 use crate::abi::{CpuKernel, Host, Launch};
