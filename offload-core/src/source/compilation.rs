@@ -18,6 +18,10 @@ pub struct Compilation {
     /// `None` when the source comes from standard input, as a doctest's may.
     pub root: Option<PathBuf>,
     pub crate_name: Option<String>,
+    /// The `-C metadata` flags, by which cargo tells crates of one name apart.
+    metadata: Vec<String>,
+    /// Where cargo has the crate built.
+    pub out_dir: Option<PathBuf>,
     pub edition: Edition,
     /// `None` is the host.
     pub target: Option<String>,
@@ -96,6 +100,8 @@ impl Compilation {
         Compilation {
             root: last("").filter(|input| *input != "-").map(PathBuf::from),
             crate_name: last("--crate-name").map(Into::into),
+            metadata: all("-Cmetadata").map(Into::into).collect(),
+            out_dir: last("--out-dir").map(PathBuf::from),
             edition: match last("--edition") {
                 None | Some("2015") => Edition::E2015,
                 Some("2018") => Edition::E2018,
@@ -110,6 +116,11 @@ impl Compilation {
             cfgs,
             custom_features: last("-Ctarget-cpu").or(last("-Ctarget-feature")).is_some(),
         }
+    }
+
+    /// Differs between any two crates that can be linked together.
+    pub fn identity(&self) -> String {
+        format!("{:?} {:?}", self.crate_name, self.metadata)
     }
 
     /// Whether the crate is built for the processor and operating system that the macro runs on.

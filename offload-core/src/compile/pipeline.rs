@@ -1,58 +1,12 @@
 //! From one region of IR to the code that ships.
 
-use crate::ir::{CheckKind, Order, Origin, Region, Stmt, visit};
+use super::{Compiled, Refusal, Remark, Settings};
+use crate::ir::{CheckKind, Order, Region, Stmt, visit};
 use crate::model::{Model, verdict::Verdict};
 use crate::schedule::{self, Step};
 use crate::target::{self, Device, Simd};
 use crate::{explain, hints, llvm, simplify};
 use std::panic::{self, AssertUnwindSafe};
-
-#[derive(Clone, Debug, Default)]
-pub struct Settings {
-    /// Starts every kernel's name: the function's, in ASCII letters, digits and `_`, different for each region of it.
-    pub name: String,
-    /// Float sums and products may be reordered and fused.
-    pub reassociate: bool,
-    /// Division and roots may be approximate, and subnormals flushed.
-    pub fast_math: bool,
-    /// The oldest GPU to compile for, such as 80; `None` is sm_75.
-    pub arch: Option<u32>,
-}
-
-/// Something to tell the user, about their own source.
-#[derive(Clone, Debug)]
-pub struct Remark {
-    pub at: Origin,
-    pub message: String,
-    pub notes: Vec<(Origin, String)>,
-}
-
-#[derive(Clone, Debug)]
-pub enum Refusal {
-    /// No loop can run in parallel. There is a reason for each outermost loop that is not `#[sequential]`.
-    Sequential(Vec<Remark>),
-    /// A hint cannot be honoured, which is the user's error.
-    Hint(Vec<Remark>),
-    /// A fault of the compiler's, with the IR that shows it.
-    Internal(String),
-}
-
-pub struct Compiled {
-    /// The body of a naked function that has the signature of `offload_rt::abi::Entry`: x86-64 in AT&T syntax.
-    /// Every label in it starts with `LABEL_PREFIX`, which the host replaces by something unique to the expansion.
-    /// Braces are not escaped.
-    pub asm: String,
-    /// The PTX modules with the oldest GPU that each serves, oldest first. All define the same kernels.
-    pub ptx: Vec<(u32, String)>,
-    /// The PTX entry names, in the order in which launches number them.
-    pub kernels: Vec<String>,
-    /// The optimised LLVM modules.
-    pub llvm: String,
-    /// What happened to each loop, for the report.
-    pub report: Vec<Remark>,
-}
-
-pub const LABEL_PREFIX: &str = ".Loffload_";
 
 /// In the order of the runtime's modes.
 const DEVICES: [Device; 4] =
