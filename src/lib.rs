@@ -15,11 +15,16 @@
 //! | make one's own assertions, everywhere | [`launches_everywhere`], or [`everywhere`] if no kernel need run |
 //! | set variables, inject a fault or read stderr | [`Process`] |
 //! | see what the simulator counted | [`Totals`], [`launches`] |
+//! | time an example or a benchmark | [`race`], [`Seconds`] |
 
 mod counts;
 mod devices;
 mod process;
+mod random;
+mod timing;
 
 pub use counts::{Event, Totals, launches};
 pub use devices::{everywhere, launches_everywhere, matches_plain, on_cpu, panic_message};
 pub use process::Process;
+pub use random::Random;
+pub use timing::{Seconds, device_of, race};
