@@ -5,6 +5,7 @@
 extern crate proc_macro;
 
 pub mod compile;
+pub mod front;
 pub mod ir;
 pub mod prelude;
 mod simplify;

@@ -31,6 +31,10 @@ pub struct Lowered {
     pub loops: Loops,
     /// A loop that no other encloses has been unrolled.
     pub unrolled_outermost: bool,
+    /// It asks for the length of a row of the user's, at an index that is not constant.
+    pub measures_rows: bool,
+    /// It calls a float function whose last bits Rust leaves open.
+    pub approximate: bool,
 }
 
 /// Whether statements are worth a region.
@@ -124,7 +128,11 @@ pub enum Shape {
     /// The variant at the position that the source gives.
     Choice(Source, Vec<(usize, Shape)>),
     /// A `Vec` of that length, or else an array. Columns have `room` for it.
-    Sequence { len: Option<Source>, room: Expr, element: Box<Shape> },
+    Sequence {
+        len: Option<Source>,
+        room: Expr,
+        element: Box<Shape>,
+    },
     /// The column with this number itself, cut to that length.
     Column(usize, Source),
 }

@@ -19,7 +19,7 @@ mod splice;
 mod tree;
 mod types;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 pub use extent::Extent;
 pub use tree::{LocalId, Message, TargetId};
@@ -98,10 +98,12 @@ pub struct Version {
     pub locals: HashMap<LocalId, syn::Ident>,
     /// How to write each jump in [`Lowered::endings`].
     pub jumps: HashMap<TargetId, Jump>,
+    /// The variables that the plain statements may move out of.
+    pub moved: HashSet<LocalId>,
 }
 
 /// A way out of a region. A loop without a label is the innermost one around the region.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub enum Jump {
     Return,
     /// It takes a value unless that is `()`.

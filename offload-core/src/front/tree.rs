@@ -8,7 +8,7 @@ use crate::ir::Hints;
 use crate::source::ItemId;
 
 /// Indexes [`Body::types`].
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct TypeId(pub u32);
 
 /// Indexes [`Body::locals`]. Locals are numbered in source order.
@@ -28,6 +28,8 @@ pub struct Body {
     pub guessed: Vec<bool>,
     /// Whether arithmetic panics on overflow.
     pub overflow_checks: bool,
+    /// Whether each float product must be rounded as it is written, whatever the function's options allow.
+    pub exact_products: bool,
 }
 
 impl Body {
@@ -73,7 +75,11 @@ pub enum Kind {
     /// The name of a tuple struct or of this variant, as a function.
     Constructor(Option<usize>),
     /// A tuple, struct or variant: its fields in the order of evaluation, and `..base`.
-    Compound { variant: Option<usize>, fields: Vec<(usize, Node)>, base: Option<Node> },
+    Compound {
+        variant: Option<usize>,
+        fields: Vec<(usize, Node)>,
+        base: Option<Node>,
+    },
     Array(Vec<Node>),
     Repeat(Node),
     Field(Node, usize),
@@ -197,7 +203,7 @@ pub enum Pattern {
     Any,
     /// Binds the value or a reference to it, and matches the inner pattern too.
     Bind(LocalId, Option<Mutability>, Box<Pattern>),
-    Deref(Mutability, Box<Pattern>),
+    Deref(Box<Pattern>),
     Compound(Option<usize>, Vec<(usize, Pattern)>),
     /// Holds when `value operator constant` does for each of these.
     Compare(Vec<(Operator, Node)>),
@@ -207,12 +213,22 @@ pub enum Pattern {
     Unknown(String),
 }
 
+impl Arm {
+    pub fn new(pattern: Pattern, body: Node) -> Arm {
+        Arm { pattern, guard: None, body }
+    }
+}
+
 impl Pattern {
+    pub fn variable(local: LocalId) -> Pattern {
+        Pattern::Bind(local, None, Box::new(Pattern::Any))
+    }
+
     /// Whether the test holds for this pattern or one inside it.
     pub fn contains(&self, test: &impl Fn(&Pattern) -> bool) -> bool {
         test(self)
             || match self {
-                Pattern::Bind(.., inner) | Pattern::Deref(_, inner) => inner.contains(test),
+                Pattern::Bind(.., inner) | Pattern::Deref(inner) => inner.contains(test),
                 Pattern::Compound(_, parts) => parts.iter().any(|(_, part)| part.contains(test)),
                 Pattern::Or(cases) => cases.iter().any(|case| case.contains(test)),
                 Pattern::Slice(before, rest, after) => {

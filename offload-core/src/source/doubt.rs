@@ -18,6 +18,13 @@ pub(super) struct Doubt {
     pub only_declared: bool,
 }
 
+impl ExternalPath {
+    /// Whether the macro of this path is known to declare nothing, and to leave the code around it alone.
+    pub fn is_inert_macro(&self) -> bool {
+        known::macro_effect(self) == Some(Effect::None)
+    }
+}
+
 impl Crate {
     /// What a failed expansion leaves open.
     pub(super) fn call_doubt(&self, call: ItemId, reason: Unknown) -> Doubt {

@@ -57,6 +57,12 @@ impl Crate {
         self.index.traits_of.borrow_mut().entry(imp).or_insert_with(resolve).clone().map(Some)
     }
 
+    /// The last segment of the trait that an item implements, as it is written.
+    pub fn trait_name(&self, item: ItemId) -> Option<String> {
+        let outline = &self.node(item).outline;
+        outline.path.last().filter(|_| outline.kind == ItemKind::Impl).cloned()
+    }
+
     /// The impls of a trait, with those of a like-named trait for which [`Crate::trait_of`] fails.
     pub fn impls_of_trait(&self, wanted: &Def) -> Vec<ItemId> {
         let name = self.def_name(wanted);

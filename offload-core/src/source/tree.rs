@@ -180,6 +180,10 @@ impl Crate {
         self.ancestors(scope.0).find(|&item| self.kind(item) == ItemKind::Module).unwrap_or(scope.0)
     }
 
+    pub fn is_within(&self, inner: Scope, outer: Scope) -> bool {
+        self.ancestors(inner.0).any(|above| above == outer.0)
+    }
+
     pub(super) fn node(&self, item: ItemId) -> Rc<Node> {
         self.nodes.borrow()[item.0 as usize].clone()
     }

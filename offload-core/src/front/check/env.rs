@@ -50,7 +50,8 @@ impl Inference<'_> {
     pub fn fresh_args(&mut self, item: ItemId) -> Outcome<Vec<Type>> {
         let mut count = 0;
         for level in self.lineage(item) {
-            count += self.program.declaration(level)?.generics.len() + usize::from(self.program.source.kind(level) == ItemKind::Trait);
+            count += self.program.declaration(level)?.generics.len()
+                + usize::from(self.program.source.kind(level) == ItemKind::Trait);
         }
         Ok((0..count).map(|_| self.fresh()).collect())
     }
@@ -64,7 +65,13 @@ impl Inference<'_> {
     }
 
     /// Adds an item's parameters. `argument` gives that of each, in order.
-    pub fn enter(&mut self, env: &mut Env, item: Option<ItemId>, declaration: Rc<Declaration>, argument: &mut dyn FnMut(&syn::Ident) -> Option<Type>) {
+    pub fn enter(
+        &mut self,
+        env: &mut Env,
+        item: Option<ItemId>,
+        declaration: Rc<Declaration>,
+        argument: &mut dyn FnMut(&syn::Ident) -> Option<Type>,
+    ) {
         let implicit = matches!(declaration.syntax, Syntax::Trait(_)).then(|| quote::format_ident!("Self"));
         let first = env.params.len();
         for param in implicit.iter().chain(declaration.parameter_names()) {
@@ -90,7 +97,9 @@ impl Inference<'_> {
             let elements = ty.args().iter().filter(|_| ty.head() == Some(Head::Tuple)).enumerate();
             return elements.map(|(k, ty)| Field { name: k.to_string(), ty: ty.clone() }).collect();
         };
-        let (Ok(declaration), Ok(env)) = (self.program.declaration(adt), self.env_of(adt, ty.args())) else { return Vec::new() };
+        let (Ok(declaration), Ok(env)) = (self.program.declaration(adt), self.env_of(adt, ty.args())) else {
+            return Vec::new();
+        };
         let field = |(k, field): (usize, &syn::Field)| Field {
             name: field.ident.as_ref().map_or_else(|| k.to_string(), name),
             ty: self.lower(&env, &field.ty),
@@ -113,12 +122,16 @@ impl Inference<'_> {
 
     fn lower_known(&mut self, env: &Env, ty: &syn::Type) -> Option<Type> {
         Some(match ty {
-            syn::Type::Paren(syn::TypeParen { elem, .. }) | syn::Type::Group(syn::TypeGroup { elem, .. }) => self.lower(env, elem),
+            syn::Type::Paren(syn::TypeParen { elem, .. }) | syn::Type::Group(syn::TypeGroup { elem, .. }) => {
+                self.lower(env, elem)
+            }
             syn::Type::Infer(_) => self.fresh(),
             syn::Type::Never(_) => Head::Never.into(),
             syn::Type::Tuple(tuple) => Type::new(Head::Tuple, tuple.elems.iter().map(|it| self.lower(env, it))),
             syn::Type::Slice(slice) => Type::new(Head::Slice, [self.lower(env, &slice.elem)]),
-            syn::Type::Array(array) => Type::new(Head::Array, [self.lower(env, &array.elem), self.const_argument(env, &array.len)]),
+            syn::Type::Array(array) => {
+                Type::new(Head::Array, [self.lower(env, &array.elem), self.const_argument(env, &array.len)])
+            }
             syn::Type::Reference(it) => Type::reference(Mutability::of(&it.mutability), self.lower(env, &it.elem)),
             syn::Type::BareFn(it) => self.callable(env, it.inputs.iter().map(|input| &input.ty), &it.output),
             syn::Type::TraitObject(it) => self.callable_in(env, &it.bounds)?,
@@ -144,7 +157,12 @@ impl Inference<'_> {
         if let syn::ReturnType::Type(_, ty) = output { self.lower(env, ty) } else { Type::unit() }
     }
 
-    pub fn callable<'t>(&mut self, env: &Env, inputs: impl Iterator<Item = &'t syn::Type>, output: &syn::ReturnType) -> Type {
+    pub fn callable<'t>(
+        &mut self,
+        env: &Env,
+        inputs: impl Iterator<Item = &'t syn::Type>,
+        output: &syn::ReturnType,
+    ) -> Type {
         let result = self.result_type(env, output);
         Type::new(Head::Callable, [result].into_iter().chain(inputs.map(|input| self.lower(env, input))))
     }
@@ -156,14 +174,17 @@ impl Inference<'_> {
     }
 
     fn callable_in<'t>(&mut self, env: &Env, bounds: impl IntoIterator<Item = &'t TypeParamBound>) -> Option<Type> {
-        bounds.into_iter().find_map(|it| if let TypeParamBound::Trait(it) = it { self.callable_bound(env, &it.path) } else { None })
+        bounds
+            .into_iter()
+            .find_map(|it| if let TypeParamBound::Trait(it) = it { self.callable_bound(env, &it.path) } else { None })
     }
 
     /// What the first `len` segments of a path mean, with the library in the place of std.
     pub fn resolve(&self, env: &Env, path: &syn::Path, len: usize, namespace: Namespace) -> Outcome<Resolved> {
         let names = path.segments.iter().take(len).map(|segment| name(&segment.ident));
         let names: Vec<_> = path.leading_colon.map(|_| String::new()).into_iter().chain(names).collect();
-        let found = self.program.source.resolve_names(env.scope, &names, namespace).map_err(|reason| reason.to_string())?;
+        let found =
+            self.program.source.resolve_names(env.scope, &names, namespace).map_err(|reason| reason.to_string())?;
         let Def::External(path) = &found.def else { return Ok(found) };
         self.program.resolve_external(path, namespace).ok_or_else(|| match path.krate() {
             "std" => format!("kernels do not have `{path}`"),
@@ -192,9 +213,10 @@ impl Inference<'_> {
         match self.resolve(env, path, len, Namespace::Type) {
             Ok(Resolved { def, rest: 0 }) => self.named_type(env, &def, &last.arguments),
             // A constant as a generic argument looks like a type.
-            _ if self.resolve(env, path, len, Namespace::Value).is_ok() => {
-                Some(self.const_argument(env, &syn::Expr::Path(syn::ExprPath { attrs: Vec::new(), qself: None, path: path.clone() })))
-            }
+            _ if self.resolve(env, path, len, Namespace::Value).is_ok() => Some(self.const_argument(
+                env,
+                &syn::Expr::Path(syn::ExprPath { attrs: Vec::new(), qself: None, path: path.clone() }),
+            )),
             _ => None,
         }
     }
@@ -202,7 +224,9 @@ impl Inference<'_> {
     pub fn named_type(&mut self, env: &Env, def: &Def, written: &PathArguments) -> Option<Type> {
         let item = match def {
             Def::Item(item) => *item,
-            Def::Primitive(primitive) => return Some(Prim::named(primitive.name()).map_or(Head::Str.into(), Type::from)),
+            Def::Primitive(primitive) => {
+                return Some(Prim::named(primitive.name()).map_or(Head::Str.into(), Type::from));
+            }
             Def::External(_) => return None,
         };
         if !matches!(self.program.source.kind(item), ItemKind::Struct | ItemKind::Enum | ItemKind::Alias) {
@@ -211,16 +235,25 @@ impl Inference<'_> {
         let declaration = self.program.declaration(item).ok()?;
         let args = self.arguments(env, item, Vec::new(), written)?;
         match &declaration.syntax {
-            Syntax::Alias { ty, .. } => self.env_of(item, &args).ok().and_then(|env| Some(self.lower(&env, ty.as_ref()?))),
+            Syntax::Alias { ty, .. } => {
+                self.env_of(item, &args).ok().and_then(|env| Some(self.lower(&env, ty.as_ref()?)))
+            }
             _ => Some(Type::new(Head::Adt(item), args)),
         }
     }
 
     /// Adds an item's own generic arguments to `args`: those that are written, then defaults or new variables.
-    pub fn arguments(&mut self, env: &Env, item: ItemId, mut args: Vec<Type>, written: &PathArguments) -> Option<Vec<Type>> {
+    pub fn arguments(
+        &mut self,
+        env: &Env,
+        item: ItemId,
+        mut args: Vec<Type>,
+        written: &PathArguments,
+    ) -> Option<Vec<Type>> {
         let declaration = self.program.declaration(item).ok()?;
         let list = if let PathArguments::AngleBracketed(list) = written { Some(&list.args) } else { None };
-        let mut written = list.into_iter().flatten().filter(|it| matches!(it, GenericArgument::Type(_) | GenericArgument::Const(_)));
+        let mut written =
+            list.into_iter().flatten().filter(|it| matches!(it, GenericArgument::Type(_) | GenericArgument::Const(_)));
         for param in &declaration.generics {
             let argument = match (written.next(), param) {
                 (Some(GenericArgument::Type(ty)), _) => self.lower(env, ty),
@@ -230,7 +263,9 @@ impl Inference<'_> {
                 {
                     self.env_of(item, &args).map(|env| self.lower(&env, default)).ok()?
                 }
-                (_, GenericParam::Const(syn::ConstParam { default: Some(default), .. })) if list.is_some() || self.depth > 0 => {
+                (_, GenericParam::Const(syn::ConstParam { default: Some(default), .. }))
+                    if list.is_some() || self.depth > 0 =>
+                {
                     self.const_argument(&Env::new(item.scope()), default)
                 }
                 _ => self.fresh(),
@@ -254,7 +289,11 @@ impl Inference<'_> {
     }
 
     pub fn const_argument(&mut self, env: &Env, value: &syn::Expr) -> Type {
-        let param = if let syn::Expr::Path(path) = value { path.path.get_ident().and_then(|it| env.param(&name(it))) } else { None };
+        let param = if let syn::Expr::Path(path) = value {
+            path.path.get_ident().and_then(|it| env.param(&name(it)))
+        } else {
+            None
+        };
         let bits = match value {
             _ if param.is_some() => return param.cloned().unwrap_or_else(Type::unit),
             syn::Expr::Infer(_) => return self.fresh(),
@@ -262,7 +301,9 @@ impl Inference<'_> {
             syn::Expr::Lit(syn::ExprLit { lit: syn::Lit::Bool(it), .. }) => Some(it.value.into()),
             _ => {
                 let params = env.params.iter().map(|(name, ty)| (name.clone(), self.resolved(ty))).collect();
-                super::constant(self.program, Env { params, ..env.clone() }, value, None).ok().map(|value| value as u128)
+                super::constant(self.program, Env { params, ..env.clone() }, value, None)
+                    .ok()
+                    .map(|value| value as u128)
             }
         };
         bits.map_or(Head::Unknown, Head::Value).into()

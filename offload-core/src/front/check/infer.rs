@@ -27,7 +27,7 @@ struct Variable {
 }
 
 pub struct Inference<'p> {
-    pub program: &'p Program,
+    pub program: &'p Program<'p>,
     variables: Vec<Variable>,
     /// The earlier state of each variable that has changed, to go back to.
     trail: Vec<(u32, Variable)>,
@@ -37,7 +37,7 @@ pub struct Inference<'p> {
 }
 
 impl<'p> Inference<'p> {
-    pub fn new(program: &'p Program) -> Inference<'p> {
+    pub fn new(program: &'p Program<'p>) -> Inference<'p> {
         Inference { program, variables: Vec::new(), trail: Vec::new(), obligations: Vec::new(), depth: 0 }
     }
 
@@ -91,6 +91,11 @@ impl<'p> Inference<'p> {
 
     pub fn is_generic(&self, ty: &Type) -> bool {
         self.chain(ty).any(|variable| variable.generic)
+    }
+
+    /// Whether it is the type of an expression that is not understood, about which nothing is known yet.
+    pub fn is_guess(&self, ty: &Type) -> bool {
+        self.class(ty) == Some(Class::Any) && self.chain(ty).any(|variable| variable.guessed)
     }
 
     /// Whether it is a primitive, or will be one.
@@ -182,24 +187,31 @@ impl<'p> Inference<'p> {
 
     /// Undoes the work unless it gives something.
     pub fn attempt<T>(&mut self, work: impl FnOnce(&mut Self) -> Option<T>) -> Option<T> {
-        let (changes, obligations) = (self.trail.len(), self.obligations.len());
+        let mark = self.mark();
         let result = work(self);
         if result.is_none() {
-            self.obligations.truncate(obligations);
-            for (var, state) in self.trail.split_off(changes).into_iter().rev() {
-                self.variables[var as usize] = state;
-            }
+            self.undo(mark);
         }
         result
     }
 
+    /// A state to go back to. No obligation may be solved in between.
+    pub fn mark(&self) -> (usize, usize) {
+        (self.trail.len(), self.obligations.len())
+    }
+
+    pub fn undo(&mut self, (changes, obligations): (usize, usize)) {
+        self.obligations.truncate(obligations);
+        for (var, state) in self.trail.split_off(changes).into_iter().rev() {
+            self.variables[var as usize] = state;
+        }
+    }
+
     /// Asks a question without any lasting effect.
     pub fn probe(&mut self, test: impl FnOnce(&mut Self) -> bool) -> bool {
-        let mut answer = false;
-        self.attempt(|this| {
-            answer = test(this);
-            None::<()>
-        });
+        let mark = self.mark();
+        let answer = test(self);
+        self.undo(mark);
         answer
     }
 

@@ -37,7 +37,9 @@ pub enum Selection {
 impl Obligation {
     fn types(&self) -> Vec<Type> {
         match self {
-            Obligation::Implements(goal, values) => goal.args.iter().chain(values.iter().map(|it| &it.1)).cloned().collect(),
+            Obligation::Implements(goal, values) => {
+                goal.args.iter().chain(values.iter().map(|it| &it.1)).cloned().collect()
+            }
             Obligation::Operator(_, left, right, result) => [left, right].into_iter().chain(result).cloned().collect(),
             Obligation::Reveal(instance, ty) => instance.args.iter().chain([ty]).cloned().collect(),
         }
@@ -47,8 +49,11 @@ impl Obligation {
 impl Inference<'_> {
     /// `this: path`, for the first `len` segments, if the trait is known.
     pub fn goal(&mut self, env: &Env, this: &Type, path: &syn::Path, len: usize) -> Option<Goal> {
-        let Def::Item(item) = self.resolve(env, path, len, Namespace::Type).ok().filter(|it| it.rest == 0)?.def else { return None };
-        let written = &path.segments.get(len - 1).filter(|_| self.program.source.kind(item) == ItemKind::Trait)?.arguments;
+        let Def::Item(item) = self.resolve(env, path, len, Namespace::Type).ok().filter(|it| it.rest == 0)?.def else {
+            return None;
+        };
+        let written =
+            &path.segments.get(len - 1).filter(|_| self.program.source.kind(item) == ItemKind::Trait)?.arguments;
         Some(Goal { item, args: self.arguments(env, item, vec![this.clone()], written)? })
     }
 
@@ -86,7 +91,9 @@ impl Inference<'_> {
     /// The traits that the bounds in force promise for a type, with their supertraits.
     pub fn bounds_on(&mut self, env: &Env, this: &Type) -> Vec<Goal> {
         let is_this = |infer: &Self, name: &str| {
-            env.param(name).is_some_and(|ty| ty == this || infer.open_variables(ty).is_empty() && infer.resolved(ty) == infer.resolved(this))
+            env.param(name).is_some_and(|ty| {
+                ty == this || infer.open_variables(ty).is_empty() && infer.resolved(ty) == infer.resolved(this)
+            })
         };
         let mut goals = Vec::new();
         if let Some(owner) = env.owner.filter(|_| is_this(self, "Self")) {
@@ -100,7 +107,8 @@ impl Inference<'_> {
         let mut next = 0;
         while let Some(goal) = goals.get(next).cloned().filter(|_| next < 64) {
             if let Ok(env) = self.env_of(goal.item, &goal.args) {
-                let is_super = |(ty, _): &&(syn::Type, _)| matches!(ty, syn::Type::Path(ty) if ty.path.is_ident("Self"));
+                let is_super =
+                    |(ty, _): &&(syn::Type, _)| matches!(ty, syn::Type::Path(ty) if ty.path.is_ident("Self"));
                 for (_, bound) in env.declarations.iter().flat_map(|it| &it.bounds).filter(is_super) {
                     goals.extend(self.descend(|infer| infer.goal(&env, this, &bound.path, bound.path.segments.len())));
                 }
@@ -116,9 +124,19 @@ impl Inference<'_> {
         match &declaration.syntax {
             Syntax::Impl(header) => {
                 let path = &header.trait_.as_ref()?.1;
-                self.descend(|this| this.goal(&Env { scope: owner.scope(), ..env.clone() }, env.param("Self")?, path, path.segments.len()))
+                self.descend(|this| {
+                    this.goal(
+                        &Env { scope: owner.scope(), ..env.clone() },
+                        env.param("Self")?,
+                        path,
+                        path.segments.len(),
+                    )
+                })
             }
-            _ => Some(Goal { item: owner, args: env.params.iter().take(declaration.generics.len() + 1).map(|it| it.1.clone()).collect() }),
+            _ => Some(Goal {
+                item: owner,
+                args: env.params.iter().take(declaration.generics.len() + 1).map(|it| it.1.clone()).collect(),
+            }),
         }
     }
 
@@ -139,9 +157,11 @@ impl Inference<'_> {
         let is_open = |ty: &Type| self.head(ty).is_none() && self.class(ty) == Some(Class::Any);
         let (a, b) = (self.shallow(declared), self.shallow(actual));
         if a.head() == b.head() && a.head().is_some() && !a.is_unknown() {
-            return a.args().len() == b.args().len() && a.args().iter().zip(b.args()).all(|(a, b)| self.matches_self(a, b));
+            return a.args().len() == b.args().len()
+                && a.args().iter().zip(b.args()).all(|(a, b)| self.matches_self(a, b));
         }
-        (is_open(declared) || is_open(actual) || a == b || !(a.is_unknown() || b.is_unknown())) && self.unify(declared, actual)
+        (is_open(declared) || is_open(actual) || a == b || !(a.is_unknown() || b.is_unknown()))
+            && self.unify(declared, actual)
     }
 
     /// Whether no bound of the first declaration of an environment is known to fail.
@@ -177,18 +197,28 @@ impl Inference<'_> {
         // The orphan rule leaves the user no impl of std's traits for std's types, which saves reading their crate.
         let is_open = goal.args.iter().any(|arg| !self.open_variables(arg).is_empty());
         let is_users = |ty: &Type| ty.is_unknown() || ty.adt().is_some_and(|adt| program.library_name(adt).is_none());
-        let may_be_users = |arg: &Type| self.class(arg) == Some(Class::Any) || !self.is_primitive(arg) && is_users(&self.shallow(&self.peeled(arg)));
-        let mut impls = program.impls_of(goal.item, goal.args.iter().any(may_be_users));
+        let may_be_users = |arg: &Type| {
+            self.class(&self.peeled(arg)) == Some(Class::Any) || is_users(&self.shallow(&self.peeled(arg)))
+        };
+        let has_users = goal.args.iter().any(may_be_users);
+        let mut impls = program.impls_of(goal.item, has_users);
+        impls.retain(|&imp| program.may_be_for(imp, this.head()));
         let unreadable = impls.iter().find_map(|&imp| program.declaration(imp).err());
         impls.retain(|&imp| self.probe(|infer| infer.apply_impl(imp, goal).is_some()));
         let name = program.source.name(goal.item);
-        let hidden = || this.adt().filter(|_| is_users(&this)).and_then(|adt| program.source.hidden_impl(&Def::Item(adt), &name).err());
+        let hidden = || {
+            this.adt()
+                .filter(|_| is_users(&this))
+                .and_then(|adt| program.source.hidden_impl(&Def::Item(adt), &name).err())
+        };
         match impls[..] {
             [] if self.is_derived(goal.item, &this) => Selection::Derived,
             [] => Selection::Missing(unreadable.or_else(|| hidden().map(|why| why.to_string())).unwrap_or_else(|| {
                 format!("kernels have no `{name}` for `{}`", program.describe(&self.resolved(&this)))
             })),
-            [only] if !is_open || goal.args.len() == 1 || unreadable.is_none() && hidden().is_none() => Selection::Impl(only),
+            [only] if !is_open || !has_users || goal.args.len() == 1 || unreadable.is_none() && hidden().is_none() => {
+                Selection::Impl(only)
+            }
             // Only the library's impls overlap, and they then agree.
             [first, ..] if !is_open => Selection::Impl(first),
             _ => Selection::Ambiguous,
@@ -204,6 +234,13 @@ impl Inference<'_> {
             Some(Head::Callable) => name == "Clone",
             Some(Head::Array) => name == "Default",
             _ => self.is_primitive(this) && matches!(name.as_str(), "Clone" | "Default"),
+        }
+    }
+
+    /// Adds an obligation, unless it can be met at once.
+    pub fn oblige(&mut self, obligation: Obligation) {
+        if !self.discharge(&obligation) {
+            self.obligations.push(obligation);
         }
     }
 
@@ -234,12 +271,18 @@ impl Inference<'_> {
         match obligation {
             Obligation::Implements(goal, values) => match self.select(goal) {
                 Selection::Ambiguous => false,
-                Selection::Derived => goal.args.iter().all(|arg| self.unify(arg, &goal.args[0])) || self.abandon(obligation),
+                Selection::Derived => {
+                    goal.args.iter().all(|arg| self.unify(arg, &goal.args[0])) || self.abandon(obligation)
+                }
                 Selection::Impl(imp) => self.confirm(imp, goal, values).is_some() || self.abandon(obligation),
                 Selection::Missing(_) => self.abandon(obligation),
             },
-            Obligation::Operator(operator, left, right, result) => self.operator(obligation, *operator, (left, right), result.as_ref()),
-            Obligation::Reveal(instance, _) if instance.args.iter().any(|arg| !self.open_variables(arg).is_empty()) => false,
+            Obligation::Operator(operator, left, right, result) => {
+                self.operator(obligation, *operator, (left, right), result.as_ref())
+            }
+            Obligation::Reveal(instance, _) if instance.args.iter().any(|arg| !self.open_variables(arg).is_empty()) => {
+                false
+            }
             Obligation::Reveal(Instance { item, args }, ty) => {
                 let instance = Instance { item: *item, args: args.iter().map(|arg| self.resolved(arg)).collect() };
                 let body = self.program.resolve(instance).and_then(|instance| self.program.body(&instance));
@@ -255,24 +298,36 @@ impl Inference<'_> {
             let Some(member) = self.program.source.member(imp, name).ok()? else {
                 // It belongs to a supertrait.
                 let mut inherited = self.bounds_on(&env, env.param("Self")?).into_iter();
-                let owner = inherited.find(|it| self.program.source.member(it.item, name).is_ok_and(|found| found.is_some()))?;
-                self.obligations.extend((owner.item != goal.item).then(|| Obligation::Implements(owner, vec![(name.clone(), ty.clone())])));
+                let owner = inherited
+                    .find(|it| self.program.source.member(it.item, name).is_ok_and(|found| found.is_some()))?;
+                self.obligations.extend(
+                    (owner.item != goal.item).then(|| Obligation::Implements(owner, vec![(name.clone(), ty.clone())])),
+                );
                 continue;
             };
-            let Syntax::Alias { ty: Some(value), .. } = &self.program.declaration(member).ok()?.syntax else { return None };
+            let Syntax::Alias { ty: Some(value), .. } = &self.program.declaration(member).ok()?.syntax else {
+                return None;
+            };
             let value = self.lower(&env, value);
             self.unify(ty, &value).then_some(())?;
         }
         Some(())
     }
 
-    fn operator(&mut self, obligation: &Obligation, operator: Operator, (left, right): (&Type, &Type), result: Option<&Type>) -> bool {
+    fn operator(
+        &mut self,
+        obligation: &Obligation,
+        operator: Operator,
+        (left, right): (&Type, &Type),
+        result: Option<&Type>,
+    ) -> bool {
         let (a, b) = (self.peeled(left), self.peeled(right));
         let is_open = |ty| self.class(ty) == Some(Class::Any);
         let is_comparison = operator.is_comparison();
         if self.is_primitive(&a) && (self.is_primitive(&b) || is_comparison && is_open(&b)) {
             let agree = operator.is_shift() || self.unify(&a, &b);
-            return agree && result.is_none_or(|result| is_comparison || self.unify(result, &a)) || self.abandon(obligation);
+            return agree && result.is_none_or(|result| is_comparison || self.unify(result, &a))
+                || self.abandon(obligation);
         }
         if is_open(&a) || self.is_primitive(&a) && is_open(&b) {
             return false;
@@ -317,7 +372,9 @@ impl Inference<'_> {
         self.solve();
         let source = &self.program.source;
         Ok(match source.member(imp, &source.name(instance.item)).map_err(|reason| reason.to_string())? {
-            Some(item) => Instance { item, args: args.iter().map(|arg| self.resolved(arg)).chain(own.iter().cloned()).collect() },
+            Some(item) => {
+                Instance { item, args: args.iter().map(|arg| self.resolved(arg)).chain(own.iter().cloned()).collect() }
+            }
             None => instance.clone(),
         })
     }

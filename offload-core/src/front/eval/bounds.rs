@@ -87,7 +87,8 @@ impl Evaluator<'_> {
     /// `end - start` on `usize`, with what they share cancelled, so that `i * n..(i + 1) * n` has the length `n`.
     pub(super) fn difference(&mut self, end: Expr, start: Expr) -> Expr {
         let plain = end - start;
-        let terms: Option<Vec<_>> = self.polynomial(&plain, &mut BUDGET.clone()).map(|terms| terms.into_iter().collect());
+        let terms: Option<Vec<_>> =
+            self.polynomial(&plain, &mut BUDGET.clone()).map(|terms| terms.into_iter().collect());
         let visible = |vars: &[Var]| vars.iter().all(|&var| self.builder.is_visible(&var.into(), self.builder.depth()));
         let simplest = match terms.as_deref() {
             Some([]) => Expr::int(Ty::U64, 0),

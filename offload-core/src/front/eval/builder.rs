@@ -4,6 +4,9 @@ use std::collections::HashMap;
 
 use crate::ir::{BinOp, Block, Expr, Region, Stmt, Ty, UnOp, Var};
 
+/// How many nested selects a test is decided through.
+const MAX_CHOICES: usize = 3;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct BlockId(usize);
 
@@ -150,6 +153,7 @@ impl Builder {
 
     /// The expression's present value, as a constant or as a variable that never changes.
     pub fn bind(&mut self, expr: Expr) -> Expr {
+        let expr = self.decided(&expr, MAX_CHOICES).unwrap_or(expr);
         let pure = !expr.any(&|part| matches!(part, Expr::Load(_)) || self.as_mutable(part).is_some());
         if pure {
             if let Some(known) = self.open.iter().rev().find_map(|open| open.known.get(&expr)).cloned() {
@@ -166,6 +170,26 @@ impl Builder {
         }
         self.push(Stmt::Let(var, expr));
         var.into()
+    }
+
+    /// A test of which constant was chosen, as the condition under which it was. This is what sees through an
+    /// `Option` or an `Ordering`.
+    fn decided(&self, test: &Expr, depth: usize) -> Option<Expr> {
+        let Expr::Binary(BinOp::Eq, sides) = test else { return None };
+        let [Expr::Var(var), wanted @ Expr::Const(..)] = &**sides else { return None };
+        let Definition::Pure(Expr::Select(parts)) = self.definition(*var) else { return None };
+        let arm = |value: &Expr| match Expr::binary(BinOp::Eq, value.clone(), wanted.clone()) {
+            known @ Expr::Const(..) => Some(known),
+            open => self.decided(&open, depth.checked_sub(1)?),
+        };
+        let (cond, yes, no) = (&parts[0], arm(&parts[1])?, arm(&parts[2])?);
+        Some(if yes == Expr::FALSE {
+            !cond & no
+        } else if no == Expr::TRUE {
+            !cond | yes
+        } else {
+            Expr::select(cond.clone(), yes, no)
+        })
     }
 
     /// Records that a condition, which has been bound, has this value for the rest of the block.

@@ -30,7 +30,10 @@ impl Evaluator<'_> {
             return self.call_function(instance, Vec::new());
         }
         self.program.constant(&instance).map_err(|reason| {
-            self.unsupported(format!("the value of `{}` is not known: {reason}", self.program.source.name(instance.item)))
+            self.unsupported(format!(
+                "the value of `{}` is not known: {reason}",
+                self.program.source.name(instance.item)
+            ))
         })
     }
 
@@ -45,7 +48,8 @@ impl Evaluator<'_> {
             locals.push((local, cell));
         }
         let Frame { body, targets, calls, is_users, loops, .. } = &self.frame;
-        let (body, targets, calls, locals) = (body.clone(), targets.clone(), calls.clone(), locals.into_iter().collect());
+        let (body, targets, calls, locals) =
+            (body.clone(), targets.clone(), calls.clone(), locals.into_iter().collect());
         let frame = Frame { body, locals, targets, calls, is_users: *is_users, loops: *loops };
         Ok(Value::Callable(Rc::new(Callable::Closure(closure.clone(), frame))))
     }
@@ -142,7 +146,8 @@ impl Evaluator<'_> {
 
     /// Calls a function of the library.
     pub(super) fn call_library(&mut self, name: &str, types: Vec<Type>, args: Vec<Value>) -> Result<Value> {
-        let item = self.program.library.item(name).ok_or_else(|| self.unsupported(format!("kernels have no `{name}`")))?;
+        let item =
+            self.program.library_function(name).ok_or_else(|| self.unsupported(format!("kernels have no `{name}`")))?;
         self.call_function(Instance { item, args: types }, args)
     }
 

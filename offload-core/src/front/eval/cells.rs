@@ -94,7 +94,8 @@ impl Evaluator<'_> {
         match &old {
             Value::Array(place) => return self.write(place, new),
             Value::Fields(fields) if old.contains(&|part| matches!(part, Value::Array(_))) => {
-                return (0..fields.len()).try_for_each(|k| self.assign_cell(cell, &[path, &[k]].concat(), new.part(k).clone()));
+                return (0..fields.len())
+                    .try_for_each(|k| self.assign_cell(cell, &[path, &[k]].concat(), new.part(k).clone()));
             }
             _ => {}
         }
@@ -147,7 +148,9 @@ impl Evaluator<'_> {
         Ok(match value {
             Value::Fields(_) => Value::fields(parts()?),
             Value::Enum(tag, _) => Value::Enum(tag.clone(), parts()?),
-            Value::Ref(mutability, place) => Value::reference(*mutability, self.settle_place(*mutability, place, depth)?),
+            Value::Ref(mutability, place) => {
+                Value::reference(*mutability, self.settle_place(*mutability, place, depth)?)
+            }
             Value::Array(place) | Value::Vector(place, _) => {
                 self.settle_place(Mutability::Unique, place, depth)?;
                 value.clone()
@@ -170,11 +173,14 @@ impl Evaluator<'_> {
                 Place::Frozen(self.settle(&held, depth)?)
             }
             Place::Cell(cell, _) if outlives(Some(self.depth_of_cell(*cell))) => place.clone(),
-            Place::Memory(layout, _) if shared && matches!(**layout, Layout::Scalar(_)) => Place::Frozen(self.read(place)?),
-            Place::Memory(layout, _) if outlives(self.depth_of_memory(layout)) => place.clone(),
-            Place::Slice(window) => {
-                Place::Slice(Window { of: Rc::new(self.settle_place(mutability, &window.of, depth)?), ..window.clone() })
+            Place::Memory(layout, _) if shared && matches!(**layout, Layout::Scalar(_)) => {
+                Place::Frozen(self.read(place)?)
             }
+            Place::Memory(layout, _) if outlives(self.depth_of_memory(layout)) => place.clone(),
+            Place::Slice(window) => Place::Slice(Window {
+                of: Rc::new(self.settle_place(mutability, &window.of, depth)?),
+                ..window.clone()
+            }),
             _ => return Err(self.unsupported("this value refers to memory that belongs to one iteration of a loop")),
         })
     }

@@ -5,7 +5,7 @@ use super::value::{CellId, Value, zero};
 use super::{Evaluator, Result, Stop, survived};
 use crate::front::boundary::{MessageArg, Site};
 use crate::front::tree::{Message, Node, TargetId};
-use crate::front::types::Prim;
+use crate::front::types::{Head, Prim};
 use crate::ir::{self, Check, CheckKind, Expr, Label, Stmt};
 
 /// The most operations of a branch that are computed whether it is taken or not.
@@ -35,7 +35,12 @@ impl Evaluator<'_> {
         self.scalar(&value)
     }
 
-    fn arm(&mut self, cond: &Expr, holds: bool, work: impl FnOnce(&mut Self) -> Result<Value>) -> Result<(Open, Option<Value>)> {
+    fn arm(
+        &mut self,
+        cond: &Expr,
+        holds: bool,
+        work: impl FnOnce(&mut Self) -> Result<Value>,
+    ) -> Result<(Open, Option<Value>)> {
         self.builder.begin(None);
         self.builder.assume(cond, holds);
         let value = survived(work(self));
@@ -168,7 +173,7 @@ impl Evaluator<'_> {
         let value = self.eval(node)?;
         let (target, value) = match self.frame.targets.get(&id) {
             Some(&target) => (target, value),
-            None => self.leave_region(id, value, self.type_of(node)),
+            None => self.leave_region(id, value, self.certain(node.ty)?),
         };
         if self.is_constant() {
             return Err(Stop::Jump(target, value));
@@ -185,7 +190,13 @@ impl Evaluator<'_> {
         self.check_with(cond, kind, (message, descriptions), args.iter().map(|(_, arg)| arg.clone()).collect())
     }
 
-    fn check_with(&mut self, cond: Expr, kind: CheckKind, site: (Message, Vec<MessageArg>), args: Vec<Expr>) -> Result<()> {
+    fn check_with(
+        &mut self,
+        cond: Expr,
+        kind: CheckKind,
+        site: (Message, Vec<MessageArg>),
+        args: Vec<Expr>,
+    ) -> Result<()> {
         // An overflow check keeps its shape, by which it is recognised.
         let bound = if kind == CheckKind::Overflow { cond.clone() } else { self.builder.bind(cond.clone()) };
         if bound == Expr::TRUE {
@@ -209,9 +220,11 @@ impl Evaluator<'_> {
         let (mut descriptions, mut scalars) = (Vec::new(), Vec::new());
         for arg in args {
             let prim = self.type_of(arg).peeled().prim().filter(|prim| prim.ty().bits() <= 64);
-            descriptions.push(match (self.eval(arg)?, prim) {
-                (Value::Text(text), _) => MessageArg::Text(text.to_string()),
-                (value, Some(prim)) if scalars.len() < Check::MAX_ARGS => {
+            let is_shown = prim.is_some() || self.type_of(arg).peeled().head() == Some(Head::Str);
+            // The panic matters more than its message.
+            descriptions.push(match (is_shown.then(|| self.eval(arg).ok()).flatten(), prim) {
+                (Some(Value::Text(text)), _) => MessageArg::Text(text.to_string()),
+                (Some(value @ (Value::Scalar(_) | Value::Ref(..))), Some(prim)) if scalars.len() < Check::MAX_ARGS => {
                     scalars.push(self.scalar(&value)?);
                     MessageArg::Scalar(prim)
                 }

@@ -79,7 +79,13 @@ impl<'b> Evaluator<'b> {
     }
 
     /// The first answer of `compare` that is not `neutral`: for the variants, then for each field.
-    fn compare_fields(&mut self, ty: &Type, (a, b): (&Place, &Place), neutral: &Expr, compare: Comparison<'_, 'b>) -> Result<Expr> {
+    fn compare_fields(
+        &mut self,
+        ty: &Type,
+        (a, b): (&Place, &Place),
+        neutral: &Expr,
+        compare: Comparison<'_, 'b>,
+    ) -> Result<Expr> {
         let unless_decided = |this: &mut Self, answer: Expr, next: &dyn Fn(&mut Self) -> Result<Value>| {
             let value = this.branch((&answer).equals(neutral), next, |_| Ok(Value::Scalar(answer.clone())))?;
             this.scalar(&value)

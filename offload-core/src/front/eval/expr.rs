@@ -36,7 +36,9 @@ impl Evaluator<'_> {
             }
             Kind::Function(item, args) => callable(Callable::Function(instance(self, *item, *args))),
             Kind::Constructor(variant) => {
-                self.program.check_constructible(&self.type_of(node).arg(0)).map_err(|reason| self.unsupported(reason))?;
+                self.program
+                    .check_constructible(&self.type_of(node).arg(0))
+                    .map_err(|reason| self.unsupported(reason))?;
                 callable(Callable::Constructor(*variant))
             }
             Kind::Closure(closure) => self.closure(closure),
@@ -81,10 +83,18 @@ impl Evaluator<'_> {
             (Literal::Float(text), Some(Ty::F64)) => text.parse().ok().map(|it| Expr::float(Ty::F64, it)),
             _ => None,
         };
-        scalar.map(Value::Scalar).ok_or_else(|| self.unsupported("the type of this number is not known; give it a suffix"))
+        scalar
+            .map(Value::Scalar)
+            .ok_or_else(|| self.unsupported("the type of this number is not known; give it a suffix"))
     }
 
-    fn compound(&mut self, node: &Node, variant: Option<usize>, given: &[(usize, Node)], base: Option<&Node>) -> Result<Value> {
+    fn compound(
+        &mut self,
+        node: &Node,
+        variant: Option<usize>,
+        given: &[(usize, Node)],
+        base: Option<&Node>,
+    ) -> Result<Value> {
         let ty = self.type_of(node);
         self.program.check_constructible(&ty).map_err(|reason| self.unsupported(reason))?;
         let mut fields = vec![None; self.program.fields(&ty, variant).len()];
@@ -102,7 +112,11 @@ impl Evaluator<'_> {
     }
 
     /// An array of that type, with an element for each index.
-    pub(super) fn array(&mut self, ty: &Type, element: &mut dyn FnMut(&mut Self, Expr) -> Result<Value>) -> Result<Value> {
+    pub(super) fn array(
+        &mut self,
+        ty: &Type,
+        element: &mut dyn FnMut(&mut Self, Expr) -> Result<Value>,
+    ) -> Result<Value> {
         let len = self.const_value(&ty.arg(1), Ty::U64)?;
         if let Some(len) = len.as_int().filter(|&len| self.is_short(ty) && len <= MAX_CONSTANT_ARRAY) {
             return Ok(Value::fields((0..len).map(|k| element(self, Expr::int(Ty::U64, k))).collect::<Result<_>>()?));

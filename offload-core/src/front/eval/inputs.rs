@@ -5,12 +5,12 @@ use std::collections::HashMap;
 use std::rc::Rc;
 
 use super::builder::Definition;
-use super::memory::{Home, MAX_TYPE_DEPTH, Trail};
+use super::memory::{Home, Trail};
 use super::region::{Entry, Rows};
 use super::value::{CellId, Place, TAG, Value, Window, usize};
 use super::{Evaluator, Frame, Result};
 use crate::front::boundary::{Condition, Input, Reading, Route, Step, Unsupported};
-use crate::front::program::{Ownership, Structure};
+use crate::front::program::{MAX_TYPE_DEPTH, Ownership, Structure};
 use crate::front::tree::{LocalId, TargetId};
 use crate::front::types::{Head, Mutability, Prim, Type};
 use crate::ir::{ArrayId, Expr, Ty, Var};
@@ -26,6 +26,7 @@ pub struct Host {
     pub parameters: HashMap<u32, Var>,
     /// The targets outside the region that it jumps to.
     pub exits: Vec<(TargetId, Type)>,
+    pub measures_rows: bool,
 }
 
 #[derive(Clone)]
@@ -72,13 +73,17 @@ impl Evaluator<'_> {
         let (name, ty) = (body.local(local).name.to_string(), body.ty(body.local(local).ty));
         let way = Way { route: Route { root: local, steps: Vec::new() }, name, writable: body.local(local).mutable };
         let value = match entry {
-            Entry::Variable => return self.host_cell(&way, ty),
+            Entry::Variable => {
+                let guess = ty.prim().filter(|_| body.is_guessed(body.local(local).ty));
+                self.host.conditions.extend(guess.map(|prim| (None, Condition::Is(way.route.clone(), prim))));
+                return self.host_cell(&way, ty);
+            }
             Entry::Scratch => Value::Unset,
-            Entry::Barred(reason) => self.barred(&way, reason),
-            Entry::Closure(closure) => {
+            Entry::Barred(reason) => return Err(self.misuse(&self.barred(&way, reason))),
+            Entry::Value(recipe) => {
                 let outside = Frame { locals: HashMap::new(), ..self.frame.clone() };
                 let inside = std::mem::replace(&mut self.frame, outside);
-                let value = self.eval(&closure);
+                let value = self.eval(&recipe);
                 self.frame = inside;
                 value?
             }
@@ -94,7 +99,13 @@ impl Evaluator<'_> {
         let initial = self.host_value(way, ty)?;
         let cell = self.new_cell(&way.name, initial.clone());
         self.cells[cell.0].variable = Some((Rc::as_ptr(&self.frame.body), way.route.root));
-        self.host.places.push(HostPlace { cell, route: way.route.clone(), ty: ty.clone(), initial, writable: way.writable });
+        self.host.places.push(HostPlace {
+            cell,
+            route: way.route.clone(),
+            ty: ty.clone(),
+            initial,
+            writable: way.writable,
+        });
         Ok(cell)
     }
 
@@ -105,14 +116,18 @@ impl Evaluator<'_> {
     }
 
     fn host_value(&mut self, way: &Way, ty: &Type) -> Result<Value> {
-        let structure = if way.route.steps.len() > MAX_TYPE_DEPTH { Structure::Opaque } else { self.program.structure(ty) };
+        let structure =
+            if way.route.steps.len() > MAX_TYPE_DEPTH { Structure::Opaque } else { self.program.structure(ty) };
         let read = |reading| Input::Read(way.route.clone(), reading);
         Ok(match structure {
-            Structure::Scalar(prim) => Value::Scalar(self.input(&way.name, prim.ty(), read(Reading::Value(prim))).into()),
+            Structure::Scalar(prim) => {
+                Value::Scalar(self.input(&way.name, prim.ty(), read(Reading::Value(prim))).into())
+            }
             Structure::Record => self.host_fields(way, ty, None)?,
             Structure::Enum(count) => match self.program.variant_paths(ty) {
                 Ok(paths) => {
-                    let variants = (0..count).map(|variant| self.host_fields(way, ty, Some(variant))).collect::<Result<_>>()?;
+                    let variants =
+                        (0..count).map(|variant| self.host_fields(way, ty, Some(variant))).collect::<Result<_>>()?;
                     Value::Enum(self.input(&way.name, TAG, read(Reading::Tag(paths))).into(), variants)
                 }
                 Err(reason) => self.barred(way, reason),
@@ -130,7 +145,9 @@ impl Evaluator<'_> {
                 Value::reference(if writable { Mutability::Unique } else { Mutability::Shared }, place)
             }
             Structure::Array => match ty.arg(1).head() {
-                Some(Head::Value(len)) if self.is_short(ty) && !self.spilled.contains(&(Rc::as_ptr(&self.frame.body), way.route.root)) => {
+                Some(Head::Value(len))
+                    if self.is_short(ty) && !self.spilled.contains(&(Rc::as_ptr(&self.frame.body), way.route.root)) =>
+                {
                     let element = |k| self.host_value(&way.then(Step::Element(k), &format!("[{k}]")), &ty.arg(0));
                     Value::fields((0..len as usize).map(element).collect::<Result<_>>()?)
                 }
@@ -158,7 +175,9 @@ impl Evaluator<'_> {
     fn host_sequence(&mut self, way: &Way, ty: &Type) -> Result<(Rc<Place>, Expr)> {
         let len = match ty.head() {
             Some(Head::Array) if ty.arg(1).head() != Some(Head::Unknown) => self.const_value(&ty.arg(1), Ty::U64)?,
-            _ => self.input(&format!("{}.len()", way.name), Ty::U64, Input::Read(way.route.clone(), Reading::Len)).into(),
+            _ => {
+                self.input(&format!("{}.len()", way.name), Ty::U64, Input::Read(way.route.clone(), Reading::Len)).into()
+            }
         };
         let home = Home::Host { route: way.route.clone(), ty: ty.clone(), writable: way.writable };
         Ok((Rc::new(self.allocate(&way.name, home, ty, len.clone())?), len))

@@ -21,10 +21,16 @@ impl Evaluator<'_> {
                 let (start, end) = (self.scalar(arg(0))?, self.scalar(arg(1))?);
                 let range = Range { start, end, inclusive: self.scalar(arg(2))? == Expr::TRUE };
                 let hints = std::mem::take(&mut self.pending_hints);
-                self.count(range, hints, self.frame.loops, &mut |this, k| this.call(arg(3), vec![Value::Scalar(k)]).map(drop))?;
+                self.count(range, hints, self.frame.loops, &mut |this, k| {
+                    this.call(arg(3), vec![Value::Scalar(k)]).map(drop)
+                })?;
                 return Ok(Value::unit());
             }
-            Intrinsic::Len => self.sequence(arg(0))?.len,
+            Intrinsic::Len => {
+                let window = self.sequence(arg(0))?;
+                self.host.measures_rows |= self.is_row(&window.of);
+                window.len
+            }
             Intrinsic::Element(access) => {
                 let (window, k) = (self.sequence(arg(0))?, self.scalar(arg(1))?);
                 return Ok(Value::reference(access, self.element(&window, k, access, &ty)?));
@@ -56,12 +62,13 @@ impl Evaluator<'_> {
                 let cell = self.temporary(arg(0).clone(), Mutability::Unique);
                 return Ok(Value::reference(Mutability::Unique, cell));
             }
-            Intrinsic::IsPure => match &*self.callable(arg(0))? {
-                Callable::Closure(closure, _) => Expr::int(Ty::Bool, closure.pure.into()),
-                _ => Expr::int(Ty::Bool, (!ty.contains(&|it| it.head() == Some(Head::Ref(Mutability::Unique)))).into()),
-            },
+            Intrinsic::IsPure => {
+                let lends = ty.contains(&|it| it.head() == Some(Head::Ref(Mutability::Unique)));
+                let changes = matches!(&*self.callable(arg(0))?, Callable::Closure(closure, _) if !closure.pure);
+                Expr::int(Ty::Bool, (!lends && !changes).into())
+            }
             Intrinsic::IsConstant => Expr::int(Ty::Bool, arg(0).is_constant().into()),
-            Intrinsic::SizeOf => match self.program.size_of(&ty) {
+            Intrinsic::SizeOf => match ty.prim().and(self.program.size_of(&ty)) {
                 Some(bytes) => usize(bytes),
                 None => return Err(self.unsupported("the size of this type is up to rustc")),
             },
@@ -74,7 +81,13 @@ impl Evaluator<'_> {
         Ok(Value::Scalar(self.builder.bind(scalar)))
     }
 
-    fn numeric(&mut self, intrinsic: Intrinsic, instance: &Instance, operands: Vec<Expr>, ty: Option<Ty>) -> Result<Expr> {
+    fn numeric(
+        &mut self,
+        intrinsic: Intrinsic,
+        instance: &Instance,
+        operands: Vec<Expr>,
+        ty: Option<Ty>,
+    ) -> Result<Expr> {
         Ok(match (intrinsic, &operands[..], ty) {
             (Intrinsic::Unary(op), [a], _) => Expr::unary(op, a.clone()),
             (Intrinsic::Binary(op), [a, b], _) if a.ty() == b.ty() => a.op(op, b),
@@ -83,8 +96,9 @@ impl Evaluator<'_> {
             (Intrinsic::Distance, [start, end], _) if start.ty().bits() <= 64 => distance(start.clone(), end.clone()),
             (Intrinsic::Difference, [end, start], _) => self.difference(end.clone(), start.clone()),
             (Intrinsic::Math, [a, ..], _) => {
-                let name = format!("{}_{}", self.program.source.name(instance.item), a.ty().name());
-                self.call_math(&name, operands)?
+                let name = self.program.source.name(instance.item);
+                self.approximate |= name != "round";
+                self.call_math(&format!("{name}_{}", a.ty().name()), operands)?
             }
             _ => return Err(self.misuse(&Value::Unset)),
         })
@@ -92,6 +106,15 @@ impl Evaluator<'_> {
 
     fn scalars(&mut self, values: &[Value]) -> Result<Vec<Expr>> {
         values.iter().map(|value| self.scalar(value)).collect()
+    }
+
+    /// Whether this is an inner `Vec` or slice of the user's that a variable picks.
+    fn is_row(&self, place: &Place) -> bool {
+        let Place::Memory(layout, index) = place else { return false };
+        let Layout::Sequence(sequence) = &**layout else { return false };
+        sequence.ty.head() != Some(Head::Array)
+            && matches!(self.memory.allocations[sequence.allocation].home, Home::Host { .. })
+            && index.iter().any(|subscript| subscript.as_int().is_none())
     }
 
     fn sequence(&mut self, reference: &Value) -> Result<Window> {

@@ -40,7 +40,13 @@ impl<'b> Evaluator<'b> {
             self.builder.begin(None);
             let counted = counter.map(|(range, may_unroll)| {
                 let var = self.builder.var("", range.start.ty(), Definition::Counter, self.builder.depth());
-                Counted { var, start: range.start.clone(), end: range.end.clone(), inclusive: range.inclusive, may_unroll }
+                Counted {
+                    var,
+                    start: range.start.clone(),
+                    end: range.end.clone(),
+                    inclusive: range.inclusive,
+                    may_unroll,
+                }
             });
             let (var, depth) = (counted.as_ref().map(|counted| counted.var), self.builder.depth());
             self.builder.open[depth].repeats = Some(Repetition { entered: self.clock, stale: false, counted });
@@ -67,7 +73,8 @@ impl<'b> Evaluator<'b> {
         let outermost = self.builder.loop_depth() == 0;
         let allowed = !outermost || self.request.is_some_and(|request| request.unroll_outermost);
         let unhinted = hints.order.is_none() && matches!(hints.unroll, None | Some(Unroll::Full));
-        let short = |&(_, trips): &(i128, u64)| trips <= MAX_UNROLLED_TRIPS && trips * self.unrolled <= MAX_UNROLLED_COPIES;
+        let short =
+            |&(_, trips): &(i128, u64)| trips <= MAX_UNROLLED_TRIPS && trips * self.unrolled <= MAX_UNROLLED_COPIES;
         let unrollable = range.constant().filter(|range| self.is_constant() || allowed && unhinted && short(range));
         if !self.is_constant()
             && let (block, Some(var)) = self.repeat(Some((&range, unrollable.is_some())), body)?
@@ -96,6 +103,8 @@ impl<'b> Evaluator<'b> {
         while self.is_constant() {
             self.eval(body)?;
         }
+        // A loop of the library's carries out one of the user's, whose hints still wait.
+        let hints = if self.frame.is_users { hints } else { std::mem::take(&mut self.pending_hints) };
         let (block, _) = self.repeat(None, &mut |this, _| this.eval(body).map(drop))?;
         self.loops = self.loops.max(self.frame.loops);
         self.builder.push(Stmt::Loop(block, hints, self.origin()));

@@ -6,14 +6,12 @@ use super::builder::{BlockId, Open};
 use super::value::{Place, TAG, Value, usize, zero};
 use super::{Evaluator, Result};
 use crate::front::boundary::{Reading, Route, Step, Unsupported};
-use crate::front::program::Structure;
+use crate::front::program::{MAX_TYPE_DEPTH, Structure};
 use crate::front::types::{Head, Mutability, Prim, Type};
 use crate::ir::{Access, ArrayId, Block, CheckKind, Expr, Operators, Stmt, Ty};
 
 /// The most scalars in an array that is kept out of memory.
 pub const MAX_SHORT_ARRAY: usize = 32;
-/// How deep types may nest, which ends the descent into one that contains itself.
-pub const MAX_TYPE_DEPTH: usize = 12;
 
 pub enum Layout {
     Scalar(ArrayId),
@@ -64,7 +62,11 @@ pub enum Home {
     /// The region's own, and handed to the user afterwards.
     Exported,
     /// The user's sequence of this type.
-    Host { route: Route, ty: Type, writable: bool },
+    Host {
+        route: Route,
+        ty: Type,
+        writable: bool,
+    },
 }
 
 pub struct Leaf {
@@ -113,7 +115,13 @@ impl Evaluator<'_> {
         self.allocate("", Home::Local(self.builder.open[self.builder.loop_depth()].id), ty, room)
     }
 
-    fn sequence_layout(&mut self, ty: &Type, room: Option<Expr>, lens: Option<ArrayId>, mut trail: Trail) -> Result<Rc<Layout>> {
+    fn sequence_layout(
+        &mut self,
+        ty: &Type,
+        room: Option<Expr>,
+        lens: Option<ArrayId>,
+        mut trail: Trail,
+    ) -> Result<Rc<Layout>> {
         trail.steps.push(Step::Each(room.clone().unwrap_or(usize(0))));
         self.memory.rooms.push(room);
         let (allocation, room) = (trail.allocation, self.memory.rooms.len() - 1);
@@ -185,7 +193,9 @@ impl Evaluator<'_> {
         let allocation = match layout {
             Layout::Scalar(array) | Layout::Enum(array, _) => self.memory.leaves[array.0 as usize].allocation,
             Layout::Sequence(sequence) => sequence.allocation,
-            Layout::Fields(fields) => return fields.iter().try_fold(0, |max, it| Some(self.depth_of_memory(it)?.max(max))),
+            Layout::Fields(fields) => {
+                return fields.iter().try_fold(0, |max, it| Some(self.depth_of_memory(it)?.max(max)));
+            }
             Layout::Pointer(_) | Layout::Opaque(_) => return Some(0),
         };
         match self.memory.allocations[allocation].home {
@@ -196,7 +206,8 @@ impl Evaluator<'_> {
 
     /// The statements of a block that has ended, after those that declare its arrays.
     pub(super) fn with_allocations(&self, block: Open) -> Block {
-        let is_here = |leaf: &Leaf| matches!(self.memory.allocations[leaf.allocation].home, Home::Local(id) if id == block.id);
+        let is_here =
+            |leaf: &Leaf| matches!(self.memory.allocations[leaf.allocation].home, Home::Local(id) if id == block.id);
         let arrays = self.memory.leaves.iter().enumerate().filter(|(_, leaf)| is_here(leaf));
         let declarations: Vec<_> = arrays.map(|(id, _)| Stmt::Alloc(ArrayId(id as u32))).collect();
         declarations.into_iter().chain(block.stmts).collect()
@@ -225,7 +236,8 @@ impl Evaluator<'_> {
     }
 
     pub(super) fn load(&mut self, layout: &Rc<Layout>, index: &[Expr]) -> Result<Value> {
-        let mut all = |parts: &[Rc<Layout>]| parts.iter().map(|part| self.load(part, index)).collect::<Result<Vec<_>>>();
+        let mut all =
+            |parts: &[Rc<Layout>]| parts.iter().map(|part| self.load(part, index)).collect::<Result<Vec<_>>>();
         Ok(match &**layout {
             Layout::Scalar(array) => Value::Scalar(self.load_scalar(*array, index)),
             Layout::Fields(fields) => Value::fields(all(fields)?),
@@ -233,7 +245,9 @@ impl Evaluator<'_> {
                 let variants = all(variants)?;
                 Value::Enum(self.load_scalar(*tag, index), variants)
             }
-            Layout::Pointer(target) => Value::reference(Mutability::Unique, Place::Memory(target.clone(), index.to_vec())),
+            Layout::Pointer(target) => {
+                Value::reference(Mutability::Unique, Place::Memory(target.clone(), index.to_vec()))
+            }
             Layout::Opaque(why) => Value::Opaque(why.clone()),
             Layout::Sequence(sequence) => {
                 let len = self.sequence_len(sequence, index)?;
@@ -272,17 +286,28 @@ impl Evaluator<'_> {
     }
 
     pub(super) fn store(&mut self, layout: &Rc<Layout>, index: &[Expr], value: &Value) -> Result<()> {
-        let mut all = |parts: &[Rc<Layout>]| parts.iter().enumerate().try_for_each(|(k, part)| self.store(part, index, value.part(k)));
+        let mut all = |parts: &[Rc<Layout>]| {
+            parts.iter().enumerate().try_for_each(|(k, part)| self.store(part, index, value.part(k)))
+        };
         match (&**layout, value) {
             (Layout::Scalar(array), Value::Scalar(scalar)) => self.store_scalar(*array, index, scalar),
             // The fields of the other variants get values too, since loading an enum loads them all.
-            (Layout::Scalar(array), Value::Unset) => self.store_scalar(*array, index, &zero(self.access(*array, index).ty)),
+            (Layout::Scalar(array), Value::Unset) => {
+                self.store_scalar(*array, index, &zero(self.access(*array, index).ty))
+            }
             (Layout::Fields(fields), Value::Fields(_) | Value::Unset) => all(fields),
-            (Layout::Enum(array, variants), Value::Enum(tag, _)) => all(variants).and(self.store_scalar(*array, index, tag)),
-            (Layout::Enum(array, variants), Value::Unset) => all(variants).and(self.store_scalar(*array, index, &zero(TAG))),
-            (Layout::Sequence(sequence), Value::Fields(_) | Value::Unset) if sequence.ty.head() == Some(Head::Array) => {
+            (Layout::Enum(array, variants), Value::Enum(tag, _)) => {
+                all(variants).and(self.store_scalar(*array, index, tag))
+            }
+            (Layout::Enum(array, variants), Value::Unset) => {
+                all(variants).and(self.store_scalar(*array, index, &zero(TAG)))
+            }
+            (Layout::Sequence(sequence), Value::Fields(_) | Value::Unset)
+                if sequence.ty.head() == Some(Head::Array) =>
+            {
                 let len = self.sequence_len(sequence, index)?.as_int().ok_or_else(|| self.misuse(value))?;
-                (0..len as usize).try_for_each(|k| self.store(&sequence.element, &[index, &[usize(k)]].concat(), value.part(k)))
+                (0..len as usize)
+                    .try_for_each(|k| self.store(&sequence.element, &[index, &[usize(k)]].concat(), value.part(k)))
             }
             (Layout::Sequence(sequence), Value::Array(from)) => {
                 let len = self.sequence_len(sequence, index)?;
@@ -296,7 +321,9 @@ impl Evaluator<'_> {
                 self.copy_elements(from, &Place::Memory(layout.clone(), index.to_vec()), len.clone())
             }
             (Layout::Opaque(why), _) => Err(self.misuse(&Value::Opaque(why.clone()))),
-            (Layout::Pointer(_) | Layout::Sequence(_), _) => Err(self.unsupported("a kernel cannot replace a reference or a `Vec` inside an array")),
+            (Layout::Pointer(_) | Layout::Sequence(_), _) => {
+                Err(self.unsupported("a kernel cannot replace a reference or a `Vec` inside an array"))
+            }
             _ => Err(self.misuse(value)),
         }
     }
@@ -317,7 +344,8 @@ impl Evaluator<'_> {
             return Ok(table.clone());
         }
         let len = usize(array.parts().len());
-        let place = if as_table { self.allocate("table", Home::Table, ty, len)? } else { self.allocate_local(ty, &len)? };
+        let place =
+            if as_table { self.allocate("table", Home::Table, ty, len)? } else { self.allocate_local(ty, &len)? };
         self.write(&place, array.clone())?;
         self.memory.tables.extend(as_table.then(|| (array.clone(), place.clone())));
         Ok(place)

@@ -23,7 +23,7 @@ use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 
 pub use call::constant;
-pub use region::{Request, Rows, lower};
+pub use region::{Entry, Request, Rows, lower};
 pub use value::Value;
 
 use super::boundary::{Loops, Site, Unsupported};
@@ -75,7 +75,7 @@ pub struct Frame {
 }
 
 struct Evaluator<'a> {
-    program: &'a Program,
+    program: &'a Program<'a>,
     /// `None` for a constant.
     request: Option<&'a Request<'a>>,
     spilled: HashSet<Variable>,
@@ -94,13 +94,14 @@ struct Evaluator<'a> {
     /// The product of the trip counts of the loops that are being unrolled.
     unrolled: u64,
     unrolled_outermost: bool,
+    approximate: bool,
     /// Counts evaluated expressions.
     clock: u64,
     nesting: usize,
 }
 
 impl<'a> Evaluator<'a> {
-    fn new(program: &'a Program, body: Rc<Body>, request: Option<&'a Request<'a>>) -> Evaluator<'a> {
+    fn new(program: &'a Program<'a>, body: Rc<Body>, request: Option<&'a Request<'a>>) -> Evaluator<'a> {
         let (locals, targets) = Default::default();
         Evaluator {
             program,
@@ -118,6 +119,7 @@ impl<'a> Evaluator<'a> {
             loops: Loops::None,
             unrolled: 1,
             unrolled_outermost: false,
+            approximate: false,
             clock: 0,
             nesting: 0,
         }
@@ -147,7 +149,9 @@ impl<'a> Evaluator<'a> {
     /// The failure for a value that does not have the form that its use needs.
     fn misuse(&self, value: &Value) -> Stop {
         match value {
-            Value::Opaque(why) => Stop::Unsupported(Rc::new(Unsupported { variable: why.variable, ..self.explain(&why.reason) })),
+            Value::Opaque(why) => {
+                Stop::Unsupported(Rc::new(Unsupported { variable: why.variable, ..self.explain(&why.reason) }))
+            }
             _ => self.unsupported("the type of this value could not be worked out"),
         }
     }

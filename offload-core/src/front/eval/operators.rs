@@ -93,7 +93,8 @@ impl Evaluator<'_> {
     pub(super) fn update(&mut self, operator: Operator, place: &Node, value: &Node) -> Result<()> {
         if !(self.is_primitive(place) && self.is_primitive(value)) {
             let ((name, method), types) = (operator.overload(true), vec![self.type_of(place), self.type_of(value)]);
-            let args = vec![Value::reference(Mutability::Unique, self.place(place, Mutability::Unique)?), self.eval(value)?];
+            let args =
+                vec![Value::reference(Mutability::Unique, self.place(place, Mutability::Unique)?), self.eval(value)?];
             return self.call_trait((&name, &method), types, args).map(drop);
         }
         let (b, place) = (self.eval_scalar(value)?, self.place(place, Mutability::Unique)?);
@@ -106,7 +107,7 @@ impl Evaluator<'_> {
     }
 
     fn arithmetic(&mut self, operator: Operator, a: Expr, b: Expr) -> Result<Expr> {
-        let (ty, checked) = (a.ty(), self.frame.body.overflow_checks);
+        let (ty, checked, exact) = (a.ty(), self.frame.body.overflow_checks, self.frame.body.exact_products);
         if if operator.is_shift() { !(ty.is_int() && b.ty().is_int()) } else { ty != b.ty() } {
             return Err(self.unsupported("the operands of this operator seem to have different types"));
         }
@@ -115,6 +116,10 @@ impl Evaluator<'_> {
         };
         match operator {
             Operator::Rem if ty.is_float() => return self.call_math(&format!("rem_{}", ty.name()), vec![a, b]),
+            // The back end fuses no addition with this.
+            Operator::Mul if ty.is_float() && exact && a.as_float().and(b.as_float()).is_none() => {
+                return Ok(Expr::Fma(Box::new([a, b, Expr::float(ty, -0.0)])));
+            }
             _ if !ty.is_int() => {}
             Operator::Add if checked => overflow(BinOp::AddOverflows, "add")?,
             Operator::Sub if checked => overflow(BinOp::SubOverflows, "subtract")?,
@@ -146,7 +151,9 @@ impl Evaluator<'_> {
     pub(super) fn cast(&mut self, operand: &Node, to: &Type) -> Result<Value> {
         let (from, value) = (self.type_of(operand), self.eval(operand)?);
         let result = match (&value, self.program.structure(&from), to.prim().map(|prim| prim.ty())) {
-            (Value::Scalar(a), _, Some(to)) if a.ty().is_float() != to.is_float() && a.ty().bits().max(to.bits()) > 64 => {
+            (Value::Scalar(a), _, Some(to))
+                if a.ty().is_float() != to.is_float() && a.ty().bits().max(to.bits()) > 64 =>
+            {
                 self.call_math(&format!("{}_to_{}", a.ty().name(), to.name()), vec![a.clone()])?
             }
             (Value::Scalar(a), _, Some(to)) if to != Ty::Bool || a.ty() == to => a.clone().cast(to),

@@ -58,18 +58,22 @@ impl<'b> Evaluator<'b> {
             return Ok(Shape::Tuple(shapes));
         }
         let path = self.program.constructor_path(ty, variant).map_err(|reason| self.unsupported(reason))?;
-        Ok(Shape::Record(path, fields.iter().map(|field| field.name.clone()).zip(shapes).collect()))
+        Ok(Shape::Record(path, fields.iter().map(|field| field.member()).zip(shapes).collect()))
     }
 
     pub(super) fn export(&mut self, value: &Value, ty: &Type, outputs: &mut Outputs) -> Result<Shape> {
         match (value, self.program.structure(ty)) {
-            (Value::Scalar(scalar), Structure::Scalar(prim)) if prim.ty() == scalar.ty() => Ok(Shape::Scalar(prim, self.output(scalar))),
+            (Value::Scalar(scalar), Structure::Scalar(prim)) if prim.ty() == scalar.ty() => {
+                Ok(Shape::Scalar(prim, self.output(scalar)))
+            }
             (Value::Fields(_), Structure::Record) => {
                 self.record(ty, None, &mut |this, k, field| this.export(value.part(k), &field.ty, outputs))
             }
-            (Value::Fields(elements), Structure::Array) => {
-                elements.iter().map(|element| self.export(element, &ty.arg(0), outputs)).collect::<Result<_>>().map(Shape::Array)
-            }
+            (Value::Fields(elements), Structure::Array) => elements
+                .iter()
+                .map(|element| self.export(element, &ty.arg(0), outputs))
+                .collect::<Result<_>>()
+                .map(Shape::Array),
             (Value::Enum(tag, variants), Structure::Enum(_)) => {
                 let mut shapes = Vec::new();
                 for (position, variant) in variants.iter().enumerate().filter(|(_, it)| !matches!(it, Value::Unset)) {
@@ -84,7 +88,9 @@ impl<'b> Evaluator<'b> {
                 self.export_memory(memory, Some(len), outputs)
             }
             (Value::Opaque(_), _) => Err(self.misuse(value)),
-            _ => Err(self.unsupported(format!("a value of type `{}` cannot leave a kernel", self.program.describe(ty)))),
+            _ => {
+                Err(self.unsupported(format!("a value of type `{}` cannot leave a kernel", self.program.describe(ty))))
+            }
         }
     }
 
@@ -108,7 +114,9 @@ impl<'b> Evaluator<'b> {
     /// Builds a value of that type from the columns of its layout.
     pub(super) fn rebuild(&mut self, layout: &Layout, ty: &Type, outputs: &mut Outputs) -> Result<Shape> {
         let mut fields = |this: &mut Self, layout: &Layout, variant| match layout {
-            Layout::Fields(parts) => this.record(ty, variant, &mut |this, k, field| this.rebuild(&parts[k], &field.ty, outputs)),
+            Layout::Fields(parts) => {
+                this.record(ty, variant, &mut |this, k, field| this.rebuild(&parts[k], &field.ty, outputs))
+            }
             _ => Err(this.misuse(&Value::Unset)),
         };
         match layout {
@@ -127,7 +135,9 @@ impl<'b> Evaluator<'b> {
                 let len = (ty.head() != Some(Head::Array)).then(|| Source::Known(room.clone()));
                 Ok(Shape::Sequence { len, room, element: Box::new(element) })
             }
-            _ => Err(self.unsupported(format!("a value of type `{}` cannot leave a kernel", self.program.describe(ty)))),
+            _ => {
+                Err(self.unsupported(format!("a value of type `{}` cannot leave a kernel", self.program.describe(ty))))
+            }
         }
     }
 
@@ -150,11 +160,18 @@ impl<'b> Evaluator<'b> {
         self.update_part((&place.initial, &now), &place.route, &place.ty, outputs)
     }
 
-    fn update_part(&mut self, (old, new): (&Value, &Value), route: &Route, ty: &Type, outputs: &mut Outputs) -> Result<()> {
+    fn update_part(
+        &mut self,
+        (old, new): (&Value, &Value),
+        route: &Route,
+        ty: &Type,
+        outputs: &mut Outputs,
+    ) -> Result<()> {
         let mut fields = |this: &mut Self, (old, new): (&Value, &Value), variant| {
             for (k, field) in this.program.fields(ty, variant).iter().enumerate() {
                 if !old.part(k).is_same(new.part(k)) {
-                    let step = this.program.field_step(ty, variant, field).map_err(|reason| this.unsupported(reason))?;
+                    let step =
+                        this.program.field_step(ty, variant, field).map_err(|reason| this.unsupported(reason))?;
                     this.update_part((old.part(k), new.part(k)), &route.then([step]), &field.ty, outputs)?;
                 }
             }
@@ -169,7 +186,9 @@ impl<'b> Evaluator<'b> {
             (Value::Enum(a, variants), Value::Enum(b, _)) if a == b => {
                 (0..variants.len()).try_for_each(|k| fields(self, (old.part(k), new.part(k)), Some(k)))
             }
-            (Value::Vector(memory, _), Value::Vector(_, len)) => {
+            (Value::Vector(memory, old_len), Value::Vector(now, len))
+                if old.is_same(&Value::Vector(now.clone(), old_len.clone())) =>
+            {
                 let Place::Memory(layout, _) = &**memory else { return Err(self.misuse(old)) };
                 let Layout::Sequence(sequence) = &**layout else { return Err(self.misuse(old)) };
                 outputs.lens.insert(sequence.allocation, self.output(len));

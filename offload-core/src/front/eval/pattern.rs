@@ -11,7 +11,8 @@ impl Evaluator<'_> {
     pub(super) fn eval_match(&mut self, scrutinee: &Node, arms: &[Arm]) -> Result<Value> {
         let access = arms.iter().map(|arm| arm.pattern.access()).max().unwrap_or(Mutability::Shared);
         let place = self.place(scrutinee, access)?;
-        let cases: Vec<_> = arms.iter().flat_map(|arm| cases(&arm.pattern).iter().map(move |case| (case, arm))).collect();
+        let cases: Vec<_> =
+            arms.iter().flat_map(|arm| cases(&arm.pattern).iter().map(move |case| (case, arm))).collect();
         self.first_match(&place, &cases)
     }
 
@@ -29,7 +30,12 @@ impl Evaluator<'_> {
     }
 
     /// Tests a part of a value, which can only be looked at if `holds` does.
-    fn test_part(&mut self, holds: Expr, pattern: &Pattern, place: impl FnOnce(&mut Self) -> Result<Place>) -> Result<Expr> {
+    fn test_part(
+        &mut self,
+        holds: Expr,
+        pattern: &Pattern,
+        place: impl FnOnce(&mut Self) -> Result<Place>,
+    ) -> Result<Expr> {
         if !is_refutable(pattern) {
             return Ok(holds);
         }
@@ -41,7 +47,7 @@ impl Evaluator<'_> {
             _ if !is_refutable(pattern) => Ok(Expr::TRUE),
             Pattern::Any => Ok(Expr::TRUE),
             Pattern::Bind(_, _, inner) => self.test(inner, place),
-            Pattern::Deref(_, inner) => self.follow(place).and_then(|target| self.test(inner, &target)),
+            Pattern::Deref(inner) => self.follow(place).and_then(|target| self.test(inner, &target)),
             Pattern::Compound(variant, fields) => {
                 let (mut holds, mut place) = (Expr::TRUE, place.clone());
                 if let Some(variant) = *variant {
@@ -63,7 +69,11 @@ impl Evaluator<'_> {
             }),
             Pattern::Slice(before, rest, after) => {
                 let (window, count) = (self.window(place)?, before.len() + after.len());
-                let fits = if rest.is_some() { (&window.len).at_least(usize(count)) } else { (&window.len).equals(usize(count)) };
+                let fits = if rest.is_some() {
+                    (&window.len).at_least(usize(count))
+                } else {
+                    (&window.len).equals(usize(count))
+                };
                 before.iter().chain(after).enumerate().try_fold(fits, |holds, (k, element)| {
                     self.test_part(holds, element, |this| this.listed(&window, k, before.len(), count))
                 })
@@ -89,7 +99,7 @@ impl Evaluator<'_> {
                 };
                 self.declare(*local, value).and_then(|()| self.bind(inner, place))
             }
-            Pattern::Deref(_, inner) => self.follow(place).and_then(|target| self.bind(inner, &target)),
+            Pattern::Deref(inner) => self.follow(place).and_then(|target| self.bind(inner, &target)),
             Pattern::Compound(variant, fields) => {
                 let place = variant.iter().try_fold(place.clone(), |place, &variant| self.part(place, variant))?;
                 fields.iter().try_for_each(|(position, field)| {

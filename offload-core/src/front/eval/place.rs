@@ -154,7 +154,8 @@ impl Evaluator<'_> {
             Structure::Pointer(_) => self.follow(&place),
             Structure::Vector | Structure::Array => Ok(Place::Slice(self.window(&place)?)),
             _ => {
-                let overload = if access == Mutability::Unique { ("DerefMut", "deref_mut") } else { ("Deref", "deref") };
+                let overload =
+                    if access == Mutability::Unique { ("DerefMut", "deref_mut") } else { ("Deref", "deref") };
                 let reference = self.call_trait(overload, vec![ty], vec![Value::reference(access, place)])?;
                 self.target(&reference)
             }
@@ -183,7 +184,8 @@ impl Evaluator<'_> {
         if ty.head() != Some(Head::Slice) || index_ty.prim().is_none() {
             let is_mut = access == Mutability::Unique && ty.head() != Some(Head::Slice);
             let overload = if is_mut { ("IndexMut", "index_mut") } else { ("Index", "index") };
-            let reference = self.call_trait(overload, vec![ty, index_ty], vec![Value::reference(access, place), subscript])?;
+            let reference =
+                self.call_trait(overload, vec![ty, index_ty], vec![Value::reference(access, place), subscript])?;
             return self.target(&reference);
         }
         let (window, k) = (self.window(&place)?, self.scalar(&subscript)?);
@@ -233,7 +235,8 @@ impl Evaluator<'_> {
         }
         let mut chosen = self.settle(array.part(0), self.builder.depth())?;
         for (position, element) in array.parts().iter().enumerate().skip(1) {
-            let (cond, element) = (self.builder.bind((&k).equals(usize(position))), self.settle(element, self.builder.depth())?);
+            let (cond, element) =
+                (self.builder.bind((&k).equals(usize(position))), self.settle(element, self.builder.depth())?);
             chosen = self.select(&cond, &element, &chosen)?;
         }
         Ok(Place::Frozen(chosen))
@@ -245,7 +248,9 @@ impl Evaluator<'_> {
             (Value::Fields(_), Structure::Array) => Ok(Value::Array(Rc::new(self.spill(&value, ty, false)?))),
             (Value::Fields(parts), Structure::Record) => {
                 let fields = parts.iter().zip(self.program.fields(ty, None));
-                Ok(Value::fields(fields.map(|(part, field)| self.spill_arrays(part.clone(), &field.ty)).collect::<Result<_>>()?))
+                Ok(Value::fields(
+                    fields.map(|(part, field)| self.spill_arrays(part.clone(), &field.ty)).collect::<Result<_>>()?,
+                ))
             }
             _ => Ok(value),
         }

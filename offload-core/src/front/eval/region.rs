@@ -8,7 +8,7 @@ use super::value::{Place, Value};
 use super::{Evaluator, Result, Stop};
 use crate::front::boundary::{Loops, Lowered, Shape, Unsupported};
 use crate::front::program::Program;
-use crate::front::tree::{Body, LocalId, Node, Statement, TargetId};
+use crate::front::tree::{Body, LocalId, Node, Statement, TargetId, TypeId};
 use crate::front::types::{Head, Type};
 use crate::ir::{Stmt, visit};
 use crate::simplify::prune;
@@ -34,8 +34,8 @@ pub enum Entry {
     Variable,
     /// It has no value yet, and nothing outside the region uses it.
     Scratch,
-    /// By evaluating this closure again.
-    Closure(Node),
+    /// By evaluating this expression again.
+    Value(Node),
     Barred(String),
 }
 
@@ -78,6 +78,12 @@ impl Evaluator<'_> {
         (0, Value::compound(Some(position + 1), vec![value]))
     }
 
+    /// The type of something that leaves the region, which the host code could not correct.
+    pub(super) fn certain(&self, ty: TypeId) -> Result<Type> {
+        let reason = "the type of the result depends on code that is not understood; write the type in its `let`";
+        if self.frame.body.is_guessed(ty) { Err(self.unsupported(reason)) } else { Ok(self.frame.body.ty(ty).clone()) }
+    }
+
     fn region(&mut self, request: &Request) -> Result<Lowered> {
         let end = self.new_target();
         let ending = self.scope(end, |this| {
@@ -94,14 +100,17 @@ impl Evaluator<'_> {
         let mut endings = Vec::new();
         if let [value, variables @ ..] = ending.part(0).parts() {
             let ty = match request.statements.last() {
-                Some(Statement::Expr(last)) if request.has_value => self.type_of(last),
+                Some(Statement::Expr(last)) if request.has_value => self.certain(last.ty)?,
                 _ => Head::Tuple.into(),
             };
             let mut shapes = vec![self.export(value, &ty, &mut outputs)?];
             for (value, &local) in variables.iter().zip(request.exported) {
-                let shape = self.export(value, request.body.ty(request.body.local(local).ty), &mut outputs);
+                let ty = self.certain(request.body.local(local).ty);
+                let shape = ty.and_then(|ty| self.export(value, &ty, &mut outputs));
                 shapes.push(shape.map_err(|stop| match stop {
-                    Stop::Unsupported(why) => Stop::Unsupported(Rc::new(Unsupported { variable: Some(local), ..(*why).clone() })),
+                    Stop::Unsupported(why) => {
+                        Stop::Unsupported(Rc::new(Unsupported { variable: Some(local), ..(*why).clone() }))
+                    }
                     other => other,
                 })?);
             }
@@ -136,6 +145,8 @@ impl Evaluator<'_> {
             sites: std::mem::take(&mut self.sites),
             loops: if has_loop { self.loops } else { Loops::None },
             unrolled_outermost: self.unrolled_outermost,
+            measures_rows: self.host.measures_rows,
+            approximate: self.approximate,
         };
         lowered.keep_needed(std::mem::take(&mut self.host.conditions));
         Ok(lowered)

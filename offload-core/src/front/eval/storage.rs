@@ -42,10 +42,14 @@ impl Evaluator<'_> {
             match self.direct(allocation) {
                 _ if is_written && !writable => return Err(self.unsupported(MOVED_AND_CHANGED)),
                 Some(_) if is_resized => _ = outputs.buffer(Backing::Direct(allocation)),
-                None if is_resized => return Err(self.unsupported("a kernel can only push plain numbers, tuples and structs")),
+                None if is_resized => {
+                    return Err(self.unsupported("a kernel can only push plain numbers, tuples and structs"));
+                }
                 None if is_written => {
                     let layout = self.memory.allocations[allocation].layout.clone();
-                    layout.iter().try_for_each(|layout| self.write_back(layout, &ty, &route, &effects.stored, outputs))?;
+                    layout
+                        .iter()
+                        .try_for_each(|layout| self.write_back(layout, &ty, &route, &effects.stored, outputs))?;
                 }
                 _ => {}
             }
@@ -122,7 +126,14 @@ impl Evaluator<'_> {
     }
 
     /// Copies the columns that have been written back into the user's values.
-    fn write_back(&mut self, layout: &Layout, ty: &Type, route: &Route, stored: &BTreeSet<ArrayId>, outputs: &mut Outputs) -> Result<()> {
+    fn write_back(
+        &mut self,
+        layout: &Layout,
+        ty: &Type,
+        route: &Route,
+        stored: &BTreeSet<ArrayId>,
+        outputs: &mut Outputs,
+    ) -> Result<()> {
         let mut fields = |this: &mut Self, layout: &Layout, variant| {
             let Layout::Fields(parts) = layout else { return Ok(()) };
             parts.iter().zip(this.program.fields(ty, variant)).try_for_each(|(part, field)| {
@@ -159,12 +170,15 @@ impl Evaluator<'_> {
             Backing::Direct(allocation) => {
                 let (route, ty) = self.direct(allocation).ok_or_else(|| self.misuse(&Value::Unset))?;
                 let written = stored.iter().any(|id| self.memory.leaves[id.0 as usize].allocation == allocation);
-                let kind = match (outputs.lens.get(&allocation), self.memory.allocations[allocation].layout.as_deref()) {
+                let kind = match (outputs.lens.get(&allocation), self.memory.allocations[allocation].layout.as_deref())
+                {
                     (Some(len), Some(Layout::Sequence(sequence))) => {
                         let (room, len) = (self.room(sequence.room), len.clone());
                         BufferKind::Grown { route, room, filler: self.zeros(&ty.arg(0))?, len }
                     }
-                    _ => BufferKind::Direct { route, may_stay: !(ty.head() == Some(Head::Array) && self.is_short(&ty)) },
+                    _ => {
+                        BufferKind::Direct { route, may_stay: !(ty.head() == Some(Head::Array) && self.is_short(&ty)) }
+                    }
                 };
                 Ok(Buffer { kind, written })
             }

@@ -1,0 +1,372 @@
+//! Chooses the regions: outermost statements first, and as many in one region as the back end accepts.
+
+mod lower;
+mod plain;
+
+use std::collections::HashMap;
+use std::ops::Range;
+use std::rc::Rc;
+
+use syn::visit::Visit;
+use syn::{Expr, Stmt};
+
+use super::boundary::{BufferKind, Loops, Lowered, Unsupported};
+use super::check::{self, Outline};
+use super::extent::Extent;
+use super::program::Program;
+use super::splice::Run;
+use super::tree::Body;
+use super::{Diagnostic, Function, Plan, Selected, Version};
+use crate::compile::{self, Compiled, Refusal, Remark, Settings};
+use crate::ir::{self, visit};
+use crate::source::Crate;
+
+/// The most iterations of a region inside a plain loop that are not worth a call.
+const MAX_TRIVIAL_TRIPS: i128 = 32;
+
+pub fn plan(source: &Crate, function: &Function) -> Plan {
+    let (mut sig, mut body) = (function.sig.clone(), Box::new(function.body.clone()));
+    let name = Extent::from(sig.ident.span());
+    if let Err(why) = source.compilation().configure(&mut sig, &mut body) {
+        let plan = Plan::new(Box::new(function.body.clone()));
+        return plan
+            .concluded(function, vec![Diagnostic::new(name, format!("this function cannot be offloaded: {why}"))]);
+    }
+    let item = source.locate_ident(&sig.ident).ok();
+    let scope = item.map_or_else(|| source.detached_scope(), |item| item.scope());
+    let program = Program::new(source, source.block_scope(scope, &body.stmts), name);
+    let check = |types: &super::Instance| {
+        let (body, outline) = check::annotated(&program, (item, scope), (&sig, &body), types);
+        Checked { body: Rc::new(body), outline }
+    };
+    let instances: Vec<_> = function.instances.iter().map(check).collect();
+    let (regions, errors, faults, reasons) = Default::default();
+    let mut selector =
+        Selector { program: &program, function, instances: &instances, regions, errors, faults, reasons };
+    let mut warnings = selector.block(&body, Depth::Outermost);
+    if selector.errors.is_empty() {
+        selector.errors = selector.unmet_hints(&body);
+    }
+    if warnings.is_empty() && selector.regions.is_empty() && selector.faults.is_empty() {
+        warnings.push(selector.nothing_to_offload(&body, name));
+    }
+    let Selector { regions, errors, faults, .. } = selector;
+    Plan { regions, errors, faults, ..Plan::new(body) }.concluded(function, warnings)
+}
+
+impl Plan {
+    fn new(body: Box<syn::Block>) -> Plan {
+        Plan { body, regions: Vec::new(), errors: Vec::new(), warnings: Vec::new(), faults: Vec::new() }
+    }
+
+    /// Adds the reasons for what stays plain, which are errors if that is everything.
+    fn concluded(mut self, function: &Function, reasons: Vec<Diagnostic>) -> Plan {
+        if !self.regions.is_empty() || !self.faults.is_empty() || function.best_effort {
+            self.warnings = reasons;
+        } else if self.errors.is_empty() {
+            self.errors = reasons;
+        }
+        self
+    }
+}
+
+/// The function with the types of one instance.
+struct Checked {
+    body: Rc<Body>,
+    outline: Outline,
+}
+
+struct Selector<'a> {
+    program: &'a Program<'a>,
+    function: &'a Function<'a>,
+    /// The first one decides what the regions are.
+    instances: &'a [Checked],
+    regions: Vec<Selected>,
+    errors: Vec<Diagnostic>,
+    faults: Vec<Diagnostic>,
+    /// Why each statement that has been tried is not in a region.
+    reasons: HashMap<*const Stmt, Vec<Diagnostic>>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Depth {
+    Outermost,
+    InPlainLoop,
+}
+
+/// What a statement is to a region.
+enum Piece {
+    /// It can be part of one, and has no loop of the user's.
+    Filler(Loops),
+    /// It has a loop, and is lowered with the statements from this one on.
+    Nest(usize, Box<Lowered>),
+    /// It stays plain for these reasons, though the blocks inside it need not.
+    Plain(Vec<Diagnostic>),
+    /// It stays plain, and there is nothing to say about it.
+    Other,
+}
+
+impl Selector<'_> {
+    /// Selects the regions of a block, and gives the reason for each loop nest that stays plain.
+    fn block(&mut self, block: &syn::Block, depth: Depth) -> Vec<Diagnostic> {
+        let mut pieces = Vec::new();
+        for _ in &block.stmts {
+            let piece = self.piece(block, &pieces, depth);
+            if let Piece::Nest(first, _) = piece {
+                pieces[first..].fill_with(|| Piece::Filler(Loops::None));
+            }
+            pieces.push(piece);
+        }
+        self.drop_sequential(block, &mut pieces);
+        let (mut warnings, mut next) = (Vec::new(), 0);
+        while let Some(piece) = pieces.get(next) {
+            let position = next;
+            next += 1;
+            match piece {
+                Piece::Filler(_) => {}
+                Piece::Other => warnings.extend(self.descend(&block.stmts[position], Vec::new(), depth)),
+                Piece::Plain(reasons) => warnings.extend(self.descend(&block.stmts[position], reasons.clone(), depth)),
+                Piece::Nest(..) => {
+                    next = group(&pieces, position).end;
+                    if !self.select_together(block, &pieces, position..next) {
+                        for nest in position..next {
+                            warnings.extend(self.select_alone(
+                                block,
+                                nest,
+                                std::mem::replace(&mut pieces[nest], Piece::Other),
+                                depth,
+                            ));
+                        }
+                    }
+                    // A later region must not reach back into this one.
+                    let taken = self.regions.last().filter(|region| std::ptr::eq(region.run.block, block));
+                    next = next.max(taken.map_or(0, |region| region.run.statements.end));
+                    pieces[..next].fill_with(|| Piece::Other);
+                }
+            }
+        }
+        warnings
+    }
+
+    /// Classifies the statement that follows those of `earlier`.
+    fn piece(&mut self, block: &syn::Block, earlier: &[Piece], depth: Depth) -> Piece {
+        let (position, checked) = (earlier.len(), &self.instances[0]);
+        let (statement, run) = (&block.stmts[position], |first| Run { block, statements: first..position + 1 });
+        if !checked.can_hold(&run(position), block) {
+            return Piece::Other;
+        }
+        let why = match self.lower(checked, &run(position), true) {
+            Ok(lowered) if lowered.loops < Loops::Written => return Piece::Filler(lowered.loops),
+            Ok(lowered) => return self.nest(position, lowered, depth),
+            Err(why) => why,
+        };
+        if why.variable.is_some_and(|variable| checked.declarer(block, variable) == Some(position))
+            && let Ok(lowered) = self.lower(checked, &run(position), false)
+            && lowered.loops < Loops::Written
+        {
+            return Piece::Filler(lowered.loops);
+        }
+        // What cannot enter a region may be fine if it is made there.
+        let fillers = earlier.iter().rposition(|piece| !matches!(piece, Piece::Filler(_))).map_or(0, |last| last + 1);
+        let (mut first, mut failure) = (position, why.clone());
+        while let Some(start) = match failure.variable {
+            Some(variable) => checked.declarer(block, variable),
+            None => failure.in_loop.then_some(fillers),
+        }
+        .filter(|&start| start < first && checked.can_hold(&run(start), block))
+        {
+            first = start;
+            match self.lower(checked, &run(first), true) {
+                Ok(lowered) if lowered.loops == Loops::Written && !splits_nest(earlier, first) => {
+                    return self.nest(first, lowered, depth);
+                }
+                Ok(_) => break,
+                Err(other) => failure = other,
+            }
+        }
+        self.refused(statement, &why)
+    }
+
+    fn nest(&self, first: usize, lowered: Lowered, depth: Depth) -> Piece {
+        if depth == Depth::InPlainLoop && !pays_per_call(&lowered) {
+            Piece::Other
+        } else {
+            Piece::Nest(first, Box::new(lowered))
+        }
+    }
+
+    fn refused(&mut self, statement: &Stmt, why: &Unsupported) -> Piece {
+        let reasons = vec![plain::explain(why)];
+        if (why.in_loop || plain::loop_of(statement).is_some()) && !plain::is_sequential(statement) {
+            return Piece::Plain(reasons);
+        }
+        self.reasons.insert(statement, reasons);
+        Piece::Other
+    }
+
+    /// Leaves out each nest that has no parallel loop of its own, where it could hide among statements that do.
+    fn drop_sequential(&mut self, block: &syn::Block, pieces: &mut [Piece]) {
+        let has_loops = |piece: &&Piece| matches!(piece, Piece::Nest(..) | Piece::Filler(Loops::Copies));
+        if pieces.iter().filter(has_loops).count() < 2 {
+            return;
+        }
+        for (piece, statement) in pieces.iter_mut().zip(&block.stmts) {
+            if let Piece::Nest(_, lowered) = piece
+                && let Err(refusal) = compile::probe(&lowered.region, self.function.settings)
+            {
+                *piece = Piece::Plain(self.report(refusal, statement));
+            }
+        }
+    }
+
+    /// Makes one region of a group of nests, with the copies and temporaries around them. Says whether that worked.
+    fn select_together(&mut self, block: &syn::Block, pieces: &[Piece], group: Range<usize>) -> bool {
+        let (checked, Piece::Nest(first, _)) = (&self.instances[0], &pieces[group.start]) else { return false };
+        let is_filler = |&position: &usize| matches!(pieces[position], Piece::Filler(_));
+        let joins = |&position: &usize, end: usize| {
+            matches!(pieces[position], Piece::Filler(Loops::Copies))
+                && !checked.outlives(block, position..position + 1, end)
+        };
+        let end = (group.end..pieces.len())
+            .take_while(is_filler)
+            .filter(|it| joins(it, *it + 1))
+            .last()
+            .map_or(group.end, |last| last + 1);
+        let start = (0..*first).rev().take_while(is_filler).filter(|it| joins(it, end)).last().unwrap_or(*first);
+        let mut runs = vec![start..end, *first..group.end];
+        runs.dedup();
+        runs.retain(|run| group.len() > 1 || *run != (*first..group.end));
+        runs.into_iter().any(|statements| {
+            let run = Run { block, statements };
+            self.lower(checked, &run, true).is_ok_and(|lowered| self.select(block, run, lowered).is_ok())
+        })
+    }
+
+    fn select_alone(&mut self, block: &syn::Block, position: usize, piece: Piece, depth: Depth) -> Vec<Diagnostic> {
+        let (Piece::Nest(first, lowered), statement) = (piece, &block.stmts[position]) else { return Vec::new() };
+        // Each branch is better off with its own guards and transfers.
+        if first == position && matches!(statement, Stmt::Expr(Expr::If(_) | Expr::Match(_), _)) {
+            let before = (self.regions.len(), self.errors.len(), self.faults.len());
+            let warnings = self.descend(statement, Vec::new(), depth);
+            if !warnings.is_empty() || before != (self.regions.len(), self.errors.len(), self.faults.len()) {
+                return warnings;
+            }
+        }
+        match self.select(block, Run { block, statements: first..position + 1 }, *lowered) {
+            Ok(()) => Vec::new(),
+            Err(refusal) => {
+                let reasons = self.report(refusal, statement);
+                self.descend(statement, reasons, depth)
+            }
+        }
+    }
+
+    /// Looks for regions inside a statement that stays plain. Its own reasons only count if there are none.
+    fn descend(&mut self, statement: &Stmt, reasons: Vec<Diagnostic>, depth: Depth) -> Vec<Diagnostic> {
+        let (before, mut inner) = (self.regions.len(), plain::Blocks::default());
+        inner.visit_stmt(statement);
+        let mut warnings = Vec::new();
+        // An error is final, and would be found again in there.
+        for (block, repeats) in inner.found.into_iter().filter(|_| self.errors.is_empty()).collect::<Vec<_>>() {
+            warnings.extend(self.block(block, if repeats { Depth::InPlainLoop } else { depth }));
+        }
+        if !reasons.is_empty() {
+            self.reasons.insert(statement, reasons.clone());
+        }
+        let is_own = plain::loop_of(statement).is_some() || warnings.is_empty();
+        if self.regions.len() == before && !reasons.is_empty() && is_own { reasons } else { warnings }
+    }
+
+    /// Files a refusal as an error or a fault, or gives its reasons.
+    fn report(&mut self, refusal: Refusal, statement: &Stmt) -> Vec<Diagnostic> {
+        match refusal {
+            Refusal::Sequential(remarks) => return self.diagnostics(&remarks),
+            Refusal::Hint(remarks) => self.errors.extend(self.diagnostics(&remarks)),
+            Refusal::Internal(message) => self.faults.push(Diagnostic::new(plain::extent(statement), message)),
+        }
+        Vec::new()
+    }
+
+    fn diagnostics(&self, remarks: &[Remark]) -> Vec<Diagnostic> {
+        let diagnostic = |remark: &Remark| Diagnostic {
+            notes: remark.notes.iter().map(|(at, note)| (self.program.extent(*at), note.clone())).collect(),
+            ..Diagnostic::new(self.program.extent(remark.at), remark.message.clone())
+        };
+        remarks.iter().map(diagnostic).collect()
+    }
+
+    /// Compiles a run for each instance, given its lowering for the first.
+    fn select(&mut self, block: &syn::Block, run: Run, lowered: Lowered) -> Result<(), Refusal> {
+        let mut versions = vec![self.version(0, &run, lowered)?];
+        for (instance, checked) in self.instances.iter().enumerate().skip(1) {
+            versions.extend(
+                self.lower(checked, &run, true).ok().and_then(|lowered| self.version(instance, &run, lowered).ok()),
+            );
+        }
+        let (checked, statements) = (&self.instances[0], &block.stmts[run.statements.clone()]);
+        let (first, last) =
+            (plain::extent(&statements[0]).first, plain::extent(&statements[statements.len() - 1]).last);
+        let (has_value, exported) = (checked.has_value(&run), self.exported_names(checked, &run));
+        self.regions.push(Selected { run, at: Extent { first, last }, has_value, exported, versions });
+        Ok(())
+    }
+
+    fn version(&self, instance: usize, run: &Run, lowered: Lowered) -> Result<Version, Refusal> {
+        let number = self.regions.len() * self.instances.len() + instance;
+        let settings =
+            Settings { name: format!("{}_{number}", self.function.settings.name), ..self.function.settings.clone() };
+        let compiled: Option<Compiled> = match self.function.generate {
+            true => Some(compile::compile(&lowered.region, &settings)?),
+            false => compile::probe(&lowered.region, &settings).map(|()| None)?,
+        };
+        let Checked { body, outline } = &self.instances[instance];
+        let names = body.locals.iter().zip(0..).map(|(local, id)| (super::LocalId(id), local.name.clone()));
+        let jumps =
+            lowered.endings.iter().filter_map(|ending| ending.1).map(|id| (id, outline.jumps[id.0 as usize].clone()));
+        Ok(Version {
+            instance,
+            name: settings.name,
+            report: compiled.as_ref().map_or_else(Vec::new, |compiled| self.diagnostics(&compiled.report)),
+            compiled,
+            locals: names.collect(),
+            jumps: jumps.collect(),
+            moved: self.instances[instance].moved(self.program, run),
+            lowered,
+        })
+    }
+}
+
+/// From a nest to the last one that only fillers separate from it.
+fn group(pieces: &[Piece], first: usize) -> Range<usize> {
+    let joined = (first..pieces.len()).take_while(|&it| matches!(pieces[it], Piece::Nest(..) | Piece::Filler(_)));
+    first..joined.filter(|&it| matches!(pieces[it], Piece::Nest(..))).last().unwrap_or(first) + 1
+}
+
+/// Whether one of these nests needs statements on both sides of that position.
+fn splits_nest(pieces: &[Piece], position: usize) -> bool {
+    pieces[position..].iter().any(|piece| matches!(piece, Piece::Nest(first, _) if *first < position))
+}
+
+/// Whether a region that a plain loop calls does more than the call costs: it neither has a handful of iterations, nor
+/// copies arrays of more dimensions than it has loops.
+fn pays_per_call(lowered: &Lowered) -> bool {
+    let (trips, depth) = measure(&lowered.region.body);
+    let is_copied_whole =
+        |kind: &BufferKind| matches!(kind, BufferKind::Column { lens, from: Some(_), .. } if lens.len() > depth);
+    trips > MAX_TRIVIAL_TRIPS && !lowered.buffers.iter().any(|buffer| is_copied_whole(&buffer.kind))
+}
+
+/// The most iterations in a block, and how deep its loops nest.
+fn measure(block: &[ir::Stmt]) -> (i128, usize) {
+    let mut most = (0, 0);
+    visit::each(block, &mut |stmt| {
+        let (trips, body) = match stmt {
+            ir::Stmt::For(counted) => (counted.trips(), &counted.body),
+            ir::Stmt::Loop(body, ..) => (None, body),
+            _ => return,
+        };
+        let inner = measure(body);
+        most = (trips.unwrap_or(i128::MAX).saturating_mul(inner.0.max(1)).max(most.0), (inner.1 + 1).max(most.1));
+    });
+    most
+}

@@ -1,0 +1,353 @@
+// The iterators that wrap others.
+
+#[derive(Clone)]
+pub struct Map<I, F, B> {
+    inner: I,
+    change: F,
+}
+
+impl<I, F, B> Iterator for Map<I, F, B> {
+    type Item = B;
+
+    fn is_indexed(&self) -> bool {
+        self.inner.is_indexed() && is_pure(self.change)
+    }
+
+    fn is_endless(&self) -> bool {
+        self.inner.is_endless()
+    }
+
+    fn size(&self) -> usize {
+        self.inner.size()
+    }
+
+    fn at(&self, k: usize) -> B {
+        (self.change)(self.inner.at(k))
+    }
+
+    fn next(&mut self) -> Option<B> {
+        I::next(&mut self.inner).map(self.change)
+    }
+
+    fn next_back(&mut self) -> Option<B> {
+        I::next_back(&mut self.inner).map(self.change)
+    }
+
+    fn run(self, backwards: bool, body: impl FnMut(B)) {
+        self.inner.run(backwards, |item| body((self.change)(item)));
+    }
+}
+
+#[derive(Clone)]
+pub struct FilterMap<I, F, B> {
+    inner: I,
+    change: F,
+}
+
+impl<I, F, B> Iterator for FilterMap<I, F, B> {
+    type Item = B;
+
+    fn next(&mut self) -> Option<B> {
+        (&mut self.inner).find_map(self.change)
+    }
+
+    fn run(self, backwards: bool, body: impl FnMut(B)) {
+        self.inner.run(backwards, |item| {
+            if let Some(item) = (self.change)(item) {
+                body(item);
+            }
+        });
+    }
+}
+
+#[derive(Clone)]
+pub struct MapWhile<I, F, B> {
+    inner: I,
+    change: F,
+}
+
+impl<I, F, B> Iterator for MapWhile<I, F, B> {
+    type Item = B;
+
+    fn next(&mut self) -> Option<B> {
+        I::next(&mut self.inner).and_then(self.change)
+    }
+
+    fn run(self, _: bool, body: impl FnMut(B)) {
+        for item in self.inner {
+            let Some(item) = (self.change)(item) else { break };
+            body(item);
+        }
+    }
+}
+
+#[derive(Clone)]
+pub struct Flatten<I> {
+    inner: I,
+}
+
+impl<I> Iterator for Flatten<I> {
+    type Item = <<I as Iterator>::Item as IntoIterator>::Item;
+
+    fn run(self, backwards: bool, body: impl FnMut(Self::Item)) {
+        self.inner.run(backwards, |part| part.into_iter().run(backwards, body));
+    }
+}
+
+#[derive(Clone)]
+pub struct Enumerate<I> {
+    inner: I,
+    first: usize,
+}
+
+impl<I> Iterator for Enumerate<I> {
+    type Item = (usize, <I as Iterator>::Item);
+
+    fn is_indexed(&self) -> bool {
+        self.inner.is_indexed()
+    }
+
+    fn is_endless(&self) -> bool {
+        self.inner.is_endless()
+    }
+
+    fn size(&self) -> usize {
+        self.inner.size()
+    }
+
+    fn at(&self, k: usize) -> Self::Item {
+        (self.first + k, self.inner.at(k))
+    }
+
+    fn next(&mut self) -> Option<Self::Item> {
+        let item = I::next(&mut self.inner)?;
+        Some((replace(&mut self.first, self.first + 1), item))
+    }
+
+    fn run(self, backwards: bool, body: impl FnMut(Self::Item)) {
+        if backwards || self.is_indexed() {
+            return run_plainly(self, backwards, body);
+        }
+        let mut k = self.first;
+        for item in self.inner {
+            k += 1;
+            body((k - 1, item));
+        }
+    }
+}
+
+#[derive(Clone)]
+pub struct Zip<A, B> {
+    a: A,
+    b: B,
+}
+
+impl<A, B> Iterator for Zip<A, B> {
+    type Item = (<A as Iterator>::Item, <B as Iterator>::Item);
+
+    fn is_indexed(&self) -> bool {
+        self.a.is_indexed() && self.b.is_indexed()
+    }
+
+    fn is_endless(&self) -> bool {
+        self.a.is_endless() && self.b.is_endless()
+    }
+
+    fn size(&self) -> usize {
+        if self.a.is_endless() { self.b.size() } else { at_most(self.a.size(), &self.b) }
+    }
+
+    fn at(&self, k: usize) -> Self::Item {
+        (self.a.at(k), self.b.at(k))
+    }
+
+    fn next(&mut self) -> Option<Self::Item> {
+        Some((A::next(&mut self.a)?, B::next(&mut self.b)?))
+    }
+
+    fn run(mut self, backwards: bool, body: impl FnMut(Self::Item)) {
+        if backwards || self.is_indexed() {
+            return run_plainly(self, backwards, body);
+        }
+        if self.b.is_indexed() {
+            for (k, a) in self.a.enumerate() {
+                if !self.b.is_endless() && k >= self.b.size() {
+                    break;
+                }
+                body((a, self.b.at(k)));
+            }
+        } else if self.a.is_indexed() {
+            for (k, b) in self.b.take(at_most(usize::MAX, &self.a)).enumerate() {
+                body((self.a.at(k), b));
+            }
+        } else {
+            for a in self.a {
+                let Some(b) = B::next(&mut self.b) else { break };
+                body((a, b));
+            }
+        }
+    }
+}
+
+/// The length of an indexed iterator, up to a limit.
+fn at_most<I>(limit: usize, items: &I) -> usize {
+    if I::is_endless(items) { limit } else { lesser(limit, I::size(items)) }
+}
+
+#[derive(Clone)]
+pub struct Chain<A, B> {
+    a: A,
+    b: B,
+}
+
+impl<A, B> Iterator for Chain<A, B> {
+    type Item = <A as Iterator>::Item;
+
+    fn run(self, backwards: bool, body: impl FnMut(Self::Item)) {
+        if backwards {
+            self.b.run(true, body);
+            self.a.run(true, body);
+        } else {
+            self.a.run(false, body);
+            self.b.run(false, body);
+        }
+    }
+}
+
+#[derive(Clone)]
+pub struct Rev<I> {
+    inner: I,
+}
+
+impl<I> Iterator for Rev<I> {
+    type Item = <I as Iterator>::Item;
+
+    fn is_indexed(&self) -> bool {
+        self.inner.is_indexed()
+    }
+
+    fn size(&self) -> usize {
+        self.inner.size()
+    }
+
+    fn at(&self, k: usize) -> Self::Item {
+        self.inner.at(self.inner.size() - 1 - k)
+    }
+
+    fn next(&mut self) -> Option<Self::Item> {
+        I::next_back(&mut self.inner)
+    }
+
+    fn next_back(&mut self) -> Option<Self::Item> {
+        I::next(&mut self.inner)
+    }
+
+    fn run(self, backwards: bool, body: impl FnMut(Self::Item)) {
+        self.inner.run(!backwards, body);
+    }
+}
+
+/// `skip` and `step_by`.
+#[derive(Clone)]
+pub struct Stride<I> {
+    inner: I,
+    skipped: usize,
+    step: usize,
+}
+
+impl<I> Iterator for Stride<I> {
+    type Item = <I as Iterator>::Item;
+
+    fn is_indexed(&self) -> bool {
+        self.inner.is_indexed()
+    }
+
+    fn is_endless(&self) -> bool {
+        self.inner.is_endless()
+    }
+
+    fn size(&self) -> usize {
+        steps(distance(self.skipped, self.inner.size()), self.step)
+    }
+
+    fn at(&self, k: usize) -> Self::Item {
+        self.inner.at(self.skipped + k * self.step)
+    }
+
+    fn next(&mut self) -> Option<Self::Item> {
+        I::nth(&mut self.inner, replace(&mut self.skipped, self.step - 1))
+    }
+
+    fn run(self, backwards: bool, body: impl FnMut(Self::Item)) {
+        if backwards || self.is_indexed() {
+            return run_plainly(self, backwards, body);
+        }
+        for (k, item) in self.inner.enumerate() {
+            if k >= self.skipped && (k - self.skipped) % self.step == 0 {
+                body(item);
+            }
+        }
+    }
+}
+
+#[derive(Clone)]
+pub struct Take<I> {
+    inner: I,
+    left: usize,
+}
+
+impl<I> Iterator for Take<I> {
+    type Item = <I as Iterator>::Item;
+
+    fn is_indexed(&self) -> bool {
+        self.inner.is_indexed()
+    }
+
+    fn size(&self) -> usize {
+        at_most(self.left, &self.inner)
+    }
+
+    fn at(&self, k: usize) -> Self::Item {
+        self.inner.at(k)
+    }
+
+    fn next(&mut self) -> Option<Self::Item> {
+        self.left = self.left.checked_sub(1)?;
+        I::next(&mut self.inner)
+    }
+
+    fn run(self, backwards: bool, body: impl FnMut(Self::Item)) {
+        if backwards || self.is_indexed() {
+            return run_plainly(self, backwards, body);
+        }
+        if self.left > 0 {
+            for (k, item) in self.inner.enumerate() {
+                body(item);
+                if k + 1 == self.left {
+                    break;
+                }
+            }
+        }
+    }
+}
+
+#[derive(Clone)]
+pub struct Cycle<I> {
+    inner: I,
+}
+
+impl<I> Iterator for Cycle<I> {
+    type Item = <I as Iterator>::Item;
+
+    fn is_indexed(&self) -> bool {
+        self.inner.is_indexed()
+    }
+
+    fn size(&self) -> usize {
+        if self.inner.size() == 0 { 0 } else { isize::MAX as usize }
+    }
+
+    fn at(&self, k: usize) -> Self::Item {
+        self.inner.at(k % self.inner.size())
+    }
+}

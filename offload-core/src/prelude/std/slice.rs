@@ -1,0 +1,352 @@
+// Slices and arrays.
+
+impl<T> [T] {
+    pub fn len(&self) -> usize;
+
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    pub fn get<I: Subscript>(&self, index: I) -> Option<&<[T] as Index<I>>::Output> {
+        if index.fits(self.len()) { Some(&self[index]) } else { None }
+    }
+
+    pub fn get_mut<I: Subscript>(&mut self, index: I) -> Option<&mut <[T] as Index<I>>::Output> {
+        if index.fits(self.len()) { Some(&mut self[index]) } else { None }
+    }
+
+    pub fn get_unchecked<I>(&self, index: I) -> &<[T] as Index<I>>::Output {
+        &self[index]
+    }
+
+    pub fn get_unchecked_mut<I>(&mut self, index: I) -> &mut <[T] as Index<I>>::Output {
+        &mut self[index]
+    }
+
+    pub fn first(&self) -> Option<&T> {
+        self.get(0)
+    }
+
+    pub fn first_mut(&mut self) -> Option<&mut T> {
+        self.get_mut(0)
+    }
+
+    pub fn last(&self) -> Option<&T> {
+        if let [.., last] = self { Some(last) } else { None }
+    }
+
+    pub fn last_mut(&mut self) -> Option<&mut T> {
+        if let [.., last] = self { Some(last) } else { None }
+    }
+
+    pub fn split_first(&self) -> Option<(&T, &[T])> {
+        if let [first, rest @ ..] = self { Some((first, rest)) } else { None }
+    }
+
+    pub fn split_first_mut(&mut self) -> Option<(&mut T, &mut [T])> {
+        if let [first, rest @ ..] = self { Some((first, rest)) } else { None }
+    }
+
+    pub fn split_last(&self) -> Option<(&T, &[T])> {
+        if let [rest @ .., last] = self { Some((last, rest)) } else { None }
+    }
+
+    pub fn split_last_mut(&mut self) -> Option<(&mut T, &mut [T])> {
+        if let [rest @ .., last] = self { Some((last, rest)) } else { None }
+    }
+
+    pub fn split_at(&self, mid: usize) -> (&[T], &[T]) {
+        halves(self, mid)
+    }
+
+    pub fn split_at_mut(&mut self, mid: usize) -> (&mut [T], &mut [T]) {
+        halves(self, mid)
+    }
+
+    pub fn iter(&self) -> Iter<T> {
+        Iter { rest: self }
+    }
+
+    pub fn iter_mut(&mut self) -> IterMut<T> {
+        IterMut { rest: self }
+    }
+
+    pub fn chunks(&self, width: usize) -> Chunks<&[T]> {
+        Chunks::ragged(self, width)
+    }
+
+    pub fn chunks_mut(&mut self, width: usize) -> Chunks<&mut [T]> {
+        Chunks::ragged(self, width)
+    }
+
+    pub fn chunks_exact(&self, width: usize) -> Chunks<&[T]> {
+        Chunks::exact(self, width)
+    }
+
+    pub fn chunks_exact_mut(&mut self, width: usize) -> Chunks<&mut [T]> {
+        Chunks::exact(self, width)
+    }
+
+    pub fn windows(&self, width: usize) -> Chunks<&[T]> {
+        Chunks::overlapping(self, width)
+    }
+
+    pub fn contains(&self, wanted: &T) -> bool {
+        self.iter().any(|item| item == wanted)
+    }
+
+    pub fn starts_with(&self, start: &[T]) -> bool {
+        start.len() <= self.len() && self[..start.len()] == *start
+    }
+
+    pub fn ends_with(&self, end: &[T]) -> bool {
+        end.len() <= self.len() && self[self.len() - end.len()..] == *end
+    }
+
+    pub fn partition_point(&self, is_before: impl FnMut(&T) -> bool) -> usize {
+        let (mut low, mut high) = (0, self.len());
+        while low < high {
+            let mid = low + (high - low) / 2;
+            (low, high) = if is_before(&self[mid]) { (mid + 1, high) } else { (low, mid) };
+        }
+        low
+    }
+
+    pub fn swap(&mut self, a: usize, b: usize) {
+        swap(&mut self[a], &mut self[b]);
+    }
+
+    pub fn reverse(&mut self) {
+        let len = self.len();
+        count(0, len / 2, false, |k| swap(element_mut(self, k), element_mut(self, len - 1 - k)));
+    }
+
+    pub fn fill(&mut self, value: T) {
+        count(0, self.len(), false, |k| *element_mut(self, k) = T::clone(&value));
+    }
+
+    pub fn fill_with(&mut self, value: impl FnMut() -> T) {
+        count(0, self.len(), false, |k| *element_mut(self, k) = value());
+    }
+
+    pub fn copy_from_slice(&mut self, source: &[T]) {
+        let (from, to) = (source.len(), self.len());
+        assert!(
+            from == to,
+            "copy_from_slice: source slice length ({from}) does not match destination slice length ({to})"
+        );
+        self.clone_from_slice(source);
+    }
+
+    pub fn clone_from_slice(&mut self, source: &[T]) {
+        assert!(source.len() == self.len(), "destination and source slices have different lengths");
+        count(0, self.len(), false, |k| *element_mut(self, k) = T::clone(element(source, k)));
+    }
+
+    pub fn swap_with_slice(&mut self, other: &mut [T]) {
+        assert!(other.len() == self.len(), "destination and source slices have different lengths");
+        count(0, self.len(), false, |k| swap(element_mut(self, k), element_mut(other, k)));
+    }
+
+    pub fn to_vec(&self) -> Vec<T> {
+        let mut copy = allocate::<T>(self.len());
+        copy.clone_from_slice(self);
+        copy
+    }
+
+    pub fn sort(&mut self) {
+        self.sort_by(<T as Ord>::cmp);
+    }
+
+    pub fn sort_unstable(&mut self) {
+        self.sort();
+    }
+
+    pub fn sort_by_key<K>(&mut self, key: impl FnMut(&T) -> K) {
+        self.sort_by(|a, b| <K as Ord>::cmp(&key(a), &key(b)));
+    }
+
+    /// std's is stable too, at the lengths that `sort_by` takes.
+    pub fn sort_unstable_by(&mut self, compare: impl FnMut(&T, &T) -> Ordering) {
+        self.sort_by(compare);
+    }
+
+    pub fn sort_by(&mut self, compare: impl FnMut(&T, &T) -> Ordering) {
+        if !is_constant(self.len()) || self.len() > 20 {
+            compile_error!("a kernel can only sort an array of at most 20 elements");
+        }
+        for sorted in 1..self.len() {
+            let mut k = sorted;
+            while k > 0 && compare(element(self, k), element(self, k - 1)).is_lt() {
+                swap(element_mut(self, k), element_mut(self, k - 1));
+                k -= 1;
+            }
+        }
+    }
+}
+
+fn halves<S>(slice: S, mid: usize) -> (S, S) {
+    assert!(mid <= slice.len(), "mid > len");
+    (window(slice, 0, mid), window(slice, mid, slice.len() - mid))
+}
+
+impl<T, const N: usize> [T; N] {
+    pub fn as_slice(&self) -> &[T] {
+        self
+    }
+
+    pub fn as_mut_slice(&mut self) -> &mut [T] {
+        self
+    }
+
+    pub fn map<F: FnMut(T) -> U, U>(self, change: F) -> [U; N] {
+        array_from_fn(|k| change(*element(&self, k)))
+    }
+}
+
+impl<T, const N: usize> Clone for [T; N] {
+    fn clone(&self) -> [T; N] {
+        array_from_fn(|k| T::clone(element(self, k)))
+    }
+}
+
+impl<T> ToOwned for [T] {
+    type Owned = Vec<T>;
+
+    fn to_owned(&self) -> Vec<T> {
+        self.to_vec()
+    }
+}
+
+impl<T, const N: usize> TryFrom<&[T]> for [T; N] {
+    type Error = DoesNotFit;
+
+    fn try_from(slice: &[T]) -> Result<[T; N], DoesNotFit> {
+        if slice.len() == N { Ok(array_from_fn(|k| *element(slice, k))) } else { Err(DoesNotFit) }
+    }
+}
+
+impl<T, const N: usize> TryFrom<&[T]> for &[T; N] {
+    type Error = DoesNotFit;
+
+    fn try_from(slice: &[T]) -> Result<&[T; N], DoesNotFit> {
+        if slice.len() == N { Ok(same(window(slice, 0, N))) } else { Err(DoesNotFit) }
+    }
+}
+
+impl<T, const N: usize> TryFrom<&mut [T]> for &mut [T; N] {
+    type Error = DoesNotFit;
+
+    fn try_from(slice: &mut [T]) -> Result<&mut [T; N], DoesNotFit> {
+        if slice.len() == N { Ok(same(window(slice, 0, N))) } else { Err(DoesNotFit) }
+    }
+}
+
+/// What can be seen as a slice.
+trait Sequence<T> {}
+impl<T> Sequence<T> for [T] {}
+impl<T, const N: usize> Sequence<T> for [T; N] {}
+impl<T> Sequence<T> for Vec<T> {}
+impl<T> Sequence<T> for Buffer<T> {}
+
+impl<T, A: Sequence<T>, B: Sequence<T>> PartialEq<B> for A {
+    fn eq(&self, other: &B) -> bool {
+        self.len() == other.len() && self.iter().zip(other.iter()).all(|(a, b)| a == b)
+    }
+}
+
+impl<T, S: Sequence<T>> AsRef<[T]> for S {
+    fn as_ref(&self) -> &[T] {
+        self
+    }
+}
+
+impl<T, S: Sequence<T>> AsMut<[T]> for S {
+    fn as_mut(&mut self) -> &mut [T] {
+        self
+    }
+}
+
+impl<T> Index<usize> for [T] {
+    type Output = T;
+
+    fn index(&self, index: usize) -> &T {
+        &self[index]
+    }
+}
+
+impl<T, R: Span<usize>> Index<R> for [T] {
+    type Output = [T];
+
+    fn index(&self, range: R) -> &[T] {
+        let (start, end) = range.limits(self.len());
+        check_range(start, end, self.len());
+        same(window(self, start, difference(end, start)))
+    }
+}
+
+trait Subscript {
+    #[doc(hidden)]
+    fn fits(&self, len: usize) -> bool;
+}
+
+impl Subscript for usize {
+    fn fits(&self, len: usize) -> bool {
+        *self < len
+    }
+}
+
+impl<R: Span<usize>> Subscript for R {
+    fn fits(&self, len: usize) -> bool {
+        let (start, end) = self.limits(len);
+        (start <= end) & (end <= len)
+    }
+}
+
+/// A range that selects a part of a slice.
+trait Span<T> {
+    /// The start and the end, in a slice of that length.
+    #[doc(hidden)]
+    fn limits(&self, len: usize) -> (usize, usize);
+}
+
+fn after(last: usize) -> usize {
+    assert!(last < usize::MAX, "attempted to index slice up to maximum usize");
+    last + 1
+}
+
+impl Span<usize> for Range<usize> {
+    fn limits(&self, _: usize) -> (usize, usize) {
+        (self.start, self.end)
+    }
+}
+
+impl Span<usize> for RangeInclusive<usize> {
+    fn limits(&self, _: usize) -> (usize, usize) {
+        (self.start, after(self.end))
+    }
+}
+
+impl Span<usize> for RangeFrom<usize> {
+    fn limits(&self, len: usize) -> (usize, usize) {
+        (self.start, len)
+    }
+}
+
+impl Span<usize> for RangeTo<usize> {
+    fn limits(&self, _: usize) -> (usize, usize) {
+        (0, self.end)
+    }
+}
+
+impl Span<usize> for RangeToInclusive<usize> {
+    fn limits(&self, _: usize) -> (usize, usize) {
+        (0, after(self.end))
+    }
+}
+
+impl Span<usize> for RangeFull {
+    fn limits(&self, len: usize) -> (usize, usize) {
+        (0, len)
+    }
+}
