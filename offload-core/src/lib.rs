@@ -1,13 +1,21 @@
-//! The offload compiler: Rust loops to PTX and native kernels.
+//! The offload compiler: Rust loops to PTX and native kernels. [`expand`] is the whole pipeline.
 
 #![cfg_attr(not(back_end), allow(dead_code))]
 
 extern crate proc_macro;
 
+mod cache;
 pub mod compile;
+mod diagnostics;
+mod dump;
+mod environment;
 pub mod front;
+mod host;
 pub mod ir;
+mod limits;
+mod options;
 pub mod prelude;
+mod report;
 mod simplify;
 pub mod source;
 
@@ -26,3 +34,101 @@ mod model;
 mod schedule;
 #[cfg(back_end)]
 mod target;
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use proc_macro2::{Span, TokenStream, TokenTree};
+use quote::quote;
+use syn::{Block, ItemFn};
+
+use diagnostics::Diagnostics;
+use front::{Diagnostic, Function};
+use options::Options;
+use source::Crate;
+
+/// `#[offload(options)]` on `item`. Whatever goes wrong, the function is still there, so that no other error follows.
+pub fn expand(options: TokenStream, item: TokenStream) -> TokenStream {
+    let mut diagnostics = Diagnostics::default();
+    let Ok(mut function) = syn::parse2::<ItemFn>(item.clone()) else { return not_a_function(item) };
+    let (options, malformed) = Options::parse(options, &function.sig);
+    diagnostics.syntax_errors(malformed);
+
+    let mut plain = function.block.clone();
+    diagnostics.syntax_errors(front::hints::strip(&mut plain));
+    let offloaded = catch_unwind(AssertUnwindSafe(|| offload(&function, item, &options, &mut diagnostics)));
+    *function.block = match offloaded {
+        Ok(Ok(body)) => body,
+        Ok(Err(reason)) => host::keep_plain(&function.sig, *plain, reason),
+        Err(panic) => {
+            let message = panic.downcast_ref::<String>().map(|it| &**it).or(panic.downcast_ref::<&str>().copied());
+            diagnostics.fault(&Diagnostic::new(function.sig.ident.span(), message.unwrap_or("a panic")), &options);
+            host::keep_plain(&function.sig, *plain, "the compiler failed")
+        }
+    };
+    let Diagnostics { errors, warnings } = diagnostics;
+    let dependencies = environment::dependencies();
+    host::prepend(&mut function.block, quote!(#warnings #dependencies));
+    quote!(#errors #function)
+}
+
+/// The function's new body, or why it stays plain, for the log.
+fn offload(item: &ItemFn, tokens: TokenStream, options: &Options, diagnostics: &mut Diagnostics) -> Result<Block, &'static str> {
+    let source = Crate::current().ok_or("the function was not built by rustc")?;
+    let compilation = source.compilation();
+    if let Some(obstacle) = environment::obstacle(compilation) {
+        diagnostics.warn_once_per_crate(item.sig.ident.span(), &obstacle, options);
+        return Err("this build has no kernels");
+    }
+    if let Err(refusal) = limits::check(&item.sig, tokens) {
+        diagnostics.refuse(&refusal, options);
+        return Err("the function is beyond the compiler's limits");
+    }
+
+    // Source to IR to code, region by region.
+    let dump = environment::dump_folder();
+    let function = Function {
+        sig: &item.sig,
+        body: &item.block,
+        instances: &options.instances(),
+        settings: &options.settings(&host::bare(&item.sig.ident)),
+        best_effort: options.best_effort,
+        generate: compilation.emits_code || dump.is_some(),
+    };
+    let plan = front::plan(&source, &function);
+    diagnostics.plan(&plan, options);
+
+    if let Some(folder) = dump
+        && let Err(error) = dump::write(&folder, compilation.crate_name.as_deref().unwrap_or("main"), &function, &plan)
+    {
+        let message = format!("cannot write to `{}`, which OFFLOAD_DUMP names: {error}", folder.display());
+        diagnostics.error(&Diagnostic::new(Span::call_site(), message));
+    }
+    if plan.regions.is_empty() {
+        return Err("no loop could be offloaded");
+    }
+    if !compilation.emits_code {
+        // What rustc and clippy then say about the function is what they would say without the attribute.
+        return Err("the function was only checked");
+    }
+
+    // The Rust around that code.
+    Ok(host::rewrite(&function, plan, &compilation.identity()))
+}
+
+fn not_a_function(item: TokenStream) -> TokenStream {
+    let tokens = Vec::from_iter(item.clone());
+    let has_fn = tokens.iter().any(|token| matches!(token, TokenTree::Ident(name) if name == "fn"));
+    let message = match tokens.last() {
+        // rustc has reported a syntax error already.
+        Some(TokenTree::Group(_)) if has_fn => return item,
+        _ if has_fn => "`#[offload]` needs a body: put it on each implementation of this function",
+        _ => "`#[offload]` goes on a function or a method",
+    };
+    let error = syn::Error::new(Span::call_site(), message).into_compile_error();
+    quote!(#error #item)
+}
+
+/// `#[derive(Offload)]` on `item`.
+pub fn derive(item: TokenStream) -> TokenStream {
+    host::derive(item).unwrap_or_else(syn::Error::into_compile_error)
+}

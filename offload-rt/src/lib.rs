@@ -34,8 +34,7 @@ pub use buffer::Buffer;
 #[doc(hidden)]
 pub use cpu::Isa;
 pub use gpu::{Gpu, GpuError};
-#[allow(unused_imports)]
-pub use offload_macros::*;
+pub use offload_macros::{Offload, offload};
 pub use report::{Report, Transferred, record};
 pub use settings::{Device, Settings, with_device};
 

@@ -17,7 +17,8 @@ use super::program::Program;
 use super::splice::Run;
 use super::tree::Body;
 use super::{Diagnostic, Function, Plan, Selected, Version};
-use crate::compile::{self, Compiled, Refusal, Remark, Settings};
+use crate::cache;
+use crate::compile::{Compiled, Refusal, Remark, Settings};
 use crate::ir::{self, visit};
 use crate::source::Crate;
 
@@ -212,7 +213,7 @@ impl Selector<'_> {
         }
         for (piece, statement) in pieces.iter_mut().zip(&block.stmts) {
             if let Piece::Nest(_, lowered) = piece
-                && let Err(refusal) = compile::probe(&lowered.region, self.function.settings)
+                && let Err(refusal) = cache::probe(&lowered.region, self.function.settings)
             {
                 *piece = Piece::Plain(self.report(refusal, statement));
             }
@@ -316,8 +317,8 @@ impl Selector<'_> {
         let settings =
             Settings { name: format!("{}_{number}", self.function.settings.name), ..self.function.settings.clone() };
         let compiled: Option<Compiled> = match self.function.generate {
-            true => Some(compile::compile(&lowered.region, &settings)?),
-            false => compile::probe(&lowered.region, &settings).map(|()| None)?,
+            true => Some(cache::compile(&lowered.region, &settings)?),
+            false => cache::probe(&lowered.region, &settings).map(|()| None)?,
         };
         let Checked { body, outline } = &self.instances[instance];
         let names = body.locals.iter().zip(0..).map(|(local, id)| (super::LocalId(id), local.name.clone()));

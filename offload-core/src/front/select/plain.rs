@@ -10,8 +10,8 @@ use crate::front::{Diagnostic, hints};
 use crate::ir::{Hints, Order};
 
 impl Diagnostic {
-    pub(super) fn new(at: Extent, message: String) -> Diagnostic {
-        Diagnostic { at, message, notes: Vec::new() }
+    pub fn new(at: impl Into<Extent>, message: impl Into<String>) -> Diagnostic {
+        Diagnostic { at: at.into(), message: message.into(), notes: Vec::new() }
     }
 }
 
@@ -82,7 +82,7 @@ impl Selector<'_> {
     pub(super) fn nothing_to_offload(&self, body: &Block, name: Extent) -> Diagnostic {
         let reasons = body.stmts.iter().filter_map(|statement| self.reasons.get(&std::ptr::from_ref(statement)));
         let message = "this function has no loop that can run in parallel; remove `#[offload]`, or write `#[offload(best_effort)]`";
-        Diagnostic { notes: as_notes(reasons.flatten().take(3)), ..Diagnostic::new(name, message.into()) }
+        Diagnostic { notes: as_notes(reasons.flatten().take(3)), ..Diagnostic::new(name, message) }
     }
 }
 
@@ -120,7 +120,7 @@ impl Visit<'_> for Unmet<'_> {
         };
         let error = |message: &str| Diagnostic {
             notes: as_notes(self.reasons),
-            ..Diagnostic::new(Extent::of_expr(expr), message.into())
+            ..Diagnostic::new(Extent::of_expr(expr), message)
         };
         self.errors.extend(message.map(error));
         visit::visit_expr(self, expr);

@@ -1,0 +1,68 @@
+//! Whether plain code can reach a variable's arrays, judged from its tokens, since it may be anything.
+
+use proc_macro2::{TokenStream, TokenTree};
+
+use crate::front::boundary::{Route, Step};
+
+/// The fields that lead from a variable towards an array.
+pub struct FieldPath {
+    fields: Vec<String>,
+    /// Whether they lead all the way.
+    complete: bool,
+}
+
+impl FieldPath {
+    /// Every mention of the variable touches it.
+    pub const ANY: FieldPath = FieldPath { fields: Vec::new(), complete: false };
+
+    pub fn of(route: &Route) -> FieldPath {
+        let steps = route.steps.iter().filter(|step| **step != Step::Deref);
+        let field = |step: &Step| if let Step::Field(name) = step { Some(bare(name)) } else { None };
+        let fields: Vec<_> = steps.clone().map_while(field).collect();
+        FieldPath { complete: fields.len() == steps.count(), fields }
+    }
+
+    /// Whether the tokens that follow the variable's name may touch the array's elements.
+    fn is_touched_by(&self, mut rest: &[TokenTree]) -> bool {
+        for field in &self.fields {
+            match member(rest) {
+                Some((name, false)) if name != *field => return false,
+                Some((_, false)) => rest = &rest[2..],
+                _ => return true,
+            }
+        }
+        !(self.complete && member(rest).is_some_and(|(name, call)| call && matches!(&*name, "len" | "is_empty")))
+    }
+}
+
+pub fn bare(name: &impl ToString) -> String {
+    name.to_string().trim_start_matches("r#").to_owned()
+}
+
+/// The name after a leading dot, and whether it is a method's.
+fn member(tokens: &[TokenTree]) -> Option<(String, bool)> {
+    let [TokenTree::Punct(dot), name @ (TokenTree::Ident(_) | TokenTree::Literal(_)), rest @ ..] = tokens else {
+        return None;
+    };
+    let is_method = match rest.first() {
+        Some(TokenTree::Group(group)) => group.delimiter() == proc_macro2::Delimiter::Parenthesis,
+        Some(TokenTree::Punct(punct)) => punct.as_char() == ':',
+        _ => false,
+    };
+    // `pair.0.1` has one literal for both fields.
+    Some((bare(name), is_method)).filter(|(name, _)| dot.as_char() == '.' && !name.contains('.'))
+}
+
+/// Errs towards yes. A format string can name a variable, and `unsafe` code can hold a pointer to any.
+pub fn mentions(tokens: TokenStream, variable: &str, paths: &[FieldPath]) -> bool {
+    let tokens = Vec::from_iter(tokens);
+    tokens.iter().enumerate().any(|(position, token)| match token {
+        TokenTree::Group(group) => mentions(group.stream(), variable, paths),
+        TokenTree::Ident(name) if bare(name) == variable => {
+            paths.iter().any(|path| path.is_touched_by(&tokens[position + 1..]))
+        }
+        TokenTree::Ident(name) => name == "unsafe",
+        TokenTree::Literal(text) => text.to_string().contains(&format!("{{{variable}")),
+        TokenTree::Punct(_) => false,
+    })
+}

@@ -1,0 +1,172 @@
+//! The Rust that connects a function to its regions.
+//!
+//! The user's statements stay where they are. Each region's become the last resort of this:
+//!
+//! ```text
+//! let (_, mut exported) = {
+//!     let mut slots = [0; N];
+//!     let offloaded = { /* attempt: read inputs, test conditions, `call.run`, assign updates, build the result */ };
+//!     let trial = call.take_trial();
+//!     let result = match offloaded { Some(result) => result, None => { /* the user's statements */ ((), exported) } };
+//!     if let Some(trial) = trial { /* verify */ }
+//!     result
+//! };
+//! ```
+//!
+//! They may hold a `break` or `continue` without a label, so no loop, labelled block or closure is put around them.
+
+mod arithmetic;
+mod attempt;
+mod buffers;
+mod derive;
+mod glue;
+mod inputs;
+mod mentions;
+mod native;
+mod residency;
+mod route;
+mod shape;
+mod tokens;
+mod verify;
+
+use std::collections::HashMap;
+
+use proc_macro2::TokenStream;
+use syn::{Block, Signature, Stmt};
+
+pub use derive::derive;
+use glue::Glue;
+pub use mentions::bare;
+use residency::{Binding, Residency, generated};
+use tokens::{code, rt};
+
+use crate::front::{Function, Instance, Plan, Selected};
+
+struct Host<'a> {
+    /// The function's bare name.
+    name: &'a str,
+    crate_id: &'a str,
+    instances: &'a [Instance],
+    reassociate: bool,
+    bindings: HashMap<String, Binding>,
+    residency: Residency,
+    /// A `Call` cannot be kept across an `await`, so each region of an `async fn` has its own.
+    call_per_region: bool,
+}
+
+/// The function's new body. `crate_id` tells this crate from any other that may be linked with it.
+pub fn rewrite(function: &Function, plan: Plan, crate_id: &str) -> Block {
+    let (name, call_per_region) = (bare(&function.sig.ident), function.sig.asyncness.is_some());
+    let bindings = residency::bindings(function.sig, function.body);
+    let residency = if call_per_region { Residency::default() } else { Residency::new(&bindings, &plan.regions) };
+    let (instances, reassociate) = (function.instances, function.settings.reassociate);
+    let host = Host { name: &name, crate_id, instances, reassociate, bindings, residency, call_per_region };
+
+    let mut body = plan.rewrite(&mut |region, plain| vec![generated(host.region(region, &plain))]);
+    host.residency.protect(&mut body);
+    if !call_per_region {
+        let mut parameters = Vec::from_iter(host.bindings.iter().filter(|(_, binding)| **binding != Binding::Let));
+        parameters.sort_by_key(|(name, _)| *name);
+        let (call, guards) = (new_call(&name), host.residency.guards(parameters.iter().map(|it| it.0.clone())));
+        body.stmts.insert(0, generated(code!(#call #guards)));
+    }
+    body
+}
+
+/// Has a function without regions log its calls all the same.
+pub fn keep_plain(sig: &Signature, mut body: Block, reason: &str) -> Block {
+    if sig.constness.is_none() {
+        let call = new_call(&bare(&sig.ident));
+        body.stmts.insert(0, generated(code!({ #call call.decline(#reason); };)));
+    }
+    body
+}
+
+/// Puts items at the start of a body.
+pub fn prepend(body: &mut Block, items: TokenStream) {
+    body.stmts.insert(0, generated(items));
+}
+
+fn new_call(name: &str) -> TokenStream {
+    let rt = rt();
+    code!(let call = #rt::Call::new(#name);)
+}
+
+impl Host<'_> {
+    fn region(&self, region: &Selected, plain: &[Stmt]) -> TokenStream {
+        let rt = rt();
+        let glues =
+            Vec::from_iter(region.versions.iter().map(|it| Glue::new(it, !self.instances[it.instance].is_empty())));
+        let slots = glues.iter().map(Glue::slot_count).max();
+        let is_instance = Vec::from_iter(region.versions.iter().map(|version| {
+            let (parameters, types): (Vec<_>, Vec<_>) = self.instances[version.instance].iter().cloned().unzip();
+            code!(true #(&& #rt::same_type::<#parameters, #types>())*)
+        }));
+        let attempts = glues.iter().map(|glue| glue.attempt(region, self));
+
+        // A reference that the statements would move is lent to them, so that its array can be verified afterwards.
+        let is_lent = |name| self.bindings.get(&bare(name)) == Some(&Binding::UniqueParameter);
+        let first = &region.versions[0];
+        let lent = first.moved.iter().filter_map(|local| first.locals.get(local)).filter(|name| is_lent(*name));
+        let verifications = glues.iter().map(|glue| {
+            glue.verify(region, self, &|local| {
+                glue.version.moved.contains(&local) && !is_lent(&glue.version.locals[&local])
+            })
+        });
+
+        let names = Vec::from_iter(region.exported.iter().map(|variable| &variable.name));
+        let exports = (!names.is_empty()).then(|| code!(; ((), #(#names),*)));
+        let syncs = self.residency.sync_for(code!(#(#plain)*));
+        let call = self.call_per_region.then(|| new_call(self.name));
+        let value = code!({
+            #call
+            let mut slots = [0; #slots];
+            #[allow(unused, unreachable_code, irrefutable_let_patterns)]
+            let offloaded = {
+                use #rt::{Elements as _, Growing as _};
+                if call.is_plain() {
+                    ::core::option::Option::None
+                } #(else if #is_instance #attempts)* else {
+                    call.decline("no kernel was compiled for these type arguments");
+                    ::core::option::Option::None
+                }
+            };
+            let trial = call.take_trial();
+            let result = match offloaded {
+                ::core::option::Option::Some(result) => result,
+                ::core::option::Option::None => {
+                    #syncs
+                    #(let #lent = &mut *#lent;)*
+                    #(#plain)*
+                    #exports
+                }
+            };
+            #[allow(unused, irrefutable_let_patterns)]
+            if let ::core::option::Option::Some(mut trial) = trial {
+                use #rt::Elements as _;
+                #(if #is_instance { #verifications })else*
+            }
+            result
+        });
+        self.bind(region, value)
+    }
+
+    /// The statements that take a region's result.
+    fn bind(&self, region: &Selected, value: TokenStream) -> TokenStream {
+        if region.has_value {
+            return value;
+        }
+        let variables = region.exported.iter().map(|variable| {
+            let (name, mutable) = (&variable.name, variable.mutable.then(|| code!(mut)));
+            code!(#mutable #name)
+        });
+        let pattern = if region.exported.is_empty() { code!(()) } else { code!((_, #(#variables),*)) };
+        let guards = self.residency.guards(region.exported.iter().map(|variable| bare(&variable.name)));
+        // rustc may rely on it that statements such as `return total;` do not reach their end.
+        let ends = region.versions.iter().flat_map(|version| &version.lowered.endings).any(|ending| ending.1.is_none());
+        let never = (!ends).then(|| code!(::core::unreachable!();));
+        // A variable that only later statements change is declared `mut` among the plain statements too.
+        let lints = (!region.exported.is_empty()).then(|| code!(#[allow(unused_mut, unused_assignments)]));
+        code!(#lints let #pattern = #value; #guards #never)
+    }
+}

@@ -1,0 +1,135 @@
+//! The arguments of `#[offload(..)]`.
+
+use proc_macro2::TokenStream;
+use syn::meta::ParseNestedMeta;
+use syn::parse::{Parse, Parser};
+use syn::{Error, Ident, LitStr, Result, Signature, Token, Type};
+
+use crate::compile::Settings;
+use crate::front::Instance;
+
+/// The compute capabilities that `arch` may name.
+const ARCHITECTURES: [u32; 8] = [75, 80, 86, 87, 89, 90, 100, 120];
+const MAX_INSTANCES: usize = 32;
+const OPTIONS: &str =
+    "the options are `reassociate`, `fast_math`, `best_effort`, `types(T = [..])` and `arch = \"sm_NN\"`";
+
+#[derive(Default)]
+pub struct Options {
+    pub reassociate: bool,
+    pub fast_math: bool,
+    pub best_effort: bool,
+    pub arch: Option<u32>,
+    types: Vec<(Ident, Vec<Type>)>,
+}
+
+impl Options {
+    /// The options that are well formed, and an error for each of the others.
+    pub fn parse(tokens: TokenStream, sig: &Signature) -> (Options, Vec<Error>) {
+        let (mut options, mut errors, mut seen) = (Options::default(), Vec::new(), Vec::new());
+        let parser = syn::meta::parser(|meta| {
+            let name = meta.path.get_ident().map(Ident::to_string).unwrap_or_default();
+            let result = if seen.contains(&name) {
+                Err(Error::new_spanned(&meta.path, format!("`{name}` is given twice")))
+            } else {
+                options.add(&name, &meta, sig)
+            };
+            seen.push(name);
+            if let Err(error) = result {
+                errors.push(error);
+                while !meta.input.is_empty() && !meta.input.peek(Token![,]) {
+                    meta.input.parse::<proc_macro2::TokenTree>()?;
+                }
+            }
+            Ok(())
+        });
+        let malformed = parser.parse2(tokens).err();
+        errors.extend(malformed.map(|error| Error::new(error.span(), format!("{error}; {OPTIONS}"))));
+        (options, errors)
+    }
+
+    fn add(&mut self, name: &str, meta: &ParseNestedMeta, sig: &Signature) -> Result<()> {
+        let flag = match name {
+            "reassociate" => &mut self.reassociate,
+            "fast_math" => &mut self.fast_math,
+            "best_effort" => &mut self.best_effort,
+            "arch" => return arch(meta).map(|arch| self.arch = Some(arch)),
+            "types" => return types(meta, sig).map(|types| self.types = types),
+            _ => return Err(Error::new_spanned(&meta.path, unknown(name))),
+        };
+        if !meta.input.is_empty() && !meta.input.peek(Token![,]) {
+            return Err(Error::new_spanned(&meta.path, format!("`{name}` takes no value: write it or leave it out")));
+        }
+        *flag = true;
+        Ok(())
+    }
+
+    /// `function` is the bare name.
+    pub fn settings(&self, function: &str) -> Settings {
+        let spell = |c: char| if c.is_ascii() { c.to_string() } else { format!("u{:x}_", c as u32) };
+        Settings {
+            name: function.chars().map(spell).collect(),
+            reassociate: self.reassociate || self.fast_math,
+            fast_math: self.fast_math,
+            arch: self.arch,
+        }
+    }
+
+    /// Every combination of the listed types.
+    pub fn instances(&self) -> Vec<Instance> {
+        self.types.iter().fold(vec![Instance::new()], |instances, (parameter, types)| {
+            let with = |instance: &Instance, ty: &Type| [&instance[..], &[(parameter.clone(), ty.clone())]].concat();
+            instances.iter().flat_map(|instance| types.iter().map(|ty| with(instance, ty))).collect()
+        })
+    }
+}
+
+fn unknown(name: &str) -> String {
+    match name {
+        "unroll" | "nounroll" | "parallel" | "sequential" => format!("`{name}` is a hint: put `#[{name}]` on a loop"),
+        "gpu" | "cpu" | "device" => "the device is chosen when the function is called: \
+            set `OFFLOAD_DEVICE`, or use `offload_rt::with_device`"
+            .to_owned(),
+        _ => format!("unknown option; {OPTIONS}"),
+    }
+}
+
+fn arch(meta: &ParseNestedMeta) -> Result<u32> {
+    let form = |_| Error::new_spanned(&meta.path, "write the oldest GPU to compile for as `arch = \"sm_80\"`");
+    let name: LitStr = meta.value().and_then(|value| value.parse()).map_err(form)?;
+    ARCHITECTURES.into_iter().find(|arch| name.value() == format!("sm_{arch}")).ok_or_else(|| {
+        let known = ARCHITECTURES.map(|arch| format!("sm_{arch}")).join(", ");
+        Error::new_spanned(&name, format!("`arch` must be one of {known}; the code also runs on every newer GPU"))
+    })
+}
+
+fn types(meta: &ParseNestedMeta, sig: &Signature) -> Result<Vec<(Ident, Vec<Type>)>> {
+    let form = "list the types of each parameter, as in `types(T = [f32, f64], U = [u8])`";
+    let list = |input: syn::parse::ParseStream| {
+        let (parameter, _): (Ident, Token![=]) = (input.parse()?, input.parse()?);
+        let types;
+        syn::bracketed!(types in input);
+        Ok((parameter, Vec::from_iter(types.parse_terminated(Type::parse, Token![,])?)))
+    };
+    let group: proc_macro2::Group = meta.input.parse().map_err(|_| Error::new_spanned(&meta.path, form))?;
+    let parse = |input: syn::parse::ParseStream| input.parse_terminated(list, Token![,]);
+    let lists = Vec::from_iter(parse.parse2(group.stream()).map_err(|_| Error::new(group.span(), form))?);
+
+    let mut instances = 1usize;
+    for (position, (parameter, types)) in lists.iter().enumerate() {
+        instances = instances.saturating_mul(types.len());
+        let problem = if sig.generics.const_params().any(|it| it.ident == *parameter) {
+            "is a const parameter, which needs no list: one kernel serves every value".to_owned()
+        } else if lists[..position].iter().any(|(earlier, _)| earlier == parameter) {
+            "is listed twice".to_owned()
+        } else if types.is_empty() {
+            "needs at least one type".to_owned()
+        } else if instances > MAX_INSTANCES {
+            format!("takes the combinations beyond the limit of {MAX_INSTANCES}")
+        } else {
+            continue;
+        };
+        return Err(Error::new_spanned(parameter, format!("`{parameter}` {problem}")));
+    }
+    Ok(lists)
+}

@@ -1,0 +1,127 @@
+//! The `.report` file: a function's source, with what happened to each loop written under it.
+
+use std::collections::BTreeMap;
+use std::fmt::Write;
+
+use crate::diagnostics::native;
+use crate::front::boundary::BufferKind;
+use crate::front::{Diagnostic, Extent, Function, Plan, Selected, Version};
+use crate::host::bare;
+use crate::ir::{BufferId, Storage, visit::Effects};
+
+const WIDTH: usize = 100;
+
+/// The remarks about each line, with the columns that each is about.
+#[derive(Default)]
+struct Margin(BTreeMap<usize, Vec<(usize, Option<usize>, String)>>);
+
+impl Margin {
+    fn add(&mut self, at: Extent, text: String) {
+        let (Some(first), Some(last)) = (native(at.first), native(at.last)) else { return };
+        let end = (last.end().line() == first.line()).then(|| last.end().column());
+        let remarks = self.0.entry(first.line()).or_default();
+        if !remarks.contains(&(first.column(), end, text.clone())) {
+            remarks.push((first.column(), end, text));
+        }
+    }
+
+    fn diagnostic(&mut self, prefix: &str, diagnostic: &Diagnostic) {
+        self.add(diagnostic.at, format!("{prefix}{}", diagnostic.message));
+        diagnostic.notes.iter().for_each(|(at, note)| self.add(*at, format!("{prefix}{note}")));
+    }
+}
+
+pub fn render(function: &Function, plan: &Plan) -> String {
+    let (mut margin, mut summaries) = (Margin::default(), String::new());
+    for region in &plan.regions {
+        for version in &region.versions {
+            let types =
+                function.instances[version.instance].iter().map(|(name, ty)| quote::quote!(#name = #ty).to_string());
+            let types = Vec::from_iter(types).join(", ");
+            let prefix = if types.is_empty() { types } else { format!("[{types}] ") };
+            version.report.iter().for_each(|remark| margin.diagnostic(&prefix, remark));
+            summaries += &summary(region, version, &prefix);
+        }
+    }
+    plan.errors.iter().for_each(|error| margin.diagnostic("error: ", error));
+    plan.warnings.iter().chain(&plan.faults).for_each(|warning| margin.diagnostic("", warning));
+    if plan.regions.is_empty() {
+        summaries += "\nNothing is offloaded: every call runs the plain code.\n";
+    }
+    listing(function, margin) + &summaries
+}
+
+fn listing(function: &Function, Margin(mut remarks): Margin) -> String {
+    let (start, end) = (native(function.sig.ident.span()), native(function.body.brace_token.span.close()));
+    let (Some(start), Some(end)) = (start, end) else { return String::new() };
+    let text = start.local_file().and_then(|file| std::fs::read_to_string(file).ok()).unwrap_or_default();
+    let lines = Vec::from_iter(text.trim_start_matches('\u{feff}').lines());
+
+    let mut out = format!("fn {} at {}:{}\n\n", bare(&function.sig.ident), start.file(), start.line());
+    // A remark about a macro's argument may be on a line outside the function.
+    let shown = std::collections::BTreeSet::from_iter((start.line()..=end.line()).chain(remarks.keys().copied()));
+    for number in shown {
+        let line = lines.get(number.wrapping_sub(1)).copied().unwrap_or_default();
+        _ = writeln!(out, "{}", format!("{number:>5} | {line}").trim_end());
+        let mut marked = None;
+        for (column, end, text) in remarks.remove(&number).unwrap_or_default() {
+            let indent = String::from_iter(line.chars().take(column - 1).map(|c| if c == '\t' { c } else { ' ' }));
+            if marked.replace((column, end)) != Some((column, end)) {
+                let width = end.unwrap_or(line.chars().count() + 1).saturating_sub(column).max(1);
+                _ = writeln!(out, "      | {indent}{}", "^".repeat(width));
+            }
+            for (position, piece) in wrap(&text).iter().enumerate() {
+                _ = writeln!(out, "      | {indent}{} {piece}", if position == 0 { '=' } else { ' ' });
+            }
+        }
+    }
+    out
+}
+
+fn wrap(text: &str) -> Vec<String> {
+    let mut lines = Vec::new();
+    for paragraph in text.lines() {
+        let mut line = String::new();
+        for word in paragraph.split(' ') {
+            if !line.is_empty() && line.len() + word.len() >= WIDTH {
+                lines.push(std::mem::take(&mut line));
+            } else if !line.is_empty() {
+                line.push(' ');
+            }
+            line += word;
+        }
+        lines.push(line);
+    }
+    lines
+}
+
+/// Which statements are offloaded together, and what a call on the GPU moves for them.
+fn summary(region: &Selected, version: &Version, prefix: &str) -> String {
+    let line = |span| native(span).map_or(0, |span| span.line());
+    let (first, last) = (line(region.at.first), line(region.at.last));
+    let mut out = format!("\n{prefix}Lines {first} to {last} are offloaded together, as `{}`.\n", version.name);
+    let (ir, effects) = (&version.lowered.region, Effects::of(&version.lowered.region.body));
+    for (position, buffer) in version.lowered.buffers.iter().enumerate() {
+        let is_here = |id: &_| ir.array(*id).storage == Storage::Buffer(BufferId(position as u32));
+        let arrays = Vec::from_iter(effects.arrays().filter(is_here).map(|id| ir.array(id)));
+        let names = Vec::from_iter(arrays.iter().map(|array| format!("`{}`", array.name))).join(", ");
+        let Some(array) = arrays.first() else { continue };
+        let stride = array.dims.first().and_then(|dim| dim.stride.as_int());
+        let size = stride.map_or(String::new(), |bytes| format!(" ({bytes} bytes an element)"));
+        let is_new = matches!(buffer.kind, BufferKind::Column { from: None, .. });
+        let travel = match (buffer.written, effects.loaded.iter().any(is_here)) {
+            _ if is_new => "is made on the device, and comes back",
+            (false, _) => "is read: the range that is used goes to the GPU",
+            (true, true) => {
+                "is read and written: the range that is used goes to the GPU, and what is written comes back"
+            }
+            (true, false) => "is written: that range comes back, and goes to the GPU first only if it may have gaps",
+        };
+        _ = writeln!(out, "  {names}{size} {travel}.");
+        if matches!(buffer.kind, BufferKind::Column { from: Some(_), .. }) {
+            out +=
+                "    Every call copies it to a flat array first, on one thread. A flat `Vec` of numbers avoids that.\n";
+        }
+    }
+    out
+}
