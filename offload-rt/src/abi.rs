@@ -60,6 +60,10 @@ pub struct Host {
     pub alloc: unsafe extern "C" fn(host: *mut Host, bytes: u64, zeroed: u64) -> u64,
     /// Waits for the kernels so far, and copies device memory that came from `alloc`.
     pub read: unsafe extern "C" fn(host: *mut Host, to: *mut u8, from: u64, bytes: u64),
+    /// How many threads a CPU kernel gets whose [`Launch::work`] is that. It starts none if the answer is 1.
+    pub threads: extern "C" fn(host: *mut Host, work: u64) -> u64,
+    /// How many things of that size fit one core's second-level cache.
+    pub cached: extern "C" fn(host: *mut Host, bytes: u64) -> u64,
 }
 
 #[repr(C)]

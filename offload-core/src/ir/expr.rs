@@ -74,6 +74,10 @@ pub enum UnOp {
     Exchange(u8),
     /// The value in lane 0.
     FirstLane,
+    /// How many threads a CPU kernel of that much work gets. Only the host's code asks this and the next.
+    Threads,
+    /// How many things of that many bytes fit one core's second-level cache.
+    Cached,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

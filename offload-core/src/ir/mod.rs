@@ -3,6 +3,7 @@
 mod divergence;
 mod expr;
 mod fold;
+mod interval;
 mod print;
 mod stmt;
 mod ty;
@@ -10,6 +11,7 @@ pub mod visit;
 
 pub use divergence::Divergence;
 pub use expr::{Access, BinOp, Expr, Operand, Operators, UnOp, Var};
+pub use interval::Ranges;
 pub use stmt::{Block, Check, CheckKind, For, Hints, Id, Kernel, Label, Order, Site, Stmt, Unroll};
 pub use ty::Ty;
 

@@ -4,7 +4,7 @@ use super::Target;
 use super::kernel::{Kernels, from_bits, to_bits};
 use super::lower::{Lowering, Place};
 use super::text::Module;
-use crate::ir::{ArrayId, Check, Expr, Operators, Stmt, Storage, Ty};
+use crate::ir::{ArrayId, Check, Expr, Operators, Stmt, Storage, Ty, UnOp};
 use crate::target::{Device, Forecast, Program, RECORD_SITE, RECORD_WORDS};
 
 /// The offsets of the fields of `Host`.
@@ -12,6 +12,8 @@ const BUFFERS: usize = 0;
 pub const LAUNCH: usize = 8;
 const ALLOC: usize = 16;
 const READ: usize = 24;
+const THREADS: usize = 32;
+const CACHED: usize = 40;
 /// The offset of `Plan::footprints`, and the sizes of a `Footprint` and a slot.
 const FOOTPRINTS: usize = 24;
 const FOOTPRINT: usize = 32;
@@ -118,6 +120,14 @@ impl<'a> Lowering<'a> {
     pub fn service(&mut self, offset: usize, result: &str, args: &str) -> String {
         let address = self.field("%context", offset, Ty::U64);
         format!("call {result} {}(ptr %context, {args})", self.pointer(&address))
+    }
+
+    /// What the runtime knows about the machine.
+    pub fn ask(&mut self, question: UnOp, about: &Expr) -> Expr {
+        let about = self.atom(about);
+        let call =
+            self.service(if question == UnOp::Threads { THREADS } else { CACHED }, "i64", &self.out.typed(&about));
+        self.out.value(Ty::I64, false, &call)
     }
 
     pub fn allocate_scratch(&mut self, id: ArrayId, zeroed: bool) {

@@ -65,6 +65,7 @@ impl Lowering<'_> {
                 let own = self.atom(a);
                 return self.shuffle_in_warp(*op, &own).into();
             }
+            Expr::Unary(op @ (UnOp::Threads | UnOp::Cached), a) => return self.ask(*op, a).into(),
             _ => {}
         }
         let operands: Vec<Value> = expr.children().iter().map(|child| self.value(child)).collect();

@@ -4,21 +4,20 @@
 
 use super::reuse::{Contraction, Split, uses};
 use super::{Simd, Target};
-use crate::ir::{Access, ArrayId, Block, Expr, Operators, Stmt, Storage, Ty, Unroll, Var, visit, visit::Effects};
+use crate::ir::{Access, ArrayId, Block, Expr, Operators, Stmt, Storage, Ty, UnOp, Unroll, Var, visit, visit::Effects};
 use crate::schedule::Nest;
 use std::collections::HashMap;
 
 /// The bytes of one packed column panel, which stays in the first-level cache while rows stream past it.
 const PANEL_BYTES: i64 = 16 << 10;
-/// The most register blocks that a task has down and across. Its tiles then fit the second-level cache.
-const MAX_BLOCKS: [i64; 2] = [32, 16];
-/// Tasks shrink until there are this many, to share among threads.
-const ENOUGH_TASKS: i64 = 16;
+/// The bytes of results that a task keeps. The larger it is, the less often each operand is packed.
+const TASK_BYTES: i64 = 4 << 20;
 
+#[derive(Clone)]
 struct Tiling<'a> {
     nest: &'a Nest,
     split: &'a Split,
-    /// The variables of the two tiled axes, and this task's range of each.
+    /// The variables of the two tiled axes, and the range of each that is being worked on.
     y: Var,
     x: Var,
     rows: [Expr; 2],
@@ -27,6 +26,13 @@ struct Tiling<'a> {
     height: i64,
     width: i64,
     depth: i64,
+}
+
+/// Where a task keeps the variables of its points, by panel, row and lane.
+struct States {
+    arrays: Vec<(Var, ArrayId)>,
+    /// The row that belongs to the first of the `Tiling`'s.
+    first_row: Expr,
 }
 
 fn rolled(var: Var, end: Expr, step: i64, body: Block) -> Stmt {
@@ -38,7 +44,11 @@ impl Tiling<'_> {
         self.y.below(&self.rows[1]) & self.x.below(&self.columns[1]) & self.nest.within_box()
     }
 
-    /// The rows and the panels of this task, the last ones padded.
+    fn points(&self) -> [(Var, [Expr; 2]); 2] {
+        [(self.y, self.rows.clone()), (self.x, self.columns.clone())]
+    }
+
+    /// The rows and the panels, the last ones padded.
     fn extent(&self) -> [Expr; 2] {
         [
             (&self.rows[1] - &self.rows[0]).over(self.height) * self.height,
@@ -52,132 +62,160 @@ impl Target<'_> {
         let Contraction { split, y, x } = self.contraction(nest)?;
         let results: Vec<Var> = Effects::of(&split.l.body).carried().collect();
         let bits = results.iter().map(|var| var.ty.bits()).max()?.max(32);
-        (bits <= 64
-            && Effects::of(&split.after).allocated.is_empty()
-            && Effects::of(&split.before).allocated.is_empty())
-        .then_some(())?;
+        let allocates =
+            [&split.before, &split.l.body, &split.after].map(|part| !Effects::of(part).allocated.is_empty());
+        (bits <= 64 && !allocates.contains(&true)).then_some(())?;
 
         let width = i64::from(2 * simd.bits() / bits);
         let per_row = 2 * (split.registers() * 32).div_ceil(bits);
-        let costly = split.operations() > 24.0 || visit::any(&split.l.body, &Stmt::is_check);
-        let height = i64::from((simd.registers() * 3 / 4 / per_row).clamp(1, if costly { 2 } else { 12 }));
-        let operands = split.loads.iter().filter(|access| uses(access, nest.axes[x].var)).count() as i64;
-        let multiple = i64::from(split.l.unroll_factor().unwrap_or(1));
-        let depth = (PANEL_BYTES / (width * i64::from(bits / 8) * operands)).clamp(64, 256) / multiple * multiple;
-        self.note(nest.origin, format!("operands are packed {depth} iterations at a time, and {height} x {width} results stay in SIMD registers"));
+        let across = split.operands.iter().filter(|operand| uses(operand, nest.axes[x].var)).count() as i64;
+        let costly = split.operations() > 40.0 || visit::any(&split.l.body, &Stmt::is_check);
+        let free = simd.registers() * 3 / 4 - if across == 2 { 2 } else { 0 };
+        let height = i64::from((free / per_row).clamp(1, if costly { 2 } else { 12 }));
+        let (multiple, bytes) = (i64::from(split.l.unroll_factor().unwrap_or(1)), i64::from(bits / 8));
+        let depth = (PANEL_BYTES / (width * bytes * across)).clamp(32, 256) / multiple * multiple;
+        let what = format!(
+            "operands are packed {depth} iterations at a time, and {height} x {width} results stay in SIMD registers"
+        );
+        self.note(nest.origin, what);
 
         let mut host = Vec::new();
-        let most = [MAX_BLOCKS[0].min(192 / height) * height, MAX_BLOCKS[1] * width];
+        let work = self.work(&nest.loops(), &mut host) / Expr::float(Ty::F64, width as f64);
+        let work = self.bind(&mut host, work);
         let mut sizes = vec![Expr::index(1); nest.axes.len()];
-        let mut others = nest
-            .axes
-            .iter()
-            .enumerate()
-            .filter(|(at, _)| ![y, x].contains(at))
-            .fold(Expr::index(1), |all, (_, axis)| all * axis.len());
-        others = others * nest.axes[y].len().over(most[0]) * nest.axes[x].len().over(most[1]);
-        let halve = self.bind(&mut host, others.below(ENOUGH_TASKS).cast(Ty::I64));
-        for (at, most, unit) in [(y, most[0], height), (x, most[1], width)] {
-            // Tasks of equal size end together.
-            let pieces = nest.axes[at].len().over(Expr::index(most) >> &halve);
-            sizes[at] = self.bind(&mut host, nest.axes[at].len().over(pieces).over(unit) * unit);
-        }
-        let work = self.work(&nest.loops(), &mut host) / Expr::float(Ty::F64, 2.0 * width as f64);
+        let kept: i64 = split.kept.iter().map(|var| var.ty.bytes() as i64).sum();
+        let uneven = nest.within_box() != Expr::TRUE || split.ragged.contains(&true);
+        [sizes[y], sizes[x]] =
+            self.task_sizes(nest, [(y, height), (x, width)], &work, uneven, TASK_BYTES / kept.max(1), &mut host);
+        // The packed rows of one block take half of the second-level cache.
+        let row_bytes = (depth + 16) * bytes * (split.operands.len() as i64 - across);
+        let block = Expr::unary(UnOp::Cached, Expr::index(2 * row_bytes * height)).greater(1) * height;
+        let block = self.bind(&mut host, (&sizes[y]).over((&sizes[y]).over(block)).over(height) * height);
 
-        Some(self.tasks(nest, &sizes, work, host, |target, ranges| {
+        Some(self.tasks(nest, &sizes.clone(), work, host, |target, ranges| {
             let batch = (0..ranges.len()).filter(|at| ![y, x].contains(at));
             let mut code: Block = batch.map(|at| Stmt::Let(nest.axes[at].var, ranges[at][0].clone())).collect();
-            let (rows, columns) = (ranges[y].clone(), ranges[x].clone());
-            let tiling = Tiling {
-                nest,
-                split: &split,
-                y: nest.axes[y].var,
-                x: nest.axes[x].var,
-                rows,
-                columns,
-                height,
-                width,
-                depth,
-            };
-            code.extend(target.tile(&tiling, most));
+            let (rows, columns, split) = (ranges[y].clone(), ranges[x].clone(), &split);
+            let tiling =
+                Tiling { nest, split, y: nest.axes[y].var, x: nest.axes[x].var, rows, columns, height, width, depth };
+            let tile = target.tile(&tiling, [sizes[y].clone(), &sizes[x] / width], &block);
+            code.push(Stmt::when(nest.within_box().may_hold(&tiling.points()), tile));
             code
         }))
     }
 
-    fn tile(&mut self, tiling: &Tiling, [most_rows, most_columns]: [i64; 2]) -> Block {
-        let Tiling { split, width, depth, .. } = *tiling;
+    /// Tasks that are about square, equal, and a few to a thread. Each tiled axis comes with its register block's side.
+    fn task_sizes(
+        &mut self,
+        nest: &Nest,
+        tiled: [(usize, i64); 2],
+        work: &Expr,
+        uneven: bool,
+        most: i64,
+        host: &mut Block,
+    ) -> [Expr; 2] {
+        let threads = self.bind(host, Expr::unary(UnOp::Threads, work.clone().cast(Ty::I64)));
+        let wanted = Expr::select((&threads).above(1), threads * if uneven { 8 } else { 2 }, Expr::index(1));
+        let points = nest.axes.iter().fold(Expr::index(1), |all, axis| all * axis.len());
+        let [rows, columns] = tiled.map(|(at, _)| nest.axes[at].len());
+        let area = self.bind(host, points.over(wanted).lesser(most));
+        let side = Expr::unary(UnOp::Sqrt, area.clone().cast(Ty::F64)).cast(Ty::I64).greater(&area / &rows).greater(1);
+        let fit = |len: &Expr, size: Expr, unit: i64| len.over(len.over(size.greater(1))).over(unit) * unit;
+        let width = self.bind(host, fit(&columns, (side * 3 / 2).lesser(1024), tiled[1].1));
+        let height = area.over(&width) + tiled[0].1;
+        [self.bind(host, fit(&rows, height, tiled[0].1)), width]
+    }
+
+    fn tile(&mut self, task: &Tiling, [most_rows, most_panels]: [Expr; 2], block_rows: &Expr) -> Block {
+        let Tiling { split, width, depth, .. } = *task;
         let mut code = Vec::new();
-        let mut allocate = |target: &mut Self, ty: Ty, lens: &[i64]| {
-            let array = target.array(ty, Storage::Tile, lens.iter().map(|&len| Expr::index(len)));
+        let mut allocate = |target: &mut Self, ty: Ty, lens: Vec<Expr>| {
+            let array = target.array(ty, Storage::Tile, lens);
             code.push(Stmt::Alloc(array));
             array
         };
-        let panels = most_columns / width;
-        let states: Vec<(Var, ArrayId)> =
-            split.kept.iter().map(|&var| (var, allocate(self, var.ty, &[panels, most_rows, width]))).collect();
-        let pack = |access: &Access| {
-            if uses(access, tiling.x) { vec![panels, depth, width] } else { vec![most_rows, depth + 16] }
+        // One more row keeps the panels from falling into the same sets of the cache.
+        let lens = vec![most_panels.clone(), most_rows + 1, Expr::index(width)];
+        let arrays = split.kept.iter().map(|&var| (var, allocate(self, var.ty, lens.clone()))).collect();
+        let pack = |operand: &Expr| match uses(operand, task.x) {
+            true => vec![most_panels.clone(), Expr::index(depth + 1), Expr::index(width)],
+            false => vec![block_rows.clone(), Expr::index(depth + 16)],
         };
-        let packs: Vec<(&Access, ArrayId)> =
-            split.loads.iter().map(|access| (access, allocate(self, access.ty, &pack(access)))).collect();
+        let packs: Vec<(&Expr, ArrayId)> =
+            split.operands.iter().map(|operand| (operand, allocate(self, operand.ty(), pack(operand)))).collect();
 
-        code.push(self.each_point(tiling, |target, index| {
-            let saves = states.iter().map(|&(var, array)| target.store(array, index.clone(), var.into()));
-            [split.zeroed(), vec![Stmt::when(tiling.inside(), split.assigning())], saves.collect()].concat()
-        }));
-        let (first, mut round) = (self.counter(), Vec::new());
-        let count = self.bind(&mut round, (&split.l.end - first).lesser(depth));
-        round.extend(
-            packs.iter().map(|&(access, array)| self.pack(tiling, access, array, first, &count)).collect::<Block>(),
-        );
-        round.push(self.multiply(tiling, &states, &packs, first, &count));
+        let [[start, end], _] = split.iterations(&task.points());
+        let (start, end) = (self.bind(&mut code, start), self.bind(&mut code, end));
+        let (first, top) = (self.counter(), self.counter());
+        let (mut round, mut block) = (Vec::new(), Vec::new());
+        let count = self.bind(&mut round, (&end - first).lesser(depth));
+        let bottom = self.bind(&mut block, (top + block_rows).lesser(&task.rows[1]));
+        let part = Tiling { rows: [top.into(), bottom], ..task.clone() };
+        // With one round, each block of rows is done before the next, and all use the same memory.
+        let first_row = Expr::select((&end - &start).above(depth), top - &task.rows[0], Expr::index(0));
+        let states = States { arrays, first_row: self.bind(&mut block, first_row) };
+
+        let begin = self.each_point(&part, &states, |places| {
+            let saves = places.into_iter().map(|(var, place)| Stmt::Store(place, var.into()));
+            [split.zeroed(), vec![Stmt::when(part.inside(), split.assigning())], saves.collect()].concat()
+        });
+        block.push(Stmt::when(first.equals(&start), vec![begin]));
+        for &(operand, array) in &packs {
+            let (tiling, code) = if uses(operand, task.x) { (task, &mut round) } else { (&part, &mut block) };
+            code.push(self.pack(tiling, operand, array, first, &count));
+        }
+        block.push(self.multiply(&part, &states, &packs, first, &count));
+        let finish = self.each_point(&part, &states, |places| {
+            let restores = places.into_iter().map(|(var, place)| Stmt::Let(var, Expr::Load(place)));
+            vec![Stmt::when(part.inside(), restores.chain(split.after.clone()).collect())]
+        });
+        block.push(Stmt::when((first + depth).at_least(&end), vec![finish]));
+
+        let [from, to] = task.rows.clone();
+        round.push(Stmt::repeat(top, from, to, block_rows.clone(), Some(Unroll::By(1)), block));
         code.push(Stmt::repeat(
             first,
-            split.l.start.clone(),
-            split.l.end.clone(),
+            start.clone(),
+            end.greater(start + 1),
             Expr::index(depth),
             Some(Unroll::By(1)),
             round,
         ));
-        code.push(self.each_point(tiling, |target, index| {
-            let restores = states.iter().map(|&(var, array)| Stmt::Let(var, target.load(array, index.clone())));
-            vec![Stmt::when(tiling.inside(), restores.chain(split.after.clone()).collect())]
-        }));
         code
     }
 
-    /// Runs `code` for every point of the padded tile. It is given the point's place in the arrays of state.
-    fn each_point(&mut self, tiling: &Tiling, code: impl FnOnce(&Self, [Expr; 3]) -> Block) -> Stmt {
+    /// Runs `code` for every point of the padded tile. It is given the places of the point's variables.
+    fn each_point(&mut self, tiling: &Tiling, states: &States, code: impl FnOnce(Vec<(Var, Access)>) -> Block) -> Stmt {
         let (row, panel, lane) = (self.counter(), self.counter(), self.counter());
         let [rows, panels] = tiling.extent();
         let point = vec![
             Stmt::Let(tiling.y, &tiling.rows[0] + row),
             Stmt::Let(tiling.x, &tiling.columns[0] + panel * tiling.width + lane),
         ];
-        let body = [point, code(self, [panel.into(), row.into(), lane.into()])].concat();
+        let place = |array| self.model.region.element(array, [panel.into(), &states.first_row + row, lane.into()]);
+        let body = [point, code(states.arrays.iter().map(|&(var, array)| (var, place(array))).collect())].concat();
         rolled(row, rows, 1, vec![rolled(panel, panels, 1, vec![Stmt::Lanes(lane, tiling.width as u32, body)])])
     }
 
-    /// Copies what `access` loads in `count` iterations from `first` on, padded with zeros.
-    fn pack(&mut self, tiling: &Tiling, access: &Access, array: ArrayId, first: Var, count: &Expr) -> Stmt {
+    /// Computes `operand` for `count` iterations from `first` on, padded with zeros.
+    fn pack(&mut self, tiling: &Tiling, operand: &Expr, array: ArrayId, first: Var, count: &Expr) -> Stmt {
         let (outer, step, lane) = (self.counter(), self.counter(), self.counter());
-        let value = self.region().new_var("", access.ty);
+        let value = self.region().new_var("", operand.ty());
         let [rows, panels] = tiling.extent();
         let (l, lanes) = (tiling.split.l.var, tiling.width as u32);
+        let beyond = tiling.nest.within_box() != Expr::TRUE || tiling.split.ragged.contains(&true);
         let copy = |target: &Self, point: HashMap<Var, Expr>, wanted: Expr, index: Vec<Expr>| {
-            let fetch = target.fetch(tiling.nest, access, &point, wanted, value);
-            vec![Stmt::Lanes(
-                lane,
-                lanes,
-                vec![Stmt::Let(value, Expr::Const(access.ty, 0)), fetch, target.store(array, index, value.into())],
-            )]
+            let fetch = target.fetch(operand, &point, wanted, beyond, value);
+            let body =
+                vec![Stmt::Let(value, Expr::Const(value.ty, 0)), fetch, target.store(array, index, value.into())];
+            vec![Stmt::Lanes(lane, lanes, body)]
         };
-        if uses(access, tiling.x) {
+        if uses(operand, tiling.x) {
             let x = &tiling.columns[0] + outer * tiling.width + lane;
             let point = HashMap::from([(tiling.x, x.clone()), (l, first + step)]);
             let body = copy(self, point, x.below(&tiling.columns[1]), vec![outer.into(), step.into(), lane.into()]);
             // The source is read in the order in which it lies.
-            return match self.runs_along(access, l, tiling.x) {
+            return match self.runs_along(operand, l, tiling.x) {
                 true => rolled(outer, panels, 1, vec![rolled(step, count.clone(), 1, body)]),
                 false => rolled(step, count.clone(), 1, vec![rolled(outer, panels, 1, body)]),
             };
@@ -185,7 +223,7 @@ impl Target<'_> {
         let (y, at) = (&tiling.rows[0] + outer, step + lane);
         let point = HashMap::from([(tiling.y, y.clone()), (l, first + &at)]);
         let body = copy(self, point, y.below(&tiling.rows[1]) & (&at).below(count), vec![outer.into(), at]);
-        match self.runs_along(access, tiling.y, l) {
+        match self.runs_along(operand, tiling.y, l) {
             true => rolled(step, count.clone(), tiling.width, vec![rolled(outer, rows, 1, body)]),
             false => rolled(outer, rows, 1, vec![rolled(step, count.clone(), tiling.width, body)]),
         }
@@ -195,51 +233,56 @@ impl Target<'_> {
     fn multiply(
         &mut self,
         tiling: &Tiling,
-        states: &[(Var, ArrayId)],
-        packs: &[(&Access, ArrayId)],
+        states: &States,
+        packs: &[(&Expr, ArrayId)],
         first: Var,
         count: &Expr,
     ) -> Stmt {
         let split = tiling.split;
         let (panel, top, lane, step) = (self.counter(), self.counter(), self.counter(), self.counter());
         let effects = Effects::of(&split.l.body);
-        let mut before = vec![Stmt::Let(tiling.x, &tiling.columns[0] + panel * tiling.width + lane)];
-        let (mut each, mut after) = (vec![Stmt::Let(split.l.var, first + step)], Vec::new());
-        let mut occupied = Expr::FALSE;
+        let (left, upper) = (&tiling.columns[0] + panel * tiling.width, &tiling.rows[0] + top);
+        let iteration = vec![Stmt::Let(split.l.var, first + step)];
+        let mut phases = [vec![Stmt::Let(tiling.x, &left + lane)], iteration.clone(), iteration, Vec::new()];
         for row in (0..tiling.height).map(|offset| top + offset) {
-            let place = [panel.into(), row.clone(), lane.into()];
+            let place = [panel.into(), &states.first_row + &row, lane.into()];
             let mut start = vec![Stmt::Let(tiling.y, &tiling.rows[0] + &row)];
             let inside = self.bind(&mut start, tiling.inside());
             let mut end = Vec::new();
-            for &(var, array) in states.iter().filter(|(var, _)| effects.free().any(|used| used == *var)) {
+            for &(var, array) in states.arrays.iter().filter(|(var, _)| effects.free().any(|used| used == *var)) {
                 start.push(Stmt::Let(var, self.load(array, place.clone())));
                 end.extend(effects.assigned.contains(&var).then(|| self.store(array, place.clone(), var.into())));
             }
-            let packed = |&(access, array): &(&Access, ArrayId)| match uses(access, tiling.x) {
+            let packed = |&(operand, array): &(&Expr, ArrayId)| match uses(operand, tiling.x) {
                 true => self.load(array, [panel.into(), step.into(), lane.into()]),
                 false => self.load(array, [row.clone(), step.into()]),
             };
-            let tiles: Vec<(&Access, Expr)> = packs.iter().map(|pack| (pack.0, packed(pack))).collect();
-            let mut parts = [start, split.step(&tiles, inside), end];
-            let names = visit::fresh_names(self.region(), &parts.concat());
-            for (part, all) in parts.iter_mut().zip([&mut before, &mut each, &mut after]) {
-                visit::rename(part, &names);
-                all.append(part);
-            }
-            occupied = occupied | tiling.nest.within_box().substitute(&[(tiling.y, &tiling.rows[0] + row)].into());
+            let tiles: Vec<(&Expr, Expr)> = packs.iter().map(|pack| (pack.0, packed(pack))).collect();
+            let parts = [start, split.step(&tiles, inside.clone(), false), split.step(&tiles, inside, true), end];
+            self.append_renamed(parts, &mut phases);
         }
+
+        // Iterations that only some points of the block have stay out of the main loop.
+        let points =
+            [(tiling.y, [upper.clone(), upper + tiling.height]), (tiling.x, [left.clone(), left + tiling.width])];
+        let [[from, to], [all_from, all_to]] = split.iterations(&points).map(|ends| ends.map(|end| end - first));
+        let mut bounds = Vec::new();
+        let (from, to) = (self.bind(&mut bounds, from.greater(0)), self.bind(&mut bounds, to.lesser(count)));
+        let all_from = self.bind(&mut bounds, all_from.greater(&from).lesser(&to));
+        let all_to = self.bind(&mut bounds, all_to.greater(&all_from).lesser(&to));
+        let [before, main, edge, after] = phases;
+        let run = |from: &Expr, to: &Expr, unroll, body: &Block| {
+            Stmt::repeat(step, from.clone(), to.clone(), Expr::index(1), Some(Unroll::By(unroll)), body.clone())
+        };
         let unroll = split.l.unroll_factor().unwrap_or(if split.operations() <= 8.0 { 2 } else { 1 });
-        let run = Stmt::repeat(step, Expr::index(0), count.clone(), Expr::index(1), Some(Unroll::By(unroll)), each);
-        let mut block = [before, vec![run], after].concat();
-        // A block wholly outside a triangle is skipped.
-        let rest = block.split_off(1);
-        block.push(Stmt::when(occupied, rest));
+        let mut block = before;
+        block.extend(split.ragged[0].then(|| run(&from, &all_from, 1, &edge)));
+        block.push(run(&all_from, &all_to, unroll, &main));
+        block.extend(split.ragged[1].then(|| run(&all_to, &to, 1, &edge)));
+        block.extend(after);
+        let occupied = tiling.nest.within_box().may_hold(&points) & from.below(to);
+        bounds.push(Stmt::when(occupied, vec![Stmt::Lanes(lane, tiling.width as u32, block)]));
         let [rows, panels] = tiling.extent();
-        rolled(
-            panel,
-            panels,
-            1,
-            vec![rolled(top, rows, tiling.height, vec![Stmt::Lanes(lane, tiling.width as u32, block)])],
-        )
+        rolled(panel, panels, 1, vec![rolled(top, rows, tiling.height, bounds)])
     }
 }

@@ -5,17 +5,19 @@
 
 use super::Target;
 use super::gpu::{Grid, MAX_BLOCK};
-use super::reuse::{Contraction, Split, replace_loads, uses};
-use crate::ir::{Access, ArrayId, Block, Expr, Id, Operators, Stmt, Storage, Ty, Unroll, Var, visit};
+use super::reuse::{Contraction, Split, replace_operands, uses};
+use crate::ir::{ArrayId, Block, Expr, Id, Operators, Ranges, Stmt, Storage, Ty, Unroll, Var, visit};
 use crate::schedule::leaves::contain;
 use crate::schedule::strides::{Along, Stride};
 use crate::schedule::{Axis, Nest};
 use std::collections::HashMap;
 
 /// The shared memory that a block's tiles may take.
-const SHARED_BYTES: i64 = 40 << 10;
+pub const SHARED_BYTES: i64 = 46 << 10;
 /// Fewer blocks than this leave a large GPU partly idle.
 const ENOUGH_BLOCKS: i64 = 128;
+/// The `f32`s that memory delivers at least.
+const SECTOR: i64 = 8;
 
 /// How a block covers one axis.
 #[derive(Clone, Copy)]
@@ -31,6 +33,16 @@ impl Side {
     fn len(self) -> i64 {
         self.threads * self.each
     }
+
+    /// The offset along the axis of the point at a position in the tile. A thread's run is spread out, so that
+    /// neighbouring threads have neighbouring points, and their own loads and stores fill whole sectors.
+    fn offset(self, position: &Expr) -> Expr {
+        if self.run == 1 {
+            return position.clone();
+        }
+        let shift = i64::from(self.run.ilog2());
+        (position & -(SECTOR * self.run)) + (position & (self.run - 1)) * SECTOR + ((position >> shift) & (SECTOR - 1))
+    }
 }
 
 struct Plan<'a> {
@@ -39,7 +51,7 @@ struct Plan<'a> {
     sides: Vec<Side>,
     /// The loop, and how many of its iterations a tile holds.
     split: Option<(&'a Split, i64)>,
-    loads: &'a [Access],
+    operands: &'a [Expr],
 }
 
 /// One coordinate of a tile in shared memory.
@@ -49,16 +61,30 @@ struct Coordinate {
     len: i64,
     first: Expr,
     end: Expr,
+    /// `None` for the loop.
+    side: Option<Side>,
+}
+
+impl Coordinate {
+    fn at(&self, position: &Expr) -> Expr {
+        &self.first + self.side.map_or(position.clone(), |side| side.offset(position))
+    }
 }
 
 impl Plan<'_> {
-    fn bytes(&self) -> i64 {
+    /// A loop's tiles come in pairs: one is filled while the other is still read.
+    fn copies(&self) -> i64 {
+        1 + i64::from(self.split.is_some())
+    }
+
+    fn fits(&self) -> bool {
         let depth = self.split.map_or(1, |(_, depth)| depth);
-        let elements = |access: &Access| {
-            let sides = self.sides.iter().filter(|side| uses(access, self.nest.axes[side.axis].var));
-            sides.fold(depth, |count, side| count * (side.len() + 4))
+        let elements = |operand: &Expr| {
+            let sides = self.sides.iter().filter(|side| uses(operand, self.nest.axes[side.axis].var));
+            sides.fold(depth, |count, side| count * (side.len() + side.run))
         };
-        self.loads.iter().map(|access| elements(access) * access.ty.bytes() as i64).sum()
+        let bytes: i64 = self.operands.iter().map(|operand| elements(operand) * operand.ty().bytes() as i64).sum();
+        !self.operands.is_empty() && bytes * self.copies() <= SHARED_BYTES
     }
 }
 
@@ -71,14 +97,14 @@ fn depth_for(split: &Split, depth: i64) -> i64 {
 impl Target<'_> {
     pub(super) fn gpu_contraction(&mut self, nest: &Nest) -> Option<Block> {
         let Contraction { split, y, x } = self.contraction(nest)?;
-        let run = split.loads.iter().map(|access| (16 / access.ty.bytes() as i64).min(4)).min()?;
+        let run = split.operands.iter().map(|operand| (16 / operand.ty().bytes() as i64).min(4)).min()?;
         let plan = |each: i64, depth: i64| {
             let sides = [x, y].map(|axis| Side { axis, threads: 16, each, run: run.min(each) }).to_vec();
-            Some(Plan { nest, sides, split: Some((&split, depth_for(&split, depth))), loads: &split.loads })
-                .filter(|plan| plan.bytes() <= SHARED_BYTES)
+            Some(Plan { nest, sides, split: Some((&split, depth_for(&split, depth))), operands: &split.operands })
+                .filter(Plan::fits)
         };
-        let light = split.operations() <= 12.0 && !visit::any(&nest.body, &Stmt::is_check);
-        let small = [(4, 16), (4, 8), (2, 8)]
+        let light = split.operations() <= 16.0 && !visit::any(&nest.body, &Stmt::is_check);
+        let small = [(4, 16), (4, 8), (2, 8), (2, 4)]
             .into_iter()
             .filter(|&(each, _)| each == 2 || (light && split.registers() <= 4))
             .find_map(|(each, depth)| plan(each, depth))?;
@@ -103,41 +129,36 @@ impl Target<'_> {
     /// Tiles for a loop whose loads all threads share or walk along rows, and for transposed loads.
     pub(super) fn gpu_staged(&mut self, nest: &Nest) -> Option<Block> {
         let x = nest.axes.len() - 1;
-        let across = Along::new(&self.model.region, &nest.body, nest.axes[x].var);
-        if let Some(split) = self.split(nest, &[nest.axes[x].var]).filter(|_| x == 0) {
-            let helps = |access: &&Access| match across.stride(access) {
-                Stride::Zero => true,
-                Stride::Long => self.runs_along(access, split.l.var, nest.axes[x].var),
-                _ => false,
+        let across = nest.axes[x].var;
+        let jumps = |target: &Self, load: &Expr, along: Var| {
+            let long = |access| Along::new(&target.model.region, &nest.body, across).stride(access) == Stride::Long;
+            matches!(load, Expr::Load(access) if long(access)) && target.runs_along(load, along, across)
+        };
+        if let Some(split) = self.split(nest, &[across]).filter(|_| x == 0) {
+            let helps =
+                |load: &&Expr| uses(load, split.l.var) && (!uses(load, across) || jumps(self, load, split.l.var));
+            let loads: Vec<Expr> = split.operands.iter().filter(helps).cloned().collect();
+            let rows = loads.iter().any(|load| uses(load, across));
+            let shapes: &[[i64; 2]] = if rows { &[[64, 32], [32, 32], [32, 16], [32, 8]] } else { &[[128, 128]] };
+            let plan = |&[threads, depth]: &[i64; 2]| {
+                let sides = vec![Side { axis: x, threads, each: 1, run: 1 }];
+                Plan { nest, sides, split: Some((&split, depth_for(&split, depth))), operands: &loads }
             };
-            let loads: Vec<Access> = split.loads.iter().filter(helps).cloned().collect();
-            let rows = loads.iter().any(|access| uses(access, nest.axes[x].var));
-            let sides = vec![Side { axis: x, threads: if rows { 64 } else { 128 }, each: 1, run: 1 }];
-            let plan = Plan {
-                nest,
-                sides,
-                split: Some((&split, depth_for(&split, if rows { 32 } else { 128 }))),
-                loads: &loads,
-            };
-            if !loads.is_empty() && plan.bytes() <= SHARED_BYTES {
-                self.note(
-                    nest.origin,
-                    "one thread for each iteration; each block shares the inner loop's loads through shared memory",
-                );
+            if let Some(plan) = shapes.iter().map(plan).find(Plan::fits) {
+                let what =
+                    "one thread for each iteration; each block shares the inner loop's loads through shared memory";
+                self.note(nest.origin, what);
                 return Some(self.tiled(&plan));
             }
         }
         let y = self.transposed_axis(nest)?;
-        let mut loads = self.stageable(nest, &nest.body, None);
-        loads.retain(|access| {
-            across.stride(access) == Stride::Long && self.runs_along(access, nest.axes[y].var, nest.axes[x].var)
-        });
+        let mut loads = self.stageable(nest, &nest.body, &nest.body, None);
+        loads.retain(|load| jumps(self, load, nest.axes[y].var));
         let sides = vec![
             Side { axis: x, threads: 32, each: 1, run: 1 },
             Side { axis: y, threads: MAX_BLOCK / 32, each: 4, run: 1 },
         ];
-        let plan = Plan { nest, sides, split: None, loads: &loads };
-        (!loads.is_empty() && plan.bytes() <= SHARED_BYTES).then_some(())?;
+        let plan = Some(Plan { nest, sides, split: None, operands: &loads }).filter(Plan::fits)?;
         self.note(nest.origin, "32 x 32 tiles are transposed in shared memory, so that loads and stores both coalesce");
         Some(self.tiled(&plan))
     }
@@ -148,80 +169,72 @@ impl Target<'_> {
         let mut grid = Grid::new([threads, 1, 1].map(Expr::index));
         let thread = self.id(&mut grid, Id::Thread(0));
 
-        // A point is given by its offset within the tile along each side.
+        // A point is given by its position within the tile along each side.
         let (mut coordinates, mut points, mut below) = (Vec::new(), vec![Vec::new()], 1);
-        for side in &plan.sides {
-            let axis = &nest.axes[side.axis];
+        for &side in &plan.sides {
+            let (axis, first) = (&nest.axes[side.axis], self.counter().into());
             coordinates.push(Coordinate {
                 var: axis.var,
                 len: side.len(),
-                first: self.counter().into(),
+                first,
                 end: axis.bounds[1].clone(),
+                side: Some(side),
             });
             let own = (thread >> i64::from(i64::ilog2(below))) & (side.threads - 1);
-            let offsets =
+            let positions =
                 (0..side.each).map(|at| &own * side.run + (at / side.run * side.threads * side.run + at % side.run));
-            points = offsets
-                .flat_map(|offset| points.iter().map(move |point| [point.clone(), vec![offset.clone()]].concat()))
+            points = positions
+                .flat_map(|at| points.iter().map(move |point| [point.clone(), vec![at.clone()]].concat()))
                 .collect();
             below *= side.threads;
         }
-        let (first, step) = (self.counter(), self.counter());
+        let tile: Vec<_> =
+            coordinates.iter().map(|c| (c.var, [c.first.clone(), (&c.first + c.len).lesser(&c.end)])).collect();
+        let [first, step, copy] = [(); 3].map(|()| self.counter());
         let mut all = coordinates.clone();
-        all.extend(plan.split.map(|(split, len)| Coordinate {
-            var: split.l.var,
-            len,
-            first: first.into(),
-            end: split.l.end.clone(),
+        all.extend(plan.split.map(|(split, len)| {
+            let [[_, end], _] = split.iterations(&tile);
+            Coordinate { var: split.l.var, len, first: first.into(), end, side: None }
         }));
 
-        let mut staging = Staging::default();
+        let mut staging =
+            Staging { thread, threads, copy, values: Vec::new(), fetches: Default::default(), stores: Vec::new() };
         let tiles: Vec<ArrayId> =
-            plan.loads.iter().map(|access| self.stage(plan, access, &all, thread, threads, &mut staging)).collect();
-        let mut phases: [Block; 3] = Default::default();
-        for offsets in points {
+            plan.operands.iter().map(|operand| self.stage(plan, operand, &all, &mut staging)).collect();
+        let mut phases: [Block; 4] = Default::default();
+        for positions in points {
             let mut start: Block =
-                coordinates.iter().zip(&offsets).map(|(c, offset)| Stmt::Let(c.var, &c.first + offset)).collect();
+                coordinates.iter().zip(&positions).map(|(c, at)| Stmt::Let(c.var, c.at(at))).collect();
             let inside = coordinates.iter().fold(nest.within_box(), |all, c| all & c.var.below(&c.end));
-            let inside = self.bind(&mut start, inside);
-            let offsets: Vec<Expr> = offsets.into_iter().chain([step.into()]).collect();
-            let place = |access: &Access| {
-                all.iter()
-                    .zip(&offsets)
-                    .rev()
-                    .filter(|(c, _)| uses(access, c.var))
-                    .map(|(_, at)| at.clone())
-                    .collect::<Vec<_>>()
-            };
-            let staged: Vec<(&Access, Expr)> =
-                plan.loads.iter().zip(&tiles).map(|(access, &tile)| (access, self.load(tile, place(access)))).collect();
-            let (each, end) = match plan.split {
+            let positions: Vec<Expr> = positions.into_iter().chain([step.into()]).collect();
+            let staged = plan.operands.iter().zip(&tiles).map(|(operand, &tile)| {
+                let place =
+                    all.iter().zip(&positions).rev().filter(|(c, _)| uses(operand, c.var)).map(|(_, at)| at.clone());
+                (operand, self.load(tile, [copy.into()].into_iter().chain(place)))
+            });
+            let staged: Vec<(&Expr, Expr)> = staged.collect();
+            let ([main, edge], mut end) = match plan.split {
                 Some((split, _)) => {
                     start.extend(split.zeroed().into_iter().chain([Stmt::when(inside.clone(), split.assigning())]));
-                    (split.step(&staged, inside.clone()), split.after.clone())
+                    ([false, true].map(|edge| split.step(&staged, inside.clone(), edge)), split.after.clone())
                 }
-                None => {
-                    let mut body = nest.body.clone();
-                    replace_loads(&mut body, &staged);
-                    (Vec::new(), body)
-                }
+                None => (Default::default(), nest.body.clone()),
             };
-            let mut parts = [start, each, vec![Stmt::when(inside, contain(end))]];
-            let names = visit::fresh_names(self.region(), &parts.concat());
-            for (part, phase) in parts.iter_mut().zip(&mut phases) {
-                visit::rename(part, &names);
-                phase.append(part);
-            }
+            replace_operands(&mut end, if plan.split.is_none() { &staged } else { &[] });
+            self.append_renamed([start, main, edge, vec![Stmt::when(inside, contain(end))]], &mut phases);
         }
 
-        let [start, each, end] = phases;
-        let publish = [vec![Stmt::Barrier], staging.stores, vec![Stmt::Barrier]].concat();
-        let middle = match plan.split {
-            None => [staging.fetches, publish].concat(),
-            Some((split, depth)) => self.pipelined(split, depth, [first, step], staging.fetches, publish, each),
-        };
-        let mut body =
-            [tiles.iter().map(|&tile| Stmt::Alloc(tile)).collect(), start, staging.values, middle, end].concat();
+        let [start, main, edge, end] = phases;
+        let mut body: Block = tiles.iter().map(|&tile| Stmt::Alloc(tile)).collect();
+        body.extend(
+            [start, std::mem::take(&mut staging.values), vec![Stmt::Let(copy, Expr::index(0)), Stmt::Barrier]].concat(),
+        );
+        staging.stores.push(Stmt::Barrier);
+        body.extend(match plan.split {
+            None => [&staging.fetches[1][..], &staging.stores].concat(),
+            Some((split, depth)) => self.pipelined(split, depth, &tile, [first, step], &staging, [main, edge]),
+        });
+        let mut body = vec![Stmt::when(nest.within_box().may_hold(&tile), [body, end].concat())];
         for (side, c) in coordinates.iter().enumerate() {
             let Expr::Var(corner) = c.first else { unreachable!("a tile starts at a variable") };
             let bounds = nest.axes[plan.sides[side].axis].bounds.clone();
@@ -232,86 +245,104 @@ impl Target<'_> {
         self.finish(grid, body)
     }
 
-    /// The loop, a tile at a time. The next tile is on its way into registers while this one is used.
+    /// The loop, a tile at a time. The next tile is on its way into registers while this one is used. The main loop
+    /// tests nothing; the rounds before and after it take the iterations that are partial or that some points lack.
     fn pipelined(
         &mut self,
         split: &Split,
         depth: i64,
+        tile: Ranges,
         [first, step]: [Var; 2],
-        fetches: Block,
-        publish: Block,
-        each: Block,
+        staging: &Staging,
+        each: [Block; 2],
     ) -> Block {
-        let fetch_at = |from: Expr| {
-            let mut code = fetches.clone();
+        let fetch_at = |edge: bool, from: Expr| {
+            let mut code = staging.fetches[usize::from(edge)].clone();
             visit::substitute(&mut code, &[(first, from)].into());
             code
         };
-        let l = &split.l;
-        let each = [vec![Stmt::Let(l.var, first + step)], each].concat();
-        let run =
-            |count: Expr, unroll| vec![Stmt::repeat(step, Expr::index(0), count, Expr::index(1), unroll, each.clone())];
-        let left = &l.end - first;
-        let steps = match l.hints.unroll {
-            None if split.operations() <= 12.0 && depth <= 32 => {
-                vec![Stmt::If(
-                    (&left).at_least(depth),
-                    run(Expr::index(depth), Some(Unroll::Full)),
-                    run(left, Some(Unroll::By(1))),
-                )]
-            }
-            hint => run(left.lesser(depth), hint),
+        let mut code = Vec::new();
+        let [[from, to], [all_from, all_to]] =
+            split.iterations(tile).map(|ends| ends.map(|end| self.bind(&mut code, end)));
+        let head = if split.ragged[0] { (all_from.lesser(&to) - &from).greater(0).over(depth) } else { Expr::index(0) };
+        let main_from = self.bind(&mut code, &from + head * depth);
+        let main_to =
+            self.bind(&mut code, &main_from + (all_to.lesser(&to - depth) - &main_from).greater(0) / depth * depth);
+
+        let rounds = |edge: bool, from: &Expr, until: &Expr| {
+            let (count, unroll) = match split.l.hints.unroll {
+                None if edge => ((&to - first).lesser(depth), Some(Unroll::By(1))),
+                hint if edge => ((&to - first).lesser(depth), hint),
+                None if split.operations() <= 16.0 && depth <= 32 => (Expr::index(depth), Some(Unroll::Full)),
+                hint => (Expr::index(depth), hint),
+            };
+            let body = [&[Stmt::Let(split.l.var, first + step)], &each[usize::from(edge)][..]].concat();
+            let steps = Stmt::repeat(step, Expr::index(0), count, Expr::index(1), unroll, body);
+            let round = [
+                staging.stores.clone(),
+                fetch_at(edge, first + depth),
+                vec![steps, Stmt::set(staging.copy, staging.copy ^ 1)],
+            ];
+            Stmt::repeat(first, from.clone(), until.clone(), Expr::index(depth), None, round.concat())
         };
-        let round = [publish, fetch_at(first + depth), steps].concat();
-        let mut code = fetch_at(l.start.clone());
-        code.push(Stmt::repeat(first, l.start.clone(), l.end.clone(), Expr::index(depth), None, round));
+        code.extend(fetch_at(true, from.clone()));
+        code.extend(split.ragged[0].then(|| rounds(true, &from, &main_from)));
+        code.extend([rounds(false, &main_from, &main_to), rounds(true, &main_to, &to)]);
         code
     }
 
-    /// Makes the tile for one load, whose subscripts are its coordinates from the last to the first.
-    fn stage(
-        &mut self,
-        plan: &Plan,
-        access: &Access,
-        all: &[Coordinate],
-        thread: Var,
-        threads: i64,
-        staging: &mut Staging,
-    ) -> ArrayId {
-        let used: Vec<&Coordinate> = all.iter().rev().filter(|c| uses(access, c.var)).collect();
-        let against = matches!(used[..], [outer, inner] if self.runs_along(access, outer.var, inner.var));
+    /// Makes the tile for one operand, whose subscripts are the copy and its coordinates from the last to the first.
+    fn stage(&mut self, plan: &Plan, operand: &Expr, all: &[Coordinate], staging: &mut Staging) -> ArrayId {
+        let used: Vec<&Coordinate> = all.iter().rev().filter(|c| uses(operand, c.var)).collect();
+        let against = matches!(used[..], [outer, inner] if self.runs_along(operand, outer.var, inner.var));
         let mut lens: Vec<i64> = used.iter().map(|c| c.len).collect();
+        let run = plan.sides[0].run;
         if against {
             // Padding spreads a column over the banks, and keeps runs aligned.
-            lens[1] += plan.sides[0].run;
+            lens[1] += run;
         }
-        let tile = self.array(access.ty, Storage::Tile, lens.into_iter().map(Expr::index));
+        let tile = self.array(operand.ty(), Storage::Tile, [plan.copies()].into_iter().chain(lens).map(Expr::index));
+        let beyond =
+            plan.nest.within_box() != Expr::TRUE || plan.split.is_some_and(|(split, _)| split.ragged.contains(&true));
 
         let count: i64 = used.iter().map(|c| c.len).product();
-        for pass in (0..count).step_by(threads as usize) {
-            let flat = (thread + pass).cast(Ty::U32);
-            let fast = used[if against { 0 } else { used.len() - 1 }].len;
-            let mut offsets: Vec<Expr> =
-                [&flat / fast, &flat % fast][2 - used.len()..].iter().map(|e| e.clone().cast(Ty::I64)).collect();
-            if against {
-                offsets.reverse();
+        for pass in (0..count).step_by(staging.threads as usize) {
+            let flat = (staging.thread + pass).cast(Ty::U32);
+            let positions = match used[..] {
+                [outer, inner] if against => {
+                    let piece = if run > 1 && outer.len % SECTOR == 0 { SECTOR } else { outer.len };
+                    vec![&flat % piece + &flat / (piece * inner.len) * piece, &flat / piece % inner.len]
+                }
+                [_, inner] => vec![&flat / inner.len, &flat % inner.len],
+                _ => vec![flat.clone()],
+            };
+            let positions: Vec<Expr> = positions.into_iter().map(|at| at.cast(Ty::I64)).collect();
+            let exists = if pass + staging.threads <= count { Expr::TRUE } else { flat.below(count) };
+            // A point beyond the end of its axis repeats the last one, so that only the loop's end needs a test.
+            let (mut point, mut in_loop) = (HashMap::new(), exists.clone());
+            for (c, at) in used.iter().zip(&positions) {
+                point.insert(c.var, if c.side.is_some() { c.at(at).lesser(&c.end - 1) } else { c.at(at) });
+                in_loop = in_loop & if c.side.is_some() { Expr::TRUE } else { c.at(at).below(&c.end) };
             }
-            let exists = if pass + threads <= count { Expr::TRUE } else { flat.below(count) };
-            let point: HashMap<Var, Expr> =
-                used.iter().zip(&offsets).map(|(c, offset)| (c.var, &c.first + offset)).collect();
-            let wanted = used.iter().fold(exists.clone(), |all, c| all & (&point[&c.var]).below(&c.end));
-            let value = self.region().declare(&mut staging.values, Expr::Const(access.ty, 0));
-            staging.fetches.push(self.fetch(plan.nest, access, &point, wanted, value));
-            staging.stores.push(Stmt::when(exists, vec![self.store(tile, offsets, value.into())]));
+            let value = self.region().declare(&mut staging.values, Expr::Const(operand.ty(), 0));
+            for (fetches, wanted) in staging.fetches.iter_mut().zip([exists.clone(), in_loop]) {
+                fetches.push(self.fetch(operand, &point, wanted, beyond, value));
+            }
+            let place = [staging.copy.into()].into_iter().chain(positions);
+            staging.stores.push(Stmt::when(exists, vec![self.store(tile, place, value.into())]));
         }
         tile
     }
 }
 
 /// One thread's share of filling the tiles: its variables, the loads into them, and the stores from them.
-#[derive(Default)]
 struct Staging {
+    thread: Var,
+    threads: i64,
+    /// Which tile of each pair is in use.
+    copy: Var,
     values: Block,
-    fetches: Block,
+    /// For a whole round of the loop, and for one at its edge.
+    fetches: [Block; 2],
     stores: Block,
 }

@@ -16,7 +16,7 @@ mod simd;
 mod team;
 
 use crate::compile::Remark;
-use crate::ir::{Array, ArrayId, Block, Expr, Origin, Region, Stmt, Storage, Ty, Var};
+use crate::ir::{Array, ArrayId, Block, Expr, Origin, Region, Stmt, Storage, Ty, Var, visit};
 use crate::model::{Model, work};
 use crate::schedule::{Nest, Step};
 use std::collections::BTreeSet;
@@ -106,6 +106,15 @@ impl Target<'_> {
 
     fn store(&self, array: ArrayId, index: impl IntoIterator<Item = Expr>, value: Expr) -> Stmt {
         Stmt::Store(self.model.region.element(array, index), value)
+    }
+
+    /// Appends one point's share of each phase, with variables of its own.
+    fn append_renamed<const N: usize>(&mut self, mut parts: [Block; N], phases: &mut [Block; N]) {
+        let names = visit::fresh_names(self.region(), &parts.concat());
+        for (part, phase) in parts.iter_mut().zip(phases) {
+            visit::rename(part, &names);
+            phase.append(part);
+        }
     }
 
     fn note(&mut self, at: Origin, message: impl Into<String>) {

@@ -3,7 +3,7 @@
 //! Only subscripts are looked at, so a min-plus product or a distance matrix is treated like a matrix product.
 
 use super::Target;
-use crate::ir::{Access, Block, Expr, For, Operators, Stmt, Storage, Ty, Unroll, Var, visit, visit::Effects};
+use crate::ir::{Access, Block, Expr, For, Operators, Ranges, Stmt, Storage, Ty, Unroll, Var, visit, visit::Effects};
 use crate::model::poly::Poly;
 use crate::schedule::Nest;
 use crate::schedule::leaves::can_abandon;
@@ -13,27 +13,38 @@ use std::collections::{BTreeSet, HashMap};
 
 /// The longest run of a loop's iterations that a tile holds for the sake of a hint.
 const MAX_UNROLL: u32 = 32;
+/// The most operands of a contraction, which is enough for a 3 x 3 filter, and the most nodes that one has.
+const MAX_OPERANDS: usize = 20;
+const MAX_NODES: usize = 200;
 
-/// A nest's body as `before; for l { .. }; after`, where all points of a tile run the same iterations of `l`.
+/// A nest's body as `before; for l { .. }; after`, where the points of a tile can run `l` in step.
 pub struct Split {
     pub before: Block,
     pub l: For,
     pub after: Block,
     /// The variables that `before` declares and that the rest uses.
     pub kept: Vec<Var>,
-    /// The loads of `l` whose subscripts are the axes, `l`'s variable and values from outside.
-    pub loads: Vec<Access>,
+    /// Loads of `l`, or arithmetic on them, that depend on the axes, `l`'s variable and values from outside alone.
+    pub operands: Vec<Expr>,
+    /// Whether the start and the end of `l` differ between the points of a tile.
+    pub ragged: [bool; 2],
 }
 
-/// A split whose loop has loads that do not depend on axis `x`, and others that do not depend on axis `y`.
+/// A split whose loop has operands that do not depend on axis `x`, and others that do not depend on axis `y`.
 pub struct Contraction {
     pub split: Split,
     pub y: usize,
     pub x: usize,
 }
 
-pub fn uses(access: &Access, var: Var) -> bool {
-    access.index.iter().any(|e| e.uses(&|v| v == var))
+pub fn uses(operand: &Expr, var: Var) -> bool {
+    operand.uses(&|v| v == var)
+}
+
+fn loads(expr: &Expr) -> Vec<&Access> {
+    let mut all = Vec::new();
+    expr.visit(&mut |e| all.extend(if let Expr::Load(access) = e { Some(access) } else { None }));
+    all
 }
 
 impl Split {
@@ -56,123 +67,212 @@ impl Split {
         effects.free().filter(|var| self.kept.contains(var)).map(|var| var.ty.bits().div_ceil(32)).sum::<u32>().max(1)
     }
 
+    /// The operations of one iteration, once the operands are at hand.
     pub fn operations(&self) -> f64 {
-        let mut count = 0.0;
-        visit::each(&self.l.body, &mut |stmt| count += crate::model::work::operations(stmt));
+        let mut body = self.l.body.clone();
+        replace_operands(&mut body, &self.operands.iter().map(|e| (e, self.l.var.into())).collect::<Vec<_>>());
+        let mut count = self.operands.len() as f64;
+        visit::each(&body, &mut |stmt| count += crate::model::work::operations(stmt));
         count
     }
 
-    /// The loop's body for a point that counts only if `inside`, with the loads in `tiles` replaced.
-    pub fn step(&self, tiles: &[(&Access, Expr)], inside: Expr) -> Block {
+    /// The iterations that some point of a box runs, and those that all do.
+    pub fn iterations(&self, points: Ranges) -> [[Expr; 2]; 2] {
+        let bounds = [&self.l.start, &self.l.end].map(|e| e.interval(points).expect("a split's bounds are monotone"));
+        let [[earliest, latest], [soonest, last]] = bounds;
+        [[earliest, last], [latest, soonest]]
+    }
+
+    /// The loop's body for a point that counts only if `inside`, with the operands in `tiles` replaced. At an `edge`,
+    /// the point may not have this iteration.
+    pub fn step(&self, tiles: &[(&Expr, Expr)], inside: Expr, edge: bool) -> Block {
         let mut body = self.l.body.clone();
-        let mut direct = false;
-        visit::each_access(&body, &mut |access, _| direct |= tiles.iter().all(|(staged, _)| *staged != access));
-        replace_loads(&mut body, tiles);
+        replace_operands(&mut body, &tiles.iter().map(|(e, _)| (*e, Expr::Const(e.ty(), 0))).collect::<Vec<_>>());
         // Arithmetic on the zeros that pad a tile does no harm.
-        let harmless = !direct && !visit::any(&body, &|stmt| stmt.is_check() || stmt.is_loop());
-        if harmless { body } else { vec![Stmt::when(inside, vec![Stmt::Unit(body)])] }
+        let direct = !Effects::of(&body).loaded.is_empty();
+        let harmless = !direct && !visit::any(&self.l.body, &|stmt| stmt.is_check() || stmt.is_loop());
+        let mut runs = if harmless { Expr::TRUE } else { inside };
+        let tests = [self.l.var.at_least(&self.l.start), self.l.var.below(&self.l.end)];
+        runs = tests.into_iter().zip(self.ragged).filter(|test| edge && test.1).fold(runs, |all, test| all & test.0);
+        body.clone_from(&self.l.body);
+        replace_operands(&mut body, tiles);
+        if runs == Expr::TRUE && harmless { body } else { vec![Stmt::when(runs, vec![Stmt::Unit(body)])] }
     }
 }
 
-pub fn replace_loads(block: &mut Block, tiles: &[(&Access, Expr)]) {
-    visit::replace(block, &mut |e| {
-        let Expr::Load(access) = e else { return None };
-        tiles.iter().find(|(staged, _)| *staged == access).map(|(_, value)| value.clone())
+pub fn replace_operands(block: &mut Block, tiles: &[(&Expr, Expr)]) {
+    visit::replace(block, &mut |e| tiles.iter().find(|(staged, _)| *staged == e).map(|(_, value)| value.clone()));
+}
+
+/// Writes out the variables of `body` whose values `wanted` accepts. The body stores nothing.
+fn inline(body: &mut Block, wanted: &dyn Fn(&Expr) -> bool) {
+    let (mutable, mut values) = (Effects::of(body).assigned, HashMap::new());
+    body.retain_mut(|stmt| {
+        visit::substitute(std::slice::from_mut(stmt), &values);
+        let Stmt::Let(var, value) = stmt else { return true };
+        let mut nodes = 0;
+        value.visit(&mut |_| nodes += 1);
+        let goes = !mutable.contains(var) && nodes <= MAX_NODES && wanted(value);
+        values.extend(goes.then(|| (*var, value.clone())));
+        !goes
     });
 }
 
+fn is_regular(l: &For) -> bool {
+    l.var.ty == Ty::I64 && !l.inclusive && l.step.as_int() == Some(1)
+}
+
 impl Target<'_> {
-    /// The loads that `block` always does, and that may be done ahead of it for a whole tile of `nest`.
-    pub(super) fn stageable(&self, nest: &Nest, block: &[Stmt], also: Option<Var>) -> Vec<Access> {
-        let effects = Effects::of(&nest.body);
-        let rectangular = nest.within_box() == Expr::TRUE;
-        let inner: BTreeSet<Var> = effects.declared.iter().copied().filter(|&var| Some(var) != also).collect();
-        let changed_here = Effects::of(block).stored;
-        let mut loads = Vec::new();
+    /// The loads that `block` always does, and that may be done ahead of it for a whole tile of `nest`. No array of
+    /// theirs is one that `earlier` code stores to.
+    pub(super) fn stageable(&self, nest: &Nest, block: &[Stmt], earlier: &[Stmt], also: Option<Var>) -> Vec<Expr> {
+        let (effects, stored) = (Effects::of(&nest.body), Effects::of(earlier).stored);
+        let declared = effects.declared.iter().copied().chain(Effects::of(block).declared);
+        let inner: BTreeSet<Var> = declared.filter(|&var| Some(var) != also).collect();
+        let mut found = Vec::new();
         for stmt in surely_run(block) {
             visit::own_accesses(stmt, &mut |access, writes| {
-                let regular =
-                    access.index.iter().all(|e| Poly::of(e).is_some() && !e.uses(&|var| inner.contains(&var)));
-                // Outside the nest's own points, another thread may be writing the element.
-                let stable =
-                    !changed_here.contains(&access.array) && (rectangular || !effects.stored.contains(&access.array));
+                let regular = access.index.iter().all(|e| !e.loads() && !e.uses(&|var| inner.contains(&var)));
                 let shared = self.model.region.array(access.array).storage != Storage::Local
                     || !effects.allocated.contains(&access.array);
-                if !writes && regular && stable && shared && !loads.contains(access) {
-                    loads.push(access.clone());
+                let load = Expr::Load(access.clone());
+                if !writes && regular && shared && !stored.contains(&access.array) && !found.contains(&load) {
+                    found.push(load);
                 }
             });
         }
-        loads
+        found
     }
 
-    /// Splits the body at a loop whose bounds depend on none of `tiled`.
-    pub(super) fn split(&self, nest: &Nest, tiled: &[Var]) -> Option<Split> {
+    /// One loop for all iterations of perfectly nested ones, such as those over a filter's channels, rows and columns.
+    fn merged(&mut self, l: &For, uniform: &dyn Fn(&Expr) -> bool) -> Option<For> {
+        let (Stmt::For(inner), values) = l.body.split_last()? else { return None };
+        let fixed = |l: &For| is_regular(l) && l.hints.unroll.is_none() && uniform(&l.start) && uniform(&l.end);
+        let movable = |stmt: &Stmt| matches!(stmt, Stmt::Let(_, value) if value.ty().is_int() && !value.loads());
+        let mutable = Effects::of(&l.body).assigned;
+        let constant = values.iter().all(movable) && Effects::of(values).free().all(|var| !mutable.contains(&var));
+        (fixed(l) && fixed(inner) && constant && Effects::of(values).declared.is_disjoint(&mutable)).then_some(())?;
+        let inner = self.merged(inner, uniform).unwrap_or_else(|| (**inner).clone());
+        let (both, len) = (self.counter(), &inner.end - &inner.start);
+        // Where it matters, no loop is empty.
+        let dense = len.replace(&mut |e| if let Expr::Select(parts) = e { Some(parts[1].clone()) } else { None });
+        let mut body = [values, &inner.body].concat();
+
+        // A subscript that runs on from one inner loop into the next needs no division.
+        let through = HashMap::from([(l.var, l.start.clone()), (inner.var, &inner.start + both)]);
+        let runs_on = |poly: Poly| Some(poly.slope(l.var)? == poly.slope(inner.var)?.times(&Poly::of(&dense)?)?);
+        visit::map_accesses(&mut body, &mut |access| {
+            for subscript in access.index.iter_mut().filter(|e| Poly::of(e).and_then(runs_on) == Some(true)) {
+                *subscript = subscript.substitute(&through);
+            }
+        });
+        let outer = (Expr::from(both).cast(Ty::U64) / len.clone().cast(Ty::U64)).cast(Ty::I64);
+        let own = [Stmt::Let(l.var, &l.start + &outer), Stmt::Let(inner.var, &inner.start + both - outer * &len)];
+        let end = l.count() * inner.count();
+        Some(For::new(both, Expr::index(0), end, [&own, &body[..]].concat(), l.origin))
+    }
+
+    /// Splits the body at a loop whose bounds depend on nothing in the body, and at most monotonely on `tiled`.
+    pub(super) fn split(&mut self, nest: &Nest, tiled: &[Var]) -> Option<Split> {
         let declared = Effects::of(&nest.body).declared;
-        let uniform = |e: &Expr| !e.loads() && !e.uses(&|var| declared.contains(&var) || tiled.contains(&var));
+        let outside = |e: &Expr| !e.loads() && !e.uses(&|var| declared.contains(&var));
+        let varies = |e: &Expr| e.uses(&|var| tiled.contains(&var));
+        let any_box: Vec<_> = tiled.iter().map(|&var| (var, [0, 1].map(Expr::index))).collect();
         nest.body.iter().enumerate().find_map(|(at, stmt)| {
             let (Stmt::For(l), before) = (stmt, &nest.body[..at]) else { return None };
+            let mut l = self.merged(l, &|e| outside(e) && !varies(e)).unwrap_or_else(|| (**l).clone());
             let effects = Effects::of(&l.body);
-            let regular = l.var.ty == Ty::I64
-                && !l.inclusive
-                && l.step.as_int() == Some(1)
-                && uniform(&l.start)
-                && uniform(&l.end);
+            let bounded = [&l.start, &l.end].iter().all(|e| outside(e) && e.interval(&any_box).is_some());
             let long =
                 l.trips().is_none_or(|trips| trips >= 8) && l.unroll_factor().is_none_or(|factor| factor <= MAX_UNROLL);
             let simple =
                 effects.stored.is_empty() && visit::escape(&l.body).is_none() && l.hints.unroll != Some(Unroll::Full);
             let self_contained = !can_abandon(before) && !before.iter().any(|s| matches!(s, Stmt::Alloc(_)));
-            (regular && long && simple && self_contained).then_some(())?;
+            (is_regular(&l) && bounded && long && simple && self_contained).then_some(())?;
 
+            let free = |var: Var| var == l.var || !(declared.contains(&var) || effects.declared.contains(&var));
+            inline(&mut l.body, &|e| e.ty().is_int() && !e.loads() && !e.uses(&|var| !free(var)));
             let later: Vec<Var> = Effects::of(&nest.body[at..]).free().collect();
             let kept = before.iter().filter_map(Stmt::declares).filter(|var| later.contains(var)).collect();
-            let mut loads = self.stageable(nest, &l.body, Some(l.var));
-            loads.retain(|access| uses(access, l.var));
+            // A tile of a ragged loop holds elements that no point reads, and that another thread may be writing.
+            let ragged = [varies(&l.start), varies(&l.end)];
+            let earlier = if ragged.contains(&true) { &nest.body } else { before };
+            let operands = self.stageable(nest, &l.body, earlier, Some(l.var));
             let split =
-                Split { before: before.to_vec(), l: (**l).clone(), after: nest.body[at + 1..].to_vec(), kept, loads };
-            (!split.loads.is_empty()).then_some(split)
+                Split { before: before.to_vec(), after: nest.body[at + 1..].to_vec(), kept, operands, ragged, l };
+            split.operands.iter().any(|operand| uses(operand, split.l.var)).then_some(split)
         })
     }
 
-    pub(super) fn contraction(&self, nest: &Nest) -> Option<Contraction> {
+    pub(super) fn contraction(&mut self, nest: &Nest) -> Option<Contraction> {
         let x = nest.axes.len() - 1;
         let long = |at: usize| nest.axes[at].len().as_int().is_none_or(|len| len >= 8);
         (nest.axes.iter().all(|axis| axis.unroll.is_none()) && long(x)).then_some(())?;
         (0..x).rev().filter(|&y| long(y)).find_map(|y| {
             let (down, across) = (nest.axes[y].var, nest.axes[x].var);
             let mut split = self.split(nest, &[down, across])?;
-            split.loads.retain(|access| uses(access, down) != uses(access, across));
-            let both = [down, across].iter().all(|&var| split.loads.iter().any(|access| uses(access, var)));
-            (both && split.loads.len() <= 8 && split.registers() <= 8).then_some(Contraction { split, y, x })
+            let mut inner = Effects::of(&nest.body).declared;
+            inner.extend(Effects::of(&split.l.body).declared);
+            inner.remove(&split.l.var);
+
+            // Arithmetic on one side's loads, as in `alpha * a[i][k]`, is done once, on the way into the tile.
+            let stageable = std::mem::take(&mut split.operands);
+            let one_sided = |e: &Expr| {
+                !(uses(e, down) && uses(e, across))
+                    && !e.uses(&|var| inner.contains(&var))
+                    && !e.any(&|part| matches!(part, Expr::Load(_)) && !stageable.contains(part))
+            };
+            inline(&mut split.l.body, &one_sided);
+            visit::each(&split.l.body, &mut |stmt| {
+                let mut pending = stmt.exprs();
+                while let Some(e) = pending.pop() {
+                    if !(e.loads() && one_sided(e) && e.ty() != Ty::Bool && e.ty().bits() <= 64) {
+                        pending.extend(e.children());
+                    } else if uses(e, split.l.var) && !split.operands.contains(e) {
+                        split.operands.push(e.clone());
+                    }
+                }
+            });
+            let both = [down, across].iter().all(|&var| split.operands.iter().any(|operand| uses(operand, var)));
+            (both && split.operands.len() <= MAX_OPERANDS && split.registers() <= 8).then_some(Contraction {
+                split,
+                y,
+                x,
+            })
         })
     }
 
-    /// Whether `access` moves less along `a` than along `b`.
-    pub(super) fn runs_along(&self, access: &Access, a: Var, b: Var) -> bool {
-        let rank = |var| match Along::new(&self.model.region, &[], var).stride(access) {
-            Stride::Unit => 0,
-            Stride::Short => 1,
-            Stride::Long | Stride::Unknown => 2,
-            Stride::Zero => 3,
+    /// Whether `operand` moves less along `a` than along `b`.
+    pub(super) fn runs_along(&self, operand: &Expr, a: Var, b: Var) -> bool {
+        let rank = |var| {
+            let along = Along::new(&self.model.region, &[], var);
+            let ranks = loads(operand).into_iter().filter_map(|access| match along.stride(access) {
+                Stride::Zero => None,
+                Stride::Unit => Some(0),
+                Stride::Short => Some(1),
+                Stride::Long | Stride::Unknown => Some(2),
+            });
+            ranks.max().unwrap_or(3)
         };
         rank(a) < rank(b)
     }
 
-    /// Sets `target` to the element that `access` names at `point`, if `wanted` holds.
+    /// Sets `target` to the value of `operand` at `point`, if `wanted` holds. The guards vouch only for what the nest
+    /// itself reads, so a tile that may reach `beyond` that tests its subscripts.
     pub(super) fn fetch(
         &self,
-        nest: &Nest,
-        access: &Access,
+        operand: &Expr,
         point: &HashMap<Var, Expr>,
         wanted: Expr,
+        beyond: bool,
         target: Var,
     ) -> Stmt {
-        let access = Access { index: access.index.iter().map(|e| e.substitute(point)).collect(), ..*access };
-        let dims = access.index.iter().zip(&self.model.region.array(access.array).dims);
-        // The guards vouch only for the nest's own points.
-        let exists =
-            dims.filter(|_| nest.within_box() != Expr::TRUE).fold(wanted, |all, (e, dim)| all & e.below(&dim.len));
-        Stmt::when(exists, vec![Stmt::set(target, Expr::Load(access))])
+        let operand = operand.substitute(point);
+        let mut exists = wanted;
+        for access in loads(&operand).into_iter().filter(|_| beyond) {
+            let dims = access.index.iter().zip(&self.model.region.array(access.array).dims);
+            exists = dims.fold(exists, |all, (e, dim)| all & e.below(&dim.len));
+        }
+        Stmt::when(exists, vec![Stmt::set(target, operand)])
     }
 }

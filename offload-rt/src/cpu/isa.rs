@@ -44,3 +44,17 @@ impl Isa {
         }
     }
 }
+
+/// The size of one core's second-level cache, or the least that a processor in use has.
+pub(super) fn cache_bytes() -> u64 {
+    static BYTES: std::sync::LazyLock<u64> = std::sync::LazyLock::new(|| {
+        #[cfg(target_arch = "x86_64")]
+        #[allow(unused_unsafe)]
+        // SAFETY: every x86-64 processor has the instruction, and both makers give the KiB in this leaf.
+        let reported = unsafe { std::arch::x86_64::__cpuid(0x8000_0006) }.ecx >> 16;
+        #[cfg(not(target_arch = "x86_64"))]
+        let reported = 0u32;
+        u64::from(reported.clamp(256, 4096)) << 10
+    });
+    *BYTES
+}

@@ -35,8 +35,11 @@ struct CpuHost {
 /// The region's guards must have passed for `slots`, and `addresses` must point at those of its buffers, on the host.
 #[inline]
 pub(crate) unsafe fn run(region: &Region, isa: Isa, slots: *mut u128, addresses: *const u64) -> Finished {
-    let mut host =
-        CpuHost { abi: Host { buffers: addresses, launch, alloc, read }, kernels: 0, allocations: Vec::new() };
+    let mut host = CpuHost {
+        abi: Host { buffers: addresses, launch, alloc, read, threads: threads_for, cached },
+        kernels: 0,
+        allocations: Vec::new(),
+    };
     // SAFETY: the caller vouches for the arguments, and `Settings` holds only levels that this processor has.
     let status = unsafe { (region.entry)(isa.mode(), slots, &raw mut host as *mut c_void) };
     Finished { status, kernels: host.kernels }
@@ -52,13 +55,19 @@ unsafe extern "C" fn launch(host: *mut Host, launch: *const Launch) {
     let (args, scratch, tasks) = (launch.args as usize, launch.scratch as usize, launch.grid[0]);
     // SAFETY: the arguments outlive the launch, each task runs once, and the scratch is as large as was asked.
     let body = |first, end| with_scratch(scratch, |scratch| unsafe { kernel(args as *const u64, first, end, scratch) });
-    let useful_threads = launch.work / WORK_PER_THREAD;
-    if useful_threads < 2 || tasks < 2 {
-        body(0, tasks);
-    } else {
-        let threads = useful_threads.min(threads() as u64);
-        team::spread(tasks, threads, launch.work / threads / WORK_PER_CHUNK, &body);
+    match if tasks < 2 { 1 } else { threads_for(&raw mut host.abi, launch.work) } {
+        1 => body(0, tasks),
+        threads => team::spread(tasks, threads, launch.work / threads / WORK_PER_CHUNK, &body),
     }
+}
+
+pub(crate) extern "C" fn threads_for(_: *mut Host, work: u64) -> u64 {
+    let useful = work / WORK_PER_THREAD;
+    if useful < 2 { 1 } else { useful.min(threads() as u64) }
+}
+
+pub(crate) extern "C" fn cached(_: *mut Host, bytes: u64) -> u64 {
+    isa::cache_bytes() / bytes.max(1)
 }
 
 unsafe extern "C" fn alloc(host: *mut Host, bytes: u64, zeroed: u64) -> u64 {

@@ -44,7 +44,14 @@ pub(crate) unsafe fn run(
     addresses: &[u64],
 ) -> Result<Finished, RunError> {
     let mut host = GpuHost {
-        abi: Host { buffers: addresses.as_ptr(), launch, alloc, read },
+        abi: Host {
+            buffers: addresses.as_ptr(),
+            launch,
+            alloc,
+            read,
+            threads: crate::cpu::threads_for,
+            cached: crate::cpu::cached,
+        },
         gpu,
         kernels,
         parameters: Vec::new(),
