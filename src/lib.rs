@@ -22,6 +22,7 @@ mod devices;
 mod process;
 mod random;
 mod timing;
+pub mod with_rayon;
 
 pub use counts::{Event, Totals, launches};
 pub use devices::{everywhere, launches_everywhere, matches_plain, on_cpu, panic_message};

@@ -1,5 +1,7 @@
 //! Counts each of the 256 values of a byte.
 
+use offload_suite::with_rayon;
+
 use crate::arrays::Array;
 use crate::inputs::{Inputs, zeros};
 use crate::problem::{Case, Problem, Size};
@@ -12,23 +14,10 @@ fn histogram(n: usize, bytes: &Array<u8>, counts: &mut Array<u32>) {
     }
 }
 
-fn with_rayon(bytes: &[u8], counts: &mut [u32]) {
-    use rayon::prelude::*;
-
-    let count = |chunk: &[u8]| {
-        let mut own = [0u32; 256];
-        chunk.iter().for_each(|&byte| own[usize::from(byte)] += 1);
-        own
-    };
-    let total =
-        bytes.par_chunks(1 << 17).map(count).reduce(|| [0; 256], |a, b| std::array::from_fn(|at| a[at] + b[at]));
-    counts.iter_mut().zip(total).for_each(|(count, more)| *count += more);
-}
-
 pub fn problem(size: &Size) -> Box<dyn Case> {
     let [n] = size.pick([10_000], [1 << 26], [3_000_017]);
     let mut inputs = Inputs::new();
     let arrays = (inputs.integers(n, 256), zeros(256));
     Problem::new(&[n], n, arrays, move |(bytes, counts)| histogram(n, bytes, counts))
-        .rayon(move |(bytes, counts)| with_rayon(bytes, counts))
+        .rayon(move |(bytes, counts)| with_rayon::histogram(bytes, counts))
 }

@@ -1,5 +1,7 @@
 //! `y += a x`
 
+use offload_suite::with_rayon;
+
 use crate::arrays::Array;
 use crate::inputs::Inputs;
 use crate::problem::{Case, Problem, Size};
@@ -12,20 +14,12 @@ fn saxpy(n: usize, a: f32, x: &Array<f32>, y: &mut Array<f32>) {
     }
 }
 
-fn with_rayon(a: f32, x: &[f32], y: &mut [f32]) {
-    use rayon::prelude::*;
-
-    y.par_chunks_mut(1 << 15)
-        .zip(x.par_chunks(1 << 15))
-        .for_each(|(y, x)| y.iter_mut().zip(x).for_each(|(y, x)| *y += a * x));
-}
-
 pub fn problem(size: &Size) -> Box<dyn Case> {
     let [n] = size.pick([10_000], [1 << 25], [3_000_017]);
     let mut inputs = Inputs::new();
     let arrays = (inputs.f32s(n), inputs.f32s(n));
     Problem::new(&[n], 2 * n, arrays, move |(x, y)| saxpy(n, 1.5, x, y))
-        .rayon(move |(x, y)| with_rayon(1.5, x, y))
+        .rayon(move |(x, y)| with_rayon::saxpy(1.5, x, y))
         .bytes(12 * n)
         .tolerance(1e-6)
 }
