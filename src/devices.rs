@@ -1,5 +1,6 @@
 //! Runs one body on every kind of device.
 
+use std::any::Any;
 use std::fmt::Debug;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
@@ -70,6 +71,11 @@ fn launching<R>(device: Device, body: impl FnOnce() -> R) -> R {
 #[track_caller]
 pub fn panic_message<R>(body: impl FnOnce() -> R) -> String {
     let Err(payload) = catch_unwind(AssertUnwindSafe(body)) else { panic!("expected a panic") };
+    message_of(payload)
+}
+
+/// The message of a panic that was caught.
+pub fn message_of(payload: Box<dyn Any + Send>) -> String {
     match payload.downcast::<String>() {
         Ok(message) => *message,
         Err(other) => other.downcast_ref::<&str>().expect("a panic with a message").to_string(),

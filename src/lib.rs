@@ -25,7 +25,7 @@ mod timing;
 pub mod with_rayon;
 
 pub use counts::{Event, Totals, launches};
-pub use devices::{everywhere, launches_everywhere, matches_plain, on_cpu, panic_message};
+pub use devices::{everywhere, launches_everywhere, matches_plain, message_of, on_cpu, panic_message};
 pub use process::Process;
 pub use random::Random;
 pub use timing::{Seconds, device_of, race};

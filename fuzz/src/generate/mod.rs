@@ -1,0 +1,97 @@
+//! Makes a random program from a seed.
+//!
+//! Subscripts mostly follow each array's shape, and a nest mostly reads arrays that it does not write. Wholly random
+//! ones would leave few loops parallel, and test only the plain code.
+
+mod expressions;
+mod statements;
+
+use offload_suite::Random;
+
+use crate::program::Program;
+
+const INTEGERS: [&str; 8] = ["u8", "i8", "u16", "i16", "u32", "i32", "u64", "i64"];
+
+/// A loop's counter, which lies in `low..=extent`.
+#[derive(Clone)]
+struct Counter {
+    name: &'static str,
+    low: usize,
+    extent: &'static str,
+}
+
+struct Generator {
+    random: Random,
+    /// The element types of `a`, `b` and `c`, and of `u`.
+    t: &'static str,
+    u: &'static str,
+    reassociate: bool,
+    overflow_checks: bool,
+    /// How deeply loops may nest.
+    depth: usize,
+    /// The dimensions of `a`, `b`, `c` and `u`.
+    ranks: [usize; 4],
+    /// The array that the current nest writes most.
+    target: &'static str,
+    counters: Vec<Counter>,
+    /// The values of type `t` in scope.
+    values: Vec<String>,
+    names: usize,
+}
+
+/// Whether the program of this seed is built with overflow checks. Neighbours agree, so that they can share a build.
+pub fn has_overflow_checks(seed: u64) -> bool {
+    (seed / 10).is_multiple_of(2)
+}
+
+pub fn program(seed: u64) -> Program {
+    let mut random = Random(Random(seed).bits());
+    let reassociate = random.below(8) == 0;
+    let depth = [1, 1, 2, 2, 2, 2, 3, 3, 3, 4][random.below(10)];
+    let u = INTEGERS[random.below(8)];
+    let t = if reassociate { "f64" } else { ["f32", "f64", "i32", INTEGERS[random.below(8)]][random.below(4)] };
+    let ranks = [(); 4].map(|()| depth.min([1, 2, 2, 2, 2, 3][random.below(6)]));
+    let mut generator = Generator {
+        random,
+        t,
+        u,
+        reassociate,
+        overflow_checks: has_overflow_checks(seed),
+        depth,
+        ranks,
+        target: "a",
+        counters: Vec::new(),
+        values: vec!["s".into()],
+        names: 0,
+    };
+    let helper = format!("if x < y {{ {} }} else {{ {} }}", generator.combine("x", "y"), generator.combine("y", "x"));
+    Program { seed, types: [t, u], reassociate, depth, helper, body: generator.function() }
+}
+
+impl Generator {
+    fn percent(&mut self, chance: usize) -> bool {
+        self.random.below(100) < chance
+    }
+
+    fn pick<T: Clone>(&mut self, choices: &[T]) -> T {
+        choices[self.random.below(choices.len())].clone()
+    }
+
+    fn is_float(&self) -> bool {
+        self.t.starts_with('f')
+    }
+
+    fn fresh_name(&mut self) -> String {
+        self.names += 1;
+        format!("t{}", self.names)
+    }
+
+    /// Runs `body`, and then forgets the counters and values that it declared.
+    fn scoped<R>(&mut self, body: impl FnOnce(&mut Self) -> R) -> R {
+        let (counters, values) = (self.counters.len(), self.values.len());
+        let result = body(self);
+        self.counters.truncate(counters);
+        self.values.truncate(values);
+        result
+    }
+}

@@ -1,0 +1,171 @@
+//! Loops and what they hold.
+
+use super::{Counter, Generator};
+use crate::program::Statement::{self, Block, Let, Line};
+
+fn block(head: String, body: Vec<Statement>) -> Statement {
+    Block { hint: None, head, body }
+}
+
+impl Generator {
+    pub(super) fn function(&mut self) -> Vec<Statement> {
+        let scratch = Let(format!("let mut scratch = [s; {}];", self.pick(&[3, 4, 8])));
+        let nests = |this: &mut Self| (0..this.pick(&[1, 1, 2, 2, 3])).map(|_| this.nest()).collect::<Vec<_>>();
+        if self.percent(15) {
+            return vec![scratch, block("for _ in 0..k % 4 + 1".into(), nests(self))];
+        }
+        [vec![scratch], nests(self)].concat()
+    }
+
+    fn nest(&mut self) -> Statement {
+        self.target = self.pick(&["a", "b"]);
+        if self.percent(15) { self.scoped(Self::over_iterators) } else { self.counted(Self::loop_body) }
+    }
+
+    fn range(&mut self) -> (String, Counter) {
+        let name = ["i", "j", "l", "p"][self.counters.len()];
+        let extent =
+            if self.percent(65) { ["n", "m", "k", "m"][self.counters.len()] } else { self.pick(&["n", "m", "k"]) };
+        let (outer, low) = (self.counter(), self.pick(&[0, 0, 0, 1, 1, 2]));
+        let (range, extent) = match self.random.below(16) {
+            0 => (format!("{low}..={extent}"), extent),
+            1 | 2 => (format!("{low}..{extent}.saturating_sub(1)"), extent),
+            3 => (format!("{low}..{extent} / 2"), extent),
+            4 => (format!("{low}..{extent}.min(m)"), extent),
+            5 if name != "i" => (format!("{low}..4usize"), "4usize"),
+            6 | 7 => (format!("{low}..{}", outer.name), outer.extent),
+            8 if name != "i" => (format!("{} + {low}..{extent}", outer.name), extent),
+            _ => (format!("{low}..{extent}"), extent),
+        };
+        let range = match self.random.below(14) {
+            0 | 1 => format!("({range}).rev()"),
+            2 => format!("({range}).step_by({})", self.pick(&[2, 3])),
+            _ => range,
+        };
+        (range, Counter { name, low, extent })
+    }
+
+    fn counted(&mut self, body: impl FnOnce(&mut Self) -> Vec<Statement>) -> Statement {
+        let (range, counter) = self.range();
+        let hint =
+            self.percent(10).then(|| self.pick(&["#[unroll(2)]", "#[unroll(3)]", "#[unroll(4)]", "#[nounroll]"]));
+        let head = format!("for {} in {range}", counter.name);
+        let body = self.scoped(|this| {
+            this.counters.push(counter);
+            body(this)
+        });
+        Block { hint, head, body }
+    }
+
+    fn loop_body(&mut self) -> Vec<Statement> {
+        let can_nest = self.counters.len() < self.depth;
+        if can_nest && self.percent(60) {
+            return vec![self.counted(Self::loop_body)];
+        }
+        (0..self.pick(&[1, 1, 1, 2, 2, 3])).flat_map(|_| self.statements(can_nest)).collect()
+    }
+
+    fn store(&mut self, value: &str) -> Statement {
+        let is_varied = self.percent(15);
+        let place = self.element(self.target, is_varied);
+        Line(if self.percent(40) {
+            self.accumulate(&place, value, self.is_float())
+        } else {
+            format!("{place} = {value};")
+        })
+    }
+
+    fn statements(&mut self, can_nest: bool) -> Vec<Statement> {
+        let (value, name, is_float) = (self.value(2), self.fresh_name(), self.is_float());
+        let (counter, target, t) = (self.counter().name, self.target, self.t);
+        let integer = format!("({} as {})", self.value(1), self.u);
+        match self.random.below(if can_nest { 70 } else { 44 }) {
+            0..3 => {
+                self.values.push(name.clone());
+                vec![Let(format!("let {name} = {value};")), self.store(&name)]
+            }
+            3..6 => {
+                let head = format!("if {}", self.condition());
+                vec![block(head, self.scoped(|this| this.statements(can_nest)))]
+            }
+            6 | 7 => vec![Line(self.accumulate("total", &value, is_float))],
+            8 => vec![Line(self.accumulate("count", &integer, false))],
+            9 => vec![Line(self.accumulate("total", &value, is_float)), self.store("total")],
+            10 => vec![Line(format!("last = {value};")), self.store("last")],
+            11 => {
+                let head = format!("if {name} {} best", self.pick(&["<", "<=", ">", ">="]));
+                let found = vec![Line(format!("best = {name};")), Line(format!("at = {counter};"))];
+                vec![Let(format!("let {name} = {value};")), block(head, found)]
+            }
+            12 => {
+                let bin = self.pick(&[format!("u[picks[{counter}]]"), format!("u[{integer} as u8 as usize]")]);
+                vec![Line(self.accumulate(&bin, &format!("1{}", self.u), false))]
+            }
+            13 => vec![Line(self.accumulate(&format!("{target}[picks[{counter}]]"), &value, is_float))],
+            14 => {
+                let append = vec![Line(format!("{target}[cursor] = {value};")), Line("cursor += 1;".into())];
+                if self.percent(60) { vec![block(format!("if {}", self.condition()), append)] } else { append }
+            }
+            15 => vec![Line(format!("{} = {integer};", self.element("u", false)))],
+            16 => {
+                let exit = Line(self.pick(&["continue;", "continue;", "break;"]).into());
+                vec![block(format!("if {}", self.condition()), vec![exit]), self.store(&value)]
+            }
+            17 => {
+                let fill = (0..3).map(|slot| Line(format!("scratch[{slot}] = {};", self.value(1)))).collect();
+                [fill, vec![self.store(&format!("scratch[{counter} % 3]"))]].concat()
+            }
+            18 => {
+                let halve = vec![Let("left /= 2;".into()), Line(format!("{name} = {};", self.combine(&name, "s")))];
+                let start = Let(format!("let (mut {name}, mut left) = ({value}, {counter});"));
+                vec![start, block("while left > 0".into(), halve), self.store(&name)]
+            }
+            19 => {
+                self.target = if target == "a" { "b" } else { "a" };
+                let store = self.store(&value);
+                self.target = target;
+                vec![store]
+            }
+            20 if self.percent(30) => vec![Line(format!("assert!({counter} != 13 || {});", self.condition()))],
+            44..60 => {
+                let start =
+                    Let(format!("let mut {name}: {t} = {};", if self.percent(50) { value } else { self.literal() }));
+                let fold = self.counted(|this| {
+                    let term = this.value(2);
+                    vec![Line(this.accumulate(&name, &term, is_float))]
+                });
+                self.values.push(name.clone());
+                vec![start, fold, self.store(&name)]
+            }
+            60.. => vec![self.counted(Self::loop_body)],
+            _ => vec![self.store(&value)],
+        }
+    }
+
+    /// A loop or a chain that has no counter to index with.
+    fn over_iterators(&mut self) -> Statement {
+        let (target, t, u) = (self.target, self.t, self.u);
+        let part =
+            self.pick(&[".take(n)", ".take(m).rev()", ".skip(1).take(n)", ".take(n).step_by(2)", ".skip(k)", ""]);
+        let (pair, single) = (self.combine("x", "y"), self.combine("x", "s"));
+        let each = |head: String, names: &str| {
+            block(head, vec![Let(format!("let (x, y) = {names};")), Line(format!("*to = {pair};"))])
+        };
+        match self.random.below(7) {
+            0 => each(format!("for (to, from) in {target}.iter_mut().zip(c){part}"), "(*to, *from)"),
+            1 => each(format!("for (i, to) in {target}.iter_mut().enumerate(){part}"), &format!("(*to, i as {t})")),
+            2 => each(format!("for (to, near) in {target}.iter_mut().zip(c.windows(3)){part}"), "(near[0], near[2])"),
+            3 => {
+                let chunks = self.pick(&["chunks", "chunks_exact"]);
+                let inner = each("for (to, from) in row.iter_mut().zip(other)".into(), "(other[0], *from)");
+                block(format!("for (row, other) in {target}.{chunks}_mut(w).zip(c.{chunks}(w)){part}"), vec![inner])
+            }
+            4 => Line(format!("{target}.iter_mut(){part}.for_each(|to| {{ let x = *to; *to = {single}; }});")),
+            5 => Line(format!("count = c.iter(){part}.filter(|&&x| x > s).count() as {u};")),
+            _ => {
+                let step = self.accumulate("sum", &single, self.is_float());
+                Line(format!("total = c.iter(){part}.fold(total, |mut sum, &x| {{ {step} sum }});"))
+            }
+        }
+    }
+}

@@ -1,0 +1,133 @@
+//! The differential fuzzer. See `docs/fuzzer.md`.
+
+mod batch;
+mod generate;
+mod program;
+
+use std::ops::Range;
+use std::process::ExitCode;
+use std::sync::Mutex;
+use std::{io, thread};
+
+use batch::{Bench, Fault, Libraries};
+use program::Program;
+
+const USAGE: &str = "\
+usage: offload-fuzz [--first SEED] [--count N] [--jobs N] [--no-shrink] [--print]
+
+Builds the programs of the seeds from SEED (default 0), N of them (default 100), and compares each with its plain
+build, on the CPU kernels and on the simulator. --print only shows their source.";
+
+struct Options {
+    seeds: Range<u64>,
+    jobs: usize,
+    shrink: bool,
+    print: bool,
+}
+
+#[derive(Default)]
+struct Tally {
+    passed: usize,
+    failed: usize,
+    /// The programs that launched a parallel kernel on the CPU, and on the simulator.
+    launched: [usize; 2],
+}
+
+fn main() -> ExitCode {
+    let outcome = parse(std::env::args().skip(1)).and_then(|options| fuzz(&options).map_err(|error| error.to_string()));
+    match outcome {
+        Ok(true) => ExitCode::SUCCESS,
+        Ok(false) => ExitCode::FAILURE,
+        Err(message) => {
+            eprintln!("error: {message}");
+            ExitCode::from(2)
+        }
+    }
+}
+
+fn parse(mut arguments: impl Iterator<Item = String>) -> Result<Options, String> {
+    let (mut first, mut count, mut shrink, mut print) = (0, 100, true, false);
+    let mut jobs = thread::available_parallelism().map_or(1, usize::from);
+    while let Some(argument) = arguments.next() {
+        let mut number =
+            || arguments.next().and_then(|text| text.parse::<u32>().ok()).ok_or(format!("{argument} needs a number"));
+        match argument.as_str() {
+            "--first" => first = u64::from(number()?),
+            "--count" => count = u64::from(number()?),
+            "--jobs" => jobs = number()?.max(1) as usize,
+            "--no-shrink" => shrink = false,
+            "--print" => print = true,
+            _ => return Err(format!("there is no option {argument}\n\n{USAGE}")),
+        }
+    }
+    Ok(Options { seeds: first..first + count, jobs, shrink, print })
+}
+
+/// Whether no program failed, and over half launched a parallel kernel.
+fn fuzz(options: &Options) -> io::Result<bool> {
+    let programs: Vec<Program> = options.seeds.clone().map(generate::program).collect();
+    if options.print {
+        programs.iter().for_each(|program| println!("// seed {}\n{}", program.seed, program.source(true)));
+        return Ok(true);
+    }
+
+    let libraries = Libraries::build()?;
+    let batches =
+        programs.chunk_by(|a, b| generate::has_overflow_checks(a.seed) == generate::has_overflow_checks(b.seed));
+    let (batches, tally) = (Mutex::new(batches), Mutex::new(Tally::default()));
+    let work = |number| -> io::Result<()> {
+        let bench = Bench::new(&libraries, number)?;
+        let next = || batches.lock().expect("no worker panics").next();
+        while let Some(batch) = next() {
+            for (program, verdict) in batch.iter().zip(bench.judge(batch)?) {
+                let launched = verdict.as_ref().ok().copied();
+                if let Err(fault) = verdict {
+                    report(&bench, program.clone(), fault, options.shrink)?;
+                }
+                tally.lock().expect("no worker panics").add(launched);
+            }
+        }
+        Ok(())
+    };
+    thread::scope(|scope| {
+        let workers: Vec<_> = (0..options.jobs).map(|number| scope.spawn(move || work(number))).collect();
+        workers.into_iter().try_for_each(|worker| worker.join().expect("no worker panics"))
+    })?;
+
+    let Tally { passed, failed, launched: [cpu, simulator] } = tally.into_inner().expect("no worker panics");
+    println!(
+        "Of {} programs, {cpu} launched a parallel kernel on the CPU and {simulator} on the simulator.",
+        programs.len()
+    );
+    println!("fuzz: {passed} passed, {failed} failed");
+    // A few programs say nothing about the share.
+    Ok(failed == 0 && (programs.len() < 50 || 2 * cpu.min(simulator) > programs.len()))
+}
+
+impl Tally {
+    fn add(&mut self, launched: Option<[bool; 2]>) {
+        *(if launched.is_some() { &mut self.passed } else { &mut self.failed }) += 1;
+        for (count, launched) in self.launched.iter_mut().zip(launched.unwrap_or_default()) {
+            *count += usize::from(launched);
+        }
+    }
+}
+
+/// Prints a failing program, after taking statements away for as long as it still fails at the same stage.
+fn report(bench: &Bench, mut program: Program, mut fault: Fault, shrink: bool) -> io::Result<()> {
+    let mut at = 0;
+    while let Some(smaller) = program.smaller().into_iter().nth(at).filter(|_| shrink) {
+        match bench.judge(std::slice::from_ref(&smaller))?.pop() {
+            Some(Err(same)) if same.stage == fault.stage => (program, fault) = (smaller, same),
+            _ => at += 1,
+        }
+    }
+    let checks = if generate::has_overflow_checks(program.seed) { "on" } else { "off" };
+    let Fault { stage, message } = fault;
+    println!(
+        "FAILED: seed {} ({stage:?}, overflow checks {checks})\n{message}\n\n{}",
+        program.seed,
+        program.source(true)
+    );
+    Ok(())
+}
