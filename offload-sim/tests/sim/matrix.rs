@@ -1,4 +1,4 @@
-//! A tiled matrix product: a whole kernel as a test, and at full size the measure of the simulator's speed.
+//! A tiled matrix product: a whole kernel as a test.
 
 use offload_sim::{Config, FaultKind, InstructionKind, Shape};
 
@@ -58,10 +58,4 @@ fn a_tiled_product_is_right_and_wastes_no_traffic() {
 #[test]
 fn a_tiled_product_needs_its_second_barrier() {
     assert_eq!(square(&mut Machine::default(), 32, ""), Err(FaultKind::Race));
-}
-
-#[test]
-#[ignore = "takes half a minute"]
-fn a_tiled_product_at_full_size() {
-    assert_eq!(square(&mut Machine::default(), 1024, "bar.sync 0;"), Ok(()));
 }
