@@ -1,6 +1,7 @@
 #!/usr/bin/env python3
 """Compile the CUDA peers with nvcc, and check the arithmetic of their sequential build. Needs no GPU."""
 
+import argparse
 import subprocess
 import sys
 import tempfile
@@ -33,12 +34,14 @@ def build_sequential(folder: Path) -> Path:
 
 
 def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("program", type=Path, help="any build of offload-bench")
+    program = parser.parse_args().program.resolve()
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         build_cuda(folder, "sm_90")
         build_cublas(folder)
         peer = f"cuda={build_sequential(folder)}"
-        program = suite.build("", [])
         results = [suite.measure(program, k, peer, ["--seconds", "0"]) for k in suite.kernels_of(program, "small")]
     checked = [result for result in results if result]
     wrong = sum(result.is_failure for result in checked)
