@@ -17,13 +17,14 @@ impl Checker<'_> {
 
     /// A block, whose value is coerced to `want`.
     pub(super) fn block(&mut self, block: &syn::Block, want: Option<&Type>) -> Node {
-        let outer = (self.innermost, self.env.scope);
+        let outer = (self.innermost, self.env.scope, self.statement_start);
         if !self.is_library {
             self.env.scope = self.program.source.block_scope(outer.1, &block.stmts);
         }
         let (mut written, mut statements, mut has_value) = (Vec::new(), Vec::new(), false);
         for (position, statement) in block.stmts.iter().enumerate() {
             let (first, mentioned, innermost) = (statements.len(), self.outline.mentions.len(), self.innermost);
+            self.statement_start = mentioned;
             has_value = self.statement(statement, (position + 1 == block.stmts.len()).then_some(want), &mut statements);
             if self.is_annotated {
                 let mentions = mentioned..self.outline.mentions.len();
@@ -35,7 +36,7 @@ impl Checker<'_> {
                 });
             }
         }
-        (self.innermost, self.env.scope) = outer;
+        (self.innermost, self.env.scope, self.statement_start) = outer;
         if self.is_annotated {
             self.outline.blocks.insert(block, written);
         }

@@ -4,11 +4,11 @@ use syn::PathArguments;
 
 use super::Checker;
 use super::infer::Class;
-use super::traits::Obligation;
+use super::traits::{Goal, Obligation};
 use crate::front::program::Outcome;
 use crate::front::tree::{Kind, Node};
 use crate::front::types::{Head, Instance, Mutability, Type};
-use crate::source::{ItemId, Syntax};
+use crate::source::{ItemId, ItemKind, Syntax};
 
 impl Checker<'_> {
     pub(super) fn coerce_for(&mut self, node: Node, want: Option<&Type>) -> Node {
@@ -74,7 +74,14 @@ impl Checker<'_> {
 
     /// A function, constant or static, given the generic arguments of its impl or trait and those written for it.
     pub(super) fn instantiate(&mut self, item: ItemId, inherited: Vec<Type>, written: &PathArguments) -> Outcome<Node> {
-        let declaration = self.program.declaration(item)?;
+        let (declaration, source) = (self.program.declaration(item)?, self.program.source);
+        // The impl decides the arguments of a trait.
+        if let Some(owner) = source.owner(item).filter(|&it| inherited.len() > 1 && source.kind(it) == ItemKind::Trait)
+        {
+            self.infer
+                .obligations
+                .push(Obligation::Implements(Goal { item: owner, args: inherited.clone() }, Vec::new()));
+        }
         let args = self
             .infer
             .arguments(&self.env, item, inherited, written)

@@ -102,6 +102,8 @@ struct Checker<'p> {
     locals: Vec<Local>,
     /// The latest of the variables that are in scope.
     innermost: Option<LocalId>,
+    /// The position of the innermost statement's first mention.
+    statement_start: usize,
     targets: Vec<control::Target>,
     outline: Outline,
     at: Option<Extent>,
@@ -120,6 +122,7 @@ impl<'p> Checker<'p> {
             types,
             locals,
             innermost: None,
+            statement_start: 0,
             targets,
             outline,
             at: None,
@@ -232,6 +235,7 @@ impl<'p> Checker<'p> {
     fn declare(&mut self, name: &syn::Ident, ty: Type, mutable: bool) -> LocalId {
         let (local, ty) = (LocalId(self.locals.len() as u32), self.type_id(ty));
         self.locals.push(Local { name: name.clone(), ty, mutable, deferred: false });
+        self.outline.lenders.push(self.statement_start..self.outline.mentions.len());
         self.outline.names.push((env::name(name), self.innermost.replace(local)));
         local
     }

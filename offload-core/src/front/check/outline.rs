@@ -14,6 +14,8 @@ pub struct Outline {
     pub mentions: Vec<Mention>,
     /// By `LocalId`: its name, and the latest variable that was in scope before it.
     pub names: Vec<(String, Option<LocalId>)>,
+    /// By `LocalId`: the positions in `mentions` of what its value may borrow from.
+    pub lenders: Vec<Range<usize>>,
     /// By `TargetId`.
     pub jumps: Vec<Jump>,
     /// The value of each variable that a `let` binds alone.

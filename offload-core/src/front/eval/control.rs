@@ -16,6 +16,8 @@ pub struct Target {
     /// Receives the value of each jump.
     pub result: CellId,
     pub reached: bool,
+    /// That of the block which its jumps leave.
+    depth: usize,
 }
 
 impl Evaluator<'_> {
@@ -137,17 +139,18 @@ impl Evaluator<'_> {
 
     pub(super) fn new_target(&mut self) -> usize {
         let (label, result) = (self.builder.region.new_label(), self.new_cell("", Value::Unset));
-        self.targets.push(Target { label, result, reached: false });
+        self.targets.push(Target { label, result, reached: false, depth: self.builder.depth() + 1 });
         self.targets.len() - 1
     }
 
     /// Does something that may jump to its own end.
     pub(super) fn scope(&mut self, target: usize, work: impl FnOnce(&mut Self) -> Result<Value>) -> Result<Value> {
+        let work = |this: &mut Self| match work(this) {
+            Err(Stop::Jump(to, value)) if to == target => Ok(value),
+            other => other,
+        };
         if self.is_constant() {
-            return match work(self) {
-                Err(Stop::Jump(to, value)) if to == target => Ok(value),
-                other => other,
-            };
+            return work(self);
         }
         let result = self.targets[target].result;
         self.builder.begin(None);
@@ -175,7 +178,7 @@ impl Evaluator<'_> {
             Some(&target) => (target, value),
             None => self.leave_region(id, value, self.certain(node.ty)?),
         };
-        if self.is_constant() {
+        if self.is_constant() || self.targets[target].depth == self.builder.depth() {
             return Err(Stop::Jump(target, value));
         }
         self.assign_cell(self.targets[target].result, &[], value)?;

@@ -50,7 +50,7 @@ enum Stop {
     Unroll(Var),
     /// The region must start over with this variable's arrays in memory.
     Spill(Variable),
-    /// A jump in a constant, where nothing is left to run time.
+    /// A jump that depends on nothing at run time, and so is just the end of its scope.
     Jump(usize, Value),
 }
 

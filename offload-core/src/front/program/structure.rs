@@ -98,17 +98,29 @@ impl Program<'_> {
     }
 
     /// Whether it may matter when a value of this type is dropped.
-    pub fn may_drop(&self, ty: &Type, depth: usize) -> bool {
-        let any = |variant| self.fields(ty, variant).iter().any(|field| self.may_drop(&field.ty, depth + 1));
-        match self.structure(ty) {
-            _ if ty.is_ref() || ty.head() == Some(Head::Callable) => false,
-            _ if depth > super::MAX_TYPE_DEPTH || self.check_constructible(ty).is_err() => true,
+    pub fn may_drop(&self, ty: &Type) -> bool {
+        let is_lent = |ty: &Type| ty.is_ref() || ty.head() == Some(Head::Callable);
+        self.may_hold(ty, 0, &|ty| {
+            if is_lent(ty) { Some(false) } else { self.check_constructible(ty).err().map(|_| true) }
+        })
+    }
+
+    /// Whether a value of this type may refer to a variable.
+    pub fn may_borrow(&self, ty: &Type) -> bool {
+        self.may_hold(ty, 0, &|ty| ty.is_ref().then_some(true))
+    }
+
+    /// Whether `decide` says yes to the type or, failing any answer, to a part of it. Opaque types may hold anything.
+    fn may_hold(&self, ty: &Type, depth: usize, decide: &dyn Fn(&Type) -> Option<bool>) -> bool {
+        let inside = |ty: &Type| depth >= super::MAX_TYPE_DEPTH || self.may_hold(ty, depth + 1, decide);
+        let any = |variant| self.fields(ty, variant).iter().any(|field| inside(&field.ty));
+        decide(ty).unwrap_or_else(|| match self.structure(ty) {
             Structure::Scalar(_) => false,
             Structure::Record => any(None),
             Structure::Enum(count) => (0..count).map(Some).any(any),
             Structure::Opaque => true,
-            _ => self.may_drop(&ty.arg(0), depth + 1),
-        }
+            _ => inside(&ty.arg(0)),
+        })
     }
 
     /// Whether the type is known to be `Copy`.

@@ -8,7 +8,7 @@ use crate::front::Exported;
 use crate::front::boundary::{Loops, Lowered, Unsupported};
 use crate::front::check::{Mention, Use, Written};
 use crate::front::eval::{self, Entry, Request, Rows};
-use crate::front::program::Program;
+use crate::front::program::{Intrinsic, Program, Role};
 use crate::front::splice::{BlockKey, Run};
 use crate::front::tree::{Kind, LocalId, Node, Operator};
 use crate::front::types::{Head, Mutability};
@@ -20,7 +20,8 @@ impl Selector<'_> {
         let statements: Vec<_> = written.iter().flat_map(|it| it.statements.iter().cloned()).collect();
         let exported = if exports { checked.exported(self.program, run) } else { Vec::new() };
         let attempt = |rows, unroll_outermost| {
-            let (body, has_value, entry) = (&checked.body, checked.has_value(run), &|local| checked.entry(run, local));
+            let (body, has_value, entry) =
+                (&checked.body, checked.has_value(run), &|local| checked.entry(self.program, run, local));
             eval::lower(
                 self.program,
                 &Request {
@@ -97,9 +98,8 @@ impl Checked {
     /// What the statements declare and later ones use. A value that is dropped with an effect counts as used.
     fn exported(&self, program: &Program, run: &Run) -> Vec<LocalId> {
         let later = self.mentions(run)[2];
-        let is_needed = |&local: &LocalId| {
-            is_mentioned(later, local) || program.may_drop(self.body.ty(self.body.local(local).ty), 0)
-        };
+        let is_needed =
+            |&local: &LocalId| is_mentioned(later, local) || program.may_drop(self.body.ty(self.body.local(local).ty));
         self.written(run).iter().flat_map(Written::declared).filter(is_needed).collect()
     }
 
@@ -109,13 +109,15 @@ impl Checked {
         self.mentions(run)[1].iter().filter(moves).map(|mention| mention.local).collect()
     }
 
-    fn entry(&self, run: &Run, id: LocalId) -> Entry {
+    fn entry(&self, program: &Program, run: &Run, id: LocalId) -> Entry {
         let (local, innermost) = (self.body.local(id), self.written(run)[0].innermost);
         let [before, within, after] = self.mentions(run);
         let barred = |reason: &str| Entry::Barred(format!("`{}` {reason}", local.name));
         let is_changed = within.iter().any(|mention| mention.local == id && mention.kind == Use::Change);
-        if let Some(value) = self.recipe(id, innermost) {
+        if let Some(value) = self.recipe(id, innermost).or_else(|| self.length(program, run, id)) {
             Entry::Value(value.clone())
+        } else if self.is_outlived_by_lender(program, run, id) {
+            barred("borrows from a variable that later statements use again")
         } else if !self.outline.is_visible(id, innermost) {
             barred("is shadowed where the loops start")
         } else if self.body.is_guessed(local.ty) && (is_changed || self.body.ty(local.ty).prim().is_none()) {
@@ -152,6 +154,42 @@ impl Checked {
             _ => false,
         };
         is_worth_it.then_some(value)
+    }
+
+    /// The value of a variable that is the length of a slice which the region uses, so that it knows them to be equal.
+    fn length(&self, program: &Program, run: &Run, id: LocalId) -> Option<&Node> {
+        let value = self.outline.values.get(&id).filter(|_| !self.body.local(id).mutable)?;
+        let Kind::Call(callee, args) = &value.kind else { return None };
+        let Kind::Function(item, _) = callee.kind else { return None };
+        let mut receiver = args.first().filter(|_| program.role(item) == Role::Intrinsic(Intrinsic::Len))?;
+        while let Kind::Borrow(_, inner) | Kind::Deref(inner) = &receiver.kind {
+            receiver = inner;
+        }
+        let Kind::Local(slice) = receiver.kind else { return None };
+        let is_slice =
+            self.body.ty(receiver.ty).is_ref() && self.body.ty(receiver.ty).arg(0).head() == Some(Head::Slice);
+        (is_slice && self.is_fixed(slice, self.written(run)[0].innermost) && is_mentioned(self.mentions(run)[1], slice))
+            .then_some(value)
+    }
+
+    /// Whether the borrow that a variable holds may end within the run, for its lender to be used again. The host code
+    /// would need both at once.
+    fn is_outlived_by_lender(&self, program: &Program, run: &Run, id: LocalId) -> bool {
+        let (written, all) = (self.written(run), &self.outline.mentions);
+        let borrows = |local: LocalId| program.may_borrow(self.body.ty(self.body.local(local).ty));
+        let Some(last) = written.iter().rposition(|it| is_mentioned(&all[it.mentions.clone()], id)) else {
+            return false;
+        };
+        let rest = &all[written[last].mentions.end..written[written.len() - 1].mentions.end];
+        let (mut pending, mut is_unique, mut lenders) = (vec![id], false, HashSet::new());
+        while let Some(borrower) = pending.pop().filter(|_| !is_mentioned(self.mentions(run)[2], id)) {
+            for mention in all[self.outline.lenders[borrower.0 as usize].clone()].iter().filter(|_| borrows(borrower)) {
+                is_unique |= mention.kind == Use::Change;
+                pending.extend(lenders.insert(mention.local).then_some(mention.local));
+            }
+        }
+        let is_array = |local: LocalId| self.body.ty(self.body.local(local).ty).prim().is_none();
+        rest.iter().any(|it| lenders.contains(&it.local) && (it.kind == Use::Change || is_unique && is_array(it.local)))
     }
 
     /// Whether a variable can be named, and has one value for all its life.

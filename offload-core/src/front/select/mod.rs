@@ -185,7 +185,7 @@ impl Selector<'_> {
                 Err(other) => failure = other,
             }
         }
-        self.refused(statement, &why)
+        self.refused(statement, if why.variable.is_some() && failure.in_loop { &failure } else { &why })
     }
 
     fn nest(&self, first: usize, lowered: Lowered, depth: Depth) -> Piece {
