@@ -9,6 +9,7 @@ pub mod compile;
 mod diagnostics;
 mod dump;
 mod environment;
+mod fragments;
 pub mod front;
 mod host;
 pub mod ir;
@@ -53,6 +54,7 @@ pub fn expand(options: TokenStream, item: TokenStream) -> TokenStream {
     let (options, malformed) = Options::parse(options, &function.sig);
     diagnostics.syntax_errors(malformed);
 
+    fragments::parenthesise(&mut function.block);
     let mut plain = function.block.clone();
     diagnostics.syntax_errors(front::hints::strip(&mut plain));
     let offloaded = catch_unwind(AssertUnwindSafe(|| offload(&function, item, &options, &mut diagnostics)));

@@ -63,6 +63,8 @@ pub use settings::{Device, Settings, with_device};
 /// ```
 #[doc(hidden)]
 pub mod expansion {
+    pub use std::vec::Vec;
+
     pub use crate::arg::{Arg, Elements, Root};
     pub use crate::call::{Call, Local, Outcome, Tolerance, Trial};
     pub use crate::marshal::*;

@@ -54,10 +54,11 @@ impl Glue<'_> {
             Shape::Column(buffer, len) => {
                 let (column, len) = (numbered("column", *buffer), self.source(Prim::Usize, len, at, columns));
                 let ty = prim_type(self.column_type(*buffer));
-                self.generalised(match columns {
+                let vec = match columns {
                     Columns::Own => code!(#rt::take_column(&mut #column, #len)),
                     Columns::Trial | Columns::Absent => code!(#rt::column::<#ty>(0).unwrap()),
-                })
+                };
+                if self.concrete { vec } else { code!(#rt::generalise::<_, #rt::Vec<_>>(#vec)) }
             }
         }
     }

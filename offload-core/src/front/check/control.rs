@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use super::traits::Obligation;
-use super::{Checker, Use, env};
+use super::{Checker, Mention, Use, env};
 use crate::front::tree::{Arm, Closure, Kind, LocalId, Node, Pattern, TargetId};
 use crate::front::types::{Head, Prim, Type};
 use crate::front::{Jump, hints};
@@ -232,6 +232,7 @@ impl Checker<'_> {
 
     pub(super) fn for_loop(&mut self, expr: &syn::ExprForLoop) -> Node {
         let iterable = self.expr(&expr.expr);
+        self.note_move(&iterable);
         let (ty, item) = (self.settled(&self.type_of(&iterable)), self.infer.fresh());
         let (iterator, drive) = if self.is_opaque(&ty) {
             let unknown = self.unknown("the type of what this loop runs over could not be worked out", &[iterable]);
@@ -275,6 +276,9 @@ impl Checker<'_> {
             (mentions().map(|it| it.local).collect::<Vec<_>>(), !mentions().any(|it| it.kind == Use::Change));
         captured.sort();
         captured.dedup();
+        for &local in captured.iter().filter(|_| moves) {
+            self.outline.mentions.push(Mention { local, kind: Use::Take(self.locals[local.0 as usize].ty) });
+        }
         self.node(Kind::Closure(Rc::new(Closure { params, body, moves, captured, pure })), ty)
     }
 
