@@ -14,12 +14,14 @@
 //! | compare a result with the plain code's, everywhere | [`matches_plain`] |
 //! | make one's own assertions, everywhere | [`launches_everywhere`], or [`everywhere`] if no kernel need run |
 //! | set variables, inject a fault or read stderr | [`Process`] |
+//! | build a crate as a user would | [`Project`] |
 //! | see what the simulator counted | [`Totals`], [`launches`] |
 //! | time an example or a benchmark | [`race`], [`Seconds`] |
 
 mod counts;
 mod devices;
 mod process;
+mod project;
 mod random;
 mod timing;
 pub mod with_rayon;
@@ -27,5 +29,6 @@ pub mod with_rayon;
 pub use counts::{Event, Totals, launches};
 pub use devices::{everywhere, launches_everywhere, matches_plain, message_of, on_cpu, panic_message};
 pub use process::Process;
+pub use project::{Printed, Project};
 pub use random::Random;
 pub use timing::{Seconds, device_of, race};

@@ -1,0 +1,130 @@
+//! Arrays stay on the GPU between the regions of a call, and plain code never sees an old value.
+
+use std::cell::Cell;
+use std::hint::black_box;
+
+use offload_rt::{offload, record};
+use offload_suite::Process;
+
+use crate::{N, check, ramp};
+
+/// Asserts how many arrays of `N` floats a call moves each way.
+#[track_caller]
+fn moves(arrays: [u64; 2], call: impl FnOnce()) {
+    Process::simulator().run(|| {
+        let report = record(call).1.remove(0);
+        assert_eq!([report.to_device, report.to_host], arrays.map(|count| count * N as u64 * 4), "{report}");
+    });
+}
+
+struct State {
+    cells: Vec<f32>,
+    log: Vec<String>,
+}
+
+impl State {
+    #[offload(best_effort)]
+    fn advance(&mut self, rates: &[f32]) {
+        for step in 0..5 {
+            self.log.push(format!("{step} {} {}", self.cells.len(), rates[0]));
+            for i in 0..self.cells.len() {
+                self.cells[i] += rates[i];
+            }
+        }
+    }
+}
+
+#[test]
+fn plain_code_that_leaves_the_elements_alone_costs_no_transfer() {
+    let mut state = State { cells: ramp(N), log: Vec::new() };
+    moves([2, 1], || state.advance(&ramp(N)));
+}
+
+#[test]
+fn a_temporary_never_crosses_the_bus() {
+    #[offload]
+    fn reverse(x: &mut [f32]) {
+        let n = x.len();
+        let mut copy = vec![0.0; n];
+        for i in 0..n {
+            copy[i] = x[i];
+        }
+        black_box(());
+        for i in 0..n {
+            x[i] = copy[n - 1 - i];
+        }
+    }
+    check(|| {
+        let mut x = ramp(N);
+        reverse(&mut x);
+        x
+    });
+    moves([1, 1], || reverse(&mut ramp(N)));
+}
+
+#[test]
+fn plain_code_reads_and_writes_between_regions() {
+    #[offload(best_effort)]
+    fn edit(x: &mut [f32]) -> Vec<String> {
+        let mut seen = Vec::new();
+        while black_box(x[1]) < 9.0 {
+            for v in x.iter_mut() {
+                *v += 1.0;
+            }
+            if seen.len() == 2 {
+                seen.push(format!("{x:.1?}"));
+                continue;
+            }
+            seen.push(String::new());
+            if seen.len() == 5 {
+                let alias = black_box(&mut x[..4]);
+                alias[3] = 50.0;
+            }
+        }
+        seen
+    }
+    check(|| {
+        let mut x = ramp(N);
+        (edit(&mut x), x)
+    });
+}
+
+#[test]
+fn a_borrowed_part_is_current_for_its_owner() {
+    #[offload]
+    fn halves() -> Vec<f32> {
+        let mut all: Vec<f32> = black_box(ramp(N));
+        let front: &mut [f32] = black_box(&mut all[..N / 2]);
+        for v in front.iter_mut() {
+            *v = 1.0;
+        }
+        black_box(());
+        for v in &mut all {
+            *v += 2.0;
+        }
+        black_box(all)
+    }
+    check(halves);
+}
+
+#[test]
+fn a_destructor_sees_the_results() {
+    struct Reporter<'a>(Vec<f32>, &'a Cell<f32>);
+    impl Drop for Reporter<'_> {
+        fn drop(&mut self) {
+            self.1.set(self.0[7]);
+        }
+    }
+    #[offload]
+    fn work(seen: &Cell<f32>) {
+        let mut reporter: Reporter = black_box(Reporter(ramp(N), seen));
+        for v in &mut reporter.0 {
+            *v += 100.0;
+        }
+    }
+    check(|| {
+        let seen = Cell::new(0.0);
+        work(&seen);
+        seen
+    });
+}
