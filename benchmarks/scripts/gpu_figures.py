@@ -121,15 +121,10 @@ def main() -> None:
             [kernel] = suite.kernels_of(program, sizes.get(name, "128"), [name])
             counts = simulate(program, kernel, driver, Path(scratch) / name)
             if counts.launches:
-                everything[name] = Figures(kernel, sass.assemble(module_of(name, dump)), counts)
+                everything[name] = Figures(kernel, sass.assemble(dump / f"offload_bench.{name}.{name}.ptx"), counts)
             else:
                 print(f"{name} launches no kernel.")
     report(everything)
-
-
-def module_of(name: str, dump: Path) -> Path:
-    """A dump's name ends in the function's. The shortest such name is not that of `sgemm` for `gemm`."""
-    return min(dump.glob(f"*{name}.ptx"), key=lambda file: len(file.name))
 
 
 if __name__ == "__main__":
