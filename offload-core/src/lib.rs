@@ -74,7 +74,12 @@ pub fn expand(options: TokenStream, item: TokenStream) -> TokenStream {
 }
 
 /// The function's new body, or why it stays plain, for the log.
-fn offload(item: &ItemFn, tokens: TokenStream, options: &Options, diagnostics: &mut Diagnostics) -> Result<Block, &'static str> {
+fn offload(
+    item: &ItemFn,
+    tokens: TokenStream,
+    options: &Options,
+    diagnostics: &mut Diagnostics,
+) -> Result<Block, &'static str> {
     let source = Crate::current().ok_or("the function was not built by rustc")?;
     let compilation = source.compilation();
     if let Some(obstacle) = environment::obstacle(compilation) {

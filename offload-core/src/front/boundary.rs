@@ -169,7 +169,7 @@ pub struct Unsupported {
     pub calls: Vec<String>,
     /// The variable that could not enter the region. It may work if the region includes its `let`.
     pub variable: Option<LocalId>,
-    /// The construct is inside a loop.
+    /// The construct is inside a loop, or after one.
     pub in_loop: bool,
 }
 

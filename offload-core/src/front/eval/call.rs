@@ -4,14 +4,15 @@ use std::rc::Rc;
 
 use super::value::{Callable, CellId, Place, Value};
 use super::{Evaluator, Frame, Result, Stop};
-use crate::front::boundary::{Loops, Unsupported};
+use crate::front::boundary::Loops;
 use crate::front::program::{Program, Role};
 use crate::front::tree::{Body, Closure, Kind, Node, Pattern};
 use crate::front::types::{Instance, Mutability, Type};
 use crate::ir::{Expr, Hints};
 
-/// How often a function may be inlined into itself.
-const MAX_RECURSION: usize = 24;
+/// How deep, and how often, a function may be inlined into one call of itself.
+const MAX_RECURSION: usize = 12;
+const MAX_COPIES: usize = 40;
 
 /// The value of a body that has no parameters.
 pub fn constant(program: &Program, body: &Rc<Body>) -> std::result::Result<Value, String> {
@@ -63,19 +64,23 @@ impl Evaluator<'_> {
         cells.into_iter()
     }
 
-    pub(super) fn eval_call(&mut self, callee: &Node, args: &[Node]) -> Result<Value> {
-        let function = self.eval(callee)?;
-        let consumes = matches!(callee.kind, Kind::Function(item, _) if self.program.role(item) == Role::Advances);
-        let [receiver, rest @ ..] = args else { return self.call(&function, Vec::new()) };
-        if !consumes {
-            let args = self.eval_all(args)?;
-            return self.call(&function, args);
+    pub(super) fn eval_call(&mut self, node: &Node, callee: &Node, args: &[Node]) -> Result<Value> {
+        let function = self.eval(callee).and_then(|function| self.callable(&function))?;
+        let advances = matches!(callee.kind, Kind::Function(item, _) if self.program.role(item) == Role::Advances);
+        let args = match args {
+            [receiver, rest @ ..] if advances => {
+                let place = self.place(receiver, Mutability::Unique)?;
+                let args = [vec![self.read(&place)?], self.eval_all(rest)?].concat();
+                let spent = self.explain("this iterator is used again after a search that has advanced it");
+                self.write(&place, Value::Opaque(Rc::new(spent)))?;
+                args
+            }
+            _ => self.eval_all(args)?,
+        };
+        match &*function {
+            Callable::Function(instance) => self.call_at(instance.clone(), args, Some(node)),
+            _ => self.call(&Value::Callable(function), args),
         }
-        let place = self.place(receiver, Mutability::Unique)?;
-        let args = [vec![self.read(&place)?], self.eval_all(rest)?].concat();
-        let spent = self.explain("this iterator is used again after a search that has advanced it");
-        self.write(&place, Value::Opaque(Rc::new(spent)))?;
-        self.call(&function, args)
     }
 
     pub(super) fn callable(&mut self, value: &Value) -> Result<Rc<Callable>> {
@@ -100,7 +105,7 @@ impl Evaluator<'_> {
         }
     }
 
-    fn enter(&mut self, frame: Frame, params: &[Pattern], args: Vec<Value>, body: &Node) -> Result<Value> {
+    pub(super) fn enter(&mut self, frame: Frame, params: &[Pattern], args: Vec<Value>, body: &Node) -> Result<Value> {
         if params.len() != args.len() {
             return Err(self.unsupported("this call has the wrong number of arguments"));
         }
@@ -112,30 +117,42 @@ impl Evaluator<'_> {
     }
 
     fn call_function(&mut self, instance: Instance, args: Vec<Value>) -> Result<Value> {
+        self.call_at(instance, args, None)
+    }
+
+    /// `call` is the expression, if the function is called by one of its own.
+    fn call_at(&mut self, instance: Instance, args: Vec<Value>, call: Option<&Node>) -> Result<Value> {
         let instance = self.program.resolve(instance).map_err(|reason| self.unsupported(reason))?;
         let role = self.program.role(instance.item);
-        if let Role::Intrinsic(intrinsic) = role {
-            return self.intrinsic(intrinsic, &instance, args);
-        }
-        let mut calls = self.frame.calls.clone();
-        if role == Role::Users {
-            let name = self.program.describe_function(instance.item);
-            if calls.iter().filter(|call| **call == name).count() >= MAX_RECURSION && !self.is_constant() {
-                let reason = format!("`{name}` calls itself, and no constant limits that to {MAX_RECURSION} levels");
-                let calls = calls.iter().take_while(|call| **call != name).cloned().collect();
-                return Err(Stop::Unsupported(Rc::new(Unsupported { calls, ..self.explain(reason) })));
-            }
-            Rc::make_mut(&mut calls).push(name);
-        }
-        let body = self.program.body(&instance).map_err(|reason| self.unsupported(reason))?;
         let loops = match role {
+            Role::Intrinsic(intrinsic) => return self.intrinsic(intrinsic, &instance, args),
             Role::Users => Loops::Written,
             Role::Copies => Loops::Copies,
-            _ => self.frame.loops,
+            Role::Library | Role::Advances => self.frame.loops,
         };
-        let (locals, targets) = Default::default();
-        let frame = Frame { body: body.clone(), locals, targets, calls, is_users: role == Role::Users, loops };
-        self.enter(frame, &body.params, args, &body.value)
+        let body = self.program.body(&instance).map_err(|reason| self.unsupported(reason))?;
+        let ((locals, targets), calls) = (Default::default(), self.frame.calls.clone());
+        let mut frame = Frame { body: body.clone(), locals, targets, calls, is_users: role == Role::Users, loops };
+        if !frame.is_users || self.is_constant() {
+            return self.enter(frame, &body.params, args, &body.value);
+        }
+        Rc::make_mut(&mut frame.calls).push(self.program.describe_function(instance.item));
+        if self.recursive.contains(&instance) {
+            return self
+                .call_again(&instance, &args, call)
+                .unwrap_or_else(|| self.call_recursive(instance, frame, args));
+        }
+        let depth = self.inlining.iter().filter(|(open, _)| *open == instance).count();
+        if let Some((_, copies)) = self.inlining.iter_mut().find(|(open, _)| *open == instance) {
+            *copies += 1;
+            if depth >= MAX_RECURSION || *copies >= MAX_COPIES {
+                return Err(Stop::Recursive(instance));
+            }
+        }
+        self.inlining.push((instance, 0));
+        let result = self.enter(frame, &body.params, args, &body.value);
+        self.inlining.pop();
+        result
     }
 
     /// Calls a method of one of std's traits, given `Self` and the trait's arguments.

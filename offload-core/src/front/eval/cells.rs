@@ -14,6 +14,8 @@ pub struct Cell {
     pub value: Value,
     pub name: Rc<str>,
     pub variable: Option<Variable>,
+    /// A `Vec` has been moved out of it, so another variable may have its memory.
+    pub is_moved_from: bool,
     block: BlockId,
     /// When the evaluator last relied on a scalar of it that is never assigned.
     relied_on: u64,
@@ -23,7 +25,14 @@ const DIFFERENT_TARGETS: &str = "which array or function this is depends on run-
 
 impl Evaluator<'_> {
     pub(super) fn new_cell(&mut self, name: &str, value: Value) -> CellId {
-        self.cells.push(Cell { value, name: name.into(), variable: None, block: self.builder.block(), relied_on: 0 });
+        self.cells.push(Cell {
+            value,
+            name: name.into(),
+            variable: None,
+            is_moved_from: false,
+            block: self.builder.block(),
+            relied_on: 0,
+        });
         CellId(self.cells.len() - 1)
     }
 
@@ -57,7 +66,7 @@ impl Evaluator<'_> {
         result
     }
 
-    fn replace(&mut self, cell: CellId, path: &[usize], value: Value) -> Result<()> {
+    pub(super) fn replace(&mut self, cell: CellId, path: &[usize], value: Value) -> Result<()> {
         match path.iter().try_fold(&mut self.cells[cell.0].value, |value, &step| value.part_mut(step)) {
             Some(slot) => *slot = value,
             None => return Err(self.unsupported("this is assigned to a part of a value that is not understood")),
@@ -93,7 +102,7 @@ impl Evaluator<'_> {
         // References to an array in memory must see what is assigned to it.
         match &old {
             Value::Array(place) => return self.write(place, new),
-            Value::Fields(fields) if old.contains(&|part| matches!(part, Value::Array(_))) => {
+            Value::Fields(fields) if old.contains(&|part| matches!(part, Value::Array(_) | Value::Vector(..))) => {
                 return (0..fields.len())
                     .try_for_each(|k| self.assign_cell(cell, &[path, &[k]].concat(), new.part(k).clone()));
             }
@@ -103,6 +112,11 @@ impl Evaluator<'_> {
         if depth >= self.builder.depth() {
             let new = self.snapshot(&new);
             return self.replace(cell, path, new);
+        }
+        if let (Value::Vector(from, old_len), Value::Vector(to, len)) = (&old, &new)
+            && !old.is_same(&Value::Vector(to.clone(), old_len.clone()))
+        {
+            return self.replace_vector((cell, path), depth, (from, old_len), (to, len));
         }
         let old = self.at_depth(depth, |this| this.settle(&old, depth))?;
         let new = self.settle(&new, depth)?;

@@ -173,6 +173,7 @@ impl Evaluator<'_> {
     }
 
     pub(super) fn jump(&mut self, id: TargetId, node: &Node) -> Result<Value> {
+        self.note_return(id, node);
         let value = self.eval(node)?;
         let (target, value) = match self.frame.targets.get(&id) {
             Some(&target) => (target, value),

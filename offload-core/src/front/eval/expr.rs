@@ -55,7 +55,7 @@ impl Evaluator<'_> {
             Kind::Cast(operand) => self.cast(operand, &self.type_of(node)),
             Kind::Assign(place, value) => self.assign(place, value).map(|()| Value::unit()),
             Kind::Update(operator, place, value) => self.update(*operator, place, value).map(|()| Value::unit()),
-            Kind::Call(callee, args) => self.eval_call(callee, args),
+            Kind::Call(callee, args) => self.eval_call(node, callee, args),
             Kind::Block(block) => self.statements(&block.statements, block.has_value),
             Kind::If(cond, yes, no) => {
                 let cond = self.eval_scalar(cond)?;

@@ -57,6 +57,10 @@ impl Evaluator<'_> {
                 return Ok(Value::Vector(Rc::new(memory), len));
             }
             Intrinsic::Resize => return self.resize(arg(0), arg(1), arg(2)),
+            Intrinsic::Swap => {
+                let (a, b) = (self.target(arg(0))?, self.target(arg(1))?);
+                return self.swap(&a, &b, &ty).map(|()| Value::unit());
+            }
             Intrinsic::Same => return Ok(arg(0).clone()),
             Intrinsic::Boxed => {
                 let cell = self.temporary(arg(0).clone(), Mutability::Unique);
@@ -119,27 +123,5 @@ impl Evaluator<'_> {
 
     fn sequence(&mut self, reference: &Value) -> Result<Window> {
         self.target(reference).and_then(|place| self.window(&place))
-    }
-
-    /// Sets the length of a `Vec`, which grows by at most `growth` elements that the caller writes.
-    fn resize(&mut self, vector: &Value, len: &Value, growth: &Value) -> Result<Value> {
-        let (place, len, growth) = (self.target(vector)?, self.scalar(len)?, self.scalar(growth)?);
-        let Place::Cell(..) = place else {
-            return Err(self.unsupported("a kernel cannot change the length of a `Vec` that is an element of another"));
-        };
-        let memory = self.window(&place)?.of;
-        if growth != usize(0)
-            && let Place::Memory(layout, _) = &*memory
-            && let Layout::Sequence(sequence) = &**layout
-        {
-            let depth = match self.memory.allocations[sequence.allocation].home {
-                Home::Local(block) => self.builder.depth_of(block),
-                _ => Some(0),
-            };
-            let total = depth.and_then(|depth| Some(self.repetitions(depth)? * self.upper_bound(&growth)?));
-            let reason = "how long this `Vec` can get must follow from values that are known before the loops start";
-            self.memory.pushes.push((sequence.room, total.ok_or_else(|| self.unsupported(reason))?));
-        }
-        self.write(&place, Value::Vector(memory, len)).map(|()| Value::unit())
     }
 }

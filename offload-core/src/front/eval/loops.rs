@@ -30,7 +30,11 @@ type Iteration<'a, 'b> = &'a mut dyn FnMut(&mut Evaluator<'b>, Expr) -> Result<(
 
 impl<'b> Evaluator<'b> {
     /// The statements of a loop's body. `counter` describes a counted loop, given its variable.
-    fn repeat(&mut self, counter: Option<(&Range, bool)>, body: Iteration<'_, 'b>) -> Result<(Block, Option<Var>)> {
+    pub(super) fn repeat(
+        &mut self,
+        counter: Option<(&Range, bool)>,
+        body: Iteration<'_, 'b>,
+    ) -> Result<(Block, Option<Var>)> {
         if self.builder.open.iter().filter(|open| open.repeats.is_some()).count() >= MAX_LOOP_NESTING {
             return Err(self.unsupported(format!("loops nest more than {MAX_LOOP_NESTING} deep here")));
         }

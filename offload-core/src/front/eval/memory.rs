@@ -24,6 +24,12 @@ pub enum Layout {
     Opaque(Rc<Unsupported>),
 }
 
+impl Layout {
+    pub fn room(&self) -> Option<usize> {
+        if let Layout::Sequence(sequence) = self { Some(sequence.room) } else { None }
+    }
+}
+
 pub struct Sequence {
     pub allocation: usize,
     /// Its position in `Memory::rooms`.
@@ -263,7 +269,7 @@ impl Evaluator<'_> {
         })
     }
 
-    fn copy_elements(&mut self, from: &Place, to: &Place, len: Expr) -> Result<()> {
+    pub(super) fn copy_elements(&mut self, from: &Place, to: &Place, len: Expr) -> Result<()> {
         self.each(len, &mut |this, k| {
             let (from, to) = (this.in_memory(from, k.clone())?, this.in_memory(to, k)?);
             let value = this.read(&from)?;

@@ -15,9 +15,12 @@ mod operators;
 mod outputs;
 mod pattern;
 mod place;
+mod recursion;
 mod region;
+mod resume;
 mod storage;
 mod value;
+mod vectors;
 
 use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
@@ -30,7 +33,7 @@ use super::boundary::{Loops, Site, Unsupported};
 use super::extent::Extent;
 use super::program::Program;
 use super::tree::{Body, LocalId, Node, TargetId};
-use super::types::Type;
+use super::types::{Instance, Type};
 use crate::ir::{Hints, Origin, Var};
 use builder::Builder;
 use value::CellId;
@@ -50,6 +53,8 @@ enum Stop {
     Unroll(Var),
     /// The region must start over with this variable's arrays in memory.
     Spill(Variable),
+    /// The region must start over with a loop for this function.
+    Recursive(Instance),
     /// A jump that depends on nothing at run time, and so is just the end of its scope.
     Jump(usize, Value),
 }
@@ -79,6 +84,11 @@ struct Evaluator<'a> {
     /// `None` for a constant.
     request: Option<&'a Request<'a>>,
     spilled: HashSet<Variable>,
+    /// The functions that become loops, and those of them that are being evaluated.
+    recursive: HashSet<Instance>,
+    recursions: Vec<recursion::Recursion>,
+    /// The user's functions that are being inlined, each with how often it has been inlined into itself.
+    inlining: Vec<(Instance, usize)>,
     builder: Builder,
     frame: Frame,
     cells: Vec<cells::Cell>,
@@ -107,6 +117,9 @@ impl<'a> Evaluator<'a> {
             program,
             request,
             spilled: HashSet::new(),
+            recursive: HashSet::new(),
+            recursions: Vec::new(),
+            inlining: Vec::new(),
             builder: Builder::new(),
             frame: Frame { body, locals, targets, calls: Rc::default(), is_users: true, loops: Loops::Written },
             cells: Vec::new(),
@@ -138,7 +151,8 @@ impl<'a> Evaluator<'a> {
     }
 
     fn explain(&self, reason: impl Into<String>) -> Unsupported {
-        let (calls, in_loop) = (self.frame.calls.to_vec(), self.builder.loop_depth() > 0 || self.unrolled > 1);
+        let in_loop = self.builder.loop_depth() > 0 || self.unrolled > 1 || self.loops == Loops::Written;
+        let calls = self.frame.calls.to_vec();
         Unsupported { at: self.at.0, reason: reason.into(), calls, variable: None, in_loop }
     }
 

@@ -100,7 +100,13 @@ impl Evaluator<'_> {
             }
             _ => {
                 let held = self.held(place).unwrap_or(Value::Unset);
-                let value = if matches!(place, Place::Cell(..)) { self.snapshot(&held) } else { held };
+                let value = match place {
+                    Place::Cell(cell, _) => {
+                        self.cells[cell.0].is_moved_from |= held.contains(&|part| matches!(part, Value::Vector(..)));
+                        self.snapshot(&held)
+                    }
+                    _ => held,
+                };
                 if self.is_constant() { Ok(value) } else { self.copy_arrays(value) }
             }
         }

@@ -27,6 +27,8 @@ pub struct Request<'a> {
     pub rows: Rows,
     /// Whether a short loop that no other encloses may be unrolled.
     pub unroll_outermost: bool,
+    /// Whether recursion may use a stack, and so panic at a depth that the plain code survives.
+    pub allows_stack: bool,
 }
 
 /// How a variable that is declared before the region gets into it.
@@ -47,10 +49,10 @@ pub enum Rows {
 }
 
 pub fn lower(program: &Program, request: &Request) -> std::result::Result<Lowered, Unsupported> {
-    let mut spilled = HashSet::new();
+    let (mut spilled, mut recursive) = (HashSet::new(), HashSet::new());
     loop {
         let mut evaluator = Evaluator::new(program, request.body.clone(), Some(request));
-        evaluator.spilled = spilled.clone();
+        (evaluator.spilled, evaluator.recursive) = (spilled.clone(), recursive.clone());
         if let Some(Statement::Expr(first) | Statement::Let { value: Some(first), .. }) = request.statements.first()
             && let Some(extent) = first.at
         {
@@ -59,6 +61,7 @@ pub fn lower(program: &Program, request: &Request) -> std::result::Result<Lowere
         match evaluator.region(request) {
             Ok(lowered) => return Ok(lowered),
             Err(Stop::Spill(variable)) if spilled.len() < MAX_SPILLS => spilled.insert(variable),
+            Err(Stop::Recursive(instance)) => recursive.insert(instance),
             Err(Stop::Unsupported(why)) => return Err((*why).clone()),
             Err(Stop::Diverged) => return Err(evaluator.explain("this never finishes without a panic")),
             Err(_) => return Err(evaluator.explain("too many arrays here are indexed at run time")),

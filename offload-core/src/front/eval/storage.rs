@@ -39,7 +39,11 @@ impl Evaluator<'_> {
             let is_written = effects.stored.iter().any(|id| self.memory.leaves[id.0 as usize].allocation == allocation);
             let Home::Host { route, ty, writable } = self.memory.allocations[allocation].home.clone() else { continue };
             let is_resized = outputs.lens.contains_key(&allocation);
+            let room = self.memory.allocations[allocation].layout.as_deref().and_then(Layout::room);
             match self.direct(allocation) {
+                _ if !is_resized && self.memory.pushes.iter().any(|push| Some(push.0) == room) => {
+                    return Err(self.unsupported("a kernel cannot lengthen a `Vec` that it moves"));
+                }
                 _ if is_written && !writable => return Err(self.unsupported(MOVED_AND_CHANGED)),
                 Some(_) if is_resized => _ = outputs.buffer(Backing::Direct(allocation)),
                 None if is_resized => {

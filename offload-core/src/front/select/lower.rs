@@ -32,6 +32,7 @@ impl Selector<'_> {
                     entry,
                     rows,
                     unroll_outermost,
+                    allows_stack: !self.function.best_effort,
                 },
             )
         };

@@ -156,9 +156,7 @@ pub fn replace<T>(place: &mut T, new: T) -> T {
     old
 }
 
-pub fn swap<T>(a: &mut T, b: &mut T) {
-    *a = replace(b, *a);
-}
+pub fn swap<T>(a: &mut T, b: &mut T);
 
 pub fn take<T>(place: &mut T) -> T {
     replace(place, <T as Default>::default())
