@@ -124,7 +124,10 @@ fn define(module: &mut Module, target: Target, kernel: &Kernel, signature: &Sign
     let flat = kernel.block[1..].iter().all(|side| side.as_int() == Some(1));
     let most = threads.filter(|_| flat).unwrap_or(MAX_BLOCK.into());
     let bound = module.node(&format!("!{{ptr @{name}, !\"maxntidx\", i32 {most}}}"));
-    module.shared.insert(format!("!nvvm.annotations = !{{{bound}}}"));
+    let company = (kernel.resident > 1).then(|| format!("!{{ptr @{name}, !\"minctasm\", i32 {}}}", kernel.resident));
+    for node in company.map(|text| module.node(&text)).into_iter().chain([bound]) {
+        module.shared.insert(format!("!nvvm.annotations = !{{{node}}}"));
+    }
 }
 
 impl Lowering<'_> {

@@ -178,15 +178,7 @@ impl Linker<'_> {
 
 impl Target<'_> {
     fn serial_kernel(&mut self, body: Block) -> Kernel {
-        let one = || [1, 1, 1].map(Expr::index);
-        let kernel = Kernel {
-            grid: one(),
-            block: one(),
-            work: Expr::float(Ty::F64, 0.0),
-            parallel: false,
-            ids: Vec::new(),
-            body,
-        };
+        let kernel = Kernel { parallel: false, body, ..Kernel::empty() };
         match self.device {
             Device::Cpu(simd) => Kernel { body: self.vectorise_within(kernel.body, simd), ..kernel },
             Device::Gpu => self.gpu_serial(kernel),

@@ -113,11 +113,10 @@ impl Target<'_> {
         let total = counts.into_iter().fold(Expr::index(1), |total, count| total * count);
         let kernel = Kernel {
             grid: [total, Expr::index(1), Expr::index(1)],
-            block: [1, 1, 1].map(Expr::index),
             work,
-            parallel: true,
             ids: vec![(first, Id::FirstTask), (end, Id::EndTask)],
             body: vec![Stmt::repeat(task, first.into(), end.into(), Expr::index(1), Some(Unroll::By(1)), body)],
+            ..Kernel::empty()
         };
         host.extend(self.with_locals(kernel));
         host

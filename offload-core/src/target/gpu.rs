@@ -24,10 +24,7 @@ pub struct Grid {
 
 impl Grid {
     pub fn new(block: [Expr; 3]) -> Grid {
-        let work = Expr::float(Ty::F64, 0.0);
-        let kernel =
-            Kernel { grid: [1, 1, 1].map(Expr::index), block, work, parallel: true, ids: Vec::new(), body: Vec::new() };
-        Grid { host: Vec::new(), kernel }
+        Grid { host: Vec::new(), kernel: Kernel { block, ..Kernel::empty() } }
     }
 }
 

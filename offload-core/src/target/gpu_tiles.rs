@@ -6,7 +6,7 @@
 use super::Target;
 use super::gpu::{Grid, MAX_BLOCK};
 use super::reuse::{Contraction, Split, replace_operands, uses};
-use crate::ir::{ArrayId, Block, Expr, Id, Operators, Ranges, Stmt, Storage, Ty, Unroll, Var, visit};
+use crate::ir::{ArrayId, Block, Expr, Id, Operators, Ranges, Stmt, Storage, Ty, UnOp, Unroll, Var, visit};
 use crate::schedule::leaves::contain;
 use crate::schedule::strides::{Along, Stride};
 use crate::schedule::{Axis, Nest};
@@ -168,6 +168,8 @@ impl Target<'_> {
         let threads: i64 = plan.sides.iter().map(|side| side.threads).product();
         let mut grid = Grid::new([threads, 1, 1].map(Expr::index));
         let thread = self.id(&mut grid, Id::Thread(0));
+        // While one block waits at its barrier, the other computes.
+        grid.kernel.resident = if plan.sides[0].each == 8 { 2 } else { 1 };
 
         // A point is given by its position within the tile along each side.
         let (mut coordinates, mut points, mut below) = (Vec::new(), vec![Vec::new()], 1);
@@ -205,6 +207,7 @@ impl Target<'_> {
         for positions in points {
             let mut start: Block =
                 coordinates.iter().zip(&positions).map(|(c, at)| Stmt::Let(c.var, c.at(at))).collect();
+            let place = start.clone();
             let inside = coordinates.iter().fold(nest.within_box(), |all, c| all & c.var.below(&c.end));
             let positions: Vec<Expr> = positions.into_iter().chain([step.into()]).collect();
             let staged = plan.operands.iter().zip(&tiles).map(|(operand, &tile)| {
@@ -221,10 +224,15 @@ impl Target<'_> {
                 None => (Default::default(), nest.body.clone()),
             };
             replace_operands(&mut end, if plan.split.is_none() { &staged } else { &[] });
-            self.append_renamed([start, main, edge, vec![Stmt::when(inside, contain(end))]], &mut phases);
+            let end = [place, vec![Stmt::when(inside, contain(end))]].concat();
+            self.append_renamed([start, main, edge, end], &mut phases);
         }
 
-        let [start, main, edge, end] = phases;
+        let [start, main, edge, mut end] = phases;
+        if plan.split.is_some() {
+            // A shuffle hides that this is the same number, so no address for the end waits in a register till then.
+            end.insert(0, Stmt::Let(thread, Expr::unary(UnOp::Exchange(0), thread.into())));
+        }
         let mut body: Block = tiles.iter().map(|&tile| Stmt::Alloc(tile)).collect();
         body.extend(
             [start, std::mem::take(&mut staging.values), vec![Stmt::Let(copy, Expr::index(0)), Stmt::Barrier]].concat(),
@@ -308,15 +316,21 @@ impl Target<'_> {
         let count: i64 = used.iter().map(|c| c.len).product();
         for pass in (0..count).step_by(staging.threads as usize) {
             let flat = (staging.thread + pass).cast(Ty::U32);
-            let positions = match used[..] {
+            let place = |flat: &Expr| match used[..] {
                 [outer, inner] if against => {
                     let piece = if run > 1 && outer.len % SECTOR == 0 { SECTOR } else { outer.len };
-                    vec![&flat % piece + &flat / (piece * inner.len) * piece, &flat / piece % inner.len]
+                    vec![flat % piece + flat / (piece * inner.len) * piece, flat / piece % inner.len]
                 }
-                [_, inner] => vec![&flat / inner.len, &flat % inner.len],
+                [_, inner] => vec![flat / inner.len, flat % inner.len],
                 _ => vec![flat.clone()],
             };
-            let positions: Vec<Expr> = positions.into_iter().map(|at| at.cast(Ty::I64)).collect();
+            // With powers of two, all passes share the thread's part, and differ by constants.
+            let parts = match used.iter().all(|c| c.len.count_ones() == 1) {
+                true => [Expr::from(staging.thread).cast(Ty::U32), Expr::int(Ty::U32, pass.into())],
+                false => [flat.clone(), Expr::int(Ty::U32, 0)],
+            };
+            let [own, fixed] = parts.map(|part| place(&part).into_iter().map(|at| at.cast(Ty::I64)));
+            let positions: Vec<Expr> = own.zip(fixed).map(|(own, fixed)| own + fixed).collect();
             let exists = if pass + staging.threads <= count { Expr::TRUE } else { flat.below(count) };
             // A point beyond the end of its axis repeats the last one, so that only the loop's end needs a test.
             let (mut point, mut in_loop) = (HashMap::new(), exists.clone());
