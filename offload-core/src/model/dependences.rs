@@ -38,13 +38,13 @@ pub struct Touches<'a> {
 }
 
 impl Touches<'_> {
+    pub fn union(&self, wanted: &dyn Fn(&Touch) -> bool) -> Relation {
+        self.list.iter().filter(|touch| wanted(touch)).fold(Relation::nothing(), |all, touch| all.or(&touch.elements))
+    }
+
     /// `{ statement[..] -> statement[..] }`, in both directions.
     pub fn conflicts(&self) -> Relation {
-        let union = |all: bool| {
-            let touches = self.list.iter().filter(|touch| all || touch.writes);
-            touches.fold(Relation::nothing(), |union, touch| union.or(&touch.elements))
-        };
-        let one_way = union(false).then(&union(true).reversed());
+        let one_way = self.union(&|touch| touch.writes).then(&self.union(&|_| true).reversed());
         one_way.or(&one_way.reversed())
     }
 }

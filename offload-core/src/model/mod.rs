@@ -8,11 +8,14 @@ mod guards;
 mod normalise;
 mod order;
 mod params;
+mod pivot;
 pub mod poly;
 mod references;
+mod refine;
 pub mod scan;
 pub mod scatter;
 mod shape;
+mod temporaries;
 mod values;
 pub mod verdict;
 pub mod work;
@@ -40,8 +43,14 @@ pub struct Model {
 }
 
 impl Model {
-    pub fn of(mut region: Region, reassociate: bool) -> Model {
-        let (mut facts, mut guards) = (Facts::new(), Guards::default());
+    pub fn of(region: Region, reassociate: bool) -> Model {
+        let mut model = Model::under(Guards::default(), region, reassociate);
+        let Some(body) = model.refined() else { return model };
+        Model::under(model.guards, Region { body: [model.prologue, body].concat(), ..model.region }, reassociate)
+    }
+
+    fn under(mut guards: Guards, mut region: Region, reassociate: bool) -> Model {
+        let mut facts = Facts::new();
         let prologue = normalise::run(&mut region, &mut facts, &mut guards);
         let mut body = crate::simplify::prune(std::mem::take(&mut region.body), &region.outputs);
         let check_words = order::number_checks(&mut body);

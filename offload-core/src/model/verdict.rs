@@ -48,7 +48,7 @@ impl Model {
         }
     }
 
-    fn judge(&mut self, l: &mut For, domain: &Domain) -> Result<Parallel, Remark> {
+    pub(super) fn judge(&mut self, l: &mut For, domain: &Domain) -> Result<Parallel, Remark> {
         let remark = |message: &str, notes| Remark { at: l.origin, message: message.to_owned(), notes };
         if l.hints.order == Some(Order::Sequential) {
             return Err(remark("this loop is marked `#[sequential]`", Vec::new()));

@@ -1,11 +1,11 @@
 //! Walks a region from the outside in, and keeps on the host whatever surrounds parallel loops.
 
 use super::polyhedral::{self, depth};
-use super::{Axis, Nest, Step, has_parallel, promote};
+use super::{Axis, Nest, Step, blocked, has_parallel, promote, time_tiles, wavefront};
 use crate::ir::{Block, Expr, For, Order, Stmt, Ty, Var, visit, visit::Effects};
 use crate::model::Model;
 use crate::model::facts::Domain;
-use crate::model::verdict::Verdict;
+use crate::model::verdict::{Parallel, Verdict};
 use std::collections::BTreeSet;
 
 /// Within a loop on the host, a nest of fewer iterations than this is not worth a launch.
@@ -125,7 +125,7 @@ impl Planner<'_> {
             let Stmt::For(l) = stmt else { return None };
             return self
                 .is_flexible(l)
-                .then(|| polyhedral::wavefront(self.model, l, around))
+                .then(|| wavefront::run(self.model, l, around))
                 .flatten()
                 .filter(|s| has_parallel(s));
         }
@@ -133,27 +133,47 @@ impl Planner<'_> {
         steps.push(match head {
             Stmt::If(cond, ..) => Step::If(cond, first, inner.remove(0)),
             Stmt::Scope(label, _) => Step::Scope(label, first),
-            _ => Step::Repeat(head, first),
+            _ => {
+                let tiled = if let Stmt::For(l) = stmt { self.time_tiled(l, around) } else { None };
+                let plain = Step::Repeat(head, first);
+                tiled.map_or(plain.clone(), |cpu| Step::ByDevice { cpu, gpu: vec![plain] })
+            }
         });
         Some(steps)
+    }
+
+    fn time_tiled(&mut self, l: &For, around: &Domain) -> Option<Vec<Step>> {
+        (self.is_known(&l.start) && self.is_known(&l.end)).then(|| time_tiles::run(self.model, l, around))?
     }
 
     /// The steps for a loop that is parallel itself, or can be rearranged so that its outermost loop is.
     fn parallel_loop(&mut self, l: &For, around: &Domain) -> Option<Vec<Step>> {
         let verdict = self.model.verdicts[&l.var].clone();
         let plain = self.model.is_plainly_parallel(l);
-        if self.is_flexible(l)
-            && (!plain || polyhedral::hides_parallelism(self.model, l, around))
-            && let Some(steps) = polyhedral::rearranged(self.model, &[l], around)
-        {
+        let flexible = self.is_flexible(l);
+        if let Some(steps) = flexible.then(|| blocked::run(self.model, l, around)).flatten() {
             return Some(steps);
         }
-        let Verdict::Parallel(parallel) = verdict else { return None };
-        if !plain {
-            return Some(vec![Step::Reduce(l.clone(), parallel)]);
+        let worthwhile = flexible && (!plain || polyhedral::hides_parallelism(self.model, l, around));
+        let rearranged = worthwhile.then(|| polyhedral::rearranged(self.model, &[l], around)).flatten();
+        let Verdict::Parallel(parallel) = verdict else { return rearranged };
+        // A GPU needs every parallel loop. A CPU does better with one pass over the data, unless a product is hidden.
+        let hides_product =
+            |step: &Step| matches!(step, Step::Nest(nest) if nest.axes.len() > 1 && depth(&nest.body) > 0);
+        let few = l.trips().is_some_and(|trips| trips < FEW_ITERATIONS);
+        Some(match rearranged {
+            Some(steps) if few || steps.len() == 1 || steps.iter().any(hides_product) => steps,
+            Some(gpu) => vec![Step::ByDevice { cpu: vec![self.as_written(l, parallel, around)], gpu }],
+            None => vec![self.as_written(l, parallel, around)],
+        })
+    }
+
+    fn as_written(&mut self, l: &For, parallel: Parallel, around: &Domain) -> Step {
+        if !parallel.is_plain() {
+            return Step::Reduce(l.clone(), parallel);
         }
         let affine = self.model.facts.is_iter(l.var).then(|| polyhedral::as_written(self.model, l, around)).flatten();
-        Some(vec![affine.unwrap_or_else(|| {
+        affine.unwrap_or_else(|| {
             let counter = self.model.region.new_var("", Ty::I64);
             let axis = Axis { unroll: l.unroll_factor(), ..Axis::new(counter, Expr::index(0), l.count()) };
             let body = l.iteration(counter.into(), l.body.clone());
@@ -161,7 +181,7 @@ impl Planner<'_> {
                 guard: parallel.guard,
                 ..Nest::boxed(vec![axis], super::leaves::contain(body), l.origin)
             })
-        })])
+        })
     }
 
     /// The steps for a statement that one thread runs. A `Break` out of it is passed on to the host by a flag.
@@ -172,7 +192,8 @@ impl Planner<'_> {
             Stmt::Break(..) => return vec![Step::Host(stmt.clone())],
             _ => {}
         }
-        let (mut code, mut flags, mut after) = (promote::run(region, vec![stmt.clone()]), Vec::new(), Vec::new());
+        let (mut code, mut flags, mut after) =
+            (promote::run(region, vec![stmt.clone()], &Default::default()), Vec::new(), Vec::new());
         while let Some(&Stmt::Break(outer, origin)) = visit::escape(&code) {
             let (flag, inner) = (region.declare(&mut flags, Expr::FALSE), region.new_label());
             let body = visit::flat_map(code, &mut |stmt, out| match stmt {

@@ -1,11 +1,16 @@
 //! Decides what runs where: sequential loops on the host, parallel nests as kernels.
 
+mod blocked;
+mod demote;
 mod host;
 pub mod leaves;
 mod nest;
 mod polyhedral;
+mod problem;
 pub mod promote;
 pub mod strides;
+mod time_tiles;
+mod wavefront;
 
 pub use host::plan;
 
@@ -47,6 +52,8 @@ pub struct Nest {
     pub guard: Expr,
     pub origin: Origin,
     pub shape: Shape,
+    /// If the points are tiles for CPU threads, whose bounds hide it: an `F64` estimate of all their operations.
+    pub work: Option<Expr>,
 }
 
 /// How a nest relates to the user's loops.
@@ -57,6 +64,10 @@ pub enum Shape {
     Rearranged,
     /// One front of a wave through loops that all carry dependences.
     Wavefront,
+    /// One part of the work for a block of a sequential loop's iterations.
+    Blocked,
+    /// Each point takes a band of rows through several time steps.
+    TimeTiles,
     /// Each point is a run of the iterations of one loop.
     Chunks,
 }
@@ -88,7 +99,16 @@ impl Nest {
     /// A nest of all points within the bounds of `axes`.
     pub fn boxed(axes: Vec<Axis>, body: Block, origin: Origin) -> Nest {
         let occupied = axes.iter().fold(Expr::TRUE, |all, axis| all & axis.len().above(0));
-        Nest { axes, occupied, inside: Expr::TRUE, body, guard: Expr::TRUE, origin, shape: Shape::AsWritten }
+        Nest {
+            axes,
+            occupied,
+            inside: Expr::TRUE,
+            body,
+            guard: Expr::TRUE,
+            origin,
+            shape: Shape::AsWritten,
+            work: None,
+        }
     }
 
     /// Which points of the bounding box count.

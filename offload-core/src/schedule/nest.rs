@@ -1,9 +1,11 @@
 //! Generates a parallel nest from a schedule: its body by isl's AST generator, its bounds by projection.
 
 use super::leaves::{Leaf, contain};
+use super::problem::{Hazards, coordinates};
+use super::promote::{self, Apart};
 use super::strides::Along;
-use super::{Axis, Nest, Shape, promote};
-use crate::ir::{Block, Expr, For, Origin, Stmt, Ty, Var, visit};
+use super::{Axis, Nest, Shape, Step};
+use crate::ir::{ArrayId, Block, Expr, For, Origin, Stmt, Ty, Var, visit};
 use crate::isl::{Ast, Op, PwAff, Relation, Set, Term};
 use crate::model::Model;
 use crate::model::facts::{self, translate, truth};
@@ -15,6 +17,15 @@ pub struct Scheduled<'a> {
     pub leaves: &'a [Leaf],
     pub order: Relation,
     pub context: Set,
+    /// Known if the loops were taken apart.
+    pub hazards: Option<&'a Hazards>,
+}
+
+/// What is learnt about the loops while they are generated.
+#[derive(Default)]
+struct Generated {
+    locals: HashMap<String, Var>,
+    apart: Apart,
 }
 
 fn name(var: Var) -> String {
@@ -33,7 +44,7 @@ impl Scheduled<'_> {
     /// Turns one coordinate of the time into a new variable from outside.
     pub fn fix(&mut self, model: &mut Model, coordinate: usize) -> Option<Var> {
         let var = model.region.new_var("", Ty::I64);
-        let time: Vec<String> = (0..self.order.image_rank()?).map(|at| format!("t{at}")).collect();
+        let time: Vec<String> = coordinates('t', self.order.image_rank()?);
         let (name, time) = (name(var), time.join(", "));
         self.order = self
             .order
@@ -61,8 +72,37 @@ impl Scheduled<'_> {
                 .is_some_and(|vars| vars.iter().all(|&v| !model.facts.is_param(v) || model.facts.is_small(v)))
         };
         self.points().given(&self.context).names().iter().all(small).then_some(())?;
-        let code = self.block(model, &self.order.loops(context)?, &mut HashMap::new())?;
-        Some(promote::run(&mut model.region, code))
+        let mut generated = Generated::default();
+        let code = self.block(model, &self.order.loops(context)?, &mut generated)?;
+        generated.apart.throughout = self.apart(0);
+        Some(promote::run(&mut model.region, code, &generated.apart))
+    }
+
+    /// Whether no pair of instances has times that agree in the first `shared` coordinates and differ at `differing`.
+    fn separates(&self, pairs: &Relation, shared: usize, differing: Option<usize>) -> Option<bool> {
+        let [a, b] = ['a', 'b'].map(|prefix| Some(coordinates(prefix, self.order.image_rank()?).join(", ")));
+        let equal: String = (0..shared).map(|at| format!(" and a{at} = b{at}")).collect();
+        let unequal = differing.map_or("true".to_owned(), |at| format!("a{at} != b{at}"));
+        let wanted = Relation::new(&format!("{{ [{}] -> [{}] : {unequal}{equal} }}", a?, b?));
+        self.order.reversed().then(pairs).then(&self.order).and(&wanted).within(&self.context).is_empty()
+    }
+
+    /// Whether no dependence crosses `coordinate` while the first `shared` ones stay the same.
+    pub fn is_parallel(&self, coordinate: usize, shared: usize) -> bool {
+        self.hazards.and_then(|hazards| self.separates(&hazards.dependences, shared, Some(coordinate))) == Some(true)
+    }
+
+    fn apart(&self, shared: usize) -> Vec<ArrayId> {
+        let aliases = self.hazards.iter().flat_map(|hazards| &hazards.aliases);
+        aliases.filter(|(_, pairs)| self.separates(pairs, shared, None) == Some(true)).map(|alias| alias.0).collect()
+    }
+
+    /// A nest over the `parallel` coordinates, or serial code if there are none.
+    pub fn step(self, model: &mut Model, parallel: &[usize], origin: Origin, shape: Shape) -> Option<Step> {
+        Some(match parallel {
+            [] => Step::Serial(self.code(model, &self.context)?),
+            _ => Step::Nest(self.nest(model, parallel, origin, shape)?),
+        })
     }
 
     /// The nest over the time's `coordinates`, which no dependence crosses.
@@ -96,10 +136,10 @@ impl Scheduled<'_> {
             inside = condition(&points, &self.context)?;
             axes.iter_mut().for_each(|axis| axis.tight = axis.bounds.clone());
         }
-        Some(Nest { axes, occupied, inside, body, guard: Expr::TRUE, origin, shape })
+        Some(Nest { axes, occupied, inside, body, guard: Expr::TRUE, origin, shape, work: None })
     }
 
-    fn block(&self, model: &mut Model, nodes: &[Ast], locals: &mut HashMap<String, Var>) -> Option<Block> {
+    fn block(&self, model: &mut Model, nodes: &[Ast], generated: &mut Generated) -> Option<Block> {
         let mut out = Vec::new();
         for node in nodes {
             match node {
@@ -110,26 +150,27 @@ impl Scheduled<'_> {
                     step,
                     body,
                 } => {
-                    let expr = |term| translate(term, Ty::I64, locals);
+                    let expr = |term| translate(term, Ty::I64, &generated.locals);
                     let (start, step) = (expr(start)?, expr(step)?);
                     let end = expr(sides.get(1)?)? + i64::from(*op == Op::Le);
                     let var = model.region.new_var("", Ty::I64);
-                    locals.insert(name.clone(), var);
-                    let origin = self.leaves[0].loops[0].origin;
-                    out.push(
-                        For { step, ..For::new(var, start, end, self.block(model, body, locals)?, origin) }.into(),
-                    );
+                    let coordinate: usize = name.strip_prefix('c')?.parse().ok()?;
+                    generated.locals.insert(name.clone(), var);
+                    generated.apart.per_iteration.insert(var, self.apart(coordinate + 1));
+                    let plain =
+                        For::new(var, start, end, self.block(model, body, generated)?, self.leaves[0].loops[0].origin);
+                    out.push(For { step, independent: self.is_parallel(coordinate, coordinate), ..plain }.into());
                 }
                 Ast::If(cond, yes, no) => {
-                    let cond = truth(translate(cond, Ty::I64, locals)?);
-                    out.push(Stmt::If(cond, self.block(model, yes, locals)?, self.block(model, no, locals)?));
+                    let cond = truth(translate(cond, Ty::I64, &generated.locals)?);
+                    out.push(Stmt::If(cond, self.block(model, yes, generated)?, self.block(model, no, generated)?));
                 }
                 Ast::Statement(Term::Op(Op::Call, call)) => {
                     let (Term::Name(name), coordinates) = call.split_first()? else { return None };
                     let leaf = self.leaves.get(name.strip_prefix('S')?.parse::<usize>().ok()?)?;
                     let mut values = HashMap::new();
                     for (iter, term) in leaf.iters().into_iter().zip(coordinates) {
-                        let value = translate(term, Ty::I64, locals)?;
+                        let value = translate(term, Ty::I64, &generated.locals)?;
                         // Subscripts stay polynomials.
                         let value = if Poly::of(&value).is_some() { value } else { model.region.bind(&mut out, value) };
                         values.insert(iter, value);

@@ -1,44 +1,92 @@
 //! Keeps an element that a loop updates again and again, such as `c[i][j]` in a sum over `k`, in a variable.
 
-use crate::ir::{Access, ArrayId, Block, CheckKind, Expr, For, Operators, Region, Stmt, visit, visit::Effects};
+use crate::ir::{Access, ArrayId, Block, CheckKind, Expr, For, Operators, Region, Stmt, Var, visit, visit::Effects};
+use std::collections::HashMap;
 
-pub fn run(region: &mut Region, block: Block) -> Block {
-    visit::flat_map(block, &mut |stmt, out| {
-        let Stmt::For(mut l) = stmt else { return out.push(stmt) };
-        let effects = Effects::of(&l.body);
-        let runs = l.count().above(0);
-        let mut after = Vec::new();
-        for element in effects.changed().filter_map(|array| sole_element(&l, &effects, array)).collect::<Vec<_>>() {
-            let var = region.declare(out, Expr::Const(element.ty, 0));
-            out.push(Stmt::when(runs.clone(), vec![Stmt::set(var, Expr::Load(element.clone()))]));
-            visit::replace(&mut l.body, &mut |e| {
-                matches!(e, Expr::Load(access) if *access == element).then(|| var.into())
-            });
-            visit::each_mut(&mut l.body, &mut |stmt| match stmt {
-                Stmt::Store(access, value) if *access == element => {
-                    *stmt = Stmt::Assign(var, value.clone(), access.origin)
-                }
-                _ => {}
-            });
-            after.push(Stmt::when(runs.clone(), vec![Stmt::Store(element, var.into())]));
-        }
-        out.push(Stmt::For(l));
-        out.extend(after);
-    })
+/// The arrays in which a load names a stored element only if it is written like that store: during the whole block,
+/// and during one iteration of each loop.
+#[derive(Default)]
+pub struct Apart {
+    pub throughout: Vec<ArrayId>,
+    pub per_iteration: HashMap<Var, Vec<ArrayId>>,
+    /// The arrays to leave alone.
+    pub exempt: Vec<ArrayId>,
 }
 
-/// The one element of `array` that `l` touches, if its first iteration surely loads it and then stores it.
-fn sole_element(l: &For, effects: &Effects, array: ArrayId) -> Option<Access> {
-    let mut touches = Vec::new();
-    visit::each_access(&l.body, &mut |access, writes| {
-        touches.extend((access.array == array).then_some((access, writes)))
+pub fn run(region: &mut Region, block: Block, apart: &Apart) -> Block {
+    within(region, block, &apart.throughout, apart)
+}
+
+fn within(region: &mut Region, mut block: Block, here: &[ArrayId], apart: &Apart) -> Block {
+    if !visit::any(&block, &Stmt::is_loop) {
+        return block;
+    }
+    for array in Effects::of(&block).changed().filter(|array| !apart.exempt.contains(array)) {
+        around_loop(region, &mut block, array, here.contains(&array));
+    }
+    let mut out = Vec::new();
+    for mut stmt in block {
+        let (mut after, mut inside) = (Vec::new(), here);
+        if let Stmt::For(l) = &mut stmt {
+            for array in Effects::of(&l.body).changed().filter(|array| !apart.exempt.contains(array)) {
+                after.extend(in_loop(region, l, array, here.contains(&array), &mut out));
+            }
+            inside = apart.per_iteration.get(&l.var).map_or(here, Vec::as_slice);
+        }
+        stmt.blocks_mut().into_iter().for_each(|inner| *inner = within(region, std::mem::take(inner), inside, apart));
+        out.push(stmt);
+        out.extend(after);
+    }
+    out
+}
+
+/// Covers the statements that set the element up for the loop and that finish it as well.
+fn around_loop(region: &mut Region, block: &mut Block, array: ArrayId, apart: bool) -> Option<()> {
+    let stores = |stmt: &Stmt| Effects::of(stmt.alone()).stored.contains(&array);
+    let (first, last) = (block.iter().position(stores)?, block.iter().rposition(stores)?);
+    let span = &block[first..=last];
+    span.iter().any(|stmt| stmt.is_loop() && stores(stmt)).then_some(())?;
+    let (element, loaded) = sole_element(span, &Effects::of(span), array, apart)?;
+
+    let var = region.new_var("", element.ty);
+    let start = Stmt::Let(var, if loaded { Expr::Load(element.clone()) } else { Expr::Const(var.ty, 0) });
+    redirect(&mut block[first..=last], &element, var);
+    block.insert(last + 1, Stmt::Store(element, var.into()));
+    block.insert(first, start);
+    Some(())
+}
+
+/// Appends what must precede the loop to `before`, and returns what must follow it.
+fn in_loop(region: &mut Region, l: &mut For, array: ArrayId, apart: bool, before: &mut Block) -> Option<Stmt> {
+    let mut effects = Effects::of(&l.body);
+    effects.declared.insert(l.var);
+    let (element, true) = sole_element(&l.body, &effects, array, apart)? else { return None };
+    let (runs, var) = (l.count().above(0), region.declare(before, Expr::Const(element.ty, 0)));
+    before.push(Stmt::when(runs.clone(), vec![Stmt::set(var, Expr::Load(element.clone()))]));
+    redirect(&mut l.body, &element, var);
+    Some(Stmt::when(runs, vec![Stmt::Store(element, var.into())]))
+}
+
+fn redirect(block: &mut [Stmt], element: &Access, var: Var) {
+    visit::replace(block, &mut |e| matches!(e, Expr::Load(access) if access == element).then(|| var.into()));
+    visit::each_mut(block, &mut |stmt| match stmt {
+        Stmt::Store(access, value) if access == element => *stmt = Stmt::Assign(var, value.clone(), access.origin),
+        _ => {}
     });
-    let &(element, false) = touches.first()? else { return None };
-    let changes = |var| var == l.var || effects.declared.contains(&var) || effects.assigned.contains(&var);
+}
+
+/// The one element of `array` that `block` touches and surely stores, and whether its old value may be needed.
+fn sole_element(block: &[Stmt], effects: &Effects, array: ArrayId, apart: bool) -> Option<(Access, bool)> {
+    let element =
+        surely_run(block).into_iter().find_map(|stmt| stmt.stores().filter(|access| access.array == array))?;
+    let mut touches = Vec::new();
+    visit::each_access(block, &mut |access, writes| {
+        touches.extend((access.array == array && (writes || !apart || access == element)).then_some(access));
+    });
+    let changes = |var| effects.declared.contains(&var) || effects.assigned.contains(&var);
     let invariant = element.index.iter().all(|e| !e.loads() && !e.uses(&changes));
-    let same = touches.iter().all(|(access, _)| *access == element);
-    let stored = surely_run(&l.body).iter().any(|stmt| stmt.stores() == Some(element));
-    (invariant && same && stored && visit::escape(&l.body).is_none()).then(|| element.clone())
+    let sound = invariant && touches.iter().all(|access| *access == element) && visit::escape(block).is_none();
+    sound.then(|| (element.clone(), !std::ptr::eq(touches[0], element)))
 }
 
 /// The statements that run whenever `block` does, up to the first check on which an access could rely.

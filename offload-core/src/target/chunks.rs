@@ -8,7 +8,7 @@ use crate::ir::{Block, Expr, For, Hints, Operators, Stmt, Ty, Unroll, Var, visit
 use crate::model::carried::{self, Carry, Fold};
 use crate::model::scan;
 use crate::model::verdict::Parallel;
-use crate::schedule::{Axis, Nest, Shape, Step};
+use crate::schedule::{Axis, Nest, Shape, Step, promote};
 
 /// The iterations `0..total` in `count` runs of `size`.
 pub struct Chunks {
@@ -70,6 +70,13 @@ impl Target<'_> {
         let mut steps: Vec<Step> = host.into_iter().map(Step::Host).collect();
 
         let Unchecked { before, mut body, carries, after } = self.unchecked(l, &others);
+        if scans.is_empty() && visit::any(&body, &Stmt::is_loop) {
+            body = promote::run(
+                self.region(),
+                body,
+                &promote::Apart { exempt: parallel.histograms.clone(), ..Default::default() },
+            );
+        }
         let mut start = self.starting_values(l, &scans, &chunks, &mut body, &mut steps, outermost);
         let parts = self.privatise(&mut body, &carries, chunks.counter);
         start.extend(parts.iter().flat_map(Part::declare));

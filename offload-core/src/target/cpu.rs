@@ -16,15 +16,19 @@ pub type Ranges = Vec<[Expr; 2]>;
 
 impl Target<'_> {
     pub(super) fn cpu_nest(&mut self, nest: &Nest, simd: Simd) -> Block {
-        if let Some(code) = self.cpu_contraction(nest, simd) {
+        if let Some(code) = nest.work.is_none().then(|| self.cpu_contraction(nest, simd)).flatten() {
             return code;
         }
         let (last, outer) = nest.axes.split_last().expect("a nest has an axis");
         let body = vec![Stmt::when(nest.inside.clone(), nest.body.clone())];
         let body = if nest.inside == Expr::TRUE { nest.body.clone() } else { body };
         let within = self.speedup_within(&body, simd);
-        let across = self.choose(&body, last.var, simd, false).filter(|choice| choice.speedup >= within);
-        let transposed = self.transposed_axis(nest);
+        let across = nest.work.is_none().then(|| self.choose(&body, last.var, simd, false)).flatten();
+        let across = across.filter(|choice| choice.speedup >= within);
+        if let Some(code) = across.and_then(|choice| self.cpu_strips(nest, choice)) {
+            return code;
+        }
+        let transposed = self.transposed_axis(nest).filter(|_| nest.work.is_none());
         self.note(
             nest.origin,
             match across {
@@ -37,7 +41,7 @@ impl Target<'_> {
         );
 
         let mut host = Vec::new();
-        let work = self.work(&nest.loops(), &mut host);
+        let work = nest.work.clone().unwrap_or_else(|| self.work(&nest.loops(), &mut host));
         let work = self.bind(&mut host, work);
         let mut wanted = (&work / Expr::float(Ty::F64, TASK_WORK)).cast(Ty::I64).lesser(MAX_TASKS).greater(1);
         let mut sizes = Vec::new();
@@ -45,6 +49,7 @@ impl Target<'_> {
             let lanes = across.filter(|_| at == outer.len()).map_or(1, |choice| choice.wide);
             let multiple = i64::from(lanes * axis.unroll.unwrap_or(1));
             let size = match transposed {
+                _ if nest.work.is_some() => Expr::index(1),
                 Some(other) if at == other => Expr::index(TRANSPOSE_TILE),
                 Some(_) if at == outer.len() => Expr::index(TRANSPOSE_TILE * 4),
                 _ => axis.len().over(&wanted).over(multiple) * multiple,

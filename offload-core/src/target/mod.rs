@@ -4,6 +4,7 @@ mod cells;
 mod checks;
 mod chunks;
 mod cpu;
+mod cpu_strips;
 mod cpu_tiles;
 mod forecast;
 mod gpu;

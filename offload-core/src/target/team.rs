@@ -4,6 +4,7 @@ use super::Target;
 use super::private::{Part, Unchecked};
 use crate::ir::{Block, Expr, For, Operators, Order, Stmt, Storage, UnOp, Unroll, Var, visit, visit::Effects};
 use crate::model::carried::{self, Carry};
+use crate::model::poly::Poly;
 use crate::schedule::strides::Along;
 
 pub const WARP: i64 = 32;
@@ -17,10 +18,24 @@ pub struct Team {
     pub size: Var,
 }
 
+/// Whether all accesses to each array that `l` changes are written alike, and move on with every iteration.
+fn keeps_to_own_elements(l: &For) -> bool {
+    let effects = Effects::of(&l.body);
+    let changes = |var| effects.declared.contains(&var) || effects.assigned.contains(&var);
+    let moves =
+        |e: &Expr| Poly::of(e).and_then(|poly| poly.slope(l.var)?.as_constant()).is_some_and(|slope| slope != 0);
+    effects.changed().all(|array| {
+        let mut touches = Vec::new();
+        visit::each_access(&l.body, &mut |access, _| touches.extend((access.array == array).then_some(access)));
+        let own = touches[0].index.iter().any(|e| moves(e) && !e.uses(&changes));
+        own && touches.iter().all(|access| *access == touches[0])
+    })
+}
+
 impl Target<'_> {
     /// What `l` carries, if its iterations can be dealt out in any order.
     pub(super) fn spreadable(&self, l: &For) -> Option<Vec<Carry>> {
-        let independent = l.independent || Effects::of(&l.body).changed().next().is_none();
+        let independent = l.independent || keeps_to_own_elements(l);
         let regular = l.step.as_int() == Some(1)
             && l.hints.order != Some(Order::Sequential)
             && l.hints.unroll != Some(Unroll::Full);

@@ -1,0 +1,156 @@
+//! Blocks loops whose sums read what earlier sums gave, as in a factorisation or a triangular solve.
+//!
+//! The loops form a band that may be tiled at will. One of its coordinates goes a block at a time, and each other is
+//! cut at the block's two ends. The parts that lie beside the block hold nearly all the work, and are parallel nests
+//! around the sum: contractions, if there are three loops. Every sum keeps its order.
+
+use super::leaves::{self, Depth, Leaf};
+use super::problem::{BUDGET, Problem, coordinates, solve};
+use super::strides::{Along, Stride};
+use super::{Shape, Step, demote};
+use crate::ir::{Expr, For, Stmt, Ty, Var, visit};
+use crate::isl::{self, Component, Goal, Relation, Set};
+use crate::model::Model;
+use crate::model::facts::{self, Domain};
+
+/// One GPU thread works through the part on the diagonal, so a GPU's blocks are smaller.
+const CPU_BLOCK: i64 = 64;
+const GPU_BLOCK: i64 = 16;
+
+/// The instances for one choice of sides, in the order of the band.
+struct Part {
+    order: Relation,
+    parallel: Vec<usize>,
+}
+
+struct Blocking<'a> {
+    problem: &'a Problem,
+    context: Set,
+    parts: Vec<Part>,
+    /// The coordinate along which the sums run.
+    sum: usize,
+    dims: usize,
+}
+
+/// Whether the leaf sums over one of its loops, and reads other elements of the array that it sums into.
+fn feeds_itself(leaf: &Leaf) -> bool {
+    leaf.body.iter().filter_map(Stmt::stores).any(|target| {
+        let mut others = false;
+        visit::each_access(&leaf.body, &mut |access, _| others |= access.array == target.array && access != target);
+        let indexed = |iter: &Var| target.index.iter().any(|e| e.uses(&|var| var == *iter));
+        others && leaf.iters().iter().filter(|iter| !indexed(iter)).count() == 1
+    })
+}
+
+pub fn run(model: &mut Model, l: &For, around: &Domain) -> Option<Vec<Step>> {
+    (1..=2).contains(&super::polyhedral::depth(&l.body)).then_some(())?;
+    isl::budget(BUDGET);
+    let (l, guard) = &demote::run(model, l, around);
+    let leaves = leaves::cut(model, &[l], around, Depth::Full);
+    let dims = leaves.iter().map(|leaf| leaf.loops.len()).max().filter(|dims| (2..=3).contains(dims))?;
+    let plain = model.is_plainly_parallel(l);
+    (leaves.iter().any(|leaf| leaf.loops.len() == dims && feeds_itself(leaf)) && (dims == 3 || !plain)).then_some(())?;
+    let problem = solve(model, &[l], around, Goal::Tilable)?;
+    // The first iteration of a block, and one past its last.
+    let ends = [(); 2].map(|()| model.region.new_var("", Ty::I64));
+    let blockings = problem.components.iter().map(|component| {
+        let band = 0..if component.band.len() == dims { dims } else { 0 };
+        band.filter(|&at| !component.band[at]).find_map(|at| Some((at, cut(&problem, component, at, ends, around)?)))
+    });
+    let blockings: Vec<_> = blockings.collect();
+    blockings.iter().any(Option::is_some).then_some(())?;
+
+    let mut steps = Vec::new();
+    for (component, blocking) in problem.components.iter().zip(blockings) {
+        let Some((along, blocking)) = blocking else {
+            steps.push(problem.parallel_or_serial(model, component, around, l)?);
+            continue;
+        };
+        let mut whole = problem.scheduled(&component.order, &around.set);
+        let var = whole.fix(model, along)?;
+        let ([start, end], occupied) = whole.range(var, &[])?;
+        let parts: Vec<Step> =
+            blocking.parts.iter().map(|part| blocking.step(model, part, l)).collect::<Option<_>>()?;
+        let [cpu, gpu] = [CPU_BLOCK, GPU_BLOCK].map(|size| {
+            let head =
+                For { step: Expr::index(size), ..For::new(ends[0], start.clone(), end.clone(), Vec::new(), l.origin) };
+            vec![Step::Repeat(head.into(), [&[Step::Host(Stmt::Let(ends[1], ends[0] + size))], &parts[..]].concat())]
+        });
+        steps.push(Step::If(occupied, vec![Step::ByDevice { cpu, gpu }], Vec::new()));
+    }
+    model.guards.add(guard.clone());
+    Some(problem.accept(model, steps))
+}
+
+/// The parts for blocks of the coordinate `along`, if those beside the block are parallel in all but one.
+fn cut<'a>(
+    problem: &'a Problem,
+    component: &Component,
+    along: usize,
+    ends: [Var; 2],
+    around: &Domain,
+) -> Option<Blocking<'a>> {
+    let (dims, names) = (component.band.len(), ends.map(|var| facts::name(&[var])));
+    let [first, end] = &names;
+    let context = around.set.and(&Set::new(&names, &format!("{first} < {end}")));
+    let time = coordinates('t', component.order.image_rank()?).join(", ");
+    let within = |at: usize| format!(" and {first} <= t{at} < {end}");
+    let mut choices = vec![(within(along), true)];
+    for at in (0..dims).filter(|&at| at != along && !component.band[at]) {
+        let sides =
+            [(format!(" and t{at} < {first}"), true), (within(at), false), (format!(" and t{at} >= {end}"), true)];
+        let each =
+            |(so_far, beside): &(String, bool)| sides.clone().map(|side| (so_far.clone() + &side.0, *beside && side.1));
+        choices = choices.iter().flat_map(each).collect();
+    }
+
+    let (mut parts, mut sum) = (Vec::new(), None);
+    for (condition, beside) in choices {
+        let only = Relation::new(&format!("[{first}, {end}] -> {{ [{time}] -> [{time}] : true{condition} }}"));
+        let scheduled = problem.scheduled(&component.order.then(&only), &context);
+        if scheduled.order.within(&context).is_empty()? {
+            continue;
+        }
+        let (parallel, ordered): (Vec<usize>, Vec<usize>) = (0..dims).partition(|&at| scheduled.is_parallel(at, 0));
+        if beside {
+            (ordered.len() <= 1).then_some(())?;
+            sum = sum.or(ordered.first().copied());
+        }
+        parts.push(Part { order: scheduled.order, parallel });
+    }
+    Some(Blocking { problem, context, parts, sum: sum?, dims })
+}
+
+impl Blocking<'_> {
+    /// The sum runs innermost, in registers, unless only another order walks through neighbouring memory.
+    fn step(&self, model: &mut Model, part: &Part, l: &For) -> Option<Step> {
+        let summing = self.ordered(model, part, self.sum, l)?;
+        let contiguous = |model: &Model, body: &[Stmt], var: Var| {
+            let (along, mut all) = (Along::new(&model.region, body, var), true);
+            visit::each_access(body, &mut |access, _| {
+                all &= matches!(along.stride(access), Stride::Zero | Stride::Unit)
+            });
+            all
+        };
+        let other = (0..self.dims).rfind(|at| *at != self.sum && !part.parallel.contains(at));
+        let good =
+            matches!(&summing, Step::Nest(nest) if contiguous(model, &nest.body, nest.axes[nest.axes.len() - 1].var));
+        let Some(other) = other.filter(|_| !good) else { return Some(summing) };
+
+        let updating = self.ordered(model, part, other, l)?;
+        let (Step::Nest(super::Nest { body, .. }) | Step::Serial(body)) = &updating else { return None };
+        let better = |stmt: &Stmt| matches!(stmt, Stmt::For(inner) if inner.independent && contiguous(model, &inner.body, inner.var));
+        Some(if visit::any(body, &better) { updating } else { summing })
+    }
+
+    fn ordered(&self, model: &mut Model, part: &Part, innermost: usize, l: &For) -> Option<Step> {
+        let time = coordinates('t', part.order.image_rank()?);
+        let mut band: Vec<usize> = (0..self.dims).collect();
+        band.sort_by_key(|at| (!part.parallel.contains(at), *at == innermost));
+        let permuted: Vec<&str> = band.into_iter().chain(self.dims..time.len()).map(|at| time[at].as_str()).collect();
+        let order =
+            part.order.then(&Relation::new(&format!("{{ [{}] -> [{}] }}", time.join(", "), permuted.join(", "))));
+        let parallel: Vec<usize> = (0..part.parallel.len()).collect();
+        self.problem.scheduled(&order, &self.context).step(model, &parallel, l.origin, Shape::Blocked)
+    }
+}

@@ -1,0 +1,88 @@
+//! Loops as a problem for isl's scheduler: their statements, and the dependences that any order must keep.
+
+use super::leaves::{self, Depth, Leaf};
+use super::nest::Scheduled;
+use crate::ir::{ArrayId, Expr, For, visit, visit::Effects};
+use crate::isl::{self, Component, Goal, Relation};
+use crate::model::Model;
+use crate::model::dependences::{Group, Statement};
+use crate::model::facts::{self, Domain};
+
+/// isl's operations for the dependences of a nest, for its schedule, and for the code of one part.
+pub const BUDGET: u32 = 1_500_000;
+/// The scheduler's time grows steeply with the number of statements.
+const MAX_LEAVES: usize = 16;
+
+pub struct Problem {
+    pub leaves: Vec<Leaf>,
+    pub components: Vec<Component>,
+    /// The dependences are right only where this holds.
+    pub guard: Expr,
+    pub hazards: Hazards,
+}
+
+/// Pairs of statement instances.
+pub struct Hazards {
+    pub dependences: Relation,
+    /// For each written array, a store and a load of its element that is not written like a store of its own leaf.
+    pub aliases: Vec<(ArrayId, Relation)>,
+}
+
+/// `{ S<position>[iterators] -> [time] }` for one leaf.
+pub fn place(position: usize, leaf: &Leaf, time: &[String]) -> Relation {
+    let iters: Vec<String> = leaf.iters().into_iter().map(|var| facts::name(&[var])).collect();
+    let outer = |name: &str| !iters.iter().any(|iter| iter == name);
+    leaf.domain.set.relate((&format!("S{position}"), &iters), ("", time), &outer)
+}
+
+/// The names of the coordinates of a time.
+pub fn coordinates(prefix: char, rank: usize) -> Vec<String> {
+    (0..rank).map(|at| format!("{prefix}{at}")).collect()
+}
+
+pub fn solve(model: &Model, loops: &[&For], around: &Domain, goal: Goal) -> Option<Problem> {
+    isl::budget(BUDGET);
+    let leaves = leaves::cut(model, loops, around, Depth::Full);
+    let depth = leaves.iter().map(|leaf| leaf.loops.len()).max().filter(|_| leaves.len() <= MAX_LEAVES)?;
+    // One statement in one loop has only one order.
+    (leaves.len() > 1 || depth > 1).then_some(())?;
+
+    let mut source = Relation::nothing();
+    let (mut statements, mut own) = (Vec::new(), Vec::new());
+    for (position, leaf) in leaves.iter().enumerate() {
+        let iters = leaf.iters();
+        let mut time = Vec::new();
+        for (level, at) in leaf.place.iter().enumerate() {
+            time.push(at.to_string());
+            time.extend(iters.get(level).map(|&var| facts::name(&[var])));
+        }
+        time.resize(2 * depth + 1, "0".to_owned());
+        source = source.or(&place(position, leaf, &time));
+        let (name, domain) = (format!("S{position}"), leaf.domain.clone());
+        statements.push(Statement { name, iters, domain, body: &leaf.body });
+        let mut stores = Vec::new();
+        visit::each(&leaf.body, &mut |stmt| stores.extend(stmt.stores()));
+        visit::each_access(&leaf.body, &mut |access, _| own.extend(stores.contains(&access).then_some(access)));
+    }
+    let inner = loops.iter().flat_map(|l| Effects::of(&l.body).declared.into_iter().chain([l.var])).collect();
+    let group = Group { facts: &model.facts, statements: &statements, inner };
+    let (mut conflicts, mut guard, mut aliases) = (Relation::nothing(), Expr::TRUE, Vec::new());
+    for array in group.written() {
+        let touches = group.touches(array, false);
+        let foreign = touches.union(&|touch| !own.iter().any(|access| std::ptr::eq(*access, touch.access)));
+        aliases.push((array, touches.union(&|touch| touch.writes).then(&foreign.reversed())));
+        conflicts = conflicts.or(&touches.conflicts());
+        guard = guard & touches.guard;
+    }
+    let dependences = conflicts.and(&source.order());
+    isl::budget(BUDGET);
+    let components = isl::schedule(&source, &dependences, goal)?;
+    Some(Problem { leaves, components, guard, hazards: Hazards { dependences, aliases } })
+}
+
+impl Problem {
+    pub fn scheduled(&self, order: &Relation, context: &isl::Set) -> Scheduled<'_> {
+        isl::budget(BUDGET);
+        Scheduled { leaves: &self.leaves, order: order.clone(), context: context.clone(), hazards: Some(&self.hazards) }
+    }
+}

@@ -1,0 +1,69 @@
+//! Skews and tiles loops that all carry dependences, and runs the tiles of each diagonal in parallel.
+
+use super::problem::{Problem, coordinates, solve};
+use super::{Shape, Step};
+use crate::ir::{For, Operators, Stmt, Ty, visit};
+use crate::isl::{Component, Goal, Relation};
+use crate::model::facts::Domain;
+use crate::model::{Model, work};
+
+/// The rows that a CPU thread advances together, so that the processor works on one while another waits for a result.
+const STRIP: u32 = 8;
+
+pub fn run(model: &mut Model, l: &For, around: &Domain) -> Option<Vec<Step>> {
+    let problem = solve(model, &[l], around, Goal::Tilable)?;
+    problem.components.iter().any(|component| component.band.len() > 1).then_some(())?;
+    let steps = problem.components.iter().map(|component| match component.band.len().min(3) {
+        dims @ 2.. if !component.band.contains(&true) => {
+            // A CPU thread wants tens of microseconds of work at a time. A GPU wants as many threads as it can get.
+            let deep = super::polyhedral::depth(&l.body) + 1 > dims;
+            let sizes: &[u32] = if dims == 3 {
+                &[16, 32, 256]
+            } else if deep {
+                &[32, 32]
+            } else {
+                &[128, 256]
+            };
+            let cpu = fronts(model, &problem, component, around, l, sizes)?;
+            let gpu = fronts(model, &problem, component, around, l, &[1, 1, 1][..dims])?;
+            Some(Step::ByDevice { cpu, gpu })
+        }
+        _ => problem.parallel_or_serial(model, component, around, l),
+    });
+    let steps = steps.collect::<Option<_>>()?;
+    Some(problem.accept(model, steps))
+}
+
+fn fronts(
+    model: &mut Model,
+    problem: &Problem,
+    component: &Component,
+    around: &Domain,
+    l: &For,
+    sizes: &[u32],
+) -> Option<Vec<Step>> {
+    let (time, dims, tiled) = (coordinates('t', component.order.image_rank()?), sizes.len(), sizes[0] > 1);
+    let tiles: Vec<String> = time.iter().zip(sizes).map(|(t, size)| format!("floor({t}/{size})")).collect();
+    let mut within = time.clone();
+    let mut floats = false;
+    visit::each_access(&l.body, &mut |access, writes| floats |= writes && access.ty.is_float());
+    if tiled && floats && super::polyhedral::depth(&l.body) < dims {
+        let (row, column) = (&time[dims - 2], &time[dims - 1]);
+        within.splice(dims - 2..dims, [format!("floor({row}/{STRIP})"), format!("{row} + {column}"), row.clone()]);
+    }
+    let (front, across) = (tiles.join(" + "), tiles[..dims - 1].join(", "));
+    let skew = Relation::new(&format!("{{ [{}] -> [{front}, {across}, {}] }}", time.join(", "), within.join(", ")));
+
+    let mut scheduled = problem.scheduled(&component.order.then(&skew), &around.set);
+    let var = scheduled.fix(model, 0)?;
+    let ([start, end], occupied) = scheduled.range(var, &[])?;
+    let mut nest = scheduled.nest(model, &(1..dims).collect::<Vec<_>>(), l.origin, Shape::Wavefront)?;
+    let mut host = Vec::new();
+    if tiled {
+        let all = work::estimate(&mut model.region, Stmt::from(l.clone()).alone(), &|_| true, &|_| None, &mut host);
+        nest.work = Some(model.region.bind(&mut host, all / (&end - &start).greater(1).cast(Ty::F64)));
+    }
+    let each_front = Step::Repeat(For::new(var, start, end, Vec::new(), l.origin).into(), vec![Step::Nest(nest)]);
+    let steps = host.into_iter().map(Step::Host).chain([each_front]).collect();
+    Some(vec![Step::If(occupied, steps, Vec::new())])
+}
