@@ -15,7 +15,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import suite
-from suite import ADDED, OUTPUT, PEERS, Kernel, Result
+from suite import ADDED, OUTPUT, PEERS, VARIED, Kernel, Result
 
 # At its default position Polly misses the products of three_mm, and gets gemver wrong.
 POLLY = ["clang-22", "-mllvm", "-polly", "-mllvm", "-polly-position=early", "-mllvm", "-polly-vectorizer=stripmine"]
@@ -88,10 +88,12 @@ def report(rows: dict[Kernel, Row]) -> None:
     suite.table(["ms", *COLUMNS, *(f"{mode} gain" for mode in OURS)], lines)
     print("The gains are over the fastest compiler. `slow`: stopped after twice the best time so far, plus 4 s.")
     print("`*`: no parallel kernel was launched.\n")
-    polybench, added = [k for k in rows if k.is_polybench], [k for k in rows if k.name in ADDED]
+    polybench = [kernel for kernel in rows if kernel.is_polybench]
+    added, varied = ([kernel for kernel in rows if kernel.name in names] for names in (ADDED, VARIED))
     for mode in OURS:
         suite.summary(f"PolyBench, {mode}, over the fastest compiler", against(None, mode, polybench))
         suite.summary(f"The added kernels, {mode}, over rayon", against("rayon", mode, added))
+        suite.summary(f"The varied kernels, {mode}, over rayon", against("rayon", mode, varied))
         suite.summary(f"The products, {mode}, over OpenBLAS", against("openblas", mode, list(rows)))
 
 
@@ -127,7 +129,8 @@ def main() -> int:
                 kept = folder / f"{kernel.name}-{kernel.size}.json"
                 earlier = json.loads(kept.read_text()) if kept.exists() else {}
                 row = rows[kernel] = {name: Result(*fields) for name, fields in earlier.items()}
-                skipped = set(COMPILERS) - {fastest_compiler(row)} if args.fastest else set()
+                fastest = fastest_compiler(row)
+                skipped = set(COMPILERS) - {fastest} if args.fastest and fastest else set()
                 columns = [name for name in COLUMNS if name in wanted and name not in skipped]
                 fill(row, kernel, contenders, columns, ["--seconds", args.seconds, "--expected", str(folder)])
                 kept.write_text(json.dumps({name: [result.seconds, result.note] for name, result in row.items()}))

@@ -17,7 +17,7 @@ from suite import Kernel
 
 # Sizes that the simulator gets through in seconds, and that fill whole tiles. The other kernels get 128.
 SIZES = {
-    "32": "doitgen",
+    "32": "doitgen batched_product",
     "2x64": "adi seidel_2d",
     "4x32": "heat_3d",
     "16x256": "jacobi_2d fdtd_2d",
@@ -25,11 +25,13 @@ SIZES = {
     "256x256x7": "convolution",
     "1024x1024x32": "sgemm min_plus distances",
     "256x1024": "softmax",
+    "4096x16": "decimate nearest_centre",
+    "4x32x1024": "channels_last",
     "1024": "nbody",
-    "65536": "saxpy dot histogram prefix_sum black_scholes spmv",
+    "65536": "saxpy dot histogram prefix_sum black_scholes spmv grey compact",
 }
 TILED = ["sgemm", "min_plus", "distances", "convolution"]
-SPARSE = ["histogram", "spmv"]
+SPARSE = ["histogram", "spmv", "compact"]
 
 
 @dataclass(frozen=True)

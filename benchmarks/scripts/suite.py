@@ -15,6 +15,7 @@ OUTPUT = ROOT / "target/benchmarks"
 
 ADDED = "saxpy dot transpose histogram prefix_sum softmax convolution nbody black_scholes spmv".split()
 PRODUCTS = ["sgemm", "min_plus", "distances"]
+VARIED = "batched_product hamming max_pool grey column_range decimate life nearest_centre channels_last compact".split()
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,7 @@ class Kernel:
 
     @property
     def is_polybench(self) -> bool:
-        return self.name not in ADDED + PRODUCTS
+        return self.name not in ADDED + PRODUCTS + VARIED
 
 
 @dataclass(frozen=True)

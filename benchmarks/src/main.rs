@@ -6,6 +6,7 @@
 mod arrays;
 mod inputs;
 mod kernels;
+mod memory;
 mod options;
 mod peer;
 mod problem;
@@ -50,7 +51,7 @@ fn run(options: &Options) -> Result<bool, String> {
             match trial.measure(contender, options.budget) {
                 Ok(Measurement { time, placement }) => {
                     let (seconds, rate) = (time.0, operations as f64 / time.0 / 1e9);
-                    let place = placement.map(|(device, kernels)| format!("\tdevice={device} kernels={kernels}"));
+                    let place = placement.map(|placement| format!("\t{placement}"));
                     println!("{name}\t{sizes}\t{label}\t{seconds:.9}\t{rate:.2} Gop/s{}", place.unwrap_or_default());
                 }
                 Err(difference) => {

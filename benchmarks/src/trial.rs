@@ -1,12 +1,13 @@
 //! Checks and times the contenders on one problem.
 
-use std::fs;
 use std::path::Path;
 use std::time::Duration;
+use std::{fmt, fs};
 
 use offload_rt::{Device, Gpu, record, with_device};
 use offload_suite::{Seconds, device_of};
 
+use crate::memory::peak_growth;
 use crate::options::Contender;
 use crate::problem::{Case, Code};
 
@@ -24,8 +25,21 @@ pub struct Trial {
 
 pub struct Measurement {
     pub time: Seconds,
-    /// For offloaded code: where it really ran, and how many parallel kernels it launched.
-    pub placement: Option<(Device, u64)>,
+    pub placement: Option<Placement>,
+}
+
+/// What offloaded code really did in its first run.
+pub struct Placement {
+    device: Device,
+    kernels: u64,
+    /// The most bytes that it held on the host's heap.
+    extra_bytes: usize,
+}
+
+impl fmt::Display for Placement {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "device={} extra_bytes={} kernels={}", self.device, self.extra_bytes, self.kernels)
+    }
 }
 
 impl Trial {
@@ -59,10 +73,10 @@ impl Trial {
 
     /// The shortest time within `budget`, or the first wrong element.
     pub fn measure(&mut self, contender: &Contender, budget: Duration) -> Result<Measurement, String> {
-        let (first, reports) = match (contender, self.plain) {
-            (Contender::Offload(Device::Plain), Some(time)) => (time, Vec::new()),
+        let ((first, reports), extra_bytes) = match (contender, self.plain) {
+            (Contender::Offload(Device::Plain), Some(time)) => ((time, Vec::new()), 0),
             _ => {
-                let run = record(|| self.run(contender));
+                let run = peak_growth(|| record(|| self.run(contender)));
                 self.check(contender)?;
                 run
             }
@@ -72,7 +86,8 @@ impl Trial {
         let is_enough = budget.is_zero() || (is_warm && first.0 > budget.as_secs_f64());
         let later = if is_enough { first } else { Seconds::least(budget, || self.run(contender)) };
         let is_offloaded = matches!(contender, Contender::Offload(device) if *device != Device::Plain);
-        let placement = is_offloaded.then(|| (device_of(&reports), reports.iter().map(|report| report.kernels).sum()));
+        let kernels = reports.iter().map(|report| report.kernels).sum();
+        let placement = is_offloaded.then(|| Placement { device: device_of(&reports), kernels, extra_bytes });
         Ok(Measurement { time: Seconds(first.0.min(later.0)), placement })
     }
 

@@ -1,4 +1,5 @@
-//! The kernels: PolyBench's thirty, ten others of common kinds, and three more that are shaped like a matrix product.
+//! The kernels: PolyBench's thirty, ten of other common kinds, three shaped like a matrix product, and ten with other
+//! operators, layouts, strides and element types.
 //!
 //! They are `best_effort`, since a few have no parallel loop unless sums may be reordered. Every measurement says where
 //! the code really ran.
@@ -12,18 +13,28 @@ use crate::problem::{Case, Size};
 mod adi;
 #[cfg(kernel = "atax")]
 mod atax;
+#[cfg(kernel = "batched_product")]
+mod batched_product;
 #[cfg(kernel = "bicg")]
 mod bicg;
 #[cfg(kernel = "black_scholes")]
 mod black_scholes;
+#[cfg(kernel = "channels_last")]
+mod channels_last;
 #[cfg(kernel = "cholesky")]
 mod cholesky;
+#[cfg(kernel = "column_range")]
+mod column_range;
+#[cfg(kernel = "compact")]
+mod compact;
 #[cfg(kernel = "convolution")]
 mod convolution;
 #[cfg(kernel = "correlation")]
 mod correlation;
 #[cfg(kernel = "covariance")]
 mod covariance;
+#[cfg(kernel = "decimate")]
+mod decimate;
 #[cfg(kernel = "deriche")]
 mod deriche;
 #[cfg(kernel = "distances")]
@@ -46,6 +57,10 @@ mod gemver;
 mod gesummv;
 #[cfg(kernel = "gramschmidt")]
 mod gramschmidt;
+#[cfg(kernel = "grey")]
+mod grey;
+#[cfg(kernel = "hamming")]
+mod hamming;
 #[cfg(kernel = "heat_3d")]
 mod heat_3d;
 #[cfg(kernel = "histogram")]
@@ -54,16 +69,22 @@ mod histogram;
 mod jacobi_1d;
 #[cfg(kernel = "jacobi_2d")]
 mod jacobi_2d;
+#[cfg(kernel = "life")]
+mod life;
 #[cfg(kernel = "lu")]
 mod lu;
 #[cfg(kernel = "ludcmp")]
 mod ludcmp;
+#[cfg(kernel = "max_pool")]
+mod max_pool;
 #[cfg(kernel = "min_plus")]
 mod min_plus;
 #[cfg(kernel = "mvt")]
 mod mvt;
 #[cfg(kernel = "nbody")]
 mod nbody;
+#[cfg(kernel = "nearest_centre")]
+mod nearest_centre;
 #[cfg(kernel = "nussinov")]
 mod nussinov;
 #[cfg(kernel = "prefix_sum")]
@@ -184,4 +205,24 @@ pub const ALL: &[(&str, Maker)] = &[
     ("min_plus", min_plus::problem),
     #[cfg(kernel = "distances")]
     ("distances", distances::problem),
+    #[cfg(kernel = "batched_product")]
+    ("batched_product", batched_product::problem),
+    #[cfg(kernel = "hamming")]
+    ("hamming", hamming::problem),
+    #[cfg(kernel = "max_pool")]
+    ("max_pool", max_pool::problem),
+    #[cfg(kernel = "grey")]
+    ("grey", grey::problem),
+    #[cfg(kernel = "column_range")]
+    ("column_range", column_range::problem),
+    #[cfg(kernel = "decimate")]
+    ("decimate", decimate::problem),
+    #[cfg(kernel = "life")]
+    ("life", life::problem),
+    #[cfg(kernel = "nearest_centre")]
+    ("nearest_centre", nearest_centre::problem),
+    #[cfg(kernel = "channels_last")]
+    ("channels_last", channels_last::problem),
+    #[cfg(kernel = "compact")]
+    ("compact", compact::problem),
 ];
