@@ -1,8 +1,11 @@
 //! The runtime: transfers, buffers, the choice of device, driver faults and threads.
 
+#![allow(clippy::needless_range_loop)]
+
 mod auto;
 mod buffers;
 mod by_hand;
+mod compiled;
 #[cfg(feature = "cust")]
 mod cust;
 mod faults;
