@@ -8,88 +8,120 @@ use syn::Ident;
 
 use crate::environment;
 use crate::front::{Diagnostic, Plan};
-use crate::options::Options;
 
 /// All that there is to say about one function.
-#[derive(Default)]
 pub struct Diagnostics {
-    /// Items for beside the function. Inside it, they would keep rustc from checking its borrows.
-    pub errors: TokenStream,
-    /// Items for inside the function.
-    pub warnings: TokenStream,
+    best_effort: bool,
+    /// Whether to keep quiet if rustc finds an error of its own.
+    deferring: bool,
+    /// For inside the function. Each message is in a constant of its own, where it does not keep rustc from resolving
+    /// the function's names or checking its borrows.
+    pub items: TokenStream,
 }
 
 impl Diagnostics {
+    pub fn new(best_effort: bool) -> Diagnostics {
+        Diagnostics { best_effort, deferring: false, items: TokenStream::new() }
+    }
+
     pub fn syntax_errors(&mut self, errors: Vec<syn::Error>) {
-        self.errors.extend(errors.into_iter().map(syn::Error::into_compile_error));
+        let errors = errors.into_iter().map(syn::Error::into_compile_error);
+        self.items.extend(quote!(#(const _: () = { #errors };)*));
     }
 
     /// A macro cannot attach a note, so each is an error of its own, which lets it point at its tokens.
     pub fn error(&mut self, error: &Diagnostic) {
-        self.errors.extend(error.at.error(&error.message));
-        self.errors.extend(error.notes.iter().map(|(at, note)| at.error(&format!("note: {note}"))));
+        if self.deferring {
+            return self.defer(error, quote!(deny));
+        }
+        let notes = error.notes.iter().map(|(at, note)| at.error(&format!("note: {note}")));
+        let errors = [error.at.error(&error.message)].into_iter().chain(notes);
+        self.items.extend(quote!(#(const _: () = { #errors };)*));
     }
 
     /// An error, unless plain Rust is acceptable.
-    pub fn refuse(&mut self, error: &Diagnostic, options: &Options) {
-        if !options.best_effort {
+    pub fn refuse(&mut self, error: &Diagnostic) {
+        if !self.best_effort {
             self.error(error);
         }
     }
 
-    pub fn plan(&mut self, plan: &Plan, options: &Options) {
+    pub fn plan(&mut self, plan: &Plan) {
+        self.deferring = plan.looks_invalid;
         plan.errors.iter().for_each(|error| self.error(error));
-        plan.faults.iter().for_each(|fault| self.fault(fault, options));
-        plan.warnings.iter().filter(|_| !options.best_effort).for_each(|warning| self.warn(warning));
+        plan.faults.iter().for_each(|fault| self.fault(fault));
+        plan.warnings.iter().for_each(|warning| self.warn(warning));
+        self.deferring = false;
     }
 
     /// A failure of the compiler's own. After its first line, the message has the IR that shows it.
-    pub fn fault(&mut self, fault: &Diagnostic, options: &Options) {
+    pub fn fault(&mut self, fault: &Diagnostic) {
         if environment::is_strict() {
             self.error(&Diagnostic::new(fault.at, format!("internal error in offload: {}", fault.message)));
-        } else if !options.best_effort {
+        } else {
             let cause = fault.message.lines().next().unwrap_or_default();
-            let message = format!(
-                "this stays plain Rust because of a bug in offload: {cause}\nOFFLOAD_STRICT=1 shows the details"
-            );
-            self.warn(&Diagnostic::new(fault.at, message));
+            let message = format!("this stays plain Rust because of a bug in offload: {cause}");
+            self.warn(&Diagnostic::new(fault.at, message + "\nOFFLOAD_STRICT=1 shows the details"));
         }
     }
 
     /// For an obstacle that every function of the crate meets.
-    pub fn warn_once_per_crate(&mut self, at: Span, obstacle: &str, options: &Options) {
+    pub fn warn_once_per_crate(&mut self, at: Span, obstacle: &str) {
         static WARNED: AtomicBool = AtomicBool::new(false);
-        if !options.best_effort && !WARNED.swap(true, Ordering::Relaxed) {
+        if !self.best_effort && !WARNED.swap(true, Ordering::Relaxed) {
             let message = format!("the `#[offload]` functions of this crate run as plain Rust: {obstacle}");
             self.warn(&Diagnostic::new(at, message));
         }
     }
 
     /// Stays a warning under `#![deny(warnings)]`, since the program is right and only slower than was hoped.
-    pub fn warn(&mut self, warning: &Diagnostic) {
-        let notes = warning.notes.iter().map(|(at, note)| match line_of(at.first) {
-            Some(line) => format!("\nline {line}: {note}"),
-            None => format!("\n{note}"),
-        });
-        let text = warning.message.clone() + &notes.collect::<String>();
-        let name = Ident::new("NOT_OFFLOADED", warning.at.first);
-        let usage = quote_spanned!(warning.at.first=> #name);
-        self.warnings.extend(quote! {
+    fn warn(&mut self, warning: &Diagnostic) {
+        if self.best_effort {
+            return;
+        } else if self.deferring {
+            return self.defer_warning(warning);
+        }
+        let (text, name) = (with_notes(warning), Ident::new("NOT_OFFLOADED", warning.at.first));
+        self.items.extend(quote! {
             #[warn(warnings, deprecated)]
             const _: () = {
                 #[deprecated(note = #text)]
                 const #name: () = ();
-                #usage
+                #name
+            };
+        });
+    }
+
+    /// A warning that is left out if rustc finds an error.
+    pub fn defer_warning(&mut self, warning: &Diagnostic) {
+        self.defer(warning, quote!(warn));
+    }
+
+    /// rustc runs this lint only on a crate that has no errors.
+    fn defer(&mut self, diagnostic: &Diagnostic, level: TokenStream) {
+        let (text, name) = (with_notes(diagnostic), Ident::new("not_offloaded", diagnostic.at.first));
+        let call = quote_spanned!(diagnostic.at.first=> #name());
+        self.items.extend(quote! {
+            #[warn(warnings)]
+            #[#level(unused_must_use)]
+            const _: () = {
+                #[must_use = #text]
+                const fn #name() {}
+                #call;
             };
         });
     }
 }
 
+fn with_notes(diagnostic: &Diagnostic) -> String {
+    let notes = diagnostic.notes.iter().map(|(at, note)| match native(at.first) {
+        Some(span) => format!("\nline {}: {note}", span.line()),
+        None => format!("\n{note}"),
+    });
+    diagnostic.message.clone() + &notes.collect::<String>()
+}
+
 /// The compiler's own span, which knows its place in a file.
 pub fn native(span: Span) -> Option<proc_macro::Span> {
     proc_macro::is_available().then(|| span.unwrap())
-}
-
-fn line_of(span: Span) -> Option<usize> {
-    native(span).map(|span| span.line())
 }

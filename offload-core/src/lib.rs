@@ -38,7 +38,7 @@ mod target;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use proc_macro2::{Span, TokenStream, TokenTree};
+use proc_macro2::{Delimiter, Group, Span, TokenStream, TokenTree};
 use quote::quote;
 use syn::{Block, ItemFn};
 
@@ -49,9 +49,9 @@ use source::Crate;
 
 /// `#[offload(options)]` on `item`. Whatever goes wrong, the function is still there, so that no other error follows.
 pub fn expand(options: TokenStream, item: TokenStream) -> TokenStream {
-    let mut diagnostics = Diagnostics::default();
     let Ok(mut function) = syn::parse2::<ItemFn>(item.clone()) else { return not_a_function(item) };
     let (options, malformed) = Options::parse(options, &function.sig);
+    let mut diagnostics = Diagnostics::new(options.best_effort);
     diagnostics.syntax_errors(malformed);
 
     fragments::parenthesise(&mut function.block);
@@ -63,14 +63,13 @@ pub fn expand(options: TokenStream, item: TokenStream) -> TokenStream {
         Ok(Err(reason)) => host::keep_plain(&function.sig, *plain, reason),
         Err(panic) => {
             let message = panic.downcast_ref::<String>().map(|it| &**it).or(panic.downcast_ref::<&str>().copied());
-            diagnostics.fault(&Diagnostic::new(function.sig.ident.span(), message.unwrap_or("a panic")), &options);
+            diagnostics.fault(&Diagnostic::new(function.sig.ident.span(), message.unwrap_or("a panic")));
             host::keep_plain(&function.sig, *plain, "the compiler failed")
         }
     };
-    let Diagnostics { errors, warnings } = diagnostics;
-    let dependencies = environment::dependencies();
-    host::prepend(&mut function.block, quote!(#warnings #dependencies));
-    quote!(#errors #function)
+    let (messages, dependencies) = (diagnostics.items, environment::dependencies());
+    host::prepend(&mut function.block, quote!(#messages #dependencies));
+    quote!(#function)
 }
 
 /// The function's new body, or why it stays plain, for the log.
@@ -83,11 +82,11 @@ fn offload(
     let source = Crate::current().ok_or("the function was not built by rustc")?;
     let compilation = source.compilation();
     if let Some(obstacle) = environment::obstacle(compilation) {
-        diagnostics.warn_once_per_crate(item.sig.ident.span(), &obstacle, options);
+        diagnostics.warn_once_per_crate(item.sig.ident.span(), &obstacle);
         return Err("this build has no kernels");
     }
     if let Err(refusal) = limits::check(&item.sig, tokens) {
-        diagnostics.refuse(&refusal, options);
+        diagnostics.refuse(&refusal);
         return Err("the function is beyond the compiler's limits");
     }
 
@@ -102,7 +101,7 @@ fn offload(
         generate: compilation.emits_code || dump.is_some(),
     };
     let plan = front::plan(&source, &function);
-    diagnostics.plan(&plan, options);
+    diagnostics.plan(&plan);
 
     if let Some(folder) = dump
         && let Err(error) = dump::write(&folder, compilation.crate_name.as_deref().unwrap_or("main"), &function, &plan)
@@ -124,15 +123,26 @@ fn offload(
 
 fn not_a_function(item: TokenStream) -> TokenStream {
     let tokens = Vec::from_iter(item.clone());
-    let has_fn = tokens.iter().any(|token| matches!(token, TokenTree::Ident(name) if name == "fn"));
+    let has = |keyword| tokens.iter().any(|token| matches!(token, TokenTree::Ident(name) if name == keyword));
     let message = match tokens.last() {
-        // rustc has reported a syntax error already.
-        Some(TokenTree::Group(_)) if has_fn => return item,
-        _ if has_fn => "`#[offload]` needs a body: put it on each implementation of this function",
+        // rustc reports a syntax error first, if that is the cause.
+        Some(TokenTree::Group(body)) if has("fn") && body.delimiter() == Delimiter::Brace => {
+            return unreadable(&tokens, body);
+        }
+        _ if has("fn") => "`#[offload]` needs a body: put it on each implementation of this function",
+        _ if has("impl") => "`#[offload]` goes on each method that has loops to offload, not on the `impl`",
         _ => "`#[offload]` goes on a function or a method",
     };
     let error = syn::Error::new(Span::call_site(), message).into_compile_error();
     quote!(#error #item)
+}
+
+/// A function with a syntax error, or with syntax that is newer than the parser.
+fn unreadable(tokens: &[TokenTree], body: &Group) -> TokenStream {
+    let mut diagnostics = Diagnostics::new(false);
+    diagnostics.defer_warning(&Diagnostic::new(Span::call_site(), "this function has syntax that offload cannot read"));
+    let (signature, warning, statements) = (&tokens[..tokens.len() - 1], diagnostics.items, body.stream());
+    quote::quote_spanned!(body.span()=> #(#signature)* { #warning #statements })
 }
 
 /// `#[derive(Offload)]` on `item`.

@@ -37,6 +37,8 @@ impl Options {
             seen.push(name);
             if let Err(error) = result {
                 errors.push(error);
+                // Without its types a generic function would only get a second error.
+                options.best_effort |= seen.last().is_some_and(|name| name == "types");
                 while !meta.input.is_empty() && !meta.input.peek(Token![,]) {
                     meta.input.parse::<proc_macro2::TokenTree>()?;
                 }
@@ -104,32 +106,34 @@ fn arch(meta: &ParseNestedMeta) -> Result<u32> {
 }
 
 fn types(meta: &ParseNestedMeta, sig: &Signature) -> Result<Vec<(Ident, Vec<Type>)>> {
-    let form = "list the types of each parameter, as in `types(T = [f32, f64], U = [u8])`";
-    let list = |input: syn::parse::ParseStream| {
-        let (parameter, _): (Ident, Token![=]) = (input.parse()?, input.parse()?);
-        let types;
-        syn::bracketed!(types in input);
-        Ok((parameter, Vec::from_iter(types.parse_terminated(Type::parse, Token![,])?)))
+    const FORM: &str = "list the types of each parameter, as in `types(T = [f32, f64], U = [u8])`";
+    let group: proc_macro2::Group = meta.input.parse().map_err(|_| Error::new_spanned(&meta.path, FORM))?;
+    let (mut lists, mut instances) = (Vec::<(Ident, Vec<Type>)>::new(), 1usize);
+    let parse = |input: syn::parse::ParseStream| {
+        while !input.is_empty() {
+            if !(input.peek(Ident) && input.peek2(Token![=]) && input.peek3(syn::token::Bracket)) {
+                return Err(input.error(FORM));
+            }
+            let (parameter, _): (Ident, Token![=]) = (input.parse()?, input.parse()?);
+            let refuse = |problem: &str| Err(Error::new_spanned(&parameter, format!("`{parameter}` {problem}")));
+            if sig.generics.const_params().any(|it| it.ident == parameter) {
+                return refuse("is a const parameter, which needs no list: one kernel serves every value");
+            } else if lists.iter().any(|(earlier, _)| *earlier == parameter) {
+                return refuse("is listed twice");
+            }
+            let list;
+            syn::bracketed!(list in input);
+            let types = Vec::from_iter(list.parse_terminated(Type::parse, Token![,])?);
+            instances *= types.len();
+            if types.is_empty() {
+                return refuse("needs at least one type");
+            } else if instances > MAX_INSTANCES {
+                return refuse(&format!("takes the combinations beyond the limit of {MAX_INSTANCES}"));
+            }
+            lists.push((parameter, types));
+            input.parse::<Option<Token![,]>>()?;
+        }
+        Ok(())
     };
-    let group: proc_macro2::Group = meta.input.parse().map_err(|_| Error::new_spanned(&meta.path, form))?;
-    let parse = |input: syn::parse::ParseStream| input.parse_terminated(list, Token![,]);
-    let lists = Vec::from_iter(parse.parse2(group.stream()).map_err(|_| Error::new(group.span(), form))?);
-
-    let mut instances = 1usize;
-    for (position, (parameter, types)) in lists.iter().enumerate() {
-        instances = instances.saturating_mul(types.len());
-        let problem = if sig.generics.const_params().any(|it| it.ident == *parameter) {
-            "is a const parameter, which needs no list: one kernel serves every value".to_owned()
-        } else if lists[..position].iter().any(|(earlier, _)| earlier == parameter) {
-            "is listed twice".to_owned()
-        } else if types.is_empty() {
-            "needs at least one type".to_owned()
-        } else if instances > MAX_INSTANCES {
-            format!("takes the combinations beyond the limit of {MAX_INSTANCES}")
-        } else {
-            continue;
-        };
-        return Err(Error::new_spanned(parameter, format!("`{parameter}` {problem}")));
-    }
-    Ok(lists)
+    parse.parse2(group.stream()).map(|()| lists)
 }

@@ -57,6 +57,8 @@ pub struct Plan {
     pub warnings: Vec<Diagnostic>,
     /// The compiler's own failures, each with the IR that shows it. Those statements stay plain.
     pub faults: Vec<Diagnostic>,
+    /// The function seems to have an error that rustc will report, of which all these may be mere consequences.
+    pub looks_invalid: bool,
 }
 
 #[derive(Clone, Debug)]

@@ -14,6 +14,8 @@ use crate::ir::{Check, Expr, Var};
 pub struct Glue<'a> {
     pub version: &'a Version,
     pub lowered: &'a Lowered,
+    /// The user's statements.
+    pub plain: &'a TokenStream,
     /// The variable of each slot before the outputs.
     inputs: Vec<Var>,
     /// Whether rustc knows each scalar by the type that was inferred, and so checks the inference. Generic code and
@@ -22,12 +24,18 @@ pub struct Glue<'a> {
 }
 
 impl<'a> Glue<'a> {
-    pub fn new(version: &'a Version, generic: bool) -> Glue<'a> {
+    pub fn new(version: &'a Version, plain: &'a TokenStream, generic: bool) -> Glue<'a> {
         let lowered = &version.lowered;
         let native = &lowered.region.inputs;
         let host_only = lowered.inputs.iter().map(|(var, _)| *var).filter(|var| !native.contains(var));
         let guessed = lowered.conditions.iter().any(|condition| matches!(condition, Condition::Is(..)));
-        Glue { version, lowered, inputs: host_only.chain(native.clone()).collect(), concrete: !generic && !guessed }
+        Glue {
+            version,
+            lowered,
+            plain,
+            inputs: host_only.chain(native.clone()).collect(),
+            concrete: !generic && !guessed,
+        }
     }
 
     pub fn slot_count(&self) -> usize {

@@ -1,6 +1,6 @@
 //! Whether plain code can reach a variable's arrays, judged from its tokens, since it may be anything.
 
-use proc_macro2::{TokenStream, TokenTree};
+use proc_macro2::{Ident, Span, TokenStream, TokenTree};
 
 use crate::front::boundary::{Route, Step};
 
@@ -51,6 +51,15 @@ fn member(tokens: &[TokenTree]) -> Option<(String, bool)> {
     };
     // `pair.0.1` has one literal for both fields.
     Some((bare(name), is_method)).filter(|(name, _)| dot.as_char() == '.' && !name.contains('.'))
+}
+
+/// Where the name first stands.
+pub fn first_mention(tokens: TokenStream, variable: &Ident) -> Option<Span> {
+    tokens.into_iter().find_map(|token| match token {
+        TokenTree::Group(group) => first_mention(group.stream(), variable),
+        TokenTree::Ident(name) if name == *variable => Some(name.span()),
+        _ => None,
+    })
 }
 
 /// Errs towards yes. A format string can name a variable, and `unsafe` code can hold a pointer to any.

@@ -32,7 +32,7 @@ mod verify;
 use std::collections::HashMap;
 
 use proc_macro2::TokenStream;
-use syn::{Block, Signature, Stmt};
+use syn::{Block, Signature};
 
 pub use derive::derive;
 use glue::Glue;
@@ -62,7 +62,7 @@ pub fn rewrite(function: &Function, plan: Plan, crate_id: &str) -> Block {
     let (instances, reassociate) = (function.instances, function.settings.reassociate);
     let host = Host { name: &name, crate_id, instances, reassociate, bindings, residency, call_per_region };
 
-    let mut body = plan.rewrite(&mut |region, plain| vec![generated(host.region(region, &plain))]);
+    let mut body = plan.rewrite(&mut |region, plain| vec![generated(host.region(region, &code!(#(#plain)*)))]);
     host.residency.protect(&mut body);
     if !call_per_region {
         let mut parameters = Vec::from_iter(host.bindings.iter().filter(|(_, binding)| **binding != Binding::Let));
@@ -93,10 +93,11 @@ fn new_call(name: &str) -> TokenStream {
 }
 
 impl Host<'_> {
-    fn region(&self, region: &Selected, plain: &[Stmt]) -> TokenStream {
+    fn region(&self, region: &Selected, plain: &TokenStream) -> TokenStream {
         let rt = rt();
-        let glues =
-            Vec::from_iter(region.versions.iter().map(|it| Glue::new(it, !self.instances[it.instance].is_empty())));
+        let glues = Vec::from_iter(
+            region.versions.iter().map(|it| Glue::new(it, plain, !self.instances[it.instance].is_empty())),
+        );
         let slots = glues.iter().map(Glue::slot_count).max();
         let is_instance = Vec::from_iter(region.versions.iter().map(|version| {
             let (parameters, types): (Vec<_>, Vec<_>) = self.instances[version.instance].iter().cloned().unzip();
@@ -116,7 +117,7 @@ impl Host<'_> {
 
         let names = Vec::from_iter(region.exported.iter().map(|variable| &variable.name));
         let exports = (!names.is_empty()).then(|| code!(; ((), #(#names),*)));
-        let syncs = self.residency.sync_for(code!(#(#plain)*));
+        let syncs = self.residency.sync_for(plain.clone());
         let call = self.call_per_region.then(|| new_call(self.name));
         let value = code!({
             #call
@@ -137,7 +138,7 @@ impl Host<'_> {
                 ::core::option::Option::None => {
                     #syncs
                     #(let #lent = &mut *#lent;)*
-                    #(#plain)*
+                    #plain
                     #exports
                 }
             };

@@ -5,6 +5,7 @@ use syn::Ident;
 
 use super::derive::accessor;
 use super::glue::Glue;
+use super::mentions::first_mention;
 use super::tokens::{code, number, numbered, spelled};
 use crate::front::boundary::{Route, Step};
 use crate::ir::Expr;
@@ -105,7 +106,11 @@ pub fn last(from: &Reached, steps: &[Step], visit: Visit, otherwise: TokenStream
 
 impl Glue<'_> {
     pub fn root(&self, route: &Route) -> Reached {
-        let variable = &self.version.locals[&route.root];
+        let mut variable = self.version.locals[&route.root].clone();
+        // If the variable has been moved, rustc reports its first use, which is this one.
+        if let Some(mention) = first_mention(self.plain.clone(), &variable) {
+            variable.set_span(variable.span().located_at(mention));
+        }
         Reached::new(code!(#variable), variable.to_string())
     }
 

@@ -44,7 +44,7 @@ pub use impls::TraitsInScope;
 pub use locate::Location;
 pub use macros::{Expansion, IsLocal};
 pub use naming::escaped;
-pub use resolve::{Def, ExternalPath, Namespace, Primitive, Resolved};
+pub use resolve::{Def, ExternalPath, NOT_FOUND, Namespace, Primitive, Resolved};
 pub use syntax::Syntax;
 pub use tree::{ItemId, ItemKind, Scope};
 

@@ -137,8 +137,11 @@ impl Crate {
     }
 }
 
+/// Ends the reason for a name that nothing defines.
+pub const NOT_FOUND: &str = "was not found in the crate's source";
+
 fn not_found(path: &[String]) -> Unknown {
-    Unknown(format!("`{}` was not found in the crate's source", path.join("::")))
+    Unknown(format!("`{}` {NOT_FOUND}", path.join("::")))
 }
 
 pub(super) fn path_names(path: &syn::Path) -> Vec<String> {

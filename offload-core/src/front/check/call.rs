@@ -46,6 +46,8 @@ impl Checker<'_> {
         };
         coerced.unwrap_or_else(|| {
             let [from, to] = [&ty, want].map(|ty| self.program.describe(&self.infer.resolved(ty)));
+            let are_numbers = self.infer.is_primitive(&inner) && self.infer.is_primitive(&wanted_inner);
+            self.program.looks_invalid.update(|seen| seen || are_numbers);
             self.infer.taint(want);
             self.unknown(format!("a kernel cannot use `{from}` as `{to}`"), &[node])
         })

@@ -347,6 +347,9 @@ impl Checker<'_> {
             };
             Some(this.node(Kind::Index(base.clone(), index.clone()), element))
         });
+        let is_other_number =
+            self.infer.is_primitive(&subscript) && self.infer.shallow(&subscript).prim() != Some(Prim::Usize);
+        self.program.looks_invalid.update(|seen| seen || found.is_none() && is_other_number);
         found.unwrap_or_else(|| self.not_understood("this kind of indexing", &[base, index]))
     }
 

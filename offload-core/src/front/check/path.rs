@@ -7,7 +7,7 @@ use super::{Checker, Mention, Use};
 use crate::front::program::Outcome;
 use crate::front::tree::{Kind, Node};
 use crate::front::types::{Head, Type};
-use crate::source::{Def, ItemId, ItemKind, Namespace};
+use crate::source::{Def, ItemId, ItemKind, NOT_FOUND, Namespace};
 
 pub enum Named {
     /// A struct, or that variant of an enum.
@@ -29,7 +29,10 @@ impl Checker<'_> {
                 let fields = self.infer.field_types(&ty, variant).into_iter().map(|field| field.ty);
                 self.node(Kind::Constructor(variant), Type::new(Head::Callable, [ty].into_iter().chain(fields)))
             }
-            Err(reason) => self.unknown(reason, &[]),
+            Err(reason) => {
+                self.program.looks_invalid.update(|seen| seen || lone.is_some() && reason.ends_with(NOT_FOUND));
+                self.unknown(reason, &[])
+            }
         }
     }
 

@@ -326,6 +326,7 @@ impl Inference<'_> {
         let is_comparison = operator.is_comparison();
         if self.is_primitive(&a) && (self.is_primitive(&b) || is_comparison && is_open(&b)) {
             let agree = operator.is_shift() || self.unify(&a, &b);
+            self.program.looks_invalid.update(|seen| seen || !agree);
             return agree && result.is_none_or(|result| is_comparison || self.unify(result, &a))
                 || self.abandon(obligation);
         }

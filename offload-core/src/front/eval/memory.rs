@@ -174,6 +174,7 @@ impl Evaluator<'_> {
                 trail.steps.push(Step::Deref);
                 Layout::Pointer(self.layout(&ty.arg(0), trail)?)
             }
+            Structure::Opaque => return Ok(opaque(self, self.program.why_opaque(ty))),
             _ => return Ok(opaque(self, format!("a kernel cannot keep `{}` in an array", self.program.describe(ty)))),
         }))
     }

@@ -155,7 +155,7 @@ impl<'b> Evaluator<'b> {
     pub(super) fn update_variable(&mut self, place: &HostPlace, outputs: &mut Outputs) -> Result<()> {
         let now = self.peek(place.cell, &[]);
         if !place.writable && !place.initial.is_same(&now) {
-            return Err(self.unsupported(super::storage::MOVED_AND_CHANGED));
+            return Err(self.not_writable());
         }
         self.update_part((&place.initial, &now), &place.route, &place.ty, outputs)
     }

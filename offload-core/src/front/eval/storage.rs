@@ -5,14 +5,18 @@ use std::collections::{BTreeSet, HashMap};
 use super::memory::{Home, Layout};
 use super::outputs::{Backing, Outputs};
 use super::value::{Value, usize};
-use super::{Evaluator, Result};
+use super::{Evaluator, Result, Stop};
 use crate::front::boundary::{Buffer, BufferKind, Condition, Input, Reading, Route, Step};
 use crate::front::types::{Head, Type};
 use crate::ir::{Access, Array, ArrayId, BufferId, Dim, Expr, Stmt, Storage, Ty, visit};
 
-pub const MOVED_AND_CHANGED: &str = "this changes a variable that it has moved; declare that variable with `let mut`";
-
 impl Evaluator<'_> {
+    /// Unless the statements first move the variable to a mutable one, this is an error for rustc too.
+    pub(super) fn not_writable(&self) -> Stop {
+        self.program.looks_invalid.set(true);
+        self.unsupported("this changes a variable that it has moved; declare that variable with `let mut`")
+    }
+
     /// The length of a dimension, with what is pushed to it.
     pub(super) fn room(&self, room: usize) -> Expr {
         let pushed = self.memory.pushes.iter().filter(|push| push.0 == room);
@@ -44,7 +48,7 @@ impl Evaluator<'_> {
                 _ if !is_resized && self.memory.pushes.iter().any(|push| Some(push.0) == room) => {
                     return Err(self.unsupported("a kernel cannot lengthen a `Vec` that it moves"));
                 }
-                _ if is_written && !writable => return Err(self.unsupported(MOVED_AND_CHANGED)),
+                _ if is_written && !writable => return Err(self.not_writable()),
                 Some(_) if is_resized => _ = outputs.buffer(Backing::Direct(allocation)),
                 None if is_resized => {
                     return Err(self.unsupported("a kernel can only push plain numbers, tuples and structs"));

@@ -6,7 +6,7 @@ mod layout;
 mod library;
 mod structure;
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 use std::hash::Hash;
 use std::rc::Rc;
@@ -71,6 +71,8 @@ pub struct Program<'s> {
     pub library: Library,
     /// Inside the annotated function, where the host code must be able to name things.
     pub viewer: Scope,
+    /// Set on meeting code that rustc can be expected to reject.
+    pub looks_invalid: Cell<bool>,
     /// The annotated function's generic parameters that stay open.
     parameters: RefCell<Vec<syn::Ident>>,
     /// By `Origin`.
@@ -82,7 +84,8 @@ impl<'s> Program<'s> {
     /// `name` is what the default `Origin` stands for.
     pub fn new(source: &'s Crate, viewer: Scope, name: Extent) -> Program<'s> {
         let (library, extents) = (Library::new(source), RefCell::new(vec![name]));
-        Program { source, library, viewer, parameters: RefCell::default(), extents, cache: Cache::default() }
+        let (looks_invalid, parameters, cache) = Default::default();
+        Program { source, library, viewer, looks_invalid, parameters, extents, cache }
     }
 
     pub fn origin(&self, node: &Node, extent: Extent) -> Origin {

@@ -52,12 +52,14 @@ pub fn plan(source: &Crate, function: &Function) -> Plan {
         warnings.push(selector.nothing_to_offload(&body, name));
     }
     let Selector { regions, errors, faults, .. } = selector;
-    Plan { regions, errors, faults, ..Plan::new(body) }.concluded(function, warnings)
+    Plan { regions, errors, faults, looks_invalid: program.looks_invalid.get(), ..Plan::new(body) }
+        .concluded(function, warnings)
 }
 
 impl Plan {
     fn new(body: Box<syn::Block>) -> Plan {
-        Plan { body, regions: Vec::new(), errors: Vec::new(), warnings: Vec::new(), faults: Vec::new() }
+        let (regions, errors, warnings, faults, looks_invalid) = Default::default();
+        Plan { body, regions, errors, warnings, faults, looks_invalid }
     }
 
     /// Adds the reasons for what stays plain, which are errors if that is everything.

@@ -1,0 +1,12 @@
+use offload_rt::offload;
+
+#[offload]
+pub fn scale(x: &mut [f32]) {
+    #[parallel]
+    #[sequential]
+    for i in 0..x.len() {
+        x[i] *= 2.0;
+    }
+}
+
+fn main() {}

@@ -1,0 +1,15 @@
+use offload_rt::offload;
+
+#[offload]
+pub fn scale(x: &mut [f32]) {
+    #[unroll(0)]
+    for i in 0..x.len() {
+        x[i] *= 2.0;
+    }
+    #[unroll = 4]
+    for i in 0..x.len() {
+        x[i] *= 2.0;
+    }
+}
+
+fn main() {}

@@ -1,0 +1,10 @@
+use offload_rt::offload;
+
+#[offload(fast_math, fast_math)]
+pub fn scale(x: &mut [f32]) {
+    for i in 0..x.len() {
+        x[i] *= 2.0;
+    }
+}
+
+fn main() {}
