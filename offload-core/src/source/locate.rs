@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use super::lookup::Phase;
 use super::text::{Snippet, ident_name};
 use super::tree::canonical;
-use super::{Crate, ItemId, ItemKind, Result, Unknown};
+use super::{Crate, ItemId, ItemKind, Result, Syntax, Unknown};
 
 /// A position in a file. As in rustc's messages, both numbers start at 1 and the column counts characters.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -16,14 +16,31 @@ pub struct Location {
 }
 
 impl Crate {
-    /// The annotated function, from its name in the macro's input. [`Crate::owner`] gives its impl or trait.
+    /// The annotated function, after `cfg`. [`Crate::owner`] gives its impl or trait.
     ///
-    /// It is not found in a doctest, nor if its name is written in a macro's definition; [`Crate::detached_scope`] serves then.
-    pub fn locate_ident(&self, name: &syn::Ident) -> Result<ItemId> {
+    /// It is not found in a doctest, nor if another crate's macro made it; [`Crate::detached_scope`] serves then.
+    pub fn locate_function(&self, sig: &syn::Signature, body: &syn::Block) -> Result<ItemId> {
+        let name = &sig.ident;
         let span = proc_macro::is_available().then(|| name.span().unwrap());
         let at =
             span.and_then(|span| Some(Location { file: span.local_file()?, line: span.line(), column: span.column() }));
-        self.locate(&at.ok_or(Unknown::new("the function's source is not in a file"))?, &ident_name(name))
+        let at = at.ok_or(Unknown::new("the function's source is not in a file"))?;
+        self.locate(&at, &ident_name(name)).or_else(|reason| self.locate_by_text(&at, sig, body).ok_or(reason))
+    }
+
+    /// For a function whose name is written in one of the crate's macros: the only one with this text.
+    fn locate_by_text(&self, at: &Location, sig: &syn::Signature, body: &syn::Block) -> Option<ItemId> {
+        self.holders_of(&at.file).ok()?.pop()?;
+        // Whether an expression that was passed to a macro prints in parentheses depends on who expanded it.
+        let text = |sig: &syn::Signature, body: &syn::Block| {
+            quote::quote!(#sig #body).to_string().replace(|c: char| c.is_whitespace() || "()".contains(c), "")
+        };
+        let (wanted, mut found) = (text(sig, body), self.functions_named(self.root().ok()?, &ident_name(&sig.ident)));
+        found.retain(|&function| {
+            self.ancestors(function).any(|above| self.kind(above) == ItemKind::MacroCall)
+                && matches!(self.syntax(function), Ok(Syntax::Fn { sig, body: Some(body), .. }) if text(&sig, &body) == wanted)
+        });
+        found.pop().filter(|_| found.is_empty())
     }
 
     /// The function with this name, if the name stands at this position in a file of the crate.

@@ -3,7 +3,7 @@
 //! | Question | Answer |
 //! |---|---|
 //! | How is the crate built? | [`Crate::current`], [`Compilation`] |
-//! | Where is the annotated function? | [`Crate::locate_ident`], else [`Crate::detached_scope`] |
+//! | Where is the annotated function? | [`Crate::locate_function`], else [`Crate::detached_scope`] |
 //! | What does a path mean? | [`Crate::resolve`], [`Crate::resolve_pattern`], in a [`Scope`] from [`ItemId::scope`] or [`Crate::block_scope`] |
 //! | What does an item say? | [`Crate::syntax`], [`Crate::kind`], [`Crate::members`], [`Crate::owner`], [`Crate::derives`] |
 //! | Which method or operator is it? | [`Crate::members_named`], [`Crate::impls_of_trait`], [`Crate::traits_in_scope`], [`Crate::hidden_impl`] |

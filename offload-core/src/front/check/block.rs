@@ -18,7 +18,8 @@ impl Checker<'_> {
     /// A block, whose value is coerced to `want`.
     pub(super) fn block(&mut self, block: &syn::Block, want: Option<&Type>) -> Node {
         let outer = (self.innermost, self.env.scope, self.statement_start);
-        if !self.is_library {
+        // None of the macros that the library calls in a block declares anything.
+        if !self.is_library || block.stmts.iter().any(|statement| matches!(statement, Stmt::Item(_))) {
             self.env.scope = self.program.source.block_scope(outer.1, &block.stmts);
         }
         let (mut written, mut statements, mut has_value) = (Vec::new(), Vec::new(), false);

@@ -256,7 +256,8 @@ impl Checker<'_> {
     fn cast(&mut self, expr: &syn::ExprCast) -> Node {
         let to = self.lower(&expr.ty);
         if self.infer.shallow(&to).is_ref() {
-            return self.expr_as(&expr.expr, &to);
+            let coerced = self.expr_as(&expr.expr, &to);
+            return self.sequence(vec![Statement::Expr(coerced)], true, to);
         }
         let operand = self.expr(&expr.expr);
         // A literal takes the type that it is cast to, if it can.

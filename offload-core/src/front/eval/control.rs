@@ -111,6 +111,10 @@ impl Evaluator<'_> {
             if a.zip(b).is_none_or(|(a, b)| a == b) && this.builder.is_visible(&any, depth) {
                 return any;
             }
+            // What does not come from the arms, such as which variant it is, stays in sight of the analysis.
+            if let Some((a, b)) = a.zip(b).filter(|(a, b)| [a, b].iter().all(|it| this.builder.is_visible(it, depth))) {
+                return this.builder.bind(Expr::select(cond.clone(), a.clone(), b.clone()));
+            }
             // The value of the arm that does less is the one to start with.
             let initial = [b, a].into_iter().flatten().find(|it| this.builder.is_visible(it, depth));
             let var = this.builder.mutable("", initial.cloned().unwrap_or(zero(any.ty())), depth);

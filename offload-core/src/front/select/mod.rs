@@ -33,7 +33,7 @@ pub fn plan(source: &Crate, function: &Function) -> Plan {
         return plan
             .concluded(function, vec![Diagnostic::new(name, format!("this function cannot be offloaded: {why}"))]);
     }
-    let item = source.locate_ident(&sig.ident).ok();
+    let item = source.locate_function(&sig, &body).ok();
     let scope = item.map_or_else(|| source.detached_scope(), |item| item.scope());
     let program = Program::new(source, source.block_scope(scope, &body.stmts), name);
     let check = |types: &super::Instance| {

@@ -1,0 +1,149 @@
+use offload_rt::offload;
+use offload_suite::{everywhere, matches_plain, panic_message};
+
+use crate::{LEN, filled, ints};
+
+#[test]
+fn loops_and_jumps() {
+    #[offload]
+    fn run(xs: &[i32], out: &mut [i32]) {
+        #[parallel]
+        'items: for i in 0..xs.len() {
+            let (mut n, mut steps) = (xs[i].unsigned_abs(), 0);
+            while n > 1 {
+                n = if n % 2 == 0 { n / 2 } else { 3 * n + 1 };
+                steps += 1;
+                if steps > 60 {
+                    continue 'items;
+                }
+            }
+            let root = loop {
+                if n * n > steps {
+                    break n;
+                }
+                n += 1;
+            };
+            let bonus = 'search: {
+                for a in 0..4 {
+                    for b in 0..a {
+                        if xs[a] + xs[b] > xs[i] + 60 {
+                            break 'search a * 4 + b;
+                        }
+                    }
+                }
+                99
+            };
+            out[i] = (root + steps) as i32 + bonus as i32;
+        }
+    }
+    matches_plain(|| filled(LEN, |out| run(&ints(LEN), out)));
+}
+
+#[test]
+fn patterns() {
+    const MAGIC: i32 = 3;
+    #[offload]
+    fn run(xs: &[i32], out: &mut [i32]) {
+        #[parallel]
+        for (i, o) in out.iter_mut().enumerate() {
+            let Some(&x) = xs.get(i) else { continue };
+            let class;
+            match x {
+                MAGIC | 0 => class = 0,
+                small @ -9..10 => class = small,
+                ..0 if i % 2 == 0 => class = -1,
+                _ => class = 100,
+            }
+            *o = match &xs[i..] {
+                [] | [_] => class,
+                [a, b] | [a, _, b] => a - b,
+                [first, middle @ .., last] => first + last + middle.len() as i32,
+            };
+            if let Some(before) = i.checked_sub(1)
+                && let n @ 1.. = xs[before]
+                && n > class
+            {
+                *o += n;
+            }
+        }
+    }
+    matches_plain(|| filled(LEN + 2, |out| run(&ints(LEN), out)));
+}
+
+#[test]
+fn early_returns_and_question_marks() {
+    enum Fault {
+        Negative,
+        Large(i32),
+    }
+    fn narrow(x: i32) -> Result<u8, Fault> {
+        if x < 0 {
+            return Err(Fault::Negative);
+        }
+        u8::try_from(x * 9).map_err(|_| Fault::Large(x))
+    }
+    fn pair(xs: &[i32], i: usize) -> Result<Option<u8>, Fault> {
+        let sum = |a: u8| Some(a.checked_add(narrow(*xs.get(i + 1)?).ok()?)? / 2);
+        Ok(sum(narrow(xs[i])?))
+    }
+    #[offload]
+    fn run(xs: &[i32], out: &mut [i32]) {
+        #[parallel]
+        for i in 0..xs.len() {
+            out[i] = match pair(xs, i) {
+                Ok(mean) => mean.map_or(-1, i32::from),
+                Err(Fault::Negative) => -2,
+                Err(Fault::Large(x)) => x * 100,
+            };
+        }
+    }
+    matches_plain(|| filled(LEN, |out| run(&ints(LEN), out)));
+}
+
+#[test]
+fn leaving_a_region() {
+    #[offload]
+    fn run(xs: &mut [i32], limit: i32) -> Option<usize> {
+        for round in 0..9 {
+            let mut largest = 0;
+            #[parallel]
+            for x in xs.iter_mut() {
+                *x /= 2;
+                largest = largest.max(*x);
+            }
+            if largest < limit {
+                return Some(round);
+            }
+        }
+        None
+    }
+    matches_plain(|| [5, 0].map(|limit| run(&mut ints(LEN), limit)));
+}
+
+#[test]
+fn panics_have_the_messages_of_std() {
+    #[offload]
+    fn run(xs: &[i32], case: u8, out: &mut [i32]) {
+        #[parallel]
+        for i in 0..xs.len() {
+            let x = xs[i];
+            match case {
+                0 => assert!(x < 40),
+                1 => assert!(x < 40, "too large"),
+                2 => assert_eq!(x / 40, 0, "item {i}"),
+                3 => assert_ne!(x.signum(), 1),
+                4 => out[i] = xs.get(i + 1).unwrap() + 1,
+                5 => out[i] = x.checked_div(x / 40).expect("small"),
+                6 if x > 40 => panic!("{} is {x:>4}", i),
+                7 if x > 40 => unreachable!(),
+                8 => out[i] = xs[..x.unsigned_abs() as usize * 2].len() as i32,
+                _ => debug_assert!(x < 100),
+            }
+        }
+    }
+    let messages =
+        || Vec::from_iter((0..9).map(|case| panic_message(|| filled(LEN, |out| run(&ints(LEN), case, out)))));
+    let expected = offload_rt::with_device(offload_rt::Device::Plain, messages);
+    everywhere(|_| assert_eq!(messages(), expected));
+    matches_plain(|| filled(LEN, |out| run(&ints(LEN), 9, out)));
+}

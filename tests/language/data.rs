@@ -1,0 +1,340 @@
+use std::num::Wrapping;
+use std::sync::Arc;
+
+use offload_rt::{Buffer, offload};
+use offload_suite::matches_plain;
+
+use crate::{LEN, filled, floats, ints};
+
+#[test]
+fn tuples_and_arrays() {
+    #[offload]
+    fn run(xs: &[(i32, [i32; 3])], weights: [[i32; 2]; 2], out: &mut [[i32; 2]]) {
+        #[parallel]
+        for (i, &(first, [a, .., b])) in xs.iter().enumerate() {
+            let mut counts = [0; 40];
+            counts[i % 40] += first;
+            counts[(i * 7) % 40] += a;
+            let mut pair = std::array::from_fn::<_, 2, _>(|k| weights[k][i % 2] * b).map(|v| v + counts[7]);
+            [pair[0], pair[1]] = [pair[1], pair[0] + 1];
+            out[i] = pair;
+        }
+    }
+    let xs: Vec<_> = ints(LEN).into_iter().map(|x| (x, [x * 2, 0, 9 - x])).collect();
+    matches_plain(|| filled(LEN, |out| run(&xs, [[1, 2], [3, 4]], out)));
+}
+
+#[test]
+fn fields_are_independent() {
+    #[derive(Debug)]
+    struct Particle {
+        name: String,
+        at: f32,
+        speed: f32,
+    }
+    #[offload]
+    fn run(all: &mut [Particle]) {
+        #[parallel]
+        for i in 1..all.len() {
+            all[i].speed += all[i - 1].at - all[i].at;
+        }
+    }
+    matches_plain(|| {
+        let mut all: Vec<_> =
+            floats(LEN).into_iter().map(|at| Particle { name: at.to_string(), at, speed: 1.0 }).collect();
+        run(&mut all);
+        (all[0].name.clone(), all)
+    });
+}
+
+#[test]
+fn enums_and_options() {
+    #[derive(Clone, Copy, Debug, Default, PartialEq)]
+    enum Cell {
+        #[default]
+        Empty,
+        Tree(u8),
+        Fire {
+            heat: f32,
+        },
+    }
+    #[derive(Clone, Copy, PartialEq, PartialOrd)]
+    enum Wind {
+        Calm = 1,
+        Gale = 10,
+    }
+    #[offload]
+    fn run(cells: &mut [Cell], sparks: &[Option<f32>], wind: Wind) {
+        #[parallel]
+        for (cell, spark) in cells.iter_mut().zip(sparks) {
+            match (&mut *cell, spark) {
+                (Cell::Tree(age), Some(heat)) if wind > Wind::Calm => *cell = Cell::Fire { heat: heat * *age as f32 },
+                (Cell::Tree(age), _) => *age += wind as u8,
+                (Cell::Fire { heat }, None) => *heat -= 1.0,
+                _ => *cell = if *cell == Cell::default() { Cell::Tree(1) } else { Cell::Empty },
+            }
+        }
+    }
+    let sparks: Vec<_> = floats(LEN).into_iter().map(|x| (x > 0.0).then_some(x)).collect();
+    matches_plain(|| {
+        filled(LEN, |cells| {
+            [Wind::Calm, Wind::Calm, Wind::Gale, Wind::Gale].into_iter().for_each(|wind| run(cells, &sparks, wind))
+        })
+    });
+}
+
+#[test]
+fn nested_vectors() {
+    #[offload]
+    fn product(a: &Vec<Vec<i32>>, b: &[Vec<i32>]) -> Vec<Vec<i32>> {
+        let mut c = vec![vec![0; b[0].len()]; a.len()];
+        #[parallel]
+        for i in 0..a.len() {
+            for j in 0..b[0].len() {
+                for k in 0..b.len() {
+                    c[i][j] += a[i][k] * b[k][j];
+                }
+            }
+        }
+        c
+    }
+    #[offload]
+    fn degrees(neighbours: &[Vec<usize>], weights: &[i32]) -> Vec<i32> {
+        neighbours.iter().map(|list| list.iter().map(|&other| weights[other]).sum()).collect()
+    }
+    let neighbours: Vec<_> = (0..LEN).map(|i| (0..i % 5).map(|k| (i + k * 9) % LEN).collect()).collect();
+    matches_plain(|| (product(&vec![ints(4); 9], &vec![ints(7); 4]), degrees(&neighbours, &ints(LEN))));
+}
+
+#[test]
+fn structs_that_own_their_arrays() {
+    #[derive(Debug)]
+    struct Layer {
+        weights: Arc<Vec<f32>>,
+        bias: Box<[f32]>,
+        state: Buffer<f32>,
+        steps: Wrapping<u8>,
+    }
+    impl Layer {
+        fn weight(&self, i: usize) -> f32 {
+            self.weights[i] + self.bias[i]
+        }
+        #[offload]
+        fn step(&mut self) {
+            #[parallel]
+            for i in 0..self.state.len() {
+                self.state[i] *= self.weight(i);
+                self.steps += 5;
+            }
+        }
+    }
+    matches_plain(|| {
+        let mut layer = Layer {
+            weights: floats(LEN).into(),
+            bias: vec![0.5; LEN].into(),
+            state: floats(LEN).into(),
+            steps: Wrapping(0),
+        };
+        layer.step();
+        layer
+    });
+}
+
+#[test]
+fn temporaries() {
+    #[offload]
+    fn outer(xs: &mut Vec<i32>) {
+        let before = xs.clone();
+        #[parallel]
+        for i in 1..xs.len() {
+            xs[i] -= before[i - 1];
+        }
+    }
+    #[offload]
+    fn inner(xs: &[i32], width: usize, out: &mut [i32]) {
+        #[parallel]
+        for (i, o) in out.iter_mut().enumerate() {
+            let (mut scratch, mut kept) = (vec![1; width], Vec::new());
+            for k in 1..width {
+                scratch[k] = scratch[k - 1] + xs[(i + k) % xs.len()];
+                if scratch[k] > 0 {
+                    kept.push(scratch[k]);
+                }
+            }
+            *o = kept.pop().unwrap_or(0) + kept.iter().sum::<i32>() + scratch[i % width];
+        }
+    }
+    matches_plain(|| {
+        let mut xs = ints(LEN);
+        outer(&mut xs);
+        filled(LEN, |out| inner(&xs, 6, out))
+    });
+}
+
+#[test]
+fn one_push_per_iteration() {
+    #[offload]
+    fn fresh(xs: &[i32]) -> Vec<Option<i32>> {
+        let mut out = Vec::with_capacity(xs.len());
+        #[parallel]
+        for x in xs {
+            out.push(100i32.checked_div(*x % 4));
+        }
+        out
+    }
+    #[offload]
+    fn appended(height: usize, width: usize, out: &mut Vec<(u8, f32)>) {
+        #[parallel]
+        for y in 0..height {
+            for x in 0..width {
+                out.push((y as u8, x as f32));
+            }
+        }
+    }
+    matches_plain(|| {
+        let mut out = vec![(9, 9.0)];
+        appended(7, 11, &mut out);
+        (fresh(&ints(LEN)), out)
+    });
+}
+
+#[test]
+fn swapped_buffers() {
+    #[offload]
+    fn owned(mut now: Vec<f32>, steps: usize) -> Vec<f32> {
+        let mut next = now.clone();
+        for _ in 0..steps {
+            #[parallel]
+            for i in 1..now.len() - 1 {
+                next[i] = 0.5 * (now[i - 1] + now[i + 1]);
+            }
+            std::mem::swap(&mut now, &mut next);
+        }
+        now
+    }
+    #[offload]
+    fn borrowed<'a>(mut now: &'a mut [f32], mut next: &'a mut [f32], steps: usize) {
+        for _ in 0..steps {
+            #[parallel]
+            for i in 1..now.len() {
+                next[i] = now[i - 1] + now[i];
+            }
+            (now, next) = (next, now);
+        }
+    }
+    matches_plain(|| (owned(floats(LEN), 3), filled(LEN, |next| borrowed(&mut floats(LEN), next, 4))));
+}
+
+#[test]
+fn swaps_in_helpers_and_iterations() {
+    struct Wave {
+        now: Vec<i32>,
+        next: Vec<i32>,
+    }
+    impl Wave {
+        fn step(&mut self) {
+            for i in 1..self.now.len() {
+                self.next[i] = self.now[i - 1] - self.now[i] / 2;
+            }
+            std::mem::swap(&mut self.now, &mut self.next);
+        }
+    }
+    #[offload]
+    fn advance(wave: &mut Wave, steps: usize) {
+        (0..steps).for_each(|_| wave.step());
+    }
+    #[offload]
+    fn distances(words: &[[u8; 3]], target: &[u8], out: &mut [usize]) {
+        #[parallel]
+        for (word, o) in words.iter().zip(out) {
+            let (mut above, mut row) = (Vec::from_iter(0..target.len() + 1), vec![0; target.len() + 1]);
+            for (i, a) in word.iter().enumerate() {
+                row[0] = i + 1;
+                for (j, b) in target.iter().enumerate() {
+                    row[j + 1] = (above[j] + usize::from(a != b)).min(above[j + 1].min(row[j]) + 1);
+                }
+                std::mem::swap(&mut above, &mut row);
+            }
+            *o = above[target.len()];
+        }
+    }
+    matches_plain(|| {
+        let mut wave = Wave { now: ints(LEN), next: vec![1; LEN] };
+        advance(&mut wave, 3);
+        (wave.now, wave.next, filled(3, |out| distances(&[*b"cat", *b"art", *b"dog"], b"cart", out)))
+    });
+}
+
+#[test]
+fn a_new_vector_in_an_old_variable() {
+    #[offload]
+    fn once(xs: &[i32], out: &mut Vec<i32>) {
+        *out = xs.iter().map(|x| x + out.len() as i32).collect();
+    }
+    #[offload]
+    fn each_round(len: usize, out: &mut Vec<i32>) {
+        for _ in 0..3 {
+            *out = (0..len).map(|i| out[i % out.len()] + i as i32).collect();
+        }
+    }
+    matches_plain(|| {
+        let mut out = ints(3);
+        once(&ints(40), &mut out);
+        each_round(LEN, &mut out);
+        each_round(9, &mut out);
+        out
+    });
+}
+
+#[test]
+fn a_borrow_that_ends_between_two_loops() {
+    #[offload]
+    fn run(xs: &mut [i32]) {
+        let (low, high) = xs.split_at_mut(30);
+        for i in 0..low.len() {
+            high[i] += low[i];
+        }
+        for i in 0..xs.len() {
+            xs[i] *= 2;
+        }
+    }
+    matches_plain(|| {
+        let mut xs = ints(LEN);
+        run(&mut xs);
+        xs
+    });
+}
+
+mod sealed {
+    #[derive(Debug, offload_rt::Offload)]
+    pub struct Image {
+        width: usize,
+        pixels: Vec<i32>,
+    }
+
+    impl Image {
+        pub fn new(width: usize, pixels: Vec<i32>) -> Image {
+            Image { width, pixels }
+        }
+
+        pub fn row(&mut self, y: usize) -> &mut [i32] {
+            &mut self.pixels[y * self.width..(y + 1) * self.width]
+        }
+    }
+}
+
+#[test]
+fn private_fields() {
+    #[offload]
+    fn run(image: &mut sealed::Image, height: usize) {
+        #[parallel]
+        for y in 0..height {
+            image.row(y).iter_mut().for_each(|pixel| *pixel += y as i32);
+        }
+    }
+    matches_plain(|| {
+        let mut image = sealed::Image::new(7, ints(63));
+        run(&mut image, 9);
+        image
+    });
+}

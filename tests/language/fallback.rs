@@ -1,0 +1,126 @@
+//! What kernels do not accept stays plain Rust, in place.
+
+use std::collections::HashMap;
+use std::fmt::{Debug, Write};
+use std::sync::atomic::{AtomicI32, Ordering};
+
+use offload_rt::{Device, offload, record, with_device};
+use offload_suite::matches_plain;
+
+use crate::{LEN, filled, ints};
+
+/// Asserts that no kernel runs, and that the result is the plain one.
+pub fn stays_plain<R: Debug + PartialEq>(body: impl Fn() -> R) {
+    let (result, reports) = record(|| with_device(Device::Cpu, &body));
+    assert!(reports.iter().all(|report| report.kernels == 0), "a kernel ran");
+    assert_eq!(result, with_device(Device::Plain, body));
+}
+
+#[test]
+fn statements_between_loops() {
+    #[offload]
+    fn run(xs: &mut [i32], log: &mut String) {
+        for round in 0..2 {
+            let mut total = 0;
+            #[parallel]
+            for x in xs.iter() {
+                total += x;
+            }
+            write!(log, "{round}: {total} ").unwrap();
+            #[parallel]
+            for x in xs.iter_mut() {
+                *x -= total / 9;
+            }
+        }
+    }
+    matches_plain(|| {
+        let (mut xs, mut log) = (ints(LEN), String::new());
+        run(&mut xs, &mut log);
+        (xs, log)
+    });
+}
+
+#[test]
+fn numbers_from_code_that_is_not_understood() {
+    #[offload]
+    fn run(names: &HashMap<&str, i32>, text: &str, out: &mut [i32]) {
+        let count = text.len();
+        let offset: i32 = names["offset"];
+        #[parallel]
+        for i in 0..count {
+            out[i] = offset + i as i32;
+        }
+    }
+    matches_plain(|| filled(LEN, |out| run(&HashMap::from([("offset", 4)]), "some text", out)));
+}
+
+#[test]
+fn a_wrong_guess_runs_the_plain_code() {
+    #[offload]
+    fn run(names: &HashMap<&str, i32>, out: &mut [i32]) {
+        let offset = names.get("offset").unwrap();
+        for i in 0..out.len() {
+            out[i] = offset + i as i32;
+        }
+    }
+    stays_plain(|| filled(LEN, |out| run(&HashMap::from([("offset", 4)]), out)));
+}
+
+/// A test that a loop with this value for each `x` stays plain.
+macro_rules! refused {
+    ($($name:ident: |$x:ident| $value:expr;)*) => {$(
+        #[test]
+        fn $name() {
+            #[offload(best_effort)]
+            fn run(xs: &[i32], out: &mut [i32]) {
+                for (o, &$x) in out.iter_mut().zip(xs) {
+                    *o = $value;
+                }
+            }
+            stays_plain(|| filled(LEN, |out| run(&ints(LEN), out)));
+        }
+    )*};
+}
+
+static SEVEN: AtomicI32 = AtomicI32::new(7);
+
+struct Guard(i32);
+
+impl Drop for Guard {
+    fn drop(&mut self) {}
+}
+
+trait Shape {
+    fn area(&self) -> i32;
+}
+
+impl Shape for i32 {
+    fn area(&self) -> i32 {
+        self * self
+    }
+}
+
+fn fibonacci(n: i32) -> i32 {
+    if n < 2 { n } else { fibonacci(n - 1) + fibonacci(n - 2) }
+}
+
+refused! {
+    strings: |x| x.to_string().len() as i32;
+    other_collections: |x| HashMap::from([(x, 1)])[&x];
+    shared_mutable_state: |x| x + SEVEN.load(Ordering::Relaxed);
+    destructors: |x| Guard(x).0;
+    trait_objects: |x| (&x as &dyn Shape).area();
+    raw_pointers: |x| unsafe { *(&x as *const i32) };
+    recursion_that_needs_a_stack: |x| fibonacci(x % 9);
+}
+
+#[test]
+fn functions_and_types_that_the_caller_chooses() {
+    #[offload(best_effort)]
+    fn run<T: Copy>(xs: &[T], change: impl Fn(T) -> T, out: &mut [T]) {
+        for i in 0..xs.len() {
+            out[i] = change(xs[i]);
+        }
+    }
+    stays_plain(|| filled(LEN, |out| run(&ints(LEN), |x| x + 1, out)));
+}

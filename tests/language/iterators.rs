@@ -1,0 +1,231 @@
+use offload_rt::offload;
+use offload_suite::matches_plain;
+use rayon::prelude::*;
+
+use crate::{LEN, filled, floats, ints};
+
+#[test]
+fn adapters_keep_a_loop_counted() {
+    #[offload]
+    fn run(xs: &[i32], out: &mut [i32]) {
+        #[parallel]
+        for (k, (o, x)) in
+            out.iter_mut().rev().skip(2).zip(xs.iter().copied().step_by(2).map(|x| x * 3)).enumerate().take(30)
+        {
+            *o = x + k as i32;
+        }
+    }
+    matches_plain(|| [0, 1, 9, LEN].map(|len| filled(len, |out| run(&ints(len), out))));
+}
+
+#[test]
+fn ranges() {
+    #[offload]
+    fn run(lo: i8, hi: i8, out: &mut [[i32; 4]]) {
+        #[parallel]
+        for (o, k) in out.iter_mut().zip(1..) {
+            o[0] = (lo..hi).rev().step_by(3).fold(k, |hash, v| (hash * 3 + v as i32) % 1009);
+            o[1] = (lo..=hi).step_by(2).rev().fold(k, |hash, v| (hash * 3 + v as i32) % 1009);
+            o[2] = (k..).take_while(|v| v * v < 900).count() as i32;
+            o[3] = (lo..=hi).contains(&(k as i8)) as i32 + (0..k as usize).len() as i32;
+        }
+    }
+    matches_plain(|| [(3, 2), (5, 5), (-128, 127)].map(|(lo, hi)| filled(40, |out| run(lo, hi, out))));
+}
+
+#[test]
+fn chunks_and_windows() {
+    #[offload]
+    fn run(xs: &[i32], width: usize, out: &mut [i32]) {
+        #[parallel]
+        for (row, chunk) in out.chunks_exact_mut(3).zip(xs.chunks(width)) {
+            let pairs = chunk.chunks_exact(2);
+            row[0] = pairs.remainder().iter().sum();
+            row[1] = pairs.map(|pair| pair[0] * pair[1]).sum();
+            row[2] = chunk.windows(2).map(|pair| (pair[1] - pair[0]).abs()).max().unwrap_or(-1);
+        }
+    }
+    matches_plain(|| [1, 5, 100].map(|width| filled(3 * LEN, |out| run(&ints(LEN), width, out))));
+}
+
+#[test]
+fn filters_and_chains() {
+    #[offload]
+    fn run(xs: &[i32], out: &mut [[i32; 7]]) {
+        #[parallel]
+        for (i, o) in out.iter_mut().enumerate() {
+            let (left, right) = xs.split_at(i);
+            let hash = |hash: i32, v: i32| (hash * 5 + v) % 1009;
+            o[0] = left.iter().filter(|&&v| v > 0).rev().skip(1).take(4).cloned().fold(0, hash);
+            o[1] = right.iter().chain(left).enumerate().map(|(k, v)| k as i32 * v).sum();
+            o[2] = left.iter().filter_map(|v| v.checked_div(*v % 3)).step_by(2).fold(0, hash);
+            o[3] = (0..i % 5).flat_map(|a| (0..a).map(move |b| (a * 7 + b) as i32)).fold(0, hash);
+            o[4] = right.iter().skip_while(|v| **v < 0).map_while(|v| u8::try_from(*v).ok()).count() as i32;
+            o[5] = left
+                .iter()
+                .scan(0, |sum, v| {
+                    *sum += v;
+                    Some(*sum)
+                })
+                .zip(right)
+                .map(|(a, b)| a * b)
+                .last()
+                .unwrap_or(7);
+            o[6] = right
+                .iter()
+                .zip([1, -1].iter().cycle())
+                .map(|(v, sign)| v * sign)
+                .chain(std::iter::once(3))
+                .fold(0, hash);
+        }
+    }
+    matches_plain(|| filled(LEN, |out| run(&ints(LEN), out)));
+}
+
+#[test]
+fn searches() {
+    #[offload]
+    fn run(xs: &[i32], out: &mut [(bool, bool, Option<usize>, Option<i32>, bool)]) {
+        #[parallel]
+        for (i, o) in out.iter_mut().enumerate() {
+            let rest = &xs[i..];
+            let found = rest.iter().find(|v| **v % 7 == 0).copied();
+            *o = (
+                rest.iter().any(|&v| v > 45),
+                rest.iter().all(|&v| v > -45),
+                rest.iter().position(|&v| v > 40),
+                found,
+                rest.contains(&3),
+            );
+        }
+    }
+    matches_plain(|| filled(LEN, |out| run(&ints(LEN), out)));
+}
+
+#[test]
+fn extremes_break_ties_as_std_does() {
+    #[offload]
+    fn run(xs: &[f32], out: &mut [[usize; 4]]) {
+        #[parallel]
+        for (i, o) in out.iter_mut().enumerate() {
+            let rest = || xs[i..].iter().enumerate();
+            o[0] = rest().min_by(|a, b| a.1.partial_cmp(b.1).unwrap()).unwrap().0;
+            o[1] = rest().max_by(|(_, a), (_, b)| a.total_cmp(b)).map_or(0, |(k, _)| k);
+            o[2] = rest().min_by_key(|(_, v)| **v as i32).unwrap().0;
+            o[3] = rest().max_by_key(|&(_, &v)| v as i32).unwrap().0;
+        }
+    }
+    matches_plain(|| filled(LEN, |out| run(&floats(LEN), out)));
+}
+
+#[test]
+fn consumers_are_reductions() {
+    #[offload]
+    fn run(xs: &[i32]) -> (i32, i64, usize, Option<i32>, Option<i32>) {
+        let sum = xs.iter().sum();
+        let product = xs.iter().map(|&v| i64::from(v % 2 * 2 + 1).signum()).product();
+        let count = xs.iter().filter(|v| **v > 0).count();
+        let least = xs.iter().copied().min();
+        (sum, product, count, least, xs.iter().map(|v| v * 2).max())
+    }
+    matches_plain(|| [0, 1, LEN].map(|len| run(&ints(len))));
+}
+
+#[test]
+fn collect_and_unzip() {
+    #[offload]
+    fn pairs(xs: &[i32]) -> Vec<(i32, f32)> {
+        xs.iter().rev().map(|&x| (x + 1, x as f32 / 3.0)).collect()
+    }
+    #[offload]
+    fn rows(height: usize, width: usize) -> Vec<Vec<usize>> {
+        (0..height).map(|y| (0..width).map(|x| y * 100 + x).collect()).collect()
+    }
+    #[offload]
+    fn halves(xs: Vec<i32>) -> (Vec<i32>, Vec<bool>) {
+        xs.into_iter().map(|x| (x / 2, x % 2 == 0)).unzip()
+    }
+    matches_plain(|| (pairs(&ints(LEN)), pairs(&[]), rows(9, 5), halves(ints(LEN))));
+}
+
+#[test]
+fn slice_methods() {
+    #[offload]
+    fn run(xs: &[i32], out: &mut [i32]) {
+        #[parallel]
+        for (i, row) in out.chunks_exact_mut(8).enumerate() {
+            row.fill(i as i32);
+            row[1..4].copy_from_slice(&xs[i..=i + 2]);
+            row.swap(0, 3);
+            row[..3].reverse();
+            row[4] = xs.get(i * 3).copied().unwrap_or(-1) + xs.get(i..i + 60).map_or(0, |part| part.len() as i32);
+            row[5] = unsafe { *xs.get_unchecked(i) } + xs[..i].last().unwrap_or(&9) + xs.first().unwrap();
+            let mut three = [xs[i], xs[i + 1], xs[i + 2]];
+            three.sort_unstable();
+            row[6] = three[1] + (xs[i..i + 2] == three[..2]) as i32;
+            *row.last_mut().unwrap() = [-20, 0, 20].partition_point(|&limit| limit < xs[i]) as i32;
+        }
+    }
+    matches_plain(|| filled(8 * 40, |out| run(&ints(LEN), out)));
+}
+
+#[test]
+fn next_and_iterators_of_the_users() {
+    struct Digits(u32);
+    impl Iterator for Digits {
+        type Item = u32;
+        fn next(&mut self) -> Option<u32> {
+            let digit = (self.0 > 0).then_some(self.0 % 10)?;
+            self.0 /= 10;
+            Some(digit)
+        }
+    }
+    fn evens(xs: &[i32]) -> impl Iterator<Item = i32> + '_ {
+        xs.iter().copied().filter(|x| x % 2 == 0)
+    }
+    fn total(values: impl IntoIterator<Item = i32>) -> i32 {
+        values.into_iter().sum()
+    }
+    #[offload]
+    fn run(xs: &[i32], out: &mut [i32]) {
+        #[parallel]
+        for (i, o) in out.iter_mut().enumerate() {
+            let mut rest = xs[i..].iter();
+            *o = *rest.next().unwrap();
+            while let (Some(a), Some(b)) = (rest.next(), rest.next_back()) {
+                *o += a * b;
+            }
+            *o += Digits(i as u32 * 977).map(|digit| digit * digit).sum::<u32>() as i32 + total(evens(&xs[..i]));
+            *o += std::iter::successors(Some(i), |n| (*n > 1).then(|| n / 2)).count() as i32;
+        }
+    }
+    matches_plain(|| filled(LEN, |out| run(&ints(LEN), out)));
+}
+
+#[test]
+fn an_iterator_in_a_variable() {
+    #[offload]
+    fn run(xs: &[i32], out: &mut [i32]) {
+        let doubled = xs.iter().map(|x| x * 2);
+        let pairs = out.iter_mut().zip(doubled);
+        pairs.for_each(|(o, x)| *o = x);
+    }
+    matches_plain(|| filled(LEN, |out| run(&ints(LEN), out)));
+}
+
+#[test]
+fn rayon() {
+    #[offload]
+    fn rows(xs: &[i32], out: &mut [i32]) {
+        out.par_chunks_mut(4).zip(xs.par_iter()).enumerate().for_each(|(k, (row, x))| row[0] = x + k as i32);
+    }
+    #[offload]
+    fn squares(len: i32) -> Vec<i32> {
+        (0..len).into_par_iter().map(|k| k * k).collect()
+    }
+    #[offload]
+    fn total(xs: &[i32]) -> i32 {
+        xs.par_iter().copied().filter(|x| *x > 0).reduce(|| 0, |a, b| a + b)
+    }
+    matches_plain(|| (filled(LEN, |out| rows(&ints(LEN), out)), squares(LEN as i32), total(&ints(LEN))));
+}
