@@ -204,12 +204,12 @@ impl<'p> Checker<'p> {
             self.note_change(operand);
         }
         // If an operand is the cause, its reason is the better one.
-        let cause = operands.first().filter(|first| matches!(first.kind, Kind::Unknown(_))).cloned();
+        let (reason, at) = match operands.first().map(|first| (&first.kind, first.at)) {
+            Some((Kind::Unknown(cause), at)) => (cause.clone(), at),
+            _ => (reason.into(), self.at),
+        };
         let ty = self.infer.unknown();
-        match cause {
-            Some(cause) => self.sequence(vec![super::tree::Statement::Expr(cause)], false, ty),
-            None => self.node(Kind::Unknown(reason.into()), ty),
-        }
+        Rc::new(Expr { kind: Kind::Unknown(reason), ty: self.type_id(ty), at })
     }
 
     /// Takes any variable that these tokens name to be used by them, in a way that may decide its type.

@@ -145,10 +145,9 @@ impl Builder {
         }
     }
 
-    /// Whether a constant or a variable can be used in the block at that depth.
+    /// Whether an expression can be used in the block at that depth.
     pub fn is_visible(&self, scalar: &Expr, depth: usize) -> bool {
-        let Expr::Var(var) = scalar else { return true };
-        self.depth_of(self.vars[var.id as usize].1).is_some_and(|declared| declared <= depth)
+        !scalar.uses(&|var| self.depth_of(self.vars[var.id as usize].1).is_none_or(|declared| declared > depth))
     }
 
     /// The expression's present value, as a constant or as a variable that never changes.
