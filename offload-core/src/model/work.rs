@@ -1,6 +1,6 @@
 //! A rough count, at run time, of the operations that some code does.
 
-use crate::ir::{BinOp, Block, Expr, Operators, Region, Stmt, Ty, UnOp, Var, visit::Effects};
+use crate::ir::{BinOp, Block, Expr, Operators, Region, Stmt, Ty, UnOp, Var, visit, visit::Effects};
 use std::collections::{BTreeSet, HashMap};
 
 /// Stands in for a trip count that the data decides.
@@ -20,10 +20,20 @@ pub fn estimate(
     Estimate { region, unknown, mutable: effects.assigned, values: HashMap::new(), weight, out }.block(block)
 }
 
+/// The cost of running each statement of `block` once.
+pub fn size(block: &[Stmt]) -> f64 {
+    let mut total = 0.0;
+    visit::each(block, &mut |stmt| total += operations(stmt));
+    total
+}
+
 /// The cost of a statement's own expressions.
 pub fn operations(stmt: &Stmt) -> f64 {
     let mut count = f64::from(u8::from(stmt.stores().is_some()));
-    stmt.exprs().into_iter().for_each(|e| count += cost(e));
+    // Subscripts that are polynomials, and the words for a panic, cost nothing while a loop runs.
+    let subscripts = stmt.stores().map_or(0, |access| access.index.len());
+    let own = stmt.exprs().into_iter().skip(subscripts).take(if stmt.is_check() { 1 } else { usize::MAX });
+    own.for_each(|e| count += cost(e));
     count
 }
 

@@ -2,6 +2,7 @@
 
 mod blocked;
 mod demote;
+mod forward;
 mod host;
 pub mod leaves;
 mod nest;

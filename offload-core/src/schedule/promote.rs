@@ -31,6 +31,7 @@ fn within(region: &mut Region, mut block: Block, here: &[ArrayId], apart: &Apart
             for array in Effects::of(&l.body).changed().filter(|array| !apart.exempt.contains(array)) {
                 after.extend(in_loop(region, l, array, here.contains(&array), &mut out));
             }
+            super::forward::run(region, l, &mut out);
             inside = apart.per_iteration.get(&l.var).map_or(here, Vec::as_slice);
         }
         stmt.blocks_mut().into_iter().for_each(|inner| *inner = within(region, std::mem::take(inner), inside, apart));

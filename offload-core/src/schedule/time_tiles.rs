@@ -56,7 +56,7 @@ pub fn run(model: &mut Model, l: &For, around: &Domain) -> Option<Vec<Step>> {
 
     // A band is wide enough for the wedges on both sides, and mostly so wide that they are a small part of it.
     let period = sweeps.period;
-    let threads = region.bind(&mut host, Expr::unary(UnOp::Threads, step_work.clone().cast(Ty::I64)));
+    let threads = region.bind(&mut host, Expr::unary(UnOp::Threads, step_work.clone().cast(Ty::I64) / 2));
     let width = region.bind(&mut host, (&rows).over(Expr::select((&threads).above(1), threads * 2, Expr::index(1))));
     let cached = Expr::unary(UnOp::Cached, &row_bytes * (period * 3) / 2).greater(STEPS[0]).lesser(STEPS[1]);
     let depth = region.bind(&mut host, cached.lesser(&width / (4 * period)).greater(1));

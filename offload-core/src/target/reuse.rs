@@ -4,7 +4,7 @@
 
 use super::Target;
 use crate::ir::{Access, Block, Expr, For, Operators, Ranges, Stmt, Storage, Ty, Unroll, Var, visit, visit::Effects};
-use crate::model::poly::Poly;
+use crate::model::{poly::Poly, work};
 use crate::schedule::Nest;
 use crate::schedule::leaves::can_abandon;
 use crate::schedule::promote::surely_run;
@@ -71,9 +71,7 @@ impl Split {
     pub fn operations(&self) -> f64 {
         let mut body = self.l.body.clone();
         replace_operands(&mut body, &self.operands.iter().map(|e| (e, self.l.var.into())).collect::<Vec<_>>());
-        let mut count = self.operands.len() as f64;
-        visit::each(&body, &mut |stmt| count += crate::model::work::operations(stmt));
-        count
+        self.operands.len() as f64 + work::size(&body)
     }
 
     /// The iterations that some point of a box runs, and those that all do.

@@ -9,6 +9,8 @@ use crate::schedule::strides::{Along, Stride, each_weighted};
 const LOCAL_BYTES: i128 = 32 << 10;
 /// The operations that could be done while one float result waits for the one before it.
 const LATENCY: f64 = 8.0;
+/// The operations of a scalar loop whose own counting would take much of its time.
+const TINY: f64 = 8.0;
 
 /// A way to vectorise a loop.
 #[derive(Clone, Copy)]
@@ -18,6 +20,8 @@ pub struct Choice {
     pub wide: u32,
     /// The estimated gain over scalar code.
     pub speedup: f64,
+    /// Whether inactive lanes cost next to nothing: the body only loads neighbouring words.
+    pub maskable: bool,
 }
 
 impl Target<'_> {
@@ -39,7 +43,8 @@ impl Target<'_> {
 
         let (mut scalar, mut vector, mut size) = (0.0, 0.0, 0.0);
         let mut chains = carries;
-        let mut diverges = !along.divergence.labels.is_empty();
+        // Lanes that start their loops in different places share no memory, and short loops overlap anyway.
+        let mut diverges = false;
         each_weighted(body, 1.0, &mut |stmt, weight| {
             size += work::operations(stmt);
             scalar += weight * work::operations(stmt);
@@ -47,21 +52,28 @@ impl Target<'_> {
             if let Stmt::Assign(var, ..) = stmt
                 && var.ty.is_float()
                 && weight > 1.0
+                && !diverges
             {
                 (scalar, chains) = (scalar + weight * LATENCY / 2.0, true);
             }
-            diverges |= stmt.is_loop() && along.divergence.affects(stmt);
+            diverges |= matches!(stmt, Stmt::For(l) if along.divergence.varies(&l.start));
         });
+        diverges |=
+            !along.divergence.labels.is_empty() || visit::any(body, &|s| s.is_loop() && along.divergence.affects(s));
         let speedup = scalar * f64::from(narrow) / (vector * if diverges { 1.5 } else { 1.0 }).max(1.0);
 
         // Several registers of lanes at a time hide the latency of a chain, as long as they stay in registers.
         let loops = visit::any(body, &Stmt::is_loop);
-        let mut gathers = false;
-        visit::each_access(body, &mut |access, _| {
-            gathers |= matches!(along.stride(access), Stride::Long | Stride::Unknown)
+        let (mut gathers, mut jumps, mut maskable) = (false, false, simd != Simd::Baseline && !loops);
+        visit::each_access(body, &mut |access, writes| {
+            maskable &=
+                !writes && access.ty.bits() >= 32 && matches!(along.stride(access), Stride::Zero | Stride::Unit);
+            gathers |= along.stride(access) == Stride::Unknown;
+            jumps |= along.stride(access) == Stride::Long;
         });
         let together = match size {
             _ if gathers || !effects.allocated.is_empty() => 1,
+            _ if jumps => 1 + u32::from(chains && narrow <= 4),
             ..=16.0 if (chains || !loops) && !diverges => 4,
             ..=60.0 => 2,
             _ => 1,
@@ -73,7 +85,7 @@ impl Target<'_> {
             .map(|&id| Some(region.array(id).count().as_int()? * i128::from(region.array(id).ty.bytes())));
         let fits = bytes.sum::<Option<i128>>().is_some_and(|bytes| bytes * i128::from(wide) <= LOCAL_BYTES);
         let simple = !visit::any(body, &|stmt| matches!(stmt, Stmt::Atomic(..) | Stmt::Lanes(..)));
-        (fits && simple && speedup > 1.2).then_some(Choice { narrow, wide, speedup })
+        (fits && simple && speedup > 1.2).then_some(Choice { narrow, wide, speedup, maskable })
     }
 
     fn vector_cost(&self, stmt: &Stmt, along: &Along, lanes: u32, simd: Simd) -> f64 {
@@ -87,11 +99,12 @@ impl Target<'_> {
                 Stride::Unit => registers(access.ty),
                 Stride::Short if !writes => all * 0.75,
                 Stride::Short | Stride::Long => all * 1.25,
-                Stride::Unknown => all * 2.0,
+                Stride::Unknown => all * 3.0,
             }
         });
         let mut pending = stmt.exprs();
         pending.drain(..stmt.stores().map_or(0, |access| access.index.len()));
+        pending.truncate(if stmt.is_check() { 1 } else { usize::MAX });
         while let Some(e) = pending.pop() {
             let widest = e.children().iter().map(Expr::ty).chain([e.ty()]).max_by_key(|ty| ty.bits()).unwrap_or(e.ty());
             cost += match e {
@@ -124,26 +137,45 @@ impl Target<'_> {
     ) -> Block {
         let mut out = Vec::new();
         let (lane, base) = (self.counter(), self.counter());
-        let (mut from, end) = (self.bind(&mut out, start), self.bind(&mut out, end));
-        let lanes = |count: u32, body: Block| {
-            vec![Stmt::Lanes(lane, count, [vec![Stmt::Let(var, base + lane)], body].concat())]
+        let (start, end) = (self.bind(&mut out, start), self.bind(&mut out, end));
+        let lanes_at = |first: Expr, count: u32, body: Block| {
+            vec![Stmt::Lanes(lane, count, [vec![Stmt::Let(var, first + lane)], body].concat())]
         };
+        let lanes = |count: u32, body: Block| lanes_at(base.into(), count, body);
         let rolled = Some(Unroll::By(1));
 
-        // The last iterations are masked if they are costly, and run one by one otherwise.
-        let masked = visit::any(&body, &Stmt::is_loop);
-        let mut widths = vec![if unroll.is_some() { choice.narrow } else { choice.wide }];
-        widths.extend((widths[0] >= 4 * choice.narrow && !masked).then_some(choice.narrow));
-        for (width, factor) in widths.into_iter().zip([unroll.unwrap_or(1), 1]) {
-            let until = self.bind(&mut out, &from + ((&end - &from).greater(0) & -i64::from(width)));
-            let step = Expr::index(width.into());
+        let (wide, narrow) = (if unroll.is_some() { choice.narrow } else { choice.wide }, i64::from(choice.narrow));
+        let mut from = self.bind(&mut out, &start + ((&end - &start).greater(0) & -i64::from(wide)));
+        let bulk = lanes(wide, body.clone());
+        out.push(Stmt::repeat(
+            base,
+            start.clone(),
+            from.clone(),
+            Expr::index(wide.into()),
+            Some(Unroll::By(unroll.unwrap_or(1))),
+            bulk,
+        ));
+
+        // The last register of iterations overlaps those before it, if doing one twice changes nothing. Otherwise the
+        // last iterations are masked if they are costly, and run one by one if not.
+        let (effects, masked) = (Effects::of(&body), visit::any(&body, &Stmt::is_loop));
+        let repeatable = effects.changed().all(|array| !effects.loaded.contains(&array));
+        if wide > choice.narrow && (repeatable || !masked) {
+            let (first, until) = match repeatable {
+                true => (
+                    base.lesser(&end - narrow),
+                    Expr::select((&end - &start).at_least(narrow), end.clone(), from.clone()),
+                ),
+                false => (base.into(), &from + ((&end - &from).greater(0) & -narrow)),
+            };
+            let until = self.bind(&mut out, until);
             out.push(Stmt::repeat(
                 base,
                 from,
                 until.clone(),
-                step,
-                Some(Unroll::By(factor)),
-                lanes(width, body.clone()),
+                Expr::index(narrow),
+                rolled,
+                lanes_at(first, choice.narrow, body.clone()),
             ));
             from = until;
         }
@@ -193,9 +225,17 @@ impl Target<'_> {
                     let body = l.iteration(counter.into(), l.body.clone());
                     self.across_lanes(counter, [Expr::index(0), l.count()], body, choice, l.unroll_factor())
                 } else {
-                    self.on_lanes(l, &carries, if l.hints.unroll.is_some() { choice.narrow } else { choice.wide })
+                    self.on_lanes(l, &carries, choice)
                 });
                 continue;
+            }
+            if let Stmt::For(l) = &mut stmt
+                && l.hints.unroll.is_none()
+                && l.trips().is_none()
+                && !visit::any(&l.body, &Stmt::is_loop)
+                && work::size(&l.body) <= TINY
+            {
+                l.hints.unroll = Some(Unroll::By(4));
             }
             if !is_sealed(&stmt) {
                 stmt.blocks_mut()

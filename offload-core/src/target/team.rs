@@ -2,7 +2,8 @@
 
 use super::Target;
 use super::private::{Part, Unchecked};
-use crate::ir::{Block, Expr, For, Operators, Order, Stmt, Storage, UnOp, Unroll, Var, visit, visit::Effects};
+use super::simd::Choice;
+use crate::ir::{Block, Expr, For, Operators, Order, Stmt, Storage, Ty, UnOp, Unroll, Var, visit, visit::Effects};
 use crate::model::carried::{self, Carry};
 use crate::model::poly::Poly;
 use crate::schedule::strides::Along;
@@ -10,6 +11,8 @@ use crate::schedule::strides::Along;
 pub const WARP: i64 = 32;
 /// A loop that is known to be shorter than this is left to one member.
 const FEW_TRIPS: i128 = 16;
+/// Fewer iterations than this are done sooner one by one than combined from lanes.
+const FEW_MASKED: i64 = 8;
 
 /// A GPU block, whose size is a multiple of `WARP`.
 #[derive(Clone, Copy)]
@@ -91,8 +94,9 @@ impl Target<'_> {
         out
     }
 
-    /// `l` on SIMD lanes, for a loop that carries something. The last few iterations follow one by one.
-    pub(super) fn on_lanes(&mut self, l: &For, carries: &[Carry], lanes: u32) -> Block {
+    /// `l` on SIMD lanes, for a loop that carries something. The last few iterations are masked, or follow one by one.
+    pub(super) fn on_lanes(&mut self, l: &For, carries: &[Carry], choice: Choice) -> Block {
+        let lanes = if l.hints.unroll.is_some() { choice.narrow } else { choice.wide };
         let Unchecked { before: mut out, body, carries, after } = self.unchecked(l, carries);
         let (lane, base, counter, rest) = (self.counter(), self.counter(), self.counter(), self.counter());
         let count = self.bind(&mut out, l.count());
@@ -102,14 +106,21 @@ impl Target<'_> {
         let names = visit::fresh_names(self.region(), &own);
         visit::rename(&mut own, &names);
         let parts = self.privatise(&mut own, &carries, counter);
-        own.insert(0, Stmt::Let(counter, base + lane));
         let unroll = Some(Unroll::By(l.unroll_factor().unwrap_or(1)));
         let mut together: Block = parts.iter().flat_map(Part::declare).collect();
-        together.push(Stmt::repeat(base, Expr::index(0), whole.clone(), Expr::index(lanes.into()), unroll, own));
+        let round = [&[Stmt::Let(counter, base + lane)], &own[..]].concat();
+        together.push(Stmt::repeat(base, Expr::index(0), whole.clone(), Expr::index(lanes.into()), unroll, round));
+        if choice.maskable {
+            let wanted = Expr::from(lane).cast(Ty::I32).below((&count - &whole).cast(Ty::I32));
+            let last = vec![Stmt::Let(counter, &whole + lane), Stmt::when(wanted, vec![Stmt::Unit(own)])];
+            together.push(Stmt::when((&whole).below(&count), last));
+        }
         together.extend([self.butterfly(&parts, lanes), self.commit(&parts)].concat());
 
-        out.push(Stmt::when((&whole).above(0), vec![Stmt::Lanes(lane, lanes, together)]));
-        out.push(Stmt::repeat(rest, whole, count, Expr::index(1), Some(Unroll::By(1)), l.iteration(rest.into(), body)));
+        let enough = (&count).at_least(if choice.maskable { FEW_MASKED } else { lanes.into() });
+        let done = Expr::select(enough.clone(), if choice.maskable { count.clone() } else { whole }, Expr::index(0));
+        out.push(Stmt::when(enough, vec![Stmt::Lanes(lane, lanes, together)]));
+        out.push(Stmt::repeat(rest, done, count, Expr::index(1), Some(Unroll::By(1)), l.iteration(rest.into(), body)));
         [out, after].concat()
     }
 

@@ -15,7 +15,7 @@ use crate::abi::{CpuKernel, Host, Launch};
 use crate::region::{Finished, Region};
 
 /// The vector operations that justify one more thread: a few microseconds' worth.
-const WORK_PER_THREAD: u64 = 12_000;
+const WORK_PER_THREAD: u64 = 40_000;
 
 /// The vector operations that justify one more chunk.
 const WORK_PER_CHUNK: u64 = 4_000;
