@@ -9,7 +9,9 @@ const OLDEST_LLVM: u32 = 20;
 const ISL: &str = "libisl.so.23";
 
 fn main() {
-    println!("cargo::rerun-if-changed=build.rs\ncargo::rerun-if-changed=src\ncargo::rustc-check-cfg=cfg(back_end)");
+    println!(
+        "cargo::rerun-if-changed=build.rs\ncargo::rerun-if-changed=src\ncargo::rustc-check-cfg=cfg(back_end, llvm_before_22)"
+    );
     let mut identity = DefaultHasher::new();
     rustc(&["-vV"]).hash(&mut identity);
     hash_files(Path::new("src"), &mut identity);
@@ -41,6 +43,9 @@ fn llvm() -> Result<PathBuf, String> {
     let major = version.split_once("LLVM version: ").and_then(|(_, rest)| rest.split('.').next()?.parse::<u32>().ok());
     if major.is_none_or(|major| major < OLDEST_LLVM) {
         return Err(lacks(&format!("does not have LLVM {OLDEST_LLVM} or newer")));
+    }
+    if major < Some(22) {
+        println!("cargo::rustc-cfg=llvm_before_22");
     }
     if !rustc(&["--print", "target-cpus", "--target", "nvptx64-nvidia-cuda"]).contains("sm_75") {
         return Err(lacks("has an LLVM without the NVPTX target"));

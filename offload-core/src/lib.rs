@@ -118,7 +118,7 @@ fn offload(
     }
 
     // The Rust around that code.
-    Ok(host::rewrite(&function, plan, &compilation.identity()))
+    Ok(host::rewrite(&source, &function, plan))
 }
 
 fn not_a_function(item: TokenStream) -> TokenStream {

@@ -128,3 +128,88 @@ fn a_destructor_sees_the_results() {
         seen
     });
 }
+
+#[test]
+fn swapped_arrays_stay() {
+    struct Fields {
+        old: Vec<f32>,
+        new: Vec<f32>,
+    }
+    #[offload]
+    fn fields(it: &mut Fields) {
+        for _ in 0..5 {
+            for i in 0..N {
+                it.new[i] = it.old[N - 1 - i] + 1.0;
+            }
+            std::mem::swap(&mut it.old, &mut it.new);
+        }
+    }
+    #[offload]
+    fn slices<'a>(mut old: &'a mut [f32], mut new: &'a mut [f32]) {
+        for _ in 0..5 {
+            for i in 0..N {
+                new[i] = old[N - 1 - i] + 1.0;
+            }
+            (old, new) = (new, old);
+        }
+    }
+    #[offload]
+    fn with_a_local(state: &mut Vec<f32>) {
+        use std::mem::swap;
+        let mut next = vec![0.0; N];
+        for _ in 0..5 {
+            for i in 0..N {
+                next[i] = state[N - 1 - i] + 1.0;
+            }
+            swap(state, &mut next);
+        }
+    }
+    check(|| {
+        let mut it = Fields { old: ramp(N), new: ramp(N) };
+        fields(&mut it);
+        slices(&mut it.old, &mut it.new);
+        with_a_local(&mut it.old);
+        (it.old, it.new)
+    });
+    moves([1, 2], || fields(&mut Fields { old: ramp(N), new: ramp(N) }));
+    moves([1, 2], || slices(&mut ramp(N), &mut ramp(N)));
+    moves([1, 2], || with_a_local(&mut ramp(N)));
+}
+
+#[test]
+fn swapping_inline_arrays_moves_their_elements() {
+    #[offload]
+    fn arrays(old: &mut [f32; N], new: &mut [f32; N]) {
+        for step in 0..3 {
+            for i in 0..N {
+                new[i] = old[N - 1 - i] + 1.0;
+            }
+            _ = black_box(step);
+            std::mem::swap(old, new);
+        }
+    }
+    check(|| {
+        let (mut old, mut new) = (ramp(N).try_into().unwrap(), [0.0; N]);
+        arrays(&mut old, &mut new);
+        (old, new)
+    });
+}
+
+#[test]
+fn a_field_behind_deref_is_current() {
+    struct Wrapper(State);
+    impl std::ops::Deref for Wrapper {
+        type Target = State;
+        fn deref(&self) -> &State {
+            &self.0
+        }
+    }
+    #[offload]
+    fn peek(wrapper: &mut Wrapper) -> String {
+        for v in &mut wrapper.0.cells {
+            *v += 1.0;
+        }
+        format!("{:?}", wrapper.cells)
+    }
+    check(|| peek(&mut Wrapper(State { cells: ramp(N), log: Vec::new() })));
+}

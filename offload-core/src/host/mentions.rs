@@ -1,5 +1,7 @@
 //! Whether plain code can reach a variable's arrays, judged from its tokens, since it may be anything.
 
+use std::collections::BTreeSet;
+
 use proc_macro2::{Ident, Span, TokenStream, TokenTree};
 
 use crate::front::boundary::{Route, Step};
@@ -17,16 +19,24 @@ impl FieldPath {
 
     pub fn of(route: &Route) -> FieldPath {
         let steps = route.steps.iter().filter(|step| **step != Step::Deref);
-        let field = |step: &Step| if let Step::Field(name) = step { Some(bare(name)) } else { None };
+        let field =
+            |step: &Step| if let Step::Field(name) | Step::Accessor(name) = step { Some(bare(name)) } else { None };
         let fields: Vec<_> = steps.clone().map_while(field).collect();
         FieldPath { complete: fields.len() == steps.count(), fields }
+    }
+
+    /// What is left of each path below these fields. `None` if one cannot be told to be below them or not.
+    pub fn below<'a>(paths: &'a [FieldPath], fields: &[String]) -> Option<BTreeSet<&'a [String]>> {
+        let rests = paths.iter().filter_map(|path| path.fields.strip_prefix(fields));
+        paths.iter().all(|path| path.complete).then(|| rests.collect())
     }
 
     /// Whether the tokens that follow the variable's name may touch the array's elements.
     fn is_touched_by(&self, mut rest: &[TokenTree]) -> bool {
         for field in &self.fields {
             match member(rest) {
-                Some((name, false)) if name != *field => return false,
+                // A `Deref` impl can lead past a field, and straight to a later one.
+                Some((name, false)) if name != *field => return !self.complete || self.fields.contains(&name),
                 Some((_, false)) => rest = &rest[2..],
                 _ => return true,
             }

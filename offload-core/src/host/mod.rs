@@ -17,6 +17,7 @@
 
 mod arithmetic;
 mod attempt;
+mod bindings;
 mod buffers;
 mod derive;
 mod glue;
@@ -26,6 +27,7 @@ mod native;
 mod residency;
 mod route;
 mod shape;
+mod swaps;
 mod tokens;
 mod verify;
 
@@ -34,13 +36,15 @@ use std::collections::HashMap;
 use proc_macro2::TokenStream;
 use syn::{Block, Signature};
 
+use bindings::Binding;
 pub use derive::derive;
 use glue::Glue;
 pub use mentions::bare;
-use residency::{Binding, Residency, generated};
+use residency::{Residency, generated};
 use tokens::{code, rt};
 
 use crate::front::{Function, Instance, Plan, Selected};
+use crate::source::Crate;
 
 struct Host<'a> {
     /// The function's bare name.
@@ -54,11 +58,14 @@ struct Host<'a> {
     call_per_region: bool,
 }
 
-/// The function's new body. `crate_id` tells this crate from any other that may be linked with it.
-pub fn rewrite(function: &Function, plan: Plan, crate_id: &str) -> Block {
+/// The function's new body.
+pub fn rewrite(source: &Crate, function: &Function, plan: Plan) -> Block {
     let (name, call_per_region) = (bare(&function.sig.ident), function.sig.asyncness.is_some());
-    let bindings = residency::bindings(function.sig, function.body);
-    let residency = if call_per_region { Residency::default() } else { Residency::new(&bindings, &plan.regions) };
+    let bindings = bindings::of(function.sig, function.body);
+    let swaps = swaps::find(source, function.sig, function.body, &|name| bindings.contains_key(name));
+    let crate_id = &source.compilation().identity();
+    let residency =
+        if call_per_region { Residency::default() } else { Residency::new(&bindings, &plan.regions, swaps) };
     let (instances, reassociate) = (function.instances, function.settings.reassociate);
     let host = Host { name: &name, crate_id, instances, reassociate, bindings, residency, call_per_region };
 

@@ -7,22 +7,27 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 use proc_macro2::TokenStream;
 use quote::ToTokens;
-use syn::visit::{self, Visit};
+use syn::visit::Visit;
 use syn::visit_mut::VisitMut;
-use syn::{Block, Expr, FnArg, Item, Pat, Signature, Stmt, Type};
+use syn::{Block, Expr, Item, Stmt};
 
+use super::bindings::{Binding, names_in};
 use super::mentions::{FieldPath, bare, mentions};
+use super::swaps::Swaps;
 use super::tokens::{code, rt};
 use crate::front::boundary::{BufferKind, Route, Shape, Step};
 use crate::front::{LocalId, Selected, Version};
 
-/// The variables whose arrays may stay, by name.
 #[derive(Default)]
-pub struct Residency(BTreeMap<String, Resident>);
+pub struct Residency {
+    /// The variables whose arrays may stay, by name.
+    variables: BTreeMap<String, Resident>,
+    /// The exchanges after which the arrays are still where they may stay.
+    swaps: Swaps,
+}
 
 struct Resident {
-    /// Its `Root`.
-    root: TokenStream,
+    root: Root,
     /// None if it is a shared reference, which nothing changes.
     paths: Vec<FieldPath>,
     /// The method of `Call` that guards its arrays from being freed, unless they outlive the call.
@@ -30,19 +35,17 @@ struct Resident {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Binding {
-    /// An immutable parameter of a type `&T`.
-    SharedParameter,
-    /// An immutable parameter of a type `&mut T`, other than `self`.
-    UniqueParameter,
-    Parameter,
-    Let,
-    /// Declared in another way or twice, or named by a macro's definition.
-    Other,
+pub struct Root(u32);
+
+impl ToTokens for Root {
+    fn to_tokens(&self, tokens: &mut TokenStream) {
+        let (rt, number) = (rt(), self.0);
+        tokens.extend(code!(#rt::Root(#number)));
+    }
 }
 
 impl Residency {
-    pub fn new(bindings: &HashMap<String, Binding>, regions: &[Selected]) -> Residency {
+    pub fn new(bindings: &HashMap<String, Binding>, regions: &[Selected], mut swaps: Swaps) -> Residency {
         let mut routes: BTreeMap<String, Vec<&Route>> = BTreeMap::new();
         for version in regions.iter().flat_map(|region| &region.versions) {
             for buffer in &version.lowered.buffers {
@@ -51,7 +54,6 @@ impl Residency {
                 }
             }
         }
-        let rt = rt();
         let resident = |((name, routes), number): ((String, Vec<&Route>), u32)| {
             let binding = *bindings.get(&name).filter(|binding| **binding != Binding::Other)?;
             let guard = match binding {
@@ -62,27 +64,36 @@ impl Residency {
                 _ => None,
             };
             let paths = routes.into_iter().filter(|_| binding != Binding::SharedParameter).map(FieldPath::of).collect();
-            Some((name, Resident { root: code!(#rt::Root(#number)), paths, guard }))
+            Some((name, Resident { root: Root(number), paths, guard }))
         };
-        Residency(routes.into_iter().zip(0..).filter_map(resident).collect())
+        let mut variables = BTreeMap::from_iter(routes.into_iter().zip(0..).filter_map(resident));
+        swaps.retain(|(_, operands)| {
+            let [a, b] =
+                operands.each_ref().map(|it| FieldPath::below(&variables.get(&it.variable)?.paths, &it.fields));
+            a == b && a.is_some_and(|paths| !paths.is_empty())
+        });
+        for (_, [a, b]) in &swaps {
+            unite(&mut variables, [&a.variable, &b.variable]);
+        }
+        Residency { variables, swaps }
     }
 
     /// The `Root` under which the buffer at this position may stay.
-    pub fn root_of(&self, version: &Version, buffer: usize) -> Option<&TokenStream> {
+    pub fn root_of(&self, version: &Version, buffer: usize) -> Option<&Root> {
         let BufferKind::Direct { route, may_stay: true } = &version.lowered.buffers[buffer].kind else { return None };
-        let resident = self.0.get(&bare(&version.locals[&route.root]))?;
+        let resident = self.variables.get(&bare(&version.locals[&route.root]))?;
         (!handled_by_host(version).contains(&route.root)).then_some(&resident.root)
     }
 
     /// Brings back the arrays that the host code of a region reads or replaces.
     pub fn sync_inputs(&self, version: &Version) -> TokenStream {
         let names: HashSet<_> = handled_by_host(version).iter().map(|local| bare(&version.locals[local])).collect();
-        let roots = self.0.iter().filter(|(name, _)| names.contains(*name)).map(|(_, resident)| &resident.root);
+        let roots = self.variables.iter().filter(|(name, _)| names.contains(*name)).map(|(_, resident)| &resident.root);
         code!(#(call.sync(#roots);)*)
     }
 
-    fn mentioned(&self, plain: TokenStream) -> impl Iterator<Item = &TokenStream> {
-        let changing = self.0.iter().filter(|(_, it)| !it.paths.is_empty());
+    fn mentioned(&self, plain: TokenStream) -> impl Iterator<Item = &Root> {
+        let changing = self.variables.iter().filter(|(_, it)| !it.paths.is_empty());
         changing.filter(move |(name, it)| mentions(plain.clone(), name, &it.paths)).map(|(_, it)| &it.root)
     }
 
@@ -95,7 +106,7 @@ impl Residency {
     /// What must follow the declaration of these variables.
     pub fn guards(&self, names: impl IntoIterator<Item = String>) -> TokenStream {
         let guard = |name| {
-            let Resident { root, guard: Some(method), .. } = self.0.get(&name)? else { return None };
+            let Resident { root, guard: Some(method), .. } = self.variables.get(&name)? else { return None };
             Some(code!(let _guard = call.#method(#root);))
         };
         names.into_iter().filter_map(guard).collect()
@@ -103,12 +114,18 @@ impl Residency {
 
     /// Adds what the plain statements of a block need. Its regions have been replaced by [`generated`] statements.
     pub fn protect(&self, block: &mut Block) {
-        if self.0.is_empty() {
+        if self.variables.is_empty() {
             return;
         }
         for mut stmt in std::mem::take(&mut block.stmts) {
             if matches!(stmt, Stmt::Item(_)) {
                 block.stmts.push(stmt);
+                continue;
+            }
+            if let Some((_, operands)) = self.swaps.iter().find(|(text, _)| *text == stmt.to_token_stream().to_string())
+            {
+                let places = operands.iter().map(|operand| &operand.place);
+                block.stmts.extend([generated(code!(#(call.sync_within(&#places);)*)), stmt]);
                 continue;
             }
             let mut around = stmt.clone();
@@ -127,6 +144,15 @@ impl Residency {
             let after = if let Stmt::Local(local) = &stmt { Some(self.guards(names_in(&local.pat))) } else { None };
             block.stmts.extend([generated(before), stmt].into_iter().chain(after.map(generated)));
         }
+    }
+}
+
+/// Gives two variables one `Root`, since either may come to hold the other's arrays.
+fn unite(variables: &mut BTreeMap<String, Resident>, names: [&String; 2]) {
+    let roots = names.map(|name| variables[name].root);
+    for resident in variables.values_mut().filter(|it| roots[0] != roots[1] && roots.contains(&it.root)) {
+        resident.root = roots[0];
+        resident.guard = resident.guard.as_ref().map(|_| code!(sync_at_exit));
     }
 }
 
@@ -179,72 +205,5 @@ fn drop_head(copy: &mut Stmt, original: &Stmt) {
     };
     if !has_region(|found| found.visit_expr(original)) {
         **copy = Expr::PLACEHOLDER;
-    }
-}
-
-fn names_in(pattern: &Pat) -> Vec<String> {
-    let mut found = Bindings { kind: Binding::Other, found: HashMap::new() };
-    found.visit_pat(pattern);
-    let mut names = Vec::from_iter(found.found.into_keys());
-    names.sort();
-    names
-}
-
-/// How each variable of a function is declared.
-pub fn bindings(sig: &Signature, body: &Block) -> HashMap<String, Binding> {
-    let mut bindings = Bindings { kind: Binding::Other, found: HashMap::new() };
-    for parameter in &sig.inputs {
-        let (is_fixed, ty) = match parameter {
-            FnArg::Receiver(it) => (it.reference.is_some(), &*it.ty),
-            FnArg::Typed(it) => (matches!(&*it.pat, Pat::Ident(name) if name.mutability.is_none()), &*it.ty),
-        };
-        bindings.kind = match (ty, parameter) {
-            (Type::Reference(ty), _) if is_fixed && ty.mutability.is_none() => Binding::SharedParameter,
-            (Type::Reference(_), FnArg::Typed(_)) if is_fixed => Binding::UniqueParameter,
-            _ => Binding::Parameter,
-        };
-        match parameter {
-            FnArg::Receiver(_) => bindings.add("self".into(), bindings.kind),
-            FnArg::Typed(it) => bindings.visit_pat(&it.pat),
-        }
-    }
-    bindings.kind = Binding::Other;
-    bindings.visit_block(body);
-    bindings.found
-}
-
-struct Bindings {
-    /// That of the pattern being visited.
-    kind: Binding,
-    found: HashMap<String, Binding>,
-}
-
-impl Bindings {
-    fn add(&mut self, name: String, kind: Binding) {
-        self.found.entry(name).and_modify(|known| *known = Binding::Other).or_insert(kind);
-    }
-}
-
-impl Visit<'_> for Bindings {
-    fn visit_pat_ident(&mut self, pattern: &syn::PatIdent) {
-        self.add(bare(&pattern.ident), self.kind);
-        visit::visit_pat_ident(self, pattern);
-    }
-
-    fn visit_local(&mut self, local: &syn::Local) {
-        self.kind = Binding::Let;
-        self.visit_pat(&local.pat);
-        self.kind = Binding::Other;
-        local.init.iter().for_each(|init| self.visit_local_init(init));
-    }
-
-    /// Of all items, only a macro can see the function's variables.
-    fn visit_item(&mut self, item: &Item) {
-        let Item::Macro(definition) = item else { return };
-        for (name, kind) in &mut self.found {
-            if mentions(definition.mac.tokens.clone(), name, &[FieldPath::ANY]) {
-                *kind = Binding::Other;
-            }
-        }
     }
 }

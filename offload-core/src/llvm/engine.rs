@@ -3,6 +3,7 @@
 use inkwell::OptimizationLevel;
 use inkwell::context::Context;
 use inkwell::memory_buffer::MemoryBuffer;
+use inkwell::module::Module;
 use inkwell::passes::PassBuilderOptions;
 use inkwell::targets::{CodeModel, FileType, InitializationConfig, RelocMode, Target, TargetTriple};
 use std::sync::Once;
@@ -46,7 +47,7 @@ pub fn compile(job: &Job) -> Result<Output, String> {
     let layout = layout.as_str().to_string_lossy();
     let source = format!("target datalayout = \"{layout}\"\ntarget triple = \"{}\"\n{}\0", job.triple, job.text);
     let source = MemoryBuffer::create_from_memory_range_copy(source.as_bytes(), "offload");
-    let module = context.create_module_from_ir(source).map_err(|problem| explain(&problem.to_string_lossy()))?;
+    let module = parse(&context, source).map_err(|problem| explain(&problem))?;
     // The back end would abort the process on a broken module.
     module.verify().map_err(|problem| explain(&problem.to_string_lossy()))?;
 
@@ -57,4 +58,27 @@ pub fn compile(job: &Job) -> Result<Output, String> {
     let optimised = module.print_to_string().to_string();
     let code = machine.write_to_memory_buffer(&module, FileType::Assembly).map_err(|problem| explain(&problem))?;
     Ok(Output { assembly: String::from_utf8_lossy(code.as_slice()).trim_end_matches('\0').to_owned(), optimised })
+}
+
+#[cfg(not(llvm_before_22))]
+fn parse<'a>(context: &'a Context, source: MemoryBuffer) -> Result<Module<'a>, String> {
+    context.create_module_from_ir(source).map_err(|problem| problem.to_string())
+}
+
+/// inkwell calls a function that is new in LLVM 22. The macro would not load if it even mentioned that one.
+#[cfg(llvm_before_22)]
+#[allow(deprecated)]
+fn parse<'a>(context: &'a Context, source: MemoryBuffer) -> Result<Module<'a>, String> {
+    use inkwell::llvm_sys::{core::LLVMDisposeMessage, ir_reader::LLVMParseIRInContext};
+    let (source, mut module, mut message) =
+        (std::mem::ManuallyDrop::new(source), std::ptr::null_mut(), std::ptr::null_mut());
+    // SAFETY: LLVM takes the buffer, and hands over either a module in this context or a C string.
+    unsafe {
+        if LLVMParseIRInContext(context.raw(), source.as_mut_ptr(), &mut module, &mut message) == 0 {
+            return Ok(Module::new(module));
+        }
+        let problem = std::ffi::CStr::from_ptr(message).to_string_lossy().into_owned();
+        LLVMDisposeMessage(message);
+        Err(problem)
+    }
 }

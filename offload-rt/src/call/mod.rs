@@ -150,6 +150,16 @@ impl Call {
         self.settle(root, Fate::Fetch);
     }
 
+    /// Brings back the arrays that lie in the value's own bytes, before it is moved. Those that it points at stay.
+    #[inline(always)]
+    pub fn sync_within<T>(&self, value: &T) {
+        if let Shortcut::None = self.shortcut.get() {
+            let start = value as *const T as usize;
+            let bytes = start..start + size_of::<T>();
+            self.state().settle(|entry| if entry.meets(&bytes) { Fate::Release } else { Fate::Keep });
+        }
+    }
+
     /// A guard for a variable that owns its arrays, to be declared right after it (for a parameter, after the call).
     /// Dropping the guard forgets their device copies without a download.
     #[inline(always)]

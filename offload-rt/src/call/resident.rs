@@ -13,7 +13,11 @@ pub(super) struct Entry {
 
 impl Entry {
     pub fn overlaps(&self, arg: &Arg<'_>) -> bool {
-        !common(&self.extent, &arg.extent()).is_empty()
+        self.meets(&arg.extent())
+    }
+
+    pub fn meets(&self, addresses: &Span) -> bool {
+        !common(&self.extent, addresses).is_empty()
     }
 
     pub fn is(&self, arg: &Arg<'_>) -> bool {

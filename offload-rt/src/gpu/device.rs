@@ -4,7 +4,7 @@ use std::ffi::{CStr, c_void};
 use std::fmt;
 use std::sync::{Mutex, OnceLock};
 
-use cudarc::driver::sys::{CUctx_st, CUdevice_attribute as Attribute, CUstream_st};
+use super::driver::sys::{CUctx_st, CUdevice_attribute as Attribute, CUstream_st};
 
 use super::driver::{self, Handle, cuda};
 use super::error::{Cause, GpuError};
@@ -88,7 +88,7 @@ impl Gpu {
         unsafe {
             cuda!(cuDeviceGet(&mut device, ordinal as i32))?;
             cuda!(cuDeviceTotalMem_v2(&mut memory, device))?;
-            cuda!(cuDeviceGetName(name.as_mut_ptr().cast(), name.len() as i32 - 1, device))?;
+            cuda!(cuDeviceGetName(name.as_mut_ptr().cast::<std::ffi::c_char>(), name.len() as i32 - 1, device))?;
             cuda!(cuDevicePrimaryCtxRetain(&mut context.0, device))?;
         }
         let attribute = |attribute| {

@@ -3,18 +3,28 @@
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use cudarc::driver::sys;
+#[cfg(any(unix, windows))]
+pub(crate) use cudarc::driver::sys;
 
 use super::error::{Cause, GpuError};
+#[cfg(not(any(unix, windows)))]
+pub(crate) use super::no_driver as sys;
 use crate::fork;
 
 /// Calls a driver function and turns its code into a `Result`. Needs an `unsafe` block.
+#[cfg(any(unix, windows))]
 macro_rules! cuda {
     ($function:ident($($argument:expr),* $(,)?)) => {
         match ::cudarc::driver::sys::$function($($argument),*) as u32 {
             0 => Ok(()),
             code => Err($crate::gpu::GpuError($crate::gpu::Cause::Driver { function: stringify!($function), code })),
         }
+    };
+}
+#[cfg(not(any(unix, windows)))]
+macro_rules! cuda {
+    ($function:ident($($argument:expr),* $(,)?)) => {
+        $crate::gpu::no_driver::call(($($argument,)*))
     };
 }
 pub(crate) use cuda;

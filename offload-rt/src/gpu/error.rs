@@ -26,6 +26,7 @@ pub(crate) enum Cause {
     ForeignMemory {
         ordinal: u32,
     },
+    #[cfg_attr(not(any(unix, windows)), allow(dead_code))]
     Driver {
         function: &'static str,
         code: u32,

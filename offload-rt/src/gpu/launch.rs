@@ -104,7 +104,7 @@ unsafe extern "C" fn launch(host: *mut Host, launch: *const Launch) {
                 0,
                 host.gpu.stream.0,
                 host.parameters.as_mut_ptr(),
-                std::ptr::null_mut(),
+                std::ptr::null_mut::<*mut c_void>(),
             ))?;
             host.launched = true;
             host.parallel_launches += parallel;

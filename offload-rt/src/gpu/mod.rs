@@ -9,6 +9,8 @@ mod error;
 mod launch;
 mod mirror;
 mod module;
+#[cfg(not(any(unix, windows)))]
+pub(crate) mod no_driver;
 mod pool;
 mod staging;
 

@@ -3,7 +3,7 @@
 use std::ffi::CString;
 use std::sync::{Mutex, OnceLock};
 
-use cudarc::driver::sys::CUfunc_st;
+use super::driver::sys::{CUfunc_st, CUmod_st};
 
 use super::driver::{Handle, cuda};
 use super::{Cause, Gpu, GpuError};
@@ -68,9 +68,9 @@ impl Modules {
             return Err(GpuError(Cause::TooOld { sm, needed }));
         };
         let c_string = |text: &str| CString::new(text.trim_end_matches('\0')).unwrap_or_default();
-        let mut module = std::ptr::null_mut();
+        let mut module = std::ptr::null_mut::<CUmod_st>();
         // SAFETY: the text ends in a NUL, and the driver is done with it when the call returns.
-        unsafe { cuda!(cuModuleLoadData(&mut module, c_string(ptx).as_ptr().cast())) }?;
+        unsafe { cuda!(cuModuleLoadData(&mut module, c_string(ptx).as_ptr().cast::<std::ffi::c_void>())) }?;
         let find = |name: &&str| {
             let mut kernel = Handle::null();
             // SAFETY: the module is loaded, and the name ends in a NUL.

@@ -6,7 +6,7 @@
 use std::collections::VecDeque;
 use std::ffi::c_void;
 
-use cudarc::driver::sys::{CUevent_flags, CUevent_st};
+use super::driver::sys::{CUevent_flags, CUevent_st};
 
 use super::driver::{Handle, cuda};
 use super::{Gpu, GpuError};
@@ -56,7 +56,7 @@ struct Piece {
 
 impl Part {
     fn new() -> Result<Part, GpuError> {
-        let (mut pinned, mut left) = (std::ptr::null_mut(), Handle::null());
+        let (mut pinned, mut left) = (std::ptr::null_mut::<c_void>(), Handle::null());
         // SAFETY: both pointers outlive the calls, and the event is destroyed only if nothing holds it.
         unsafe {
             cuda!(cuEventCreate(&mut left.0, CUevent_flags::CU_EVENT_DISABLE_TIMING as u32))?;

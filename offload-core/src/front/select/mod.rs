@@ -307,8 +307,7 @@ impl Selector<'_> {
             );
         }
         let (checked, statements) = (&self.instances[0], &block.stmts[run.statements.clone()]);
-        let (first, last) =
-            (plain::extent(&statements[0]).first, plain::extent(&statements[statements.len() - 1]).last);
+        let (first, last) = (plain::extent(&statements[0]).first, Extent::of(&statements[statements.len() - 1]).last);
         let (has_value, exported) = (checked.has_value(&run), self.exported_names(checked, &run));
         self.regions.push(Selected { run, at: Extent { first, last }, has_value, exported, versions });
         Ok(())

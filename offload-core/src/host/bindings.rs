@@ -1,0 +1,87 @@
+//! How the variables of a function are declared.
+
+use std::collections::HashMap;
+
+use syn::visit::{self, Visit};
+use syn::{Block, FnArg, Item, Pat, Signature, Type};
+
+use super::mentions::{FieldPath, bare, mentions};
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Binding {
+    /// An immutable parameter of a type `&T`.
+    SharedParameter,
+    /// An immutable parameter of a type `&mut T`, other than `self`.
+    UniqueParameter,
+    Parameter,
+    Let,
+    /// Declared in another way or twice, or named by a macro's definition.
+    Other,
+}
+
+pub fn names_in(pattern: &Pat) -> Vec<String> {
+    let mut found = Bindings { kind: Binding::Other, found: HashMap::new() };
+    found.visit_pat(pattern);
+    let mut names = Vec::from_iter(found.found.into_keys());
+    names.sort();
+    names
+}
+
+/// How each variable of a function is declared.
+pub fn of(sig: &Signature, body: &Block) -> HashMap<String, Binding> {
+    let mut bindings = Bindings { kind: Binding::Other, found: HashMap::new() };
+    for parameter in &sig.inputs {
+        let (is_fixed, ty) = match parameter {
+            FnArg::Receiver(it) => (it.reference.is_some(), &*it.ty),
+            FnArg::Typed(it) => (matches!(&*it.pat, Pat::Ident(name) if name.mutability.is_none()), &*it.ty),
+        };
+        bindings.kind = match (ty, parameter) {
+            (Type::Reference(ty), _) if is_fixed && ty.mutability.is_none() => Binding::SharedParameter,
+            (Type::Reference(_), FnArg::Typed(_)) if is_fixed => Binding::UniqueParameter,
+            _ => Binding::Parameter,
+        };
+        match parameter {
+            FnArg::Receiver(_) => bindings.add("self".into(), bindings.kind),
+            FnArg::Typed(it) => bindings.visit_pat(&it.pat),
+        }
+    }
+    bindings.kind = Binding::Other;
+    bindings.visit_block(body);
+    bindings.found
+}
+
+struct Bindings {
+    /// That of the pattern being visited.
+    kind: Binding,
+    found: HashMap<String, Binding>,
+}
+
+impl Bindings {
+    fn add(&mut self, name: String, kind: Binding) {
+        self.found.entry(name).and_modify(|known| *known = Binding::Other).or_insert(kind);
+    }
+}
+
+impl Visit<'_> for Bindings {
+    fn visit_pat_ident(&mut self, pattern: &syn::PatIdent) {
+        self.add(bare(&pattern.ident), self.kind);
+        visit::visit_pat_ident(self, pattern);
+    }
+
+    fn visit_local(&mut self, local: &syn::Local) {
+        self.kind = Binding::Let;
+        self.visit_pat(&local.pat);
+        self.kind = Binding::Other;
+        local.init.iter().for_each(|init| self.visit_local_init(init));
+    }
+
+    /// Of all items, only a macro can see the function's variables.
+    fn visit_item(&mut self, item: &Item) {
+        let Item::Macro(definition) = item else { return };
+        for (name, kind) in &mut self.found {
+            if mentions(definition.mac.tokens.clone(), name, &[FieldPath::ANY]) {
+                *kind = Binding::Other;
+            }
+        }
+    }
+}
