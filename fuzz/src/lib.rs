@@ -137,3 +137,31 @@ fn first_difference<T: Number>(got: &[(&str, Vec<T>)], want: &[(&str, Vec<T>)], 
         Some(format!("{name}[{at}] is {:?}, not {:?}", got[at], want[at]))
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const IDLE: Function<f32, u8> = |_, _, _, _, s, _, _, _, _, _| ([s; 3], 0, [0; 2]);
+
+    #[test]
+    fn equal_programs_agree() {
+        compare(IDLE, IDLE, 1, Rule::Bits);
+    }
+
+    #[test]
+    #[should_panic(expected = "b[7] is")]
+    fn one_wrong_bit_is_found() {
+        let flip: Function<f32, u8> = |_, _, _, _, s, _, b, _, _, _| {
+            b[7] = f32::from_bits(b[7].to_bits() ^ 1);
+            ([s; 3], 0, [0; 2])
+        };
+        compare(flip, IDLE, 1, Rule::Bits);
+    }
+
+    #[test]
+    #[should_panic(expected = "it panics with Some")]
+    fn a_panic_on_one_side_is_found() {
+        compare(|_, _, _, _, _, _, _, _, _, _| panic!("only here"), IDLE, 1, Rule::Bits);
+    }
+}
