@@ -36,7 +36,9 @@ fn unary(op: UnOp, ty: Ty, a: &TokenStream) -> TokenStream {
         UnOp::Neg => "wrapping_neg",
         UnOp::Abs if ty.is_float() => "abs",
         UnOp::Abs if ty.is_signed() => "wrapping_abs",
-        UnOp::Abs | UnOp::Exchange(_) | UnOp::FirstLane | UnOp::Threads | UnOp::Cached => return a.clone(),
+        UnOp::Abs | UnOp::Exchange(_) | UnOp::FirstLane | UnOp::Threads | UnOp::Cached | UnOp::Address => {
+            return a.clone();
+        }
         UnOp::Sqrt => "sqrt",
         UnOp::Floor => "floor",
         UnOp::Ceil => "ceil",

@@ -78,6 +78,8 @@ pub enum UnOp {
     Threads,
     /// How many things of that many bytes fit one core's second-level cache.
     Cached,
+    /// Of a `Load`, which is not done: the `U64` address of its element.
+    Address,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -180,6 +182,7 @@ impl Expr {
             Expr::Const(ty, _) | Expr::Cast(ty, _) | Expr::Bitcast(ty, _) => *ty,
             Expr::Var(var) => var.ty,
             Expr::Load(access) => access.ty,
+            Expr::Unary(UnOp::Address, _) => Ty::U64,
             Expr::Unary(_, a) => a.ty(),
             Expr::Binary(op, _) if op.is_comparison() || op.overflow_of().is_some() => Ty::Bool,
             Expr::Binary(_, operands) => operands[1].ty(),

@@ -5,6 +5,7 @@
 
 use super::lower::Lowering;
 use crate::ir::{BinOp, Expr, Operators, Ty, UnOp};
+use crate::target::{Device, Simd};
 
 /// A longer step could wrap all the way around between the first lane and the last.
 const MAX_STEP: i128 = 64;
@@ -22,11 +23,13 @@ pub struct Value {
     /// An expression of atoms. It is an atom, unless a line always holds and may make it needless.
     pub all: Expr,
     pub line: Option<Line>,
+    /// The atoms whose rounded product this is, if a sum may use the exact one instead.
+    pub factors: Option<[Expr; 2]>,
 }
 
 impl From<Expr> for Value {
     fn from(all: Expr) -> Value {
-        Value { all, line: None }
+        Value { all, line: None, factors: None }
     }
 }
 
@@ -66,9 +69,13 @@ impl Lowering<'_> {
                 return self.shuffle_in_warp(*op, &own).into();
             }
             Expr::Unary(op @ (UnOp::Threads | UnOp::Cached), a) => return self.ask(*op, a).into(),
+            Expr::Unary(UnOp::Address, load) => return self.address(load).into(),
             _ => {}
         }
         let operands: Vec<Value> = expr.children().iter().map(|child| self.value(child)).collect();
+        if let Some(relaxed) = self.relaxed(expr, &operands) {
+            return relaxed;
+        }
         let all = with_operands(expr, operands.iter().map(|operand| operand.all.clone()));
         let lines: Option<Vec<Line>> = operands.iter().map(|operand| self.line_of(operand)).collect();
         let Some(lines) = lines.filter(|_| self.out.is_wide(&all)) else { return self.out.eval(&all).into() };
@@ -81,6 +88,36 @@ impl Lowering<'_> {
         }
     }
 
+    /// Float arithmetic as the options allow it. Left to LLVM, a loop's bulk and its tail might round differently,
+    /// and a result would then depend on the number of threads.
+    fn relaxed(&mut self, expr: &Expr, operands: &[Value]) -> Option<Value> {
+        let (Expr::Binary(op, _), [a, b], true) = (expr, operands, expr.ty().is_float() && self.kernels.is_none())
+        else {
+            return None;
+        };
+        let (settings, fuses) = (self.target.settings, self.target.device != Device::Cpu(Simd::Baseline));
+        let negate = |e: &Expr| if *op == BinOp::Sub { Expr::unary(UnOp::Neg, e.clone()) } else { e.clone() };
+        let all = match (op, &a.factors, &b.factors) {
+            (BinOp::Mul, ..) if fuses && (settings.reassociate || settings.fast_math) => {
+                let factors = [&a.all, &b.all].map(|factor| self.out.eval(factor));
+                return Some(Value {
+                    all: self.out.eval(&(&factors[0] * &factors[1])),
+                    line: None,
+                    factors: Some(factors),
+                });
+            }
+            (BinOp::Add | BinOp::Sub, _, Some([x, y])) => Expr::Fma(Box::new([negate(x), y.clone(), a.all.clone()])),
+            (BinOp::Add | BinOp::Sub, Some([x, y]), _) => Expr::Fma(Box::new([x.clone(), y.clone(), negate(&b.all)])),
+            (BinOp::Div, ..)
+                if settings.fast_math && b.all.as_float().is_some_and(|by| (1e-30..1e30).contains(&by.abs())) =>
+            {
+                &a.all * (Expr::float(expr.ty(), 1.0) / &b.all)
+            }
+            _ => return None,
+        };
+        Some(self.out.eval(&all).into())
+    }
+
     /// The value that has `line`, and that is `all` in any case.
     pub fn on_line(&mut self, line: Line, all: Option<Expr>) -> Value {
         let [first, step, holds] = [line.first, line.step, line.holds].map(|e| self.out.eval(&e));
@@ -90,7 +127,7 @@ impl Lowering<'_> {
             _ if line.is_flat() => return line.first.into(),
             _ => &line.first + self.out.iota(line.first.ty()) * &line.step,
         };
-        Value { all, line: Some(line) }
+        Value { all, line: Some(line), factors: None }
     }
 
     pub fn line_of(&self, value: &Value) -> Option<Line> {

@@ -146,6 +146,13 @@ impl Lowering<'_> {
         call + &place.tags[1]
     }
 
+    pub fn address(&mut self, load: &Expr) -> Expr {
+        let Expr::Load(access) = load else { unreachable!("only an element has an address") };
+        let (place, offset) = self.element(access);
+        let pointer = self.at(&place, &offset.all);
+        self.out.value(Ty::U64, false, &format!("ptrtoint {pointer} to i64"))
+    }
+
     pub fn load(&mut self, access: &Access) -> Expr {
         let ty = in_memory(access.ty);
         let (place, offset) = self.element(access);
@@ -154,7 +161,8 @@ impl Lowering<'_> {
             _ if !self.out.is_wide(&offset.all) => self.load_at(&place, &offset.all, ty, false),
             None => self.gather(&place, &offset.all, ty),
             Some(line) => {
-                let maskable = line.slope() == Some(ty.bytes().into()) && (place.per_lane || self.has_masks(ty));
+                let maskable =
+                    line.slope().map(i128::abs) == Some(ty.bytes().into()) && (place.per_lane || self.has_masks(ty));
                 let regular = &line.holds & if maskable { Expr::TRUE } else { self.all_lanes(&self.mask.clone()) };
                 let likely = (line.holds != Expr::TRUE || self.cold).then_some(true);
                 let loaded = self.branch(&regular, likely, |this, regular| {
@@ -176,7 +184,11 @@ impl Lowering<'_> {
             }
             Some(1) => self.load_at(place, &line.first, ty, true),
             Some(-1) => {
-                let backwards = self.load_at(place, &(&line.first + &line.step * i64::from(last)), ty, true);
+                let (first, step) = (&line.first + &line.step * i64::from(last), Expr::index(size as i64));
+                let mirrored = self.out.permute(&self.mask.clone(), |lane| last - lane);
+                let mask = std::mem::replace(&mut self.mask, mirrored);
+                let backwards = self.load_line(place, &Line { first, step, holds: Expr::TRUE }, ty);
+                self.mask = mask;
                 self.out.permute(&backwards, |lane| last - lane)
             }
             Some(apart @ 2..=MAX_INTERLEAVE) => {

@@ -34,12 +34,7 @@ struct Target<'a> {
 
 impl Target<'_> {
     fn float_flags(self) -> &'static str {
-        match self.settings {
-            Settings { fast_math: true, .. } if self.device == Device::Gpu => "contract afn arcp",
-            Settings { fast_math: true, .. } => "contract arcp",
-            Settings { reassociate: true, .. } => "contract",
-            _ => "",
-        }
+        if self.settings.fast_math && self.device == Device::Gpu { "afn arcp" } else { "" }
     }
 }
 

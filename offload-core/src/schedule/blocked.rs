@@ -116,9 +116,27 @@ fn cut<'a>(
             (ordered.len() <= 1).then_some(())?;
             sum = sum.or(ordered.first().copied());
         }
-        parts.push(Part { order: scheduled.order, parallel });
+        let pieces = if parallel.len() > 1 { by_leaf(problem, &scheduled.order, &context) } else { None };
+        parts.extend(
+            pieces.unwrap_or(vec![scheduled.order]).into_iter().map(|order| Part { order, parallel: parallel.clone() }),
+        );
     }
     Some(Blocking { problem, context, parts, sum: sum?, dims })
+}
+
+/// The instances of each leaf apart, so that each kernel has one shape, unless a later leaf feeds an earlier one.
+fn by_leaf(problem: &Problem, order: &Relation, context: &Set) -> Option<Vec<Relation>> {
+    let mut pieces: Vec<Relation> = Vec::new();
+    for (at, leaf) in problem.leaves.iter().enumerate() {
+        let iters = coordinates('i', leaf.loops.len()).join(", ");
+        let own = Relation::new(&format!("{{ S{at}[{iters}] -> S{at}[{iters}] }}")).then(order);
+        let clear_of = |earlier: &Relation| {
+            own.reversed().then(&problem.hazards.dependences).then(earlier).within(context).is_empty()
+        };
+        pieces.iter().all(|earlier| clear_of(earlier) == Some(true)).then_some(())?;
+        pieces.extend((!own.within(context).is_empty()?).then_some(own));
+    }
+    Some(pieces)
 }
 
 impl Blocking<'_> {

@@ -15,9 +15,13 @@ pub fn run(model: &Model, l: &For, around: &Domain) -> (For, Expr) {
 }
 
 fn within(model: &Model, block: &mut Block, domain: &Domain, guard: &mut Expr) {
-    for at in 0..block.len() {
+    for at in (0..block.len()).rev() {
         if let Some((var, element, last, needed)) = home(model, &block[at..], domain) {
             *guard = &*guard & needed;
+            let load = Expr::Load(element.clone());
+            // A sum that starts from its own element is there already.
+            let in_place = block[at].exprs()[0] == &load
+                || matches!((&block[..at].last(), &block[at]), (Some(Stmt::Let(old, value)), Stmt::Let(_, Expr::Var(first))) if old == first && *value == load);
             visit::replace(&mut block[at..=at + last], &mut |e| {
                 (*e == var.into()).then(|| Expr::Load(element.clone()))
             });
@@ -27,7 +31,17 @@ fn within(model: &Model, block: &mut Block, domain: &Domain, guard: &mut Expr) {
                 }
                 _ => {}
             });
+            let is_idle = |stmt: &Stmt| matches!(stmt, Stmt::Store(_, value) if *value == load);
+            for end in [at + last, at]
+                .into_iter()
+                .filter(|&end| is_idle(&block[end]) || (end == at && in_place))
+                .collect::<Vec<_>>()
+            {
+                block.remove(end);
+            }
         }
+    }
+    for at in 0..block.len() {
         let domains: Vec<_> =
             (0..block[at].blocks().len()).map(|position| model.facts.within(&block[at], position)).collect();
         for (inner, own) in block[at].blocks_mut().into_iter().zip(domains) {

@@ -8,7 +8,7 @@ use crate::model::Model;
 use crate::model::facts::{self, Domain, Precision};
 use crate::model::verdict::Verdict;
 use crate::simplify;
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 
 /// An inner loop of at most this many iterations, such as one over colour channels, is no axis of its own.
 const FEW_TRIPS: i128 = 8;
@@ -25,6 +25,25 @@ pub struct Leaf {
 impl Leaf {
     pub fn iters(&self) -> Vec<Var> {
         self.loops.iter().map(|l| l.var).collect()
+    }
+
+    /// Whether the bodies are straight code that differs only in its names.
+    pub fn does_the_same(&self, other: &Leaf) -> bool {
+        let names = |leaf: &Leaf| {
+            leaf.iters().into_iter().chain(leaf.body.iter().filter_map(Stmt::declares)).collect::<Vec<_>>()
+        };
+        let pairs: HashMap<Var, Var> = names(other).into_iter().zip(names(self)).collect();
+        let mut body = other.body.clone();
+        (self.loops.len(), self.body.len()) == (other.loops.len(), body.len())
+            && pairs.iter().all(|(a, b)| a.ty == b.ty)
+            && {
+                visit::rename(&mut body, &pairs);
+                self.body.iter().zip(&body).all(|pair| match pair {
+                    (Stmt::Let(a, x), Stmt::Let(b, y)) => (a, x) == (b, y),
+                    (Stmt::Store(a, x), Stmt::Store(b, y)) => (a, x) == (b, y),
+                    _ => false,
+                })
+            }
     }
 }
 

@@ -74,10 +74,33 @@ pub fn solve(model: &Model, loops: &[&For], around: &Domain, goal: Goal) -> Opti
         conflicts = conflicts.or(&touches.conflicts());
         guard = guard & touches.guard;
     }
-    let dependences = conflicts.and(&source.order());
+    let mut dependences = conflicts.and(&source.order());
     isl::budget(BUDGET);
+    if let Some(merge) = (goal == Goal::Tilable).then(|| merge_twins(&leaves, &source)).flatten() {
+        let renamed = |pairs: &Relation| merge.reversed().then(pairs).then(&merge);
+        aliases.iter_mut().for_each(|(_, pairs)| *pairs = renamed(pairs));
+        (dependences, source) = (renamed(&dependences), merge.reversed().then(&source));
+    }
     let components = isl::schedule(&source, &dependences, goal)?;
     Some(Problem { leaves, components, guard, hazards: Hazards { dependences, aliases } })
+}
+
+/// `{ S<position>[iterators] -> S<position>[iterators] }`, which makes one statement of leaves that do the same for
+/// different iterations, as the two halves of a row in a factorisation do.
+fn merge_twins(leaves: &[Leaf], source: &Relation) -> Option<Relation> {
+    let (mut merge, mut any) = (Relation::nothing(), false);
+    let mut merged: Vec<bool> = vec![false; leaves.len()];
+    for (at, leaf) in leaves.iter().enumerate() {
+        let iters = coordinates('i', leaf.loops.len()).join(", ");
+        let into = |to: usize| Relation::new(&format!("{{ S{at}[{iters}] -> S{to}[{iters}] }}"));
+        let disjoint = |to: usize| source.reversed().then(&into(to)).then(source).is_empty() == Some(true);
+        let twin = (0..at).find(|&to| !merged[to] && leaves[to].does_the_same(leaf) && disjoint(to));
+        if let Some(to) = twin {
+            (merged[to], merged[at], any) = (true, true, true);
+        }
+        merge = merge.or(&into(twin.unwrap_or(at)));
+    }
+    any.then_some(merge)
 }
 
 impl Problem {

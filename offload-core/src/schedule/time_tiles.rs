@@ -57,11 +57,11 @@ pub fn run(model: &mut Model, l: &For, around: &Domain) -> Option<Vec<Step>> {
     // A band is wide enough for the wedges on both sides, and mostly so wide that they are a small part of it.
     let period = sweeps.period;
     let threads = region.bind(&mut host, Expr::unary(UnOp::Threads, step_work.clone().cast(Ty::I64) / 2));
-    let width = region.bind(&mut host, (&rows).over(Expr::select((&threads).above(1), threads * 2, Expr::index(1))));
+    let wanted = region.bind(&mut host, Expr::select((&threads).above(1), threads * 2, Expr::index(1)));
     let cached = Expr::unary(UnOp::Cached, &row_bytes * (period * 3) / 2).greater(STEPS[0]).lesser(STEPS[1]);
-    let depth = region.bind(&mut host, cached.lesser(&width / (4 * period)).greater(1));
-    let width = region.bind(&mut host, width.greater(&depth * (2 * period)));
-    let bands = region.bind(&mut host, (&rows / &width).greater(1));
+    let most = Expr::select((&wanted).above(1), &rows / (&wanted * (6 * period)), cached.clone());
+    let depth = region.bind(&mut host, cached.lesser(most).greater(1));
+    let bands = region.bind(&mut host, (&rows / (&depth * (2 * period))).lesser(wanted).greater(1));
     let stride = region.bind(&mut host, (Expr::index(STRIDE_BYTES) / row_bytes).greater(1));
 
     let [first, wedge, band, front, step] = [(); 5].map(|()| region.new_var("", Ty::I64));
@@ -70,7 +70,7 @@ pub fn run(model: &mut Model, l: &For, around: &Domain) -> Option<Vec<Step>> {
     let most = &count * period;
     // The edges without lag. The outermost ones are so far out that they never cut anything off.
     let edge = |at: Expr| {
-        let inner = Expr::select((&at).equals(&bands), &low + &rows + &most, &low + &at * &width);
+        let inner = Expr::select((&at).equals(&bands), &low + &rows + &most, &low + &at * &rows / &bands);
         Expr::select(at.equals(0), &low - &most, inner)
     };
     let (top, bottom) = (region.bind(&mut tile, edge(band + wedge)), region.bind(&mut tile, edge(band + 1)));

@@ -8,7 +8,7 @@ use crate::model::facts::Domain;
 use crate::model::{Model, work};
 
 /// The rows that a CPU thread advances together, so that the processor works on one while another waits for a result.
-const STRIP: u32 = 8;
+const STRIP: u32 = 32;
 
 pub fn run(model: &mut Model, l: &For, around: &Domain) -> Option<Vec<Step>> {
     let problem = solve(model, &[l], around, Goal::Tilable)?;

@@ -24,7 +24,7 @@ impl Target<'_> {
         let body = if nest.inside == Expr::TRUE { nest.body.clone() } else { body };
         let within = self.speedup_within(&body, simd);
         let across = nest.work.is_none().then(|| self.choose(&body, last.var, simd, false)).flatten();
-        let across = across.filter(|choice| choice.speedup >= within);
+        let across = across.filter(|choice| choice.contiguous || choice.speedup >= within);
         if let Some(code) = across.and_then(|choice| self.cpu_strips(nest, choice)) {
             return code;
         }

@@ -10,6 +10,7 @@ mod forecast;
 mod gpu;
 mod gpu_tiles;
 mod histogram;
+mod lanes;
 mod locals;
 mod private;
 mod reuse;

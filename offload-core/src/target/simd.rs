@@ -1,7 +1,7 @@
 //! Chooses which loop of a CPU kernel runs on SIMD lanes, and on how many.
 
 use super::{Simd, Target};
-use crate::ir::{BinOp, Block, Expr, For, Operators, Stmt, Storage, Ty, Unroll, Var, visit, visit::Effects};
+use crate::ir::{BinOp, Block, Expr, For, Stmt, Storage, Ty, Unroll, Var, visit, visit::Effects};
 use crate::model::work;
 use crate::schedule::strides::{Along, Stride, each_weighted};
 
@@ -22,6 +22,8 @@ pub struct Choice {
     pub speedup: f64,
     /// Whether inactive lanes cost next to nothing: the body only loads neighbouring words.
     pub maskable: bool,
+    /// Whether all lanes use neighbouring memory.
+    pub contiguous: bool,
 }
 
 impl Target<'_> {
@@ -42,7 +44,7 @@ impl Target<'_> {
         let narrow = (simd.bits() / bits.max(if floats { 32 } else { 16 })).min(32);
 
         let (mut scalar, mut vector, mut size) = (0.0, 0.0, 0.0);
-        let mut chains = carries;
+        let (mut waiting, mut chains) = (0.0, carries);
         // Lanes that start their loops in different places share no memory, and short loops overlap anyway.
         let mut diverges = false;
         each_weighted(body, 1.0, &mut |stmt, weight| {
@@ -51,16 +53,17 @@ impl Target<'_> {
             vector += weight * self.vector_cost(stmt, &along, narrow, simd);
             if let Stmt::Assign(var, ..) = stmt
                 && var.ty.is_float()
-                && weight > 1.0
+                && (weight > 1.0 || carries)
                 && !diverges
             {
-                (scalar, chains) = (scalar + weight * LATENCY / 2.0, true);
+                (waiting, chains) = (f64::max(waiting, weight * LATENCY), true);
             }
             diverges |= matches!(stmt, Stmt::For(l) if along.divergence.varies(&l.start));
         });
         diverges |=
             !along.divergence.labels.is_empty() || visit::any(body, &|s| s.is_loop() && along.divergence.affects(s));
-        let speedup = scalar * f64::from(narrow) / (vector * if diverges { 1.5 } else { 1.0 }).max(1.0);
+        let speedup =
+            f64::max(scalar, waiting) * f64::from(narrow) / (vector * if diverges { 1.5 } else { 1.0 }).max(1.0);
 
         // Several registers of lanes at a time hide the latency of a chain, as long as they stay in registers.
         let loops = visit::any(body, &Stmt::is_loop);
@@ -85,7 +88,14 @@ impl Target<'_> {
             .map(|&id| Some(region.array(id).count().as_int()? * i128::from(region.array(id).ty.bytes())));
         let fits = bytes.sum::<Option<i128>>().is_some_and(|bytes| bytes * i128::from(wide) <= LOCAL_BYTES);
         let simple = !visit::any(body, &|stmt| matches!(stmt, Stmt::Atomic(..) | Stmt::Lanes(..)));
-        (fits && simple && speedup > 1.2).then_some(Choice { narrow, wide, speedup, maskable })
+        // A loop that does little but gather is bound by its loads either way.
+        (fits && simple && !(gathers && size <= 20.0) && speedup > 1.2).then_some(Choice {
+            narrow,
+            wide,
+            speedup,
+            maskable,
+            contiguous: !gathers && !jumps,
+        })
     }
 
     fn vector_cost(&self, stmt: &Stmt, along: &Along, lanes: u32, simd: Simd) -> f64 {
@@ -124,68 +134,6 @@ impl Target<'_> {
             pending.extend(e.children());
         }
         cost
-    }
-
-    /// `body` for each `var` in `start..end`, which are independent.
-    pub(super) fn across_lanes(
-        &mut self,
-        var: Var,
-        [start, end]: [Expr; 2],
-        body: Block,
-        choice: Choice,
-        unroll: Option<u32>,
-    ) -> Block {
-        let mut out = Vec::new();
-        let (lane, base) = (self.counter(), self.counter());
-        let (start, end) = (self.bind(&mut out, start), self.bind(&mut out, end));
-        let lanes_at = |first: Expr, count: u32, body: Block| {
-            vec![Stmt::Lanes(lane, count, [vec![Stmt::Let(var, first + lane)], body].concat())]
-        };
-        let lanes = |count: u32, body: Block| lanes_at(base.into(), count, body);
-        let rolled = Some(Unroll::By(1));
-
-        let (wide, narrow) = (if unroll.is_some() { choice.narrow } else { choice.wide }, i64::from(choice.narrow));
-        let mut from = self.bind(&mut out, &start + ((&end - &start).greater(0) & -i64::from(wide)));
-        let bulk = lanes(wide, body.clone());
-        out.push(Stmt::repeat(
-            base,
-            start.clone(),
-            from.clone(),
-            Expr::index(wide.into()),
-            Some(Unroll::By(unroll.unwrap_or(1))),
-            bulk,
-        ));
-
-        // The last register of iterations overlaps those before it, if doing one twice changes nothing. Otherwise the
-        // last iterations are masked if they are costly, and run one by one if not.
-        let (effects, masked) = (Effects::of(&body), visit::any(&body, &Stmt::is_loop));
-        let repeatable = effects.changed().all(|array| !effects.loaded.contains(&array));
-        if wide > choice.narrow && (repeatable || !masked) {
-            let (first, until) = match repeatable {
-                true => (
-                    base.lesser(&end - narrow),
-                    Expr::select((&end - &start).at_least(narrow), end.clone(), from.clone()),
-                ),
-                false => (base.into(), &from + ((&end - &from).greater(0) & -narrow)),
-            };
-            let until = self.bind(&mut out, until);
-            out.push(Stmt::repeat(
-                base,
-                from,
-                until.clone(),
-                Expr::index(narrow),
-                rolled,
-                lanes_at(first, choice.narrow, body.clone()),
-            ));
-            from = until;
-        }
-        out.push(if masked {
-            let rest = lanes(choice.narrow, vec![Stmt::when(var.below(&end), body)]);
-            Stmt::repeat(base, from, end, Expr::index(choice.narrow.into()), rolled, rest)
-        } else {
-            Stmt::repeat(var, from, end, Expr::index(1), rolled, body)
-        });
-        out
     }
 
     /// The best gain that `vectorise_within` finds for a loop in `block`.

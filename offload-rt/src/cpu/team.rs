@@ -187,7 +187,9 @@ impl Team {
                 self.work(lane, lanes);
             }
             let wanted = || launches.load(SeqCst) != seen && lane < lanes_in_use.load(Relaxed);
-            if !(may_linger && spin_until(LINGER, wanted)) {
+            // The next launch cannot come before the slowest thread has finished this one.
+            let finished = || self.pending.0.load(Relaxed) == 0 || launches.load(SeqCst) != seen;
+            if !(may_linger && spin_until(PATIENCE, finished) && spin_until(LINGER, wanted)) {
                 self.lanes[lane].0.staffed.store(false, SeqCst);
                 // A launch that came just now saw the lane staffed, and counts on this helper.
                 if !(wanted() && self.claim(lane)) {

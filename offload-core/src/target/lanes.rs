@@ -1,0 +1,100 @@
+//! Runs independent iterations on SIMD lanes: the bulk on whole registers, and the few at the ends by other means.
+
+use super::simd::Choice;
+use super::{Device, Simd, Target};
+use crate::ir::{Block, Expr, Operators, Stmt, Storage, Ty, UnOp, Unroll, Var, visit, visit::Effects};
+use crate::model::poly::Poly;
+
+/// The registers of iterations from which it pays to start the bulk where its stores are aligned.
+const LONG: i64 = 24;
+
+impl Target<'_> {
+    /// `body` for each `var` in `start..end`.
+    pub(super) fn across_lanes(
+        &mut self,
+        var: Var,
+        [start, end]: [Expr; 2],
+        body: Block,
+        choice: Choice,
+        unroll: Option<u32>,
+    ) -> Block {
+        let mut out = Vec::new();
+        let [lane, base, side] = [(); 3].map(|()| self.counter());
+        let (start, end) = (self.bind(&mut out, start), self.bind(&mut out, end));
+        let lanes = |first: Expr, count: u32, body: &[Stmt]| {
+            vec![Stmt::Lanes(lane, count, [&[Stmt::Let(var, first + lane)], body].concat())]
+        };
+        let (rolled, loops) = (Some(Unroll::By(1)), visit::any(&body, &Stmt::is_loop));
+        let (wide, narrow) = (if unroll.is_some() { choice.narrow } else { choice.wide }, i64::from(choice.narrow));
+
+        let skew = self.misalignment(var, &start, &body, narrow).filter(|_| !loops && unroll.is_none());
+        let head = skew
+            .clone()
+            .map_or(Expr::index(0), |skew| Expr::select((&end - &start).at_least(LONG * narrow), skew, Expr::index(0)));
+        let first = self.bind(&mut out, &start + head);
+        let last = self.bind(&mut out, &first + ((&end - &first).greater(0) & -i64::from(wide)));
+        let bulk = lanes(base.into(), wide, &body);
+        out.push(Stmt::repeat(
+            base,
+            first.clone(),
+            last.clone(),
+            Expr::index(wide.into()),
+            Some(Unroll::By(unroll.unwrap_or(1))),
+            bulk,
+        ));
+
+        let mut ends = Vec::new();
+        let at_head = if skew.is_some() { side.equals(0) } else { Expr::FALSE };
+        let mut from = self.bind(&mut ends, Expr::select(at_head.clone(), start.clone(), last));
+        let to = self.bind(&mut ends, Expr::select(at_head, first, end.clone()));
+        // A register overlaps its neighbours if doing an iteration twice changes nothing. Otherwise the last few
+        // iterations are masked if they are costly or masks are cheap, and run one by one if not.
+        let (effects, masked) = (Effects::of(&body), loops || self.device == Device::Cpu(Simd::Avx512));
+        let repeatable = effects.changed().all(|array| !effects.loaded.contains(&array));
+        if wide > choice.narrow && (repeatable || !masked) {
+            let (first, until) = match repeatable {
+                true => (
+                    base.lesser(&end - narrow),
+                    Expr::select((&end - &start).at_least(narrow), to.clone(), from.clone()),
+                ),
+                false => (base.into(), &from + ((&to - &from).greater(0) & -narrow)),
+            };
+            let until = self.bind(&mut ends, until);
+            ends.push(Stmt::repeat(
+                base,
+                from,
+                until.clone(),
+                Expr::index(narrow),
+                rolled,
+                lanes(first, choice.narrow, &body),
+            ));
+            from = until;
+        }
+        ends.push(if masked {
+            let wanted = Expr::from(lane).cast(Ty::I32).below((&to - base).lesser(narrow).cast(Ty::I32));
+            let rest = lanes(base.into(), choice.narrow, &[Stmt::when(wanted, body)]);
+            Stmt::repeat(base, from, to, Expr::index(narrow), rolled, rest)
+        } else {
+            Stmt::repeat(var, from, to, Expr::index(1), rolled, body)
+        });
+        match skew {
+            Some(_) => out.push(Stmt::repeat(side, Expr::index(0), Expr::index(2), Expr::index(1), rolled, ends)),
+            None => out.extend(ends),
+        }
+        out
+    }
+
+    /// The iterations from `start` on before a store of `body` fills an aligned register of `lanes`.
+    fn misalignment(&self, var: Var, start: &Expr, body: &[Stmt], lanes: i64) -> Option<Expr> {
+        let declared = Effects::of(body).declared;
+        let mut found = None;
+        visit::each(body, &mut |stmt| found = found.or(stmt.stores()));
+        let (access, array) = found.map(|access| (access, self.model.region.array(access.array)))?;
+        let slope = Poly::of(access.index.last()?)?.slope(var)?.as_constant()?;
+        let dense = slope == 1 && array.dims.last()?.stride.as_int() == Some(access.ty.bytes().into());
+        let known = access.index.iter().all(|e| !e.loads() && !e.uses(&|used| declared.contains(&used)));
+        (dense && known && matches!(array.storage, Storage::Buffer(_) | Storage::Scratch { .. })).then_some(())?;
+        let address = Expr::unary(UnOp::Address, Expr::Load(access.clone()).substitute(&[(var, start.clone())].into()));
+        Some((Expr::index(0) - (address / access.ty.bytes() as i64).cast(Ty::I64)) & (lanes - 1))
+    }
+}
