@@ -14,6 +14,8 @@ pub enum Kind {
     Param,
     /// The variable of a loop whose bounds are affine.
     Iter,
+    /// The variable of a loop whose end is not affine, but has an affine limit.
+    Counter,
     /// A function of parameters and iterators that takes a minimum, a quotient or the like.
     Piece(PwAff),
 }
@@ -184,7 +186,8 @@ impl Facts {
         for (monomial, coefficient) in poly.terms().filter(|(monomial, _)| !monomial.is_empty()) {
             match (&monomial[..], self.atom(monomial[0]).map(|atom| &atom.kind)) {
                 ([_], Some(Kind::Piece(f))) => pieces.push(f.times(coefficient)),
-                ([var], _) if self.is_iter(*var) || also == Some(*var) => names.push((name(monomial), coefficient)),
+                ([_], Some(Kind::Iter | Kind::Counter)) => names.push((name(monomial), coefficient)),
+                ([var], _) if also == Some(*var) => names.push((name(monomial), coefficient)),
                 _ if monomial.iter().all(|&var| self.is_param(var)) => names.push((name(monomial), coefficient)),
                 _ => return None,
             }

@@ -3,9 +3,10 @@
 use super::facts::{Domain, Facts, Kind, Precision};
 use super::guards::{Guards, Resort, Scene};
 use super::params;
+use super::poly::Poly;
 use super::values::Reader;
 use crate::ir::{Access, BinOp, Block, CheckKind, Expr, For, Region, Stmt, Ty, UnOp, visit};
-use crate::isl;
+use crate::isl::{self, PwAff};
 use std::collections::HashMap;
 
 /// isl's operations for the expressions of one statement.
@@ -132,7 +133,7 @@ impl Reader<'_> {
         let Some(((start, from), (last, to))) = self.affine(&l.start).zip(self.affine(&l.end)) else {
             let bounds = &l.start + &l.end;
             self.record(l.var, &bounds);
-            return Domain::everything().at_best(precision.max(Precision::Data));
+            return self.counter(l).unwrap_or(Domain::everything().at_best(precision.max(Precision::Data)));
         };
         let end = last.plus(&i128::from(l.inclusive).into());
         let iter = self.region.new_var(self.region.var_name(l.var).to_owned(), Ty::I64);
@@ -148,6 +149,32 @@ impl Reader<'_> {
         (l.var, l.start, l.end) = (iter, start.expr(Ty::I64), end.expr(Ty::I64));
         (l.inclusive, l.step) = (false, Expr::index(1));
         Domain { set, precision }
+    }
+
+    /// A superset of the iterations of a loop whose end is only known to be below some limit.
+    fn counter(&mut self, l: &For) -> Option<Domain> {
+        (l.var.ty == Ty::U64).then_some(())?;
+        self.resort = Resort::GiveUp;
+        let limit = self.limit(&l.end, 8)?;
+        let (most, to) = (self.facts.interval(&limit).1, self.facts.affine(&limit)?);
+        let from = self.affine(&l.start).map_or(PwAff::constant(0), |start| start.1);
+        self.define(l.var, Kind::Counter, (0, most.max(0)), &[&limit]);
+        let f = self.facts.affine(&l.var.into())?;
+        Some(Domain { set: from.at_most(&f).and(&f.at_most(&to)), precision: Precision::Tangled })
+    }
+
+    /// An affine function that an unsigned value does not exceed.
+    fn limit(&mut self, expr: &Expr, depth: u32) -> Option<Poly> {
+        let depth = depth.checked_sub(1)?;
+        self.affine(expr).map(|found| found.0).or_else(|| match expr {
+            Expr::Var(var) => self.limit(&self.definitions.get(var)?.clone(), depth),
+            Expr::Cast(_, a) if a.ty() == Ty::Bool => Some(1.into()),
+            Expr::Binary(BinOp::Div | BinOp::Shr | BinOp::Rem | BinOp::SaturatingSub, e) => self.limit(&e[0], depth),
+            Expr::Binary(BinOp::Min, e) => self.limit(&e[0], depth).or_else(|| self.limit(&e[1], depth)),
+            Expr::Binary(BinOp::Add, e) => Some(self.limit(&e[0], depth)?.plus(&self.limit(&e[1], depth)?)),
+            Expr::Select(e) => Some(self.limit(&e[1], depth)?.plus(&self.limit(&e[2], depth)?)),
+            _ => None,
+        })
     }
 
     /// Makes sure that `cond` holds in every iteration, so that no kernel needs to test it.
