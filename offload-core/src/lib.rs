@@ -4,6 +4,7 @@
 
 extern crate proc_macro;
 
+mod annotated;
 mod cache;
 pub mod compile;
 mod diagnostics;
@@ -38,10 +39,11 @@ mod target;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use proc_macro2::{Delimiter, Group, Span, TokenStream, TokenTree};
+use proc_macro2::{Span, TokenStream};
 use quote::quote;
 use syn::{Block, ItemFn};
 
+use annotated::Annotated;
 use diagnostics::Diagnostics;
 use front::{Diagnostic, Function};
 use options::Options;
@@ -49,15 +51,19 @@ use source::Crate;
 
 /// `#[offload(options)]` on `item`. Whatever goes wrong, the function is still there, so that no other error follows.
 pub fn expand(options: TokenStream, item: TokenStream) -> TokenStream {
-    let Ok(mut function) = syn::parse2::<ItemFn>(item.clone()) else { return not_a_function(item) };
-    let (options, malformed) = Options::parse(options, &function.sig);
+    let annotated = match Annotated::split(item) {
+        Ok(annotated) => annotated,
+        Err(item_and_error) => return item_and_error,
+    };
+    let (options, malformed) = Options::parse(options, &annotated.sig);
     let mut diagnostics = Diagnostics::new(options.best_effort);
     diagnostics.syntax_errors(malformed);
+    let Some(mut function) = annotated.parse(&mut diagnostics) else { return annotated.unchanged(diagnostics.items) };
 
     fragments::parenthesise(&mut function.block);
     let mut plain = function.block.clone();
     diagnostics.syntax_errors(front::hints::strip(&mut plain));
-    let offloaded = catch_unwind(AssertUnwindSafe(|| offload(&function, item, &options, &mut diagnostics)));
+    let offloaded = catch_unwind(AssertUnwindSafe(|| offload(&function, &options, &mut diagnostics)));
     *function.block = match offloaded {
         Ok(Ok(body)) => body,
         Ok(Err(reason)) => host::keep_plain(&function.sig, *plain, reason),
@@ -73,21 +79,16 @@ pub fn expand(options: TokenStream, item: TokenStream) -> TokenStream {
 }
 
 /// The function's new body, or why it stays plain, for the log.
-fn offload(
-    item: &ItemFn,
-    tokens: TokenStream,
-    options: &Options,
-    diagnostics: &mut Diagnostics,
-) -> Result<Block, &'static str> {
+fn offload(item: &ItemFn, options: &Options, diagnostics: &mut Diagnostics) -> Result<Block, &'static str> {
     let source = Crate::current().ok_or("the function was not built by rustc")?;
     let compilation = source.compilation();
     if let Some(obstacle) = environment::obstacle(compilation) {
         diagnostics.warn_once_per_crate(item.sig.ident.span(), &obstacle);
         return Err("this build has no kernels");
     }
-    if let Err(refusal) = limits::check(&item.sig, tokens) {
-        diagnostics.refuse(&refusal);
-        return Err("the function is beyond the compiler's limits");
+    if let Some(keyword) = item.sig.constness {
+        diagnostics.refuse(&Diagnostic::new(keyword.span, "a `const fn` cannot launch kernels; remove `const`"));
+        return Err("the function is `const`");
     }
 
     // Source to IR to code, region by region.
@@ -119,30 +120,6 @@ fn offload(
 
     // The Rust around that code.
     Ok(host::rewrite(&source, &function, plan))
-}
-
-fn not_a_function(item: TokenStream) -> TokenStream {
-    let tokens = Vec::from_iter(item.clone());
-    let has = |keyword| tokens.iter().any(|token| matches!(token, TokenTree::Ident(name) if name == keyword));
-    let message = match tokens.last() {
-        // rustc reports a syntax error first, if that is the cause.
-        Some(TokenTree::Group(body)) if has("fn") && body.delimiter() == Delimiter::Brace => {
-            return unreadable(&tokens, body);
-        }
-        _ if has("fn") => "`#[offload]` needs a body: put it on each implementation of this function",
-        _ if has("impl") => "`#[offload]` goes on each method that has loops to offload, not on the `impl`",
-        _ => "`#[offload]` goes on a function or a method",
-    };
-    let error = syn::Error::new(Span::call_site(), message).into_compile_error();
-    quote!(#error #item)
-}
-
-/// A function with a syntax error, or with syntax that is newer than the parser.
-fn unreadable(tokens: &[TokenTree], body: &Group) -> TokenStream {
-    let mut diagnostics = Diagnostics::new(false);
-    diagnostics.defer_warning(&Diagnostic::new(Span::call_site(), "this function has syntax that offload cannot read"));
-    let (signature, warning, statements) = (&tokens[..tokens.len() - 1], diagnostics.items, body.stream());
-    quote::quote_spanned!(body.span()=> #(#signature)* { #warning #statements })
 }
 
 /// `#[derive(Offload)]` on `item`.
