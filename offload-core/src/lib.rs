@@ -66,7 +66,8 @@ pub fn expand(options: TokenStream, item: TokenStream) -> TokenStream {
     let offloaded = catch_unwind(AssertUnwindSafe(|| offload(&function, &options, &mut diagnostics)));
     *function.block = match offloaded {
         Ok(Ok(body)) => body,
-        Ok(Err(reason)) => host::keep_plain(&function.sig, *plain, reason),
+        Ok(Err(Plain::Checked)) => *plain,
+        Ok(Err(Plain::Because(reason))) => host::keep_plain(&function.sig, *plain, reason),
         Err(panic) => {
             let message = panic.downcast_ref::<String>().map(|it| &**it).or(panic.downcast_ref::<&str>().copied());
             diagnostics.fault(&Diagnostic::new(function.sig.ident.span(), message.unwrap_or("a panic")));
@@ -78,17 +79,25 @@ pub fn expand(options: TokenStream, item: TokenStream) -> TokenStream {
     quote!(#function)
 }
 
-/// The function's new body, or why it stays plain, for the log.
-fn offload(item: &ItemFn, options: &Options, diagnostics: &mut Diagnostics) -> Result<Block, &'static str> {
-    let source = Crate::current().ok_or("the function was not built by rustc")?;
+/// Why a function keeps its own body.
+enum Plain {
+    /// No program is being built. An editor, rustc and clippy then say what they would say without the attribute.
+    Checked,
+    /// The reason is for the log.
+    Because(&'static str),
+}
+
+/// The function's new body.
+fn offload(item: &ItemFn, options: &Options, diagnostics: &mut Diagnostics) -> Result<Block, Plain> {
+    let source = Crate::current().ok_or(Plain::Checked)?;
     let compilation = source.compilation();
     if let Some(obstacle) = environment::obstacle(compilation) {
         diagnostics.warn_once_per_crate(item.sig.ident.span(), &obstacle);
-        return Err("this build has no kernels");
+        return Err(Plain::Because("this build has no kernels"));
     }
     if let Some(keyword) = item.sig.constness {
         diagnostics.refuse(&Diagnostic::new(keyword.span, "a `const fn` cannot launch kernels; remove `const`"));
-        return Err("the function is `const`");
+        return Err(Plain::Because("the function is `const`"));
     }
 
     // Source to IR to code, region by region.
@@ -110,12 +119,10 @@ fn offload(item: &ItemFn, options: &Options, diagnostics: &mut Diagnostics) -> R
         let message = format!("cannot write to `{}`, which OFFLOAD_DUMP names: {error}", folder.display());
         diagnostics.error(&Diagnostic::new(Span::call_site(), message));
     }
-    if plan.regions.is_empty() {
-        return Err("no loop could be offloaded");
-    }
     if !compilation.emits_code {
-        // What rustc and clippy then say about the function is what they would say without the attribute.
-        return Err("the function was only checked");
+        return Err(Plain::Checked);
+    } else if plan.regions.is_empty() {
+        return Err(Plain::Because("no loop could be offloaded"));
     }
 
     // The Rust around that code.

@@ -3,6 +3,7 @@
 #![forbid(unsafe_code)]
 #![deny(warnings, unused_results, unused_qualifications, trivial_casts, trivial_numeric_casts, clippy::pedantic)]
 // These are about the tests' own loops.
+#![allow(clippy::from_iter_instead_of_collect, clippy::manual_memcpy)]
 #![allow(clippy::needless_range_loop, clippy::cast_precision_loss, clippy::cast_possible_truncation, clippy::float_cmp)]
 
 mod control;
