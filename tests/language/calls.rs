@@ -342,3 +342,19 @@ fn listed_types_and_const_parameters() {
     }
     matches_plain(|| (run(&[[1.5f32, 2.0, 0.1]; LEN], &[0.3, 7.0, 2.0]), run(&[[4, -5]; LEN], &[2, 3])));
 }
+
+#[test]
+fn num_traits() {
+    use num_traits::{Float, NumCast, ToPrimitive};
+    #[offload(types(T = [f32, f64]))]
+    fn run<T: Float>(xs: &[T], out: &mut [i32]) {
+        #[parallel]
+        for (i, (o, x)) in out.iter_mut().zip(xs).enumerate() {
+            let scaled = x.abs().sqrt().max(T::one()) * T::from(i).unwrap() + T::epsilon() - T::zero();
+            *o = scaled.to_u8().map_or(-1, <i32 as From<u8>>::from)
+                + <i8 as NumCast>::from(i * 2).and_then(|it| it.to_i32()).unwrap_or(0);
+        }
+    }
+    let wide: Vec<f64> = floats(LEN).into_iter().map(Into::into).collect();
+    matches_plain(|| (filled(LEN, |out| run(&floats(LEN), out)), filled(LEN, |out| run(&wide, out))));
+}

@@ -338,3 +338,84 @@ fn private_fields() {
         image
     });
 }
+
+#[test]
+fn text() {
+    #[offload]
+    fn run(words: &[String], pattern: &str, out: &mut [u32]) {
+        #[parallel]
+        for (word, o) in words.iter().zip(out) {
+            let matches = word.bytes().zip(pattern.as_bytes()).filter(|(a, b)| a == *b).count();
+            *o = (word.as_bytes()[0] as char).to_digit(16).unwrap_or(99) + (matches * word.len() + "ab".len()) as u32;
+        }
+    }
+    let words: Vec<_> = ints(LEN).into_iter().map(|x| format!("{:x}", x as i8 as u16 / 9)).collect();
+    matches_plain(|| filled(LEN, |out| run(&words, "1c6e", out)));
+}
+
+#[test]
+fn rows_that_differ_and_are_only_indexed() {
+    #[offload]
+    fn run(triangle: &mut [Vec<i32>]) {
+        #[parallel]
+        for i in 0..triangle.len() {
+            for j in 0..=i {
+                triangle[i][j] += (i * j) as i32;
+            }
+        }
+    }
+    matches_plain(|| {
+        let mut triangle: Vec<_> = (1..20).map(ints).collect();
+        run(&mut triangle);
+        triangle
+    });
+}
+
+#[test]
+fn things_that_own_arrays_of_different_sizes() {
+    struct Layer {
+        weights: Vec<i32>,
+        bias: Option<Vec<i32>>,
+    }
+    #[offload]
+    fn run(layers: &[Layer], mut state: Vec<i32>) -> Vec<i32> {
+        for layer in layers {
+            let bias = layer.bias.as_deref();
+            let dot = |row: &[i32]| row.iter().zip(&state).map(|(w, x)| w * x).sum::<i32>() % 100;
+            state = layer
+                .weights
+                .chunks(state.len())
+                .enumerate()
+                .map(|(k, row)| dot(row) + bias.map_or(0, |it| it[k]))
+                .collect();
+        }
+        state
+    }
+    let layers = [Layer { weights: ints(40 * 5), bias: Some(ints(40)) }, Layer { weights: ints(3 * 40), bias: None }];
+    matches_plain(|| run(&layers, ints(5)));
+}
+
+#[test]
+fn a_choice_of_references() {
+    #[derive(Clone, Copy)]
+    struct Point(i32, i32);
+    fn check(x: i32) -> Result<i32, &'static str> {
+        if x < -30 {
+            Err("low")
+        } else if x > 30 {
+            Err("high")
+        } else {
+            Ok(x)
+        }
+    }
+    #[offload]
+    fn run(a: &[Point], b: &[Point], origin: Point, out: &mut [i32]) {
+        #[parallel]
+        for i in 0..a.len() {
+            let nearer = if a[i].0 < b[i].1 { &a[i] } else { b.get(i + 9).unwrap_or(&origin) };
+            out[i] = check(nearer.0).unwrap_or(nearer.1);
+        }
+    }
+    let points: Vec<_> = ints(LEN + 1).windows(2).map(|pair| Point(pair[0], pair[1])).collect();
+    matches_plain(|| filled(LEN, |out| run(&points, &points, Point(40, 2), out)));
+}

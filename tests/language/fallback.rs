@@ -43,15 +43,15 @@ fn statements_between_loops() {
 #[test]
 fn numbers_from_code_that_is_not_understood() {
     #[offload]
-    fn run(names: &HashMap<&str, i32>, text: &str, out: &mut [i32]) {
-        let count = text.len();
+    fn run(names: &HashMap<&str, i32>, out: &mut [i32]) {
+        let count = names.len() * 9;
         let offset: i32 = names["offset"];
         #[parallel]
         for i in 0..count {
             out[i] = offset + i as i32;
         }
     }
-    matches_plain(|| filled(LEN, |out| run(&HashMap::from([("offset", 4)]), "some text", out)));
+    matches_plain(|| filled(LEN, |out| run(&HashMap::from([("offset", 4)]), out)));
 }
 
 #[test]
@@ -64,6 +64,15 @@ fn a_wrong_guess_runs_the_plain_code() {
         }
     }
     stays_plain(|| filled(LEN, |out| run(&HashMap::from([("offset", 4)]), out)));
+}
+
+#[test]
+fn a_loop_inside_a_plain_expression() {
+    #[offload]
+    fn run(name: &str, xs: &[i32]) -> (String, Vec<i32>) {
+        (name.to_uppercase(), xs.iter().map(|x| x * 2).collect())
+    }
+    matches_plain(|| run("doubled", &ints(LEN)));
 }
 
 /// A test that a loop with this value for each `x` stays plain.
@@ -105,13 +114,15 @@ fn fibonacci(n: i32) -> i32 {
 }
 
 refused! {
-    strings: |x| x.to_string().len() as i32;
+    new_strings: |x| x.to_string().len() as i32;
     other_collections: |x| HashMap::from([(x, 1)])[&x];
     shared_mutable_state: |x| x + SEVEN.load(Ordering::Relaxed);
     destructors: |x| Guard(x).0;
     trait_objects: |x| (&x as &dyn Shape).area();
     raw_pointers: |x| unsafe { *(&x as *const i32) };
     recursion_that_needs_a_stack: |x| fibonacci(x % 9);
+    a_choice_of_arrays: |x| { let (a, b) = (vec![x; 50], vec![1; 60]); (if x > 0 { &a } else { &b })[3] };
+    long_sorts: |x| { let mut all = vec![x; x.unsigned_abs() as usize + 1]; all.sort(); all[0] };
 }
 
 #[test]

@@ -229,3 +229,61 @@ fn rayon() {
     }
     matches_plain(|| (filled(LEN, |out| rows(&ints(LEN), out)), squares(LEN as i32), total(&ints(LEN))));
 }
+
+#[test]
+fn lookahead_and_fallible_folds() {
+    #[offload]
+    fn run(xs: &[i32], out: &mut [[i32; 4]]) {
+        #[parallel]
+        for (i, o) in out.iter_mut().enumerate() {
+            let mut rest = xs[i..].iter().copied().chain([7]).peekable();
+            while let Some(x) = rest.next_if(|x| x % 5 != 0) {
+                o[0] += x * rest.peek().unwrap_or(&1);
+            }
+            o[1] = xs[i..].iter().try_fold(0i8, |sum, &x| sum.checked_add(x as i8)).map_or(999, i32::from);
+            o[2] =
+                xs[..i].iter().rposition(|&x| x > 30).map_or(-1, |k| k as i32) + xs[..i].iter().rfold(0, |a, x| x - a);
+            o[3] = xs[i..].iter().take(2).eq(xs[i..].iter().take(2).rev()) as i32;
+        }
+    }
+    matches_plain(|| filled(LEN, |out| run(&ints(LEN), out)));
+}
+
+#[test]
+fn order_within_slices() {
+    #[offload]
+    fn run(xs: &[i32], out: &mut [[i32; 9]]) {
+        #[parallel]
+        for (window, o) in xs.windows(9).zip(out) {
+            *o = *window.first_chunk().unwrap();
+            o.sort_by_key(|x| x / 10);
+            let found = [-7, 0, 0, 0, 5].binary_search(&(o[4] / 4)).unwrap_or_else(|at| at + 10);
+            o.rotate_left(found % 9);
+            o.copy_within(1..4, found % 3);
+            o[8] = found as i32
+                + o[..3].is_sorted() as i32
+                + ([o[0], o[1]] < [o[2], o[3]]) as i32
+                + [&o[..2], &o[5..7]].len() as i32;
+        }
+    }
+    matches_plain(|| filled(LEN - 8, |out| run(&ints(LEN), out)));
+}
+
+#[test]
+fn a_result_that_borrows() {
+    #[offload]
+    fn run(xs: &[i32]) -> i32 {
+        let largest = xs.iter().max().unwrap();
+        largest + 1
+    }
+    matches_plain(|| run(&ints(LEN)));
+}
+
+#[test]
+fn copies_alone() {
+    #[offload]
+    fn run(xs: &[i32], out: &mut [i32]) {
+        out.copy_from_slice(xs);
+    }
+    matches_plain(|| filled(LEN, |out| run(&ints(LEN), out)));
+}

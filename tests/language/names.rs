@@ -145,7 +145,7 @@ fn items_that_a_macro_makes() {
 fn a_method_of_std_that_kernels_lack_is_not_mistaken_for_the_users() {
     #[allow(dead_code)]
     trait Sorted {
-        fn is_sorted(&self) -> bool {
+        fn is_sorted_by_key(&self, _: fn(&i32) -> i32) -> bool {
             false
         }
     }
@@ -153,7 +153,7 @@ fn a_method_of_std_that_kernels_lack_is_not_mistaken_for_the_users() {
     #[offload(best_effort)]
     fn run(xs: &[i32], out: &mut [bool]) {
         for i in 0..xs.len() {
-            out[i] = xs[i..].is_sorted();
+            out[i] = xs[i..].is_sorted_by_key(|x| -x);
         }
     }
     stays_plain(|| filled(LEN, |out| run(&ints(LEN), out)));

@@ -31,8 +31,6 @@ pub struct Lowered {
     pub loops: Loops,
     /// A loop that no other encloses has been unrolled.
     pub unrolled_outermost: bool,
-    /// It asks for the length of a row of the user's, at an index that is not constant.
-    pub measures_rows: bool,
     /// It calls a float function whose last bits Rust leaves open.
     pub approximate: bool,
 }
@@ -57,6 +55,8 @@ pub struct Route {
 #[derive(Clone, PartialEq)]
 pub enum Step {
     Deref,
+    /// From a `str` to its slice of bytes.
+    Bytes,
     Field(Member),
     /// A private field, through the methods of `#[derive(Offload)]`.
     Accessor(Member),

@@ -46,7 +46,10 @@ fn first(expr: &Expr) -> Span {
         Expr::Index(it) => first(&it.expr),
         Expr::MethodCall(it) => first(&it.receiver),
         Expr::Try(it) => first(&it.expr),
-        Expr::Block(it) => it.block.brace_token.span.open(),
+        Expr::Block(it) => match &it.block.stmts[..] {
+            [syn::Stmt::Expr(only, None)] => first(only),
+            _ => it.block.brace_token.span.open(),
+        },
         Expr::Closure(it) => it.or1_token.span,
         Expr::ForLoop(it) => it.for_token.span,
         Expr::If(it) => it.if_token.span,
@@ -69,7 +72,10 @@ fn last(expr: &Expr) -> Span {
         Expr::Index(it) => it.bracket_token.span.close(),
         Expr::MethodCall(it) => it.paren_token.span.close(),
         Expr::Try(it) => it.question_token.span,
-        Expr::Block(it) => it.block.brace_token.span.close(),
+        Expr::Block(it) => match &it.block.stmts[..] {
+            [syn::Stmt::Expr(only, None)] => last(only),
+            _ => it.block.brace_token.span.close(),
+        },
         Expr::Closure(it) => it.or2_token.span,
         Expr::ForLoop(it) => last(&it.expr),
         Expr::If(it) => last(&it.cond),

@@ -49,6 +49,8 @@ pub struct Function<'a> {
 /// What to do with a function. [`Plan::rewrite`] gives its new body.
 pub struct Plan {
     body: Box<syn::Block>,
+    /// The blocks of `body` that only give a call a place to be a region.
+    added: HashSet<splice::BlockKey>,
     /// In source order. None is inside another.
     pub regions: Vec<Selected>,
     /// Hints that cannot be honoured, or why there is no region unless that is allowed. [`hints::strip`] has the rest.
@@ -76,7 +78,8 @@ pub struct Selected {
     pub has_value: bool,
     /// What the statements declare and later ones use, in the order of the values in [`Lowered::endings`].
     pub exported: Vec<Exported>,
-    /// One for each instance that could be compiled, and at least one.
+    /// One for each instance that could be compiled, and at least one. One that needs rows of equal length may be
+    /// followed by another for the same instance that does not.
     pub versions: Vec<Version>,
 }
 

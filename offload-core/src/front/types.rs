@@ -110,6 +110,10 @@ impl Type {
         Head::Tuple.into()
     }
 
+    pub fn bytes() -> Type {
+        Type::new(Head::Slice, [Prim::Plain(Ty::U8).into()])
+    }
+
     pub fn reference(mutability: Mutability, target: Type) -> Type {
         Type::new(Head::Ref(mutability), [target])
     }

@@ -109,6 +109,19 @@ impl Glue<'_> {
         })
     }
 
+    /// An expression that tells whether the rows are as a version for equal rows needs them.
+    pub fn has_equal_rows(&self) -> TokenStream {
+        let tests = self.lowered.conditions.iter().filter_map(|condition| {
+            let Condition::Rectangular(route, _) = condition else { return None };
+            let is_like_first = |Reached { place, .. }: &Reached| {
+                code!(equal &= *first.get_or_insert(#place.offload_len()) == #place.offload_len())
+            };
+            let rows = self.walk(route, Visit::Read, &is_like_first);
+            Some(code!(let mut first = ::core::option::Option::None; #rows;))
+        });
+        code!(({ let mut equal = true; #(#tests)* equal }))
+    }
+
     /// An expression that tells whether the condition holds, and the words for the log if it does not.
     pub fn test(&self, condition: &Condition) -> (TokenStream, &'static str) {
         match condition {

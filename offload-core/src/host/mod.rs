@@ -106,10 +106,14 @@ impl Host<'_> {
             region.versions.iter().map(|it| Glue::new(it, plain, !self.instances[it.instance].is_empty())),
         );
         let slots = glues.iter().map(Glue::slot_count).max();
-        let is_instance = Vec::from_iter(region.versions.iter().map(|version| {
-            let (parameters, types): (Vec<_>, Vec<_>) = self.instances[version.instance].iter().cloned().unzip();
-            code!(true #(&& #rt::same_type::<#parameters, #types>())*)
-        }));
+        let suits = glues.iter().enumerate().map(|(position, glue)| {
+            let instance = glue.version.instance;
+            let (parameters, types): (Vec<_>, Vec<_>) = self.instances[instance].iter().cloned().unzip();
+            let has_fallback = region.versions.get(position + 1).is_some_and(|next| next.instance == instance);
+            let rows = has_fallback.then(|| glue.has_equal_rows()).into_iter();
+            code!(true #(&& #rt::same_type::<#parameters, #types>())* #(&& #rows)*)
+        });
+        let positions = Vec::from_iter(0..glues.len());
         let attempts = glues.iter().map(|glue| glue.attempt(region, self));
 
         // A reference that the statements would move is lent to them, so that its array can be verified afterwards.
@@ -128,13 +132,13 @@ impl Host<'_> {
         let call = self.call_per_region.then(|| new_call(self.name));
         let value = code!({
             #call
-            let mut slots = [0; #slots];
+            let (mut slots, mut version) = ([0; #slots], 0);
             #[allow(unused, unreachable_code, irrefutable_let_patterns)]
             let offloaded = {
                 use #rt::{Elements as _, Growing as _};
                 if call.is_plain() {
                     ::core::option::Option::None
-                } #(else if #is_instance #attempts)* else {
+                } #(else if #suits { version = #positions; #attempts })* else {
                     call.decline("no kernel was compiled for these type arguments");
                     ::core::option::Option::None
                 }
@@ -152,7 +156,7 @@ impl Host<'_> {
             #[allow(unused, irrefutable_let_patterns)]
             if let ::core::option::Option::Some(mut trial) = trial {
                 use #rt::Elements as _;
-                #(if #is_instance { #verifications })else*
+                #(if version == #positions { #verifications })else*
             }
             result
         });

@@ -61,6 +61,7 @@ pub fn walk(from: &Reached, steps: &[Step], visit: Visit, leaf: Leaf) -> TokenSt
     let on = |next, suffix: &str| walk(&from.part(next, suffix), rest, visit, leaf);
     match step {
         Step::Deref => on(code!((*#place)), ""),
+        Step::Bytes => on(code!((*#place.as_bytes())), ""),
         Step::Field(name) => {
             let member = spelled(name);
             on(code!(#place.#member), &format!(".{name}"))

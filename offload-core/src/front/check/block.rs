@@ -41,6 +41,12 @@ impl Checker<'_> {
         if self.is_annotated {
             self.outline.blocks.insert(block, written);
         }
+        if let [Statement::Expr(only)] = &statements[..]
+            && has_value
+            && matches!(only.kind, Kind::Call(..) | Kind::Unknown(_))
+        {
+            return only.clone();
+        }
         let ty = match statements.last() {
             Some(Statement::Expr(last)) if has_value => self.type_of(last),
             _ if statements.iter().any(|it| matches!(it, Statement::Expr(node) if self.diverges(node))) => {

@@ -121,6 +121,10 @@ impl Checker<'_> {
                 self.infer.undo(mark);
                 applies
             });
+            // With two of them in scope, rustc would have rejected the code.
+            if found.iter().any(|(candidate, _)| candidate.origin == Origin::Trait(Reach::InScope)) {
+                found.retain(|(candidate, _)| candidate.origin == Origin::Trait(Reach::InScope));
+            }
             match &found[..] {
                 [] => {}
                 [(candidate, _)] if candidate.origin == Origin::Trait(Reach::Uncertain) => {

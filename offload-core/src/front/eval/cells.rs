@@ -176,6 +176,25 @@ impl Evaluator<'_> {
         })
     }
 
+    /// The value, with each shared reference into memory taken by value where the other value has one elsewhere.
+    pub(super) fn loaded_unless_alike(&mut self, value: &Value, other: &Value) -> Result<Value> {
+        let mut parts = || {
+            let parts = value.parts().iter().enumerate();
+            parts.map(|(k, part)| self.loaded_unless_alike(part, other.part(k))).collect::<Result<Vec<_>>>()
+        };
+        Ok(match value {
+            Value::Fields(_) => Value::fields(parts()?),
+            Value::Enum(tag, _) => Value::Enum(tag.clone(), parts()?),
+            Value::Ref(Mutability::Shared, place)
+                if matches!(&**place, Place::Memory(layout, _) if !layout.has_vectors())
+                    && value.merge(other, &mut |_, _| Expr::FALSE).is_none() =>
+            {
+                Value::reference(Mutability::Shared, Place::Frozen(self.read(place)?))
+            }
+            _ => value.clone(),
+        })
+    }
+
     fn settle_place(&mut self, mutability: Mutability, place: &Place, depth: usize) -> Result<Place> {
         let shared = mutability == Mutability::Shared;
         let outlives = |declared: Option<usize>| declared.is_some_and(|declared| declared <= depth);
@@ -200,11 +219,12 @@ impl Evaluator<'_> {
     }
 }
 
-/// Whether the new value has a part where the old one has none.
+/// Whether the new value has a part where the old one has none, or another text.
 fn grows(old: &Value, new: &Value) -> bool {
     match (old, new) {
         (_, Value::Unset) => false,
         (Value::Unset, _) => true,
+        (Value::Text(old @ Some(_)), Value::Text(new)) => old != new,
         _ => new.parts().iter().enumerate().any(|(k, part)| grows(old.part(k), part)),
     }
 }

@@ -49,11 +49,11 @@ impl Evaluator<'_> {
         Ok((self.builder.end(), value?))
     }
 
-    /// Reopens an arm to settle its value.
-    fn settle_arm(&mut self, block: Open, value: &Value) -> Result<(Open, Value)> {
+    /// Reopens an arm to settle its value, so that it can meet the other arm's.
+    fn settle_arm(&mut self, block: Open, value: &Value, other: &Value) -> Result<(Open, Value)> {
         let depth = self.builder.depth();
         self.builder.open.push(block);
-        let value = self.settle(value, depth);
+        let value = self.loaded_unless_alike(value, other).and_then(|value| self.settle(&value, depth));
         Ok((self.builder.end(), value?))
     }
 
@@ -77,7 +77,7 @@ impl Evaluator<'_> {
             ((leaves, None), (stays, Some(value))) => Ok(self.continue_unless(cond, leaves, stays, value)),
             ((stays, Some(value)), (leaves, None)) => Ok(self.continue_unless(!cond, leaves, stays, value)),
             ((yes, Some(a)), (no, Some(b))) => {
-                let ((yes, a), (no, b)) = (self.settle_arm(yes, &a)?, self.settle_arm(no, &b)?);
+                let ((yes, a), (no, b)) = (self.settle_arm(yes, &a, &b)?, self.settle_arm(no, &b, &a)?);
                 self.join(cond, (yes, a), (no, b))
             }
         }
@@ -231,7 +231,7 @@ impl Evaluator<'_> {
             let is_shown = prim.is_some() || self.type_of(arg).peeled().head() == Some(Head::Str);
             // The panic matters more than its message.
             descriptions.push(match (is_shown.then(|| self.eval(arg).ok()).flatten(), prim) {
-                (Some(Value::Text(text)), _) => MessageArg::Text(text.to_string()),
+                (Some(Value::Text(Some(text))), _) => MessageArg::Text(text.to_string()),
                 (Some(value @ (Value::Scalar(_) | Value::Ref(..))), Some(prim)) if scalars.len() < Check::MAX_ARGS => {
                     scalars.push(self.scalar(&value)?);
                     MessageArg::Scalar(prim)

@@ -77,7 +77,7 @@ impl Evaluator<'_> {
 
     fn literal(&self, literal: &Literal, ty: &Type) -> Result<Value> {
         let scalar = match (literal, ty.prim().map(|prim| prim.ty())) {
-            (Literal::Text(text), _) => return Ok(Value::Text(text.clone())),
+            (Literal::Text(text), _) => return Ok(Value::Text(Some(text.clone()))),
             (Literal::Bits(bits), Some(ty)) if !ty.is_float() => Some(Expr::Const(ty, bits & ty.mask())),
             (Literal::Float(text), Some(Ty::F32)) => text.parse::<f32>().ok().map(|it| Expr::float(Ty::F32, it.into())),
             (Literal::Float(text), Some(Ty::F64)) => text.parse().ok().map(|it| Expr::float(Ty::F64, it)),

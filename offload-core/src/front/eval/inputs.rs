@@ -26,7 +26,6 @@ pub struct Host {
     pub parameters: HashMap<u32, Var>,
     /// The targets outside the region that it jumps to.
     pub exits: Vec<(TargetId, Type)>,
-    pub measures_rows: bool,
 }
 
 #[derive(Clone)]
@@ -138,6 +137,10 @@ impl Evaluator<'_> {
                 let place = match target.head() {
                     Some(Head::Slice) => {
                         let (of, len) = self.host_sequence(&way, &target)?;
+                        Place::Slice(Window { of, start: usize(0), len })
+                    }
+                    Some(Head::Str) => {
+                        let (of, len) = self.host_sequence(&way.then(Step::Bytes, ""), &Type::bytes())?;
                         Place::Slice(Window { of, start: usize(0), len })
                     }
                     _ => Place::Cell(self.host_cell(&way, &target)?, Vec::new()),

@@ -4,7 +4,6 @@ use std::rc::Rc;
 
 use super::bounds::distance;
 use super::loops::Range;
-use super::memory::{Home, Layout};
 use super::value::{Callable, Place, Value, Window, usize};
 use super::{Evaluator, Result};
 use crate::front::program::Intrinsic;
@@ -26,11 +25,7 @@ impl Evaluator<'_> {
                 })?;
                 return Ok(Value::unit());
             }
-            Intrinsic::Len => {
-                let window = self.sequence(arg(0))?;
-                self.host.measures_rows |= self.is_row(&window.of);
-                window.len
-            }
+            Intrinsic::Len => self.sequence(arg(0))?.len,
             Intrinsic::Element(access) => {
                 let (window, k) = (self.sequence(arg(0))?, self.scalar(arg(1))?);
                 return Ok(Value::reference(access, self.element(&window, k, access, &ty)?));
@@ -110,15 +105,6 @@ impl Evaluator<'_> {
 
     fn scalars(&mut self, values: &[Value]) -> Result<Vec<Expr>> {
         values.iter().map(|value| self.scalar(value)).collect()
-    }
-
-    /// Whether this is an inner `Vec` or slice of the user's that a variable picks.
-    fn is_row(&self, place: &Place) -> bool {
-        let Place::Memory(layout, index) = place else { return false };
-        let Layout::Sequence(sequence) = &**layout else { return false };
-        sequence.ty.head() != Some(Head::Array)
-            && matches!(self.memory.allocations[sequence.allocation].home, Home::Host { .. })
-            && index.iter().any(|subscript| subscript.as_int().is_none())
     }
 
     fn sequence(&mut self, reference: &Value) -> Result<Window> {

@@ -25,6 +25,15 @@ pub enum Layout {
 }
 
 impl Layout {
+    /// Whether loading a value could copy any number of elements.
+    pub fn has_vectors(&self) -> bool {
+        match self {
+            Layout::Fields(parts) | Layout::Enum(_, parts) => parts.iter().any(|part| part.has_vectors()),
+            Layout::Sequence(sequence) => sequence.ty.head() != Some(Head::Array) || sequence.element.has_vectors(),
+            _ => false,
+        }
+    }
+
     pub fn room(&self) -> Option<usize> {
         if let Layout::Sequence(sequence) = self { Some(sequence.room) } else { None }
     }
@@ -169,6 +178,10 @@ impl Evaluator<'_> {
             Structure::Vector | Structure::Slice => {
                 let (room, lens) = route.map_or((None, None), |route| self.rows(&route, &trail));
                 return self.sequence_layout(ty, room, lens, trail);
+            }
+            Structure::Opaque if route.is_some() && ty.head() == Some(Head::Str) => {
+                trail.steps.push(Step::Bytes);
+                return self.layout(&Type::bytes(), trail);
             }
             Structure::Pointer(_) if route.is_some() => {
                 trail.steps.push(Step::Deref);

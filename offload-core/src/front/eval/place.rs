@@ -8,7 +8,7 @@ use super::{Evaluator, Result, Stop};
 use crate::front::program::Structure;
 use crate::front::tree::{Kind, Message, Node};
 use crate::front::types::{Head, Mutability, Prim, Type};
-use crate::ir::{CheckKind, Expr, Operators};
+use crate::ir::{CheckKind, Expr, Operators, Ty};
 
 /// The most scalars that an index chooses among with selects. Beyond that the array goes to memory.
 const MAX_SELECTED: usize = 12;
@@ -178,6 +178,10 @@ impl Evaluator<'_> {
                 _ => Err(self.misuse_of(place)),
             },
             (_, Some(Value::Fields(elements))) => Ok(whole(Rc::new(place.clone()), usize(elements.len()))),
+            (_, Some(Value::Text(Some(text)))) => {
+                let bytes = text.bytes().map(|byte| Value::Scalar(Expr::int(Ty::U8, byte.into())));
+                self.window(&Place::Frozen(Value::fields(bytes.collect())))
+            }
             (_, Some(Value::Array(memory))) => self.window(&memory),
             (_, Some(Value::Vector(memory, len))) => Ok(whole(memory, self.builder.bind(len))),
             (_, other) => Err(self.misuse(&other.unwrap_or(Value::Unset))),

@@ -148,7 +148,6 @@ impl Evaluator<'_> {
             sites: std::mem::take(&mut self.sites),
             loops: if has_loop { self.loops } else { Loops::None },
             unrolled_outermost: self.unrolled_outermost,
-            measures_rows: self.host.measures_rows,
             approximate: self.approximate,
         };
         lowered.keep_needed(std::mem::take(&mut self.host.conditions));

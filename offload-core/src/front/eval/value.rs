@@ -23,7 +23,8 @@ pub enum Value {
     /// A `Vec`: its memory and its length.
     Vector(Rc<Place>, Expr),
     Callable(Rc<Callable>),
-    Text(Rc<str>),
+    /// A literal, or one of several.
+    Text(Option<Rc<str>>),
     Unset,
     /// May be passed around, but any use of it fails.
     Opaque(Rc<Unsupported>),
@@ -166,7 +167,7 @@ impl Value {
                 Value::Vector(Rc::new(a.merge(b, join)?), join(Some(m), Some(n)))
             }
             (Value::Callable(a), Value::Callable(b)) if Rc::ptr_eq(a, b) => self.clone(),
-            (Value::Text(a), Value::Text(b)) if a == b => self.clone(),
+            (Value::Text(a), Value::Text(b)) => Value::Text(a.clone().filter(|_| a == b)),
             (Value::Opaque(a), Value::Opaque(b)) if Rc::ptr_eq(a, b) => self.clone(),
             _ => return None,
         })

@@ -110,7 +110,11 @@ impl Program<'_> {
         let Some(name) = self.library_name(item) else { return Role::Users };
         let in_trait = self.source.owner(item).is_some_and(|owner| self.source.kind(owner) == ItemKind::Trait);
         match name.as_str() {
-            "any" | "all" | "find" | "find_map" | "position" if in_trait => Role::Advances,
+            "any" | "all" | "find" | "find_map" | "position" | "rfind" | "rposition" | "try_fold" | "try_for_each"
+                if in_trait =>
+            {
+                Role::Advances
+            }
             "repeated" | "to_vec" | "fill" | "clone_from_slice" | "extend_from_slice" | "resize" => Role::Copies,
             _ if in_trait => Role::Library,
             _ => match self.declaration(item).as_ref().map(|it| &it.syntax) {

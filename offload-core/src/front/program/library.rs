@@ -14,7 +14,10 @@ const PATHS: &[(&str, &str)] = &[
     ("std::borrow", "ToOwned"),
     ("std::boxed", "Box"),
     ("std::clone", "Clone"),
-    ("std::cmp", "Ord Ordering PartialEq PartialOrd Reverse max=greater min=lesser"),
+    (
+        "std::cmp",
+        "Ord Ordering PartialEq PartialOrd Reverse max=greater max_by max_by_key min=lesser min_by min_by_key",
+    ),
     ("std::convert", "AsMut AsRef From Into TryFrom TryInto identity"),
     ("std::default", "Default"),
     ("std::f32", "consts=f32_consts"),
@@ -22,8 +25,8 @@ const PATHS: &[(&str, &str)] = &[
     ("std::hint", "unreachable_unchecked"),
     (
         "std::iter",
-        "DoubleEndedIterator ExactSizeIterator Extend FromIterator IntoIterator Iterator Product Sum empty \
-         from_fn=iter_from_fn once repeat repeat_n repeat_with successors zip",
+        "Chain DoubleEndedIterator Enumerate ExactSizeIterator Extend Flatten FromIterator IntoIterator Iterator Product \
+         Rev Skip=Stride StepBy=Stride Sum Take Zip empty from_fn=iter_from_fn once repeat repeat_n repeat_with successors zip",
     ),
     ("std::marker", "PhantomData"),
     ("std::mem", "replace size_of swap take"),
@@ -37,32 +40,37 @@ const PATHS: &[(&str, &str)] = &[
     ("std::option", "Option"),
     ("std::rc", "Rc"),
     ("std::result", "Result"),
-    ("std::slice", "Iter IterMut"),
+    ("std::slice", "Chunks=SliceChunks ChunksExact=SliceChunks Iter IterMut Windows=SliceChunks"),
+    ("std::string", "String"),
     ("std::sync", "Arc"),
-    ("std::vec", "Vec"),
+    ("std::vec", "IntoIter=VecIntoIter Vec"),
     ("offload_rt", "Buffer"),
+    ("num_traits", NUM_TRAITS),
+    ("num_traits::float", "Float=NumFloat"),
+    ("num", NUM_TRAITS),
+    ("num::traits", NUM_TRAITS),
     ("rayon::prelude", RAYON),
     ("rayon::iter", RAYON),
     ("rayon::slice", RAYON),
 ];
+const NUM_TRAITS: &str = "Float=NumFloat FromPrimitive Num NumAssign NumCast One ToPrimitive Zero";
 const RAYON: &str =
     "IntoParallelIterator IntoParallelRefIterator IntoParallelRefMutIterator ParallelSlice ParallelSliceMut";
 
 /// Stable methods that std's types have and the library's may lack. A method of the user's with such a name may not be
 /// the one that rustc picks.
-const MISSING: &str = "align_to append array_windows as_array as_chunks as_chunks_mut as_deref as_deref_mut as_mut_ptr \
-    as_ptr as_ptr_range binary_search binary_search_by binary_search_by_key capacity checked_ilog checked_ilog10 \
-    checked_ilog2 checked_isqrt checked_next_multiple_of checked_next_power_of_two chunk_by classify cmp concat \
-    copy_within dedup dedup_by dedup_by_key drain each_mut each_ref ends_with eq expect_err extend_from_within \
-    fill_with first_chunk flatten ge get_disjoint_mut get_or_insert get_or_insert_with gt ilog insert inspect \
-    into_boxed_slice into_flattened into_vec is_alphabetic is_alphanumeric is_lowercase is_numeric is_sorted \
-    is_sorted_by is_sorted_by_key is_uppercase is_whitespace join last_chunk le leak len_utf8 lt midpoint ne next_down \
-    next_up nth_back overflowing_div overflowing_pow partial_cmp partition partition_point peekable rchunks \
-    rchunks_exact rchunks_exact_mut rchunks_mut remove repeat reserve retain retain_mut rfind rfold rotate_left \
-    rotate_right rposition rsplit select_nth_unstable shrink_to_fit size_hint sort sort_by sort_by_cached_key \
-    sort_by_key sort_unstable sort_unstable_by sort_unstable_by_key splice split split_mut split_off splitn \
-    starts_with strip_prefix strip_suffix swap_remove to_digit to_int_unchecked to_lowercase to_string to_uppercase \
-    transpose unzip wrapping_div_euclid wrapping_rem_euclid xor";
+const MISSING: &str = "\
+    align_to append array_windows as_array as_chunks as_chunks_mut as_deref as_deref_mut as_mut_ptr as_ptr \
+    as_ptr_range binary_search_by_key capacity char_indices chars checked_ilog checked_ilog10 checked_ilog2 \
+    checked_isqrt checked_next_multiple_of checked_next_power_of_two chunk_by classify cmp concat contains dedup \
+    dedup_by dedup_by_key drain each_mut each_ref ends_with eq expect_err extend_from_within find flatten ge \
+    get_disjoint_mut get_or_insert_with gt ilog insert inspect into_boxed_slice into_flattened into_vec \
+    is_alphabetic is_alphanumeric is_lowercase is_numeric is_sorted_by is_sorted_by_key is_uppercase is_whitespace \
+    join last_chunk le leak len_utf8 lines lt midpoint ne next_down next_up nth_back overflowing_div overflowing_pow \
+    parse partial_cmp partition push push_str rchunks rchunks_exact rchunks_exact_mut rchunks_mut remove repeat \
+    replace retain retain_mut rsplit select_nth_unstable shrink_to_fit size_hint sort_by_cached_key splice split \
+    split_mut split_off split_whitespace splitn starts_with strip_prefix strip_suffix swap_remove to_int_unchecked \
+    to_lowercase to_string to_uppercase transpose trim wrapping_div_euclid wrapping_rem_euclid";
 
 pub fn is_missing_method(name: &str) -> bool {
     MISSING.split(' ').any(|missing| missing == name)

@@ -193,7 +193,7 @@ impl<'s> Program<'s> {
             Head::Slice => format!("[{}]", first()),
             Head::Ref(Mutability::Shared) => format!("&{}", first()),
             Head::Ref(Mutability::Unique) => format!("&mut {}", first()),
-            Head::Adt(adt) if args.is_empty() => self.source.name(adt),
+            Head::Adt(adt) if args.is_empty() || self.is_library_type(ty, "String") => self.source.name(adt),
             Head::Adt(adt) => format!("{}<{}>", self.source.name(adt), list(args)),
             Head::Callable => format!("impl Fn({}) -> {}", list(args.get(1..).unwrap_or_default()), first()),
             Head::Value(bits) => bits.to_string(),

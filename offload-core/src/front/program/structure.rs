@@ -53,7 +53,7 @@ impl Program<'_> {
             Some(Head::Adt(adt)) => match (self.library_name(adt).as_deref(), self.declaration(adt)) {
                 (Some("Vec" | "Buffer"), _) => Structure::Vector,
                 (Some("Box"), _) => Structure::Pointer(Ownership::Owned),
-                (Some("Rc" | "Arc"), _) => Structure::Pointer(Ownership::Shared),
+                (Some("Rc" | "Arc" | "String"), _) => Structure::Pointer(Ownership::Shared),
                 (_, Err(_)) => Structure::Opaque,
                 _ if self.is_packed(adt) => Structure::Opaque,
                 (_, Ok(declaration)) if declaration.fields(None).is_some() => Structure::Record,

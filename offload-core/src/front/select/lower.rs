@@ -16,10 +16,20 @@ use crate::front::types::{Head, Mutability};
 impl Selector<'_> {
     /// Without `exports`, the variables that the statements declare are taken to be of no use afterwards.
     pub(super) fn lower(&self, checked: &Checked, run: &Run, exports: bool) -> Result<Lowered, Unsupported> {
+        self.lower_for(Rows::Equal, checked, run, exports)
+    }
+
+    pub(super) fn lower_for(
+        &self,
+        rows: Rows,
+        checked: &Checked,
+        run: &Run,
+        exports: bool,
+    ) -> Result<Lowered, Unsupported> {
         let written = checked.written(run);
         let statements: Vec<_> = written.iter().flat_map(|it| it.statements.iter().cloned()).collect();
         let exported = if exports { checked.exported(self.program, run) } else { Vec::new() };
-        let attempt = |rows, unroll_outermost| {
+        let attempt = |unroll_outermost| {
             let (body, has_value, entry) =
                 (&checked.body, checked.has_value(run), &|local| checked.entry(self.program, run, local));
             eval::lower(
@@ -36,17 +46,13 @@ impl Selector<'_> {
                 },
             )
         };
-        let mut unrolls = true;
-        let mut lowered = attempt(Rows::Equal, unrolls)?;
+        let lowered = attempt(true)?;
         // Unrolling must not take away the only loop.
-        if lowered.unrolled_outermost
-            && lowered.loops < Loops::Written
-            && let Ok(rolled) = attempt(Rows::Equal, false)
-        {
-            (lowered, unrolls) = (rolled, false);
-        }
-        // Code that asks each row for its length is written for rows that differ.
-        Ok(if lowered.measures_rows { attempt(Rows::Jagged, unrolls).unwrap_or(lowered) } else { lowered })
+        Ok(if lowered.unrolled_outermost && lowered.loops < Loops::Written {
+            attempt(false).unwrap_or(lowered)
+        } else {
+            lowered
+        })
     }
 
     pub(super) fn exported_names(&self, checked: &Checked, run: &Run) -> Vec<Exported> {

@@ -10,11 +10,12 @@ use std::rc::Rc;
 use syn::visit::Visit;
 use syn::{Expr, Stmt};
 
-use super::boundary::{BufferKind, Loops, Lowered, Unsupported};
+use super::boundary::{BufferKind, Condition, Loops, Lowered, Unsupported};
 use super::check::{self, Outline};
+use super::eval::Rows;
 use super::extent::Extent;
 use super::program::Program;
-use super::splice::Run;
+use super::splice::{self, Run};
 use super::tree::Body;
 use super::{Diagnostic, Function, Plan, Selected, Version};
 use crate::cache;
@@ -35,6 +36,7 @@ pub fn plan(source: &Crate, function: &Function) -> Plan {
     }
     let item = source.locate_function(&sig, &body).ok();
     let scope = item.map_or_else(|| source.detached_scope(), |item| item.scope());
+    let added = splice::add_blocks(&mut body);
     let program = Program::new(source, source.block_scope(scope, &body.stmts), name);
     let check = |types: &super::Instance| {
         let (body, outline) = check::annotated(&program, (item, scope), (&sig, &body), types);
@@ -42,9 +44,21 @@ pub fn plan(source: &Crate, function: &Function) -> Plan {
     };
     let instances: Vec<_> = function.instances.iter().map(check).collect();
     let (regions, errors, faults, reasons) = Default::default();
-    let mut selector =
-        Selector { program: &program, function, instances: &instances, regions, errors, faults, reasons };
+    let mut selector = Selector {
+        program: &program,
+        function,
+        instances: &instances,
+        wanted: Loops::Written,
+        regions,
+        errors,
+        faults,
+        reasons,
+    };
     let mut warnings = selector.block(&body, Depth::Outermost);
+    if warnings.is_empty() && selector.progress() == (0, 0, 0) {
+        selector.wanted = Loops::Copies;
+        warnings = selector.block(&body, Depth::Outermost);
+    }
     if selector.errors.is_empty() {
         selector.errors = selector.unmet_hints(&body);
     }
@@ -52,14 +66,14 @@ pub fn plan(source: &Crate, function: &Function) -> Plan {
         warnings.push(selector.nothing_to_offload(&body, name));
     }
     let Selector { regions, errors, faults, .. } = selector;
-    Plan { regions, errors, faults, looks_invalid: program.looks_invalid.get(), ..Plan::new(body) }
+    Plan { added, regions, errors, faults, looks_invalid: program.looks_invalid.get(), ..Plan::new(body) }
         .concluded(function, warnings)
 }
 
 impl Plan {
     fn new(body: Box<syn::Block>) -> Plan {
-        let (regions, errors, warnings, faults, looks_invalid) = Default::default();
-        Plan { body, regions, errors, warnings, faults, looks_invalid }
+        let (added, regions, errors, warnings, faults, looks_invalid) = Default::default();
+        Plan { body, added, regions, errors, warnings, faults, looks_invalid }
     }
 
     /// Adds the reasons for what stays plain, which are errors if that is everything.
@@ -84,6 +98,8 @@ struct Selector<'a> {
     function: &'a Function<'a>,
     /// The first one decides what the regions are.
     instances: &'a [Checked],
+    /// The loops that make statements worth a region.
+    wanted: Loops,
     regions: Vec<Selected>,
     errors: Vec<Diagnostic>,
     faults: Vec<Diagnostic>,
@@ -113,8 +129,8 @@ impl Selector<'_> {
     /// Selects the regions of a block, and gives the reason for each loop nest that stays plain.
     fn block(&mut self, block: &syn::Block, depth: Depth) -> Vec<Diagnostic> {
         let mut pieces = Vec::new();
-        for _ in &block.stmts {
-            let piece = self.piece(block, &pieces, depth);
+        while pieces.len() < block.stmts.len() {
+            let piece = self.piece(block, &mut pieces, depth);
             if let Piece::Nest(first, _) = piece {
                 pieces[first..].fill_with(|| Piece::Filler(Loops::None));
             }
@@ -151,23 +167,35 @@ impl Selector<'_> {
         warnings
     }
 
-    /// Classifies the statement that follows those of `earlier`.
-    fn piece(&mut self, block: &syn::Block, earlier: &[Piece], depth: Depth) -> Piece {
+    /// Classifies the statement that follows those of `earlier`. If it needs later ones, it becomes a filler and the
+    /// last of them is classified instead.
+    fn piece(&mut self, block: &syn::Block, earlier: &mut Vec<Piece>, depth: Depth) -> Piece {
         let (position, checked) = (earlier.len(), &self.instances[0]);
         let (statement, run) = (&block.stmts[position], |first| Run { block, statements: first..position + 1 });
         if !checked.can_hold(&run(position), block) {
             return Piece::Other;
         }
         let why = match self.lower(checked, &run(position), true) {
-            Ok(lowered) if lowered.loops < Loops::Written => return Piece::Filler(lowered.loops),
+            Ok(lowered) if lowered.loops < self.wanted => return Piece::Filler(lowered.loops),
             Ok(lowered) => return self.nest(position, lowered, depth),
             Err(why) => why,
         };
         if why.variable.is_some_and(|variable| checked.declarer(block, variable) == Some(position))
             && let Ok(lowered) = self.lower(checked, &run(position), false)
-            && lowered.loops < Loops::Written
         {
-            return Piece::Filler(lowered.loops);
+            if lowered.loops < self.wanted {
+                return Piece::Filler(lowered.loops);
+            }
+            // What cannot leave a region may be fine if it is used up there.
+            let end =
+                (position + 1..block.stmts.len()).find(|&end| !checked.outlives(block, position..position + 1, end));
+            let whole = Run { block, statements: position..end.unwrap_or(block.stmts.len()) };
+            if checked.can_hold(&whole, block)
+                && let Ok(lowered) = self.lower(checked, &whole, true)
+            {
+                earlier.resize_with(whole.statements.end - 1, || Piece::Filler(Loops::None));
+                return self.nest(position, lowered, depth);
+            }
         }
         // What cannot enter a region may be fine if it is made there.
         let fillers = earlier.iter().rposition(|piece| !matches!(piece, Piece::Filler(_))).map_or(0, |last| last + 1);
@@ -180,7 +208,7 @@ impl Selector<'_> {
         {
             first = start;
             match self.lower(checked, &run(first), true) {
-                Ok(lowered) if lowered.loops == Loops::Written && !splits_nest(earlier, first) => {
+                Ok(lowered) if lowered.loops >= self.wanted && !splits_nest(earlier, first) => {
                     return self.nest(first, lowered, depth);
                 }
                 Ok(_) => break,
@@ -247,13 +275,29 @@ impl Selector<'_> {
 
     fn select_alone(&mut self, block: &syn::Block, position: usize, piece: Piece, depth: Depth) -> Vec<Diagnostic> {
         let (Piece::Nest(first, lowered), statement) = (piece, &block.stmts[position]) else { return Vec::new() };
+        let before = self.progress();
         // Each branch is better off with its own guards and transfers.
         if first == position && matches!(statement, Stmt::Expr(Expr::If(_) | Expr::Match(_), _)) {
-            let before = (self.regions.len(), self.errors.len(), self.faults.len());
             let warnings = self.descend(statement, Vec::new(), depth);
-            if !warnings.is_empty() || before != (self.regions.len(), self.errors.len(), self.faults.len()) {
+            if !warnings.is_empty() || before != self.progress() {
                 return warnings;
             }
+        }
+        // A sequential loop over things that own arrays, such as the layers of a network, need not copy them all.
+        if first == position
+            && copies_rows(&lowered)
+            && plain::loop_of(statement).is_some()
+            && !self.starts_parallel(&lowered)
+        {
+            let is_complete = self.descend(statement, Vec::new(), depth).is_empty();
+            let inner = &self.regions[before.0..];
+            if is_complete && !inner.is_empty() && !inner.iter().any(|region| copies_rows(&region.versions[0].lowered))
+            {
+                return Vec::new();
+            }
+            self.regions.truncate(before.0);
+            self.errors.truncate(before.1);
+            self.faults.truncate(before.2);
         }
         match self.select(block, Run { block, statements: first..position + 1 }, *lowered) {
             Ok(()) => Vec::new(),
@@ -262,6 +306,21 @@ impl Selector<'_> {
                 self.descend(statement, reasons, depth)
             }
         }
+    }
+
+    fn progress(&self) -> (usize, usize, usize) {
+        (self.regions.len(), self.errors.len(), self.faults.len())
+    }
+
+    /// Whether the first loop of a region is itself parallel.
+    fn starts_parallel(&self, lowered: &Lowered) -> bool {
+        let (mut region, mut order) = (lowered.region.clone(), Some(ir::Order::Parallel));
+        visit::each_mut(&mut region.body, &mut |stmt| match stmt {
+            ir::Stmt::For(counted) => counted.hints.order = order.take().or(counted.hints.order),
+            ir::Stmt::Loop(_, hints, _) => hints.order = order.take().or(hints.order),
+            _ => {}
+        });
+        cache::probe(&region, self.function.settings).is_ok()
     }
 
     /// Looks for regions inside a statement that stays plain. Its own reasons only count if there are none.
@@ -300,11 +359,17 @@ impl Selector<'_> {
 
     /// Compiles a run for each instance, given its lowering for the first.
     fn select(&mut self, block: &syn::Block, run: Run, lowered: Lowered) -> Result<(), Refusal> {
-        let mut versions = vec![self.version(0, &run, lowered)?];
-        for (instance, checked) in self.instances.iter().enumerate().skip(1) {
-            versions.extend(
-                self.lower(checked, &run, true).ok().and_then(|lowered| self.version(instance, &run, lowered).ok()),
-            );
+        let mut versions = vec![self.version(0, 0, &run, lowered)?];
+        for (instance, checked) in self.instances.iter().enumerate() {
+            let mut add = |lowered: Result<Lowered, _>| {
+                versions.extend(
+                    lowered.ok().and_then(|lowered| self.version(instance, versions.len(), &run, lowered).ok()),
+                );
+                versions.last().is_some_and(|last| last.instance == instance && needs_equal_rows(&last.lowered))
+            };
+            if add(if instance > 0 { self.lower(checked, &run, true).map_err(drop) } else { Err(()) }) {
+                add(self.lower_for(Rows::Jagged, checked, &run, true).map_err(drop));
+            }
         }
         let (checked, statements) = (&self.instances[0], &block.stmts[run.statements.clone()]);
         let (first, last) = (plain::extent(&statements[0]).first, Extent::of(&statements[statements.len() - 1]).last);
@@ -313,8 +378,8 @@ impl Selector<'_> {
         Ok(())
     }
 
-    fn version(&self, instance: usize, run: &Run, lowered: Lowered) -> Result<Version, Refusal> {
-        let number = self.regions.len() * self.instances.len() + instance;
+    fn version(&self, instance: usize, position: usize, run: &Run, lowered: Lowered) -> Result<Version, Refusal> {
+        let number = self.regions.iter().map(|region| region.versions.len()).sum::<usize>() + position;
         let settings =
             Settings { name: format!("{}_{number}", self.function.settings.name), ..self.function.settings.clone() };
         let compiled: Option<Compiled> = match self.function.generate {
@@ -371,4 +436,16 @@ fn measure(block: &[ir::Stmt]) -> (i128, usize) {
         most = (trips.unwrap_or(i128::MAX).saturating_mul(inner.0.max(1)).max(most.0), (inner.1 + 1).max(most.1));
     });
     most
+}
+
+fn needs_equal_rows(lowered: &Lowered) -> bool {
+    lowered.conditions.iter().any(|condition| matches!(condition, Condition::Rectangular(..)))
+}
+
+/// Whether the host copies arrays that are inside the elements of another.
+fn copies_rows(lowered: &Lowered) -> bool {
+    lowered
+        .buffers
+        .iter()
+        .any(|it| matches!(&it.kind, BufferKind::Column { lens, from: Some(_), .. } if lens.len() > 1))
 }

@@ -203,6 +203,10 @@ pub struct Chain<A, B> {
 impl<A, B> Iterator for Chain<A, B> {
     type Item = <A as Iterator>::Item;
 
+    fn next(&mut self) -> Option<Self::Item> {
+        A::next(&mut self.a).or_else(|| B::next(&mut self.b))
+    }
+
     fn run(self, backwards: bool, body: impl FnMut(Self::Item)) {
         if backwards {
             self.b.run(true, body);
@@ -349,5 +353,30 @@ impl<I> Iterator for Cycle<I> {
 
     fn at(&self, k: usize) -> Self::Item {
         self.inner.at(k % self.inner.size())
+    }
+}
+
+pub struct Peekable<I, T> {
+    inner: I,
+    ahead: Option<Option<T>>,
+}
+
+impl<I, T> Peekable<I, T> {
+    pub fn peek(&mut self) -> Option<&T> {
+        let item = Self::next(self);
+        self.ahead = Some(item);
+        item.as_ref()
+    }
+
+    pub fn next_if(&mut self, test: impl FnOnce(&T) -> bool) -> Option<T> {
+        if self.peek().is_some_and(test) { Self::next(self) } else { None }
+    }
+}
+
+impl<I, T> Iterator for Peekable<I, T> {
+    type Item = T;
+
+    fn next(&mut self) -> Option<T> {
+        replace(&mut self.ahead, None).unwrap_or_else(|| I::next(&mut self.inner))
     }
 }

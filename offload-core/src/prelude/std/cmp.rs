@@ -131,6 +131,22 @@ pub fn greater<T>(a: T, b: T) -> T {
     <T as Ord>::max(a, b)
 }
 
+pub fn min_by<T>(a: T, b: T, compare: impl FnOnce(&T, &T) -> Ordering) -> T {
+    if compare(&a, &b).is_gt() { b } else { a }
+}
+
+pub fn max_by<T>(a: T, b: T, compare: impl FnOnce(&T, &T) -> Ordering) -> T {
+    if compare(&a, &b).is_gt() { a } else { b }
+}
+
+pub fn min_by_key<T, K>(a: T, b: T, key: impl FnMut(&T) -> K) -> T {
+    min_by(a, b, |a, b| <K as Ord>::cmp(&key(a), &key(b)))
+}
+
+pub fn max_by_key<T, K>(a: T, b: T, key: impl FnMut(&T) -> K) -> T {
+    max_by(a, b, |a, b| <K as Ord>::cmp(&key(a), &key(b)))
+}
+
 impl<T: Primitive> PartialEq<T> for T {
     fn eq(&self, other: &T) -> bool {
         *self == *other

@@ -99,13 +99,10 @@ impl<T: Integer> T {
 
     pub fn wrapping_add(self, other: T) -> T;
     pub fn wrapping_sub(self, other: T) -> T;
-
     pub fn wrapping_mul(self, other: T) -> T;
     pub fn wrapping_neg(self) -> T;
-
     pub fn saturating_add(self, other: T) -> T;
     pub fn saturating_sub(self, other: T) -> T;
-
     pub fn swap_bytes(self) -> T;
     pub fn reverse_bits(self) -> T;
 

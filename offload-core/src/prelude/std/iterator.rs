@@ -194,6 +194,20 @@ pub trait Iterator {
         Take { inner: self, left }
     }
 
+    fn peekable(self) -> Peekable<Self, Self::Item> {
+        Peekable { inner: self, ahead: None }
+    }
+
+    fn inspect<F: FnMut(&Self::Item)>(
+        self,
+        look: F,
+    ) -> FilterMap<Self, fn(Self::Item) -> Option<Self::Item>, Self::Item> {
+        self.filter(move |item| {
+            look(item);
+            true
+        })
+    }
+
     fn cycle(self) -> Cycle<Self> {
         Cycle { inner: self }
     }
@@ -244,11 +258,11 @@ pub trait Iterator {
     }
 
     fn min_by<F: FnMut(&Self::Item, &Self::Item) -> Ordering>(self, compare: F) -> Option<Self::Item> {
-        self.reduce(|best, item| if compare(&best, &item).is_gt() { item } else { best })
+        self.reduce(|best, item| min_by(best, item, compare))
     }
 
     fn max_by<F: FnMut(&Self::Item, &Self::Item) -> Ordering>(self, compare: F) -> Option<Self::Item> {
-        self.reduce(|best, item| if compare(&best, &item).is_gt() { best } else { item })
+        self.reduce(|best, item| max_by(best, item, compare))
     }
 
     fn min_by_key<B, F: FnMut(&Self::Item) -> B>(self, key: F) -> Option<Self::Item> {
@@ -297,6 +311,34 @@ pub trait Iterator {
         Some(self.enumerate().find(|pair| test(pair.1))?.0)
     }
 
+    fn rposition<P: FnMut(Self::Item) -> bool>(self, test: P) -> Option<usize> {
+        Some(self.enumerate().rev().find(|pair| test(pair.1))?.0)
+    }
+
+    fn rfind<P: FnMut(&Self::Item) -> bool>(self, test: P) -> Option<Self::Item> {
+        self.rev().find(test)
+    }
+
+    fn rfold<B, F: FnMut(B, Self::Item) -> B>(self, total: B, step: F) -> B {
+        self.rev().fold(total, step)
+    }
+
+    fn try_fold<B, F: FnMut(B, Self::Item) -> R, R: Fallible<B>>(self, mut total: B, step: F) -> R {
+        for item in self {
+            total = step(total, item)?;
+        }
+        R::success(total)
+    }
+
+    fn try_for_each<F: FnMut(Self::Item) -> R, R: Fallible<()>>(self, body: F) -> R {
+        self.try_fold((), |(), item| body(item))
+    }
+
+    fn eq<U: IntoIterator>(self, other: U) -> bool {
+        let mut other = other.into_iter();
+        self.all(|item| other.next().is_some_and(|twin| item == twin)) && other.next().is_none()
+    }
+
     fn any<F: FnMut(Self::Item) -> bool>(self, test: F) -> bool {
         for item in self {
             if test(item) {
@@ -319,6 +361,24 @@ fn run_plainly<I, F>(mut items: I, backwards: bool, body: F) {
     }
     while let Some(item) = if backwards { I::next_back(&mut items) } else { I::next(&mut items) } {
         body(item);
+    }
+}
+
+/// What `?` works on.
+trait Fallible<T> {
+    #[doc(hidden)]
+    fn success(value: T) -> Self;
+}
+
+impl<T> Fallible<T> for Option<T> {
+    fn success(value: T) -> Self {
+        Some(value)
+    }
+}
+
+impl<T, E> Fallible<T> for Result<T, E> {
+    fn success(value: T) -> Self {
+        Ok(value)
     }
 }
 

@@ -138,6 +138,15 @@ impl<T> Option<T> {
         replace(self, Some(value))
     }
 
+    pub fn get_or_insert(&mut self, value: T) -> &mut T {
+        *self = self.or(Some(value));
+        self.as_mut().unwrap()
+    }
+
+    pub fn xor(self, other: Option<T>) -> Option<T> {
+        if self.is_some() == other.is_some() { None } else { self.or(other) }
+    }
+
     pub fn iter(&self) -> AtMostOne<&T> {
         AtMostOne(self.as_ref())
     }
@@ -150,6 +159,12 @@ impl<T> Option<&T> {
 
     pub fn cloned(self) -> Option<T> {
         self.map(T::clone)
+    }
+}
+
+impl<T> Option<Vec<T>> {
+    pub fn as_deref(&self) -> Option<&[T]> {
+        self.as_ref().map(Vec::as_slice)
     }
 }
 

@@ -103,6 +103,24 @@ impl<T> [T] {
         end.len() <= self.len() && self[self.len() - end.len()..] == *end
     }
 
+    pub fn first_chunk<const N: usize>(&self) -> Option<&[T; N]> {
+        self.get(..N).map(same)
+    }
+
+    pub fn is_sorted(&self) -> bool {
+        self.windows(2).all(|pair| pair[0] <= pair[1])
+    }
+
+    pub fn binary_search(&self, wanted: &T) -> Result<usize, usize> {
+        self.binary_search_by(|item| <T as Ord>::cmp(item, wanted))
+    }
+
+    /// Like std's, it finds the last of several matches.
+    pub fn binary_search_by(&self, compare: impl FnMut(&T) -> Ordering) -> Result<usize, usize> {
+        let end = self.partition_point(|item| compare(item).is_le());
+        if end > 0 && compare(&self[end - 1]).is_eq() { Ok(end - 1) } else { Err(end) }
+    }
+
     pub fn partition_point(&self, is_before: impl FnMut(&T) -> bool) -> usize {
         let (mut low, mut high) = (0, self.len());
         while low < high {
@@ -119,6 +137,27 @@ impl<T> [T] {
     pub fn reverse(&mut self) {
         let len = self.len();
         count(0, len / 2, false, |k| swap(element_mut(self, k), element_mut(self, len - 1 - k)));
+    }
+
+    pub fn rotate_left(&mut self, mid: usize) {
+        assert!(mid <= self.len());
+        self[..mid].reverse();
+        self[mid..].reverse();
+        self.reverse();
+    }
+
+    pub fn rotate_right(&mut self, k: usize) {
+        assert!(k <= self.len());
+        self.rotate_left(self.len() - k);
+    }
+
+    pub fn copy_within<R: Span<usize>>(&mut self, source: R, to: usize) {
+        let ((from, _), len) = (source.limits(self.len()), self[source].len());
+        assert!(to <= self.len() - len, "dest is out of bounds");
+        count(0, len, false, |k| {
+            let k = if to <= from { k } else { len - 1 - k };
+            *element_mut(self, to + k) = *element(self, from + k);
+        });
     }
 
     pub fn fill(&mut self, value: T) {
@@ -166,14 +205,22 @@ impl<T> [T] {
         self.sort_by(|a, b| <K as Ord>::cmp(&key(a), &key(b)));
     }
 
-    /// std's is stable too, at the lengths that `sort_by` takes.
     pub fn sort_unstable_by(&mut self, compare: impl FnMut(&T, &T) -> Ordering) {
-        self.sort_by(compare);
+        self.insertion_sort(false, compare);
+    }
+
+    pub fn sort_unstable_by_key<K>(&mut self, key: impl FnMut(&T) -> K) {
+        self.sort_unstable_by(|a, b| <K as Ord>::cmp(&key(a), &key(b)));
     }
 
     pub fn sort_by(&mut self, compare: impl FnMut(&T, &T) -> Ordering) {
-        if !is_constant(self.len()) || self.len() > 20 {
-            compile_error!("a kernel can only sort an array of at most 20 elements");
+        self.insertion_sort(true, compare);
+    }
+
+    /// std's unstable sort keeps equal elements in order too, up to 20 of them.
+    fn insertion_sort(&mut self, is_stable: bool, compare: impl FnMut(&T, &T) -> Ordering) {
+        if !is_constant(self.len()) || self.len() > if is_stable { 128 } else { 20 } {
+            compile_error!("a kernel can only sort a short array");
         }
         for sorted in 1..self.len() {
             let mut k = sorted;
@@ -348,5 +395,27 @@ impl Span<usize> for RangeToInclusive<usize> {
 impl Span<usize> for RangeFull {
     fn limits(&self, len: usize) -> (usize, usize) {
         (0, len)
+    }
+}
+
+impl<T, S: Sequence<T>> [S] {
+    pub fn concat(&self) -> Vec<T> {
+        self.iter().flatten().cloned().collect()
+    }
+}
+
+impl<T, const N: usize> PartialOrd<[T; N]> for [T; N] {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        self.iter()
+            .zip(other)
+            .map(|(a, b)| <T as PartialOrd<T>>::partial_cmp(a, b))
+            .find(|order| !order.is_some_and(Ordering::is_eq))
+            .unwrap_or(Some(Ordering::Equal))
+    }
+}
+
+impl<T: Ord, const N: usize> Ord for [T; N] {
+    fn cmp(&self, other: &Self) -> Ordering {
+        <Self as PartialOrd<Self>>::partial_cmp(self, other).unwrap()
     }
 }

@@ -226,6 +226,8 @@ pub struct Chunks<S> {
     remainder: S,
 }
 
+pub type SliceChunks<T> = Chunks<&[T]>;
+
 impl<S> Chunks<S> {
     fn ragged(slice: S, width: usize) -> Chunks<S> {
         let exact = Chunks::exact(slice, width);
@@ -288,6 +290,8 @@ pub struct Owned<S, T> {
     elements: S,
     range: Range<usize>,
 }
+
+pub type VecIntoIter<T> = Owned<Vec<T>, T>;
 
 impl<S, T> Iterator for Owned<S, T> {
     type Item = T;
