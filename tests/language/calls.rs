@@ -226,6 +226,30 @@ fn closures_and_function_values() {
 }
 
 #[test]
+fn a_function_that_is_chosen_at_run_time() {
+    #[offload]
+    fn run(mode: u8, xs: &mut [i32]) {
+        let change: fn(i32) -> i32 = match mode {
+            0 => i32::abs,
+            1 => |x| x * x,
+            _ => i32::signum,
+        };
+        #[parallel]
+        for x in xs {
+            *x = change(*x);
+        }
+    }
+    matches_plain(|| {
+        [0, 1, 2].map(|mode| {
+            filled(LEN, |xs| {
+                xs.copy_from_slice(&ints(LEN));
+                run(mode, xs)
+            })
+        })
+    });
+}
+
+#[test]
 fn macros() {
     macro_rules! largest {
         ($only:expr) => { $only };

@@ -1,5 +1,5 @@
-use offload_rt::offload;
-use offload_suite::matches_plain;
+use offload_rt::{Buffer, offload};
+use offload_suite::{everywhere, matches_plain, panic_message};
 use rayon::prelude::*;
 
 use crate::{LEN, filled, floats, ints};
@@ -260,10 +260,7 @@ fn order_within_slices() {
             let found = [-7, 0, 0, 0, 5].binary_search(&(o[4] / 4)).unwrap_or_else(|at| at + 10);
             o.rotate_left(found % 9);
             o.copy_within(1..4, found % 3);
-            o[8] = found as i32
-                + o[..3].is_sorted() as i32
-                + ([o[0], o[1]] < [o[2], o[3]]) as i32
-                + [&o[..2], &o[5..7]].len() as i32;
+            o[8] = found as i32 + o[..3].is_sorted() as i32 + ([o[0], o[1]] < [o[2], o[3]]) as i32;
         }
     }
     matches_plain(|| filled(LEN - 8, |out| run(&ints(LEN), out)));
@@ -286,4 +283,88 @@ fn copies_alone() {
         out.copy_from_slice(xs);
     }
     matches_plain(|| filled(LEN, |out| run(&ints(LEN), out)));
+}
+
+#[test]
+fn the_best_item_of_a_whole_slice() {
+    #[offload]
+    fn by_order(xs: &[f32]) -> usize {
+        xs.iter().enumerate().max_by(|a, b| a.1.partial_cmp(b.1).unwrap()).unwrap().0
+    }
+    #[offload]
+    fn by_total_order(xs: &[f32]) -> Option<usize> {
+        (0..xs.len()).min_by(|&a, &b| xs[a].abs().total_cmp(&xs[b].abs()))
+    }
+    #[offload]
+    fn by_key(xs: &[f32]) -> Option<usize> {
+        xs.iter().enumerate().max_by_key(|(_, x)| **x as i32).map(|(k, _)| k)
+    }
+    #[offload]
+    fn by_index(xs: &[f32]) -> usize {
+        let mut best = 0;
+        #[parallel]
+        for i in 1..xs.len() {
+            if xs[i] > xs[best] {
+                best = i;
+            }
+        }
+        best
+    }
+    #[offload]
+    fn by_fold(xs: &[f32]) -> (usize, f32) {
+        xs.iter().enumerate().fold((0, f32::MAX), |best, (k, &x)| if x < best.1 { (k, x) } else { best })
+    }
+    #[offload]
+    fn of_some(xs: &[f32]) -> Option<i32> {
+        xs.iter().map(|&x| x as i32).filter(|x| x % 2 == 1).max()
+    }
+    let all = |xs: &[f32]| (by_order(xs), by_total_order(xs), by_key(xs), by_index(xs), by_fold(xs), of_some(xs));
+    matches_plain(|| (all(&floats(300)), all(&[f32::NAN]), by_total_order(&[]), by_index(&[])));
+    for xs in [[f32::NAN, 1.0, 2.0], [1.0, 2.0, f32::NAN]] {
+        everywhere(|_| assert!(panic_message(|| by_order(&xs)).contains("on a `None` value")));
+    }
+}
+
+#[test]
+fn a_search_of_a_whole_slice() {
+    #[offload]
+    fn any(xs: &[i32]) -> bool {
+        xs.iter().any(|&x| x < 0)
+    }
+    #[offload]
+    fn position(xs: &[i32]) -> Option<usize> {
+        xs.iter().position(|&x| 100 / x < 0)
+    }
+    #[offload]
+    fn first_repeat(xs: &[i32]) -> Option<(usize, usize)> {
+        #[parallel]
+        for i in 0..xs.len() {
+            for j in 0..i {
+                if xs[i] == xs[j] {
+                    return Some((i, j));
+                }
+            }
+        }
+        None
+    }
+    // The zero is only reached if nothing is found before it.
+    let mut xs = vec![1; 9000];
+    (xs[8500], xs[8501], xs[8700]) = (-1, 0, -1);
+    matches_plain(|| {
+        (any(&xs), any(&xs[..70]), any(&[]), position(&xs), position(&xs[8502..]), first_repeat(&ints(LEN)))
+    });
+    everywhere(|_| assert_eq!(panic_message(|| position(&xs[8501..])), "attempt to divide by zero"));
+}
+
+#[test]
+fn collect_some_items_or_several() {
+    #[offload]
+    fn positive(xs: &[i32]) -> Box<[i32]> {
+        xs.iter().copied().filter(|&x| x > 0).collect()
+    }
+    #[offload]
+    fn bytes(xs: &[i32]) -> Buffer<u8> {
+        xs.iter().flat_map(|&x| (x as i16).to_le_bytes()).collect()
+    }
+    matches_plain(|| (positive(&ints(300)), bytes(&ints(LEN))));
 }

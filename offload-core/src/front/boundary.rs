@@ -135,6 +135,8 @@ pub enum Shape {
     },
     /// The column with this number itself, cut to that length.
     Column(usize, Source),
+    /// The type with this path, made from a `Vec`.
+    Collected(Path, Box<Shape>),
 }
 
 #[derive(Clone)]

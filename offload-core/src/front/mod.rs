@@ -4,6 +4,7 @@
 //! |---|---|---|
 //! | Type inference | `check` | `syn`, to a typed `tree` for each instance of a function |
 //! | Partial evaluation | `eval` | statements of that tree, to a region with every call inlined |
+//! | Idioms | `idioms` | that region, to one in which searches are reductions |
 //! | Selection | `select` | the function, to the largest runs of statements that the back end accepts |
 //!
 //! `program` answers their questions about items, of the user's crate and of the prelude alike.
@@ -13,6 +14,7 @@ mod check;
 mod eval;
 mod extent;
 pub mod hints;
+mod idioms;
 mod program;
 mod select;
 mod splice;

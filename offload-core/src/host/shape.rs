@@ -51,6 +51,10 @@ impl Glue<'_> {
                     None => code!(::core::array::from_fn(|#index| #element)),
                 }
             }
+            Shape::Collected(path, vec) => {
+                let (path, vec) = (spelled(path), self.build(vec, at, columns));
+                code!(#path::from(#vec))
+            }
             Shape::Column(buffer, len) => {
                 let (column, len) = (numbered("column", *buffer), self.source(Prim::Usize, len, at, columns));
                 let ty = prim_type(self.column_type(*buffer));

@@ -138,6 +138,7 @@ impl Glue<'_> {
                 let (len, elements) = (len.as_ref().map(|len| self.compare_len(len, value)), elements(element, room));
                 code!(#len #elements)
             }
+            Shape::Collected(_, vec) => self.compare(vec, value),
             Shape::Column(buffer, len) => {
                 let element = Shape::Scalar(self.column_type(*buffer), Source::Column(*buffer));
                 let (len, elements) = (self.compare_len(len, value), elements(&element, &Expr::index(0)));

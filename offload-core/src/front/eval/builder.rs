@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use crate::ir::{BinOp, Block, Expr, Region, Stmt, Ty, UnOp, Var};
+use crate::ir::{BinOp, Block, Expr, Origin, Region, Stmt, Ty, UnOp, Var};
 
 /// How many nested selects a test is decided through.
 const MAX_CHOICES: usize = 3;
@@ -26,6 +26,8 @@ pub struct Open {
     pub stmts: Block,
     /// The variable that holds an expression, and the constant that a condition is known to be.
     known: HashMap<Expr, Expr>,
+    /// What has been read from an element or a variable that changes, for as long as that has not changed.
+    pub reads: HashMap<Expr, Expr>,
     pub repeats: Option<Repetition>,
 }
 
@@ -67,7 +69,7 @@ impl Builder {
     pub fn begin(&mut self, repeats: Option<Repetition>) {
         self.absorbed_by.push(None);
         let id = BlockId(self.absorbed_by.len() - 1);
-        self.open.push(Open { id, stmts: Vec::new(), known: HashMap::new(), repeats });
+        self.open.push(Open { id, stmts: Vec::new(), known: HashMap::new(), reads: HashMap::new(), repeats });
     }
 
     pub fn end(&mut self) -> Open {
@@ -78,6 +80,7 @@ impl Builder {
     pub fn absorb(&mut self, mut block: Open) {
         let known = std::mem::take(&mut block.known);
         self.current().known.extend(known);
+        self.current().reads.extend(std::mem::take(&mut block.reads));
         self.speculate(block);
     }
 
@@ -113,7 +116,74 @@ impl Builder {
     }
 
     pub fn push(&mut self, stmt: Stmt) {
+        match &stmt {
+            Stmt::Store(stored, _) => self.forget(|read| matches!(read, Expr::Load(it) if it.array == stored.array)),
+            Stmt::Assign(var, ..) => self.forget(|read| *read == Expr::Var(*var)),
+            _ => {}
+        }
         self.current().stmts.push(stmt);
+    }
+
+    pub fn forget(&mut self, is_stale: impl Fn(&Expr) -> bool) {
+        self.open.iter_mut().for_each(|open| open.reads.retain(|read, _| !is_stale(read)));
+    }
+
+    /// An earlier iteration may have changed what was read outside the innermost loop.
+    fn recall(&self, read: &Expr) -> Option<&Expr> {
+        self.open[self.loop_depth()..].iter().rev().find_map(|open| open.reads.get(read))
+    }
+
+    /// Assigns values that do not depend on the order. If each is a choice between a new value and the one that the
+    /// variable has, they become a conditional update, as which the analysis knows a running minimum.
+    pub fn assign(&mut self, mut values: Vec<(Var, Expr)>, origin: Origin) {
+        values.retain(|(var, value)| self.recall(&Expr::Var(*var)) != Some(value));
+        let choice = |(var, value): &(Var, Expr)| {
+            let Definition::Pure(Expr::Select(parts)) = self.definition(as_var(value)?) else { return None };
+            let ([cond, yes, no], old) = (&**parts, self.recall(&Expr::Var(*var))?);
+            let (cond, new) = if no == old { (cond.clone(), yes) } else { (yes == old).then(|| (!cond, no))? };
+            Some((cond, Stmt::Assign(*var, new.clone(), origin)))
+        };
+        if let Some((conds, update)) = values.iter().map(choice).collect::<Option<(Vec<_>, Vec<_>)>>()
+            && let Some(cond) = conds.first().filter(|first| conds.iter().all(|cond| cond == *first))
+        {
+            self.forget(|read| values.iter().any(|(var, _)| *read == Expr::Var(*var)));
+            return self.push(Stmt::when(cond.clone(), update));
+        }
+        for (var, value) in values {
+            self.drop_unread_assignment(var);
+            self.push(Stmt::Assign(var, value.clone(), origin));
+            if matches!(value, Expr::Var(_) | Expr::Const(..)) {
+                self.current().reads.insert(var.into(), value);
+            }
+        }
+    }
+
+    /// Removes the latest assignment to a variable that is about to get another value, if nothing can have seen it.
+    fn drop_unread_assignment(&mut self, var: Var) {
+        let stmts = &mut self.current().stmts;
+        let is_between = |stmt: &Stmt| {
+            let is_simple = matches!(stmt, Stmt::Let(..) | Stmt::Store(..) | Stmt::Check(_) | Stmt::Assign(..));
+            let touches = matches!(stmt, Stmt::Assign(it, ..) if *it == var)
+                || stmt.exprs().iter().any(|it| it.uses(&|it| it == var));
+            is_simple && !touches
+        };
+        let latest = stmts.iter().rposition(|stmt| !is_between(stmt));
+        if let Some(at) = latest.filter(|&at| matches!(stmts[at], Stmt::Assign(it, ..) if it == var)) {
+            stmts.remove(at);
+        }
+    }
+
+    /// `value + amount` without a check, as one addition if the value is a sum with a constant itself.
+    pub fn offset(&mut self, value: Expr, amount: Expr) -> Expr {
+        let sum = match as_var(&value).map(|var| self.definition(var)) {
+            Some(Definition::Pure(Expr::Binary(BinOp::Add, sides)))
+                if sides[1].as_int().and(amount.as_int()).is_some() =>
+            {
+                &sides[0] + (&sides[1] + amount)
+            }
+            _ => value + amount,
+        };
+        self.bind(sum)
     }
 
     /// A variable of the block at that depth, which the caller declares.
@@ -162,10 +232,15 @@ impl Builder {
                 return expr;
             }
         }
+        if let Some(known) = self.recall(&expr) {
+            return known.clone();
+        }
         let definition = if pure { Definition::Pure(expr.clone()) } else { Definition::Snapshot };
         let var = self.var("", expr.ty(), definition, self.depth());
         if pure {
             self.current().known.insert(expr.clone(), var.into());
+        } else if matches!(expr, Expr::Var(_) | Expr::Load(_)) {
+            self.current().reads.insert(expr.clone(), var.into());
         }
         self.push(Stmt::Let(var, expr));
         var.into()
@@ -219,4 +294,8 @@ impl Builder {
             self.region.var_names[var.id as usize] = name.to_owned();
         }
     }
+}
+
+fn as_var(expr: &Expr) -> Option<Var> {
+    if let Expr::Var(var) = expr { Some(*var) } else { None }
 }

@@ -2,13 +2,13 @@
 
 use std::rc::Rc;
 
-use super::value::{Callable, CellId, Place, Value};
+use super::value::{Callable, CellId, Place, Value, tag};
 use super::{Evaluator, Frame, Result, Stop};
 use crate::front::boundary::Loops;
 use crate::front::program::{Program, Role};
 use crate::front::tree::{Body, Closure, Kind, Node, Pattern};
 use crate::front::types::{Instance, Mutability, Type};
-use crate::ir::{Expr, Hints};
+use crate::ir::{Expr, Hints, Operators};
 
 /// How deep, and how often, a function may be inlined into one call of itself.
 const MAX_RECURSION: usize = 12;
@@ -65,7 +65,7 @@ impl Evaluator<'_> {
     }
 
     pub(super) fn eval_call(&mut self, node: &Node, callee: &Node, args: &[Node]) -> Result<Value> {
-        let function = self.eval(callee).and_then(|function| self.callable(&function))?;
+        let function = self.eval(callee)?;
         let advances = matches!(callee.kind, Kind::Function(item, _) if self.program.role(item) == Role::Advances);
         let args = match args {
             [receiver, rest @ ..] if advances => {
@@ -77,23 +77,40 @@ impl Evaluator<'_> {
             }
             _ => self.eval_all(args)?,
         };
-        match &*function {
-            Callable::Function(instance) => self.call_at(instance.clone(), args, Some(node)),
-            _ => self.call(&Value::Callable(function), args),
-        }
+        self.call_from(&function, args, Some(node))
     }
 
-    pub(super) fn callable(&mut self, value: &Value) -> Result<Rc<Callable>> {
-        match value {
-            Value::Callable(callable) => Ok(callable.clone()),
-            Value::Ref(_, place) => self.read(place).and_then(|target| self.callable(&target)),
-            other => Err(self.misuse(other)),
+    /// Whether a call changes nothing that the function has captured.
+    pub(super) fn is_pure(&mut self, function: &Value) -> Result<bool> {
+        match function {
+            Value::Ref(_, place) => self.read(place).and_then(|target| self.is_pure(&target)),
+            _ => Ok(!function.contains(&|part| {
+                matches!(part, Value::Callable(it) if matches!(&**it, Callable::Closure(closure, _) if !closure.pure))
+            })),
         }
     }
 
     pub(super) fn call(&mut self, function: &Value, args: Vec<Value>) -> Result<Value> {
-        match &*self.callable(function)? {
-            Callable::Function(instance) => self.call_function(instance.clone(), args),
+        self.call_from(function, args, None)
+    }
+
+    /// Calls the one at this position among the choices from `first` on.
+    fn call_chosen(&mut self, (position, choices): (&Expr, &[Value]), first: usize, args: &[Value]) -> Result<Value> {
+        let is_it = if first + 1 < choices.len() { position.equals(tag(first)) } else { Expr::TRUE };
+        let others = |this: &mut Self| this.call_chosen((position, choices), first + 1, args);
+        self.branch(is_it, |this| this.call(&choices[first], args.to_vec()), others)
+    }
+
+    /// `call` is the expression, if the function is called by one of its own.
+    fn call_from(&mut self, function: &Value, args: Vec<Value>, call: Option<&Node>) -> Result<Value> {
+        let callable = match function {
+            Value::Callable(callable) => callable,
+            Value::Ref(_, place) => return self.read(place).and_then(|target| self.call(&target, args)),
+            Value::Enum(position, choices) => return self.call_chosen((position, choices), 0, &args),
+            other => return Err(self.misuse(other)),
+        };
+        match &**callable {
+            Callable::Function(instance) => self.call_at(instance.clone(), args, call),
             Callable::Constructor(variant) => Ok(Value::compound(*variant, args)),
             Callable::Closure(closure, frame) => {
                 // The hints of a loop are not for the loops in its iterator's closures.
@@ -120,7 +137,6 @@ impl Evaluator<'_> {
         self.call_at(instance, args, None)
     }
 
-    /// `call` is the expression, if the function is called by one of its own.
     fn call_at(&mut self, instance: Instance, args: Vec<Value>, call: Option<&Node>) -> Result<Value> {
         let instance = self.program.resolve(instance).map_err(|reason| self.unsupported(reason))?;
         let role = self.program.role(instance.item);

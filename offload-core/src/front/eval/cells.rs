@@ -8,7 +8,7 @@ use super::memory::Layout;
 use super::value::{CellId, Place, Value, Window, zero};
 use super::{Evaluator, Result, Variable};
 use crate::front::types::Mutability;
-use crate::ir::{Expr, Stmt};
+use crate::ir::Expr;
 
 pub struct Cell {
     pub value: Value,
@@ -61,7 +61,10 @@ impl Evaluator<'_> {
     /// Emits into the block at that depth, just before the construct that is open in it.
     pub(super) fn at_depth<T>(&mut self, depth: usize, work: impl FnOnce(&mut Self) -> T) -> T {
         let inner = self.builder.open.split_off(depth + 1);
+        // The open construct may have changed what is read before it.
+        let reads = self.builder.open[depth].reads.clone();
         let result = work(self);
+        self.builder.open[depth].reads = reads;
         self.builder.open.extend(inner);
         result
     }
@@ -122,7 +125,7 @@ impl Evaluator<'_> {
         let new = self.settle(&new, depth)?;
         let (name, origin) = (self.cells[cell.0].name.clone(), self.origin());
         let (mut changed, mut relied) = (grows(&old, &new), false);
-        let builder = &mut self.builder;
+        let (builder, mut assigned) = (&mut self.builder, Vec::new());
         let merged = old.merge(&new, &mut |old, new| {
             let Some(new) = new else { return old.cloned().unwrap_or(Expr::FALSE) };
             let var = old.and_then(|old| builder.as_mutable(old));
@@ -133,9 +136,10 @@ impl Evaluator<'_> {
             }
             changed |= var.is_none();
             let var = var.unwrap_or_else(|| builder.mutable(&name, old.cloned().unwrap_or(zero(new.ty())), depth));
-            builder.push(Stmt::Assign(var, new.clone(), origin));
+            assigned.push((var, new.clone()));
             var.into()
         });
+        self.builder.assign(assigned, origin);
         self.replace(cell, path, merged.ok_or_else(|| self.unsupported(DIFFERENT_TARGETS))?)?;
         if changed {
             self.invalidate(cell, depth);
@@ -152,6 +156,8 @@ impl Evaluator<'_> {
         (a, b): (&Value, &Value),
         mut join: impl FnMut(&mut Self, Option<&Expr>, Option<&Expr>) -> Expr,
     ) -> Result<Value> {
+        let choices = a.as_choices(b);
+        let (a, b) = choices.as_ref().map_or((a, b), |(a, b)| (a, b));
         a.merge(b, &mut |a, b| join(self, a, b)).ok_or_else(|| self.unsupported(DIFFERENT_TARGETS))
     }
 

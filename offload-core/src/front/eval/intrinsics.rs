@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use super::bounds::distance;
 use super::loops::Range;
-use super::value::{Callable, Place, Value, Window, usize};
+use super::value::{Place, Value, Window, usize};
 use super::{Evaluator, Result};
 use crate::front::program::Intrinsic;
 use crate::front::tree::Message;
@@ -63,9 +63,9 @@ impl Evaluator<'_> {
             }
             Intrinsic::IsPure => {
                 let lends = ty.contains(&|it| it.head() == Some(Head::Ref(Mutability::Unique)));
-                let changes = matches!(&*self.callable(arg(0))?, Callable::Closure(closure, _) if !closure.pure);
-                Expr::int(Ty::Bool, (!lends && !changes).into())
+                Expr::int(Ty::Bool, (!lends && self.is_pure(arg(0))?).into())
             }
+            Intrinsic::IsInteger => Expr::int(Ty::Bool, ty.peeled().prim().is_some_and(Prim::is_int).into()),
             Intrinsic::IsConstant => Expr::int(Ty::Bool, arg(0).is_constant().into()),
             Intrinsic::SizeOf => match ty.prim().and(self.program.size_of(&ty)) {
                 Some(bytes) => usize(bytes),
@@ -91,7 +91,9 @@ impl Evaluator<'_> {
             (Intrinsic::Unary(op), [a], _) => Expr::unary(op, a.clone()),
             (Intrinsic::Binary(op), [a, b], _) if a.ty() == b.ty() => a.op(op, b),
             (Intrinsic::Fma, [a, b, c], _) => Expr::Fma(Box::new([a.clone(), b.clone(), c.clone()])),
-            (Intrinsic::Bitcast, [a], Some(ty)) if a.ty().bits() == ty.bits() => a.clone().bitcast(ty),
+            (Intrinsic::Bitcast, [a], Some(ty)) if instance.args[0].prim().is_some() && a.ty().bits() == ty.bits() => {
+                a.clone().bitcast(ty)
+            }
             (Intrinsic::Distance, [start, end], _) if start.ty().bits() <= 64 => distance(start.clone(), end.clone()),
             (Intrinsic::Difference, [end, start], _) => self.difference(end.clone(), start.clone()),
             (Intrinsic::Math, [a, ..], _) => {

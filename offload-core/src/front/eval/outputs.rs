@@ -5,10 +5,10 @@ use std::collections::HashMap;
 use super::builder::Definition;
 use super::inputs::HostPlace;
 use super::memory::{Home, Layout};
-use super::value::{Place, Value, usize, zero};
+use super::value::{Place, Value, Window, usize, zero};
 use super::{Evaluator, Result};
 use crate::front::boundary::{Route, Shape, Source, Step};
-use crate::front::program::{Field, Structure};
+use crate::front::program::{Field, Ownership, Structure};
 use crate::front::types::{Head, Type};
 use crate::ir::{ArrayId, Expr, Stmt};
 
@@ -83,9 +83,20 @@ impl<'b> Evaluator<'b> {
                 Ok(Shape::Choice(self.output(tag), shapes))
             }
             (Value::Array(memory), _) => self.export_memory(memory, None, outputs),
-            (Value::Vector(memory, len), _) if self.program.is_library_type(ty, "Vec") => {
+            (Value::Vector(memory, len), _) => {
                 let len = self.output(len);
-                self.export_memory(memory, Some(len), outputs)
+                let vec = self.export_memory(memory, Some(len), outputs)?;
+                let is_vec = self.program.is_library_type(ty, "Vec");
+                Ok(if is_vec { vec } else { Shape::Collected("::offload_rt::Buffer::<_>".into(), Box::new(vec)) })
+            }
+            (Value::Ref(_, place), Structure::Pointer(Ownership::Owned)) if matches!(**place, Place::Slice(_)) => {
+                let Window { of, len, .. } = self.window(place)?;
+                let vec = self.export(
+                    &Value::Vector(of, len),
+                    &self.program.library_type("Vec", [ty.arg(0).arg(0)]),
+                    outputs,
+                )?;
+                Ok(Shape::Collected("::std::boxed::Box::<[_]>".into(), Box::new(vec)))
             }
             (Value::Opaque(_), _) => Err(self.misuse(value)),
             _ => {
@@ -130,7 +141,7 @@ impl<'b> Evaluator<'b> {
                 let column = Source::Column(outputs.buffer(Backing::Column(*array)));
                 Ok(Shape::Scalar(self.memory.leaves[array.0 as usize].prim, column))
             }
-            Layout::Sequence(sequence) if sequence.lens.is_none() => {
+            Layout::Sequence(sequence) if sequence.lens.is_none() && !self.program.is_library_type(ty, "Buffer") => {
                 let (room, element) = (self.room(sequence.room), self.rebuild(&sequence.element, &ty.arg(0), outputs)?);
                 let len = (ty.head() != Some(Head::Array)).then(|| Source::Known(room.clone()));
                 Ok(Shape::Sequence { len, room, element: Box::new(element) })

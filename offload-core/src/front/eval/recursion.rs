@@ -81,6 +81,7 @@ impl Evaluator<'_> {
             let label = self.builder.region.new_label();
             self.recursions[position].calls.insert(label);
             self.builder.push(Stmt::Scope(label, block.stmts));
+            self.builder.forget(|_| true);
             self.latest_result(result)
         }))
     }

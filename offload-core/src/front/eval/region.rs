@@ -7,6 +7,7 @@ use super::outputs::Outputs;
 use super::value::{Place, Value};
 use super::{Evaluator, Result, Stop};
 use crate::front::boundary::{Loops, Lowered, Shape, Unsupported};
+use crate::front::idioms;
 use crate::front::program::Program;
 use crate::front::tree::{Body, LocalId, Node, Statement, TargetId, TypeId};
 use crate::front::types::{Head, Type};
@@ -136,6 +137,7 @@ impl Evaluator<'_> {
         self.builder.region.body = prune(self.with_allocations(body), &self.builder.region.outputs);
         self.builder.begin(None);
         let buffers = self.place_arrays(&mut outputs)?;
+        idioms::run(&mut self.builder.region);
         let has_loop = visit::any(&self.builder.region.body, &Stmt::is_loop);
         let mut lowered = Lowered {
             region: std::mem::take(&mut self.builder.region),

@@ -15,7 +15,8 @@ pub enum Value {
     Scalar(Expr),
     /// A tuple, a struct or a short array.
     Fields(Rc<Vec<Value>>),
-    /// The variant's position, and the fields of each variant. One that it cannot be is `Unset`.
+    /// The variant's position, and the fields of each variant. One that it cannot be is `Unset`. A function pointer
+    /// that is chosen at run time has a `Callable` for each variant.
     Enum(Expr, Vec<Value>),
     Ref(Mutability, Rc<Place>),
     /// An array that lives in memory.
@@ -171,6 +172,18 @@ impl Value {
             (Value::Opaque(a), Value::Opaque(b)) if Rc::ptr_eq(a, b) => self.clone(),
             _ => return None,
         })
+    }
+
+    /// For two functions or choices of them: each as a choice among those of both.
+    pub fn as_choices(&self, other: &Value) -> Option<(Value, Value)> {
+        let choice = |value: &Value| match value {
+            Value::Callable(_) => Some((tag(0), vec![value.clone()])),
+            Value::Enum(tag, all) if matches!(all[..], [Value::Callable(_), ..]) => Some((tag.clone(), all.clone())),
+            _ => None,
+        };
+        let ((a, first), (b, second)) = choice(self).zip(choice(other)).filter(|_| !self.is_same(other))?;
+        let later = [vec![Value::Unset; first.len()], second].concat();
+        Some((Value::Enum(a, first.clone()), Value::Enum(b + tag(first.len()), later)))
     }
 
     /// Whether the two are the same in every respect.

@@ -31,7 +31,7 @@ impl Evaluator<'_> {
         Ok(())
     }
 
-    /// Sets the length of a `Vec`, which grows by at most `growth` elements that the caller writes.
+    /// Sets the length of a `Vec` to `len + growth`. It gets no longer but for `growth` elements that the caller writes.
     pub(super) fn resize(&mut self, vector: &Value, len: &Value, growth: &Value) -> Result<Value> {
         let (place, len, growth) = (self.target(vector)?, self.scalar(len)?, self.scalar(growth)?);
         let Place::Cell(..) = place else {
@@ -42,6 +42,7 @@ impl Evaluator<'_> {
             let repetitions = self.depth_of_vector(&memory).and_then(|depth| self.repetitions(depth));
             self.reserve(&memory, repetitions.zip(self.upper_bound(&growth)).map(|(times, each)| times * each))?;
         }
+        let len = self.builder.offset(len, growth);
         self.write(&place, Value::Vector(memory, len)).map(|()| Value::unit())
     }
 

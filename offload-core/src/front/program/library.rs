@@ -29,7 +29,7 @@ const PATHS: &[(&str, &str)] = &[
          Rev Skip=Stride StepBy=Stride Sum Take Zip empty from_fn=iter_from_fn once repeat repeat_n repeat_with successors zip",
     ),
     ("std::marker", "PhantomData"),
-    ("std::mem", "replace size_of swap take"),
+    ("std::mem", "replace size_of swap take transmute=bitcast"),
     ("std::num", "Wrapping"),
     (
         "std::ops",

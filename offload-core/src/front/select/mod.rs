@@ -335,7 +335,9 @@ impl Selector<'_> {
         if !reasons.is_empty() {
             self.reasons.insert(statement, reasons.clone());
         }
-        let is_own = plain::loop_of(statement).is_some() || warnings.is_empty();
+        let branches =
+            matches!(statement, Stmt::Expr(Expr::If(_) | Expr::Match(_) | Expr::Block(_) | Expr::Unsafe(_), _));
+        let is_own = !branches || warnings.is_empty();
         if self.regions.len() == before && !reasons.is_empty() && is_own { reasons } else { warnings }
     }
 

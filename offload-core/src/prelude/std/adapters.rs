@@ -25,6 +25,10 @@ impl<I, F, B> Iterator for Map<I, F, B> {
         (self.change)(self.inner.at(k))
     }
 
+    fn narrow(&mut self, start: usize, len: usize) {
+        I::narrow(&mut self.inner, start, len);
+    }
+
     fn next(&mut self) -> Option<B> {
         I::next(&mut self.inner).map(self.change)
     }
@@ -48,7 +52,11 @@ impl<I, F, B> Iterator for FilterMap<I, F, B> {
     type Item = B;
 
     fn next(&mut self) -> Option<B> {
-        (&mut self.inner).find_map(self.change)
+        loop {
+            if let Some(item) = (self.change)(I::next(&mut self.inner)?) {
+                return Some(item);
+            }
+        }
     }
 
     fn run(self, backwards: bool, body: impl FnMut(B)) {
@@ -119,6 +127,11 @@ impl<I> Iterator for Enumerate<I> {
         (self.first + k, self.inner.at(k))
     }
 
+    fn narrow(&mut self, start: usize, len: usize) {
+        I::narrow(&mut self.inner, start, len);
+        self.first += start;
+    }
+
     fn next(&mut self) -> Option<Self::Item> {
         let item = I::next(&mut self.inner)?;
         Some((replace(&mut self.first, self.first + 1), item))
@@ -159,6 +172,11 @@ impl<A, B> Iterator for Zip<A, B> {
 
     fn at(&self, k: usize) -> Self::Item {
         (self.a.at(k), self.b.at(k))
+    }
+
+    fn narrow(&mut self, start: usize, len: usize) {
+        A::narrow(&mut self.a, start, len);
+        B::narrow(&mut self.b, start, len);
     }
 
     fn next(&mut self) -> Option<Self::Item> {
@@ -238,6 +256,10 @@ impl<I> Iterator for Rev<I> {
         self.inner.at(self.inner.size() - 1 - k)
     }
 
+    fn narrow(&mut self, start: usize, len: usize) {
+        I::narrow(&mut self.inner, self.inner.size() - start - len, len);
+    }
+
     fn next(&mut self) -> Option<Self::Item> {
         I::next_back(&mut self.inner)
     }
@@ -278,6 +300,12 @@ impl<I> Iterator for Stride<I> {
         self.inner.at(self.skipped + k * self.step)
     }
 
+    fn narrow(&mut self, start: usize, len: usize) {
+        let start = lesser(self.skipped + start * self.step, self.inner.size());
+        I::narrow(&mut self.inner, start, lesser(len * self.step, self.inner.size() - start));
+        self.skipped = 0;
+    }
+
     fn next(&mut self) -> Option<Self::Item> {
         I::nth(&mut self.inner, replace(&mut self.skipped, self.step - 1))
     }
@@ -313,6 +341,11 @@ impl<I> Iterator for Take<I> {
 
     fn at(&self, k: usize) -> Self::Item {
         self.inner.at(k)
+    }
+
+    fn narrow(&mut self, start: usize, len: usize) {
+        I::narrow(&mut self.inner, start, len);
+        self.left = len;
     }
 
     fn next(&mut self) -> Option<Self::Item> {

@@ -47,10 +47,10 @@ impl Ordering {
 }
 
 fn ordering(less: bool, greater: bool) -> Ordering {
-    if less {
-        Ordering::Less
-    } else if greater {
+    if greater {
         Ordering::Greater
+    } else if less {
+        Ordering::Less
     } else {
         Ordering::Equal
     }

@@ -32,8 +32,8 @@ fn check_range(start: usize, end: usize, len: usize);
 pub fn array_from_fn<T, const N: usize, F: FnMut(usize) -> T>(element: F) -> [T; N];
 /// A `Vec` whose elements the caller writes.
 fn allocate<T>(len: usize) -> Vec<T>;
-/// The new length is greater by `growth` at most. The caller writes the new elements.
-fn set_len<T>(vector: &mut Vec<T>, len: usize, growth: usize);
+/// Keeps the first `len` elements, and adds the next `growth` ones, which the caller writes.
+fn set_len<V>(vector: &mut V, len: usize, growth: usize);
 fn boxed<T>(value: T) -> Box<T>;
 /// The same value under another type.
 fn same<T, U>(value: T) -> U;
@@ -41,6 +41,8 @@ fn bitcast<T, U>(value: T) -> U;
 
 /// Whether a call changes nothing, so that it may be left out or come at another time.
 fn is_pure<F>(function: F) -> bool;
+/// Whether the type is an integer, or a reference to one.
+fn is_integer<T>() -> bool;
 /// Whether the value is known at build time.
 fn is_constant<T>(value: T) -> bool;
 pub fn size_of<T>() -> usize;

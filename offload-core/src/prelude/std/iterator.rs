@@ -221,16 +221,27 @@ pub trait Iterator {
         total
     }
 
-    fn reduce<F: FnMut(Self::Item, Self::Item) -> Self::Item>(self, step: F) -> Option<Self::Item> {
+    /// The first item, updated with each of the others.
+    #[doc(hidden)]
+    fn accumulate(self, update: impl FnMut(&mut Self::Item, Self::Item)) -> Option<Self::Item> {
         if !self.is_indexed() {
-            return self.fold(None, |total, item| Some(total.map_or(item, |total| step(total, item))));
+            let mut total: Option<Self::Item> = None;
+            self.drive(|item| match &mut total {
+                Some(total) => update(total, item),
+                None => total = Some(item),
+            });
+            return total;
         }
         if self.size() == 0 {
             return None;
         }
         let mut total = self.at(0);
-        count(1, self.size(), false, |k| total = step(total, self.at(k)));
+        count(1, self.size(), false, |k| update(&mut total, self.at(k)));
         Some(total)
+    }
+
+    fn reduce<F: FnMut(Self::Item, Self::Item) -> Self::Item>(self, step: F) -> Option<Self::Item> {
+        self.accumulate(|total, item| *total = step(*total, item))
     }
 
     fn sum<S: Sum<Self::Item>>(self) -> S {
@@ -250,19 +261,27 @@ pub trait Iterator {
     }
 
     fn min(self) -> Option<Self::Item> {
-        self.reduce(lesser)
+        if is_integer::<Self::Item>() { extreme(self, false) } else { self.min_by(<Self::Item as Ord>::cmp) }
     }
 
     fn max(self) -> Option<Self::Item> {
-        self.reduce(greater)
+        if is_integer::<Self::Item>() { extreme(self, true) } else { self.max_by(<Self::Item as Ord>::cmp) }
     }
 
     fn min_by<F: FnMut(&Self::Item, &Self::Item) -> Ordering>(self, compare: F) -> Option<Self::Item> {
-        self.reduce(|best, item| min_by(best, item, compare))
+        self.accumulate(|best, item| {
+            if compare(best, &item).is_gt() {
+                *best = item;
+            }
+        })
     }
 
     fn max_by<F: FnMut(&Self::Item, &Self::Item) -> Ordering>(self, compare: F) -> Option<Self::Item> {
-        self.reduce(|best, item| max_by(best, item, compare))
+        self.accumulate(|best, item| {
+            if compare(best, &item).is_le() {
+                *best = item;
+            }
+        })
     }
 
     fn min_by_key<B, F: FnMut(&Self::Item) -> B>(self, key: F) -> Option<Self::Item> {
@@ -362,6 +381,41 @@ fn run_plainly<I, F>(mut items: I, backwards: bool, body: F) {
     while let Some(item) = if backwards { I::next_back(&mut items) } else { I::next(&mut items) } {
         body(item);
     }
+}
+
+/// An integer, or a reference to one.
+trait Whole {
+    type Value;
+    #[doc(hidden)]
+    fn whole(value: Self::Value) -> Self;
+}
+
+impl<T: Integer> Whole for T {
+    type Value = T;
+    fn whole(value: T) -> T {
+        value
+    }
+}
+
+impl<T: Whole> Whole for &T {
+    type Value = <T as Whole>::Value;
+    fn whole(value: Self::Value) -> &T {
+        &T::whole(value)
+    }
+}
+
+impl<T: Whole> Whole for &mut T {
+    type Value = <T as Whole>::Value;
+    fn whole(_: Self::Value) -> &mut T {
+        compile_error!("a kernel cannot pick the least or greatest of `&mut` integers")
+    }
+}
+
+/// The least or the greatest of integers, which needs no first item to start from.
+fn extreme<I: Iterator<Item = T>, T>(items: I, greatest: bool) -> Option<T> {
+    let (mut best, mut any) = (if greatest { <T as Whole>::Value::MIN } else { <T as Whole>::Value::MAX }, false);
+    items.drive(|item| (best, any) = (if greatest { greater(best, item + 0) } else { lesser(best, item + 0) }, true));
+    (if items.is_indexed() { items.size() > 0 } else { any }).then_some(T::whole(best))
 }
 
 /// What `?` works on.

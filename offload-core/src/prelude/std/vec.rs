@@ -24,9 +24,23 @@ impl<T> Vec<T> {
         allocate(0)
     }
 
-    pub fn reserve(&mut self, _: usize) {}
-
     pub fn len(&self) -> usize;
+
+    pub fn into_boxed_slice(self) -> Box<[T]> {
+        same(self.as_slice())
+    }
+}
+
+impl<T> Buffer<T> {
+    pub fn len(&self) -> usize;
+}
+
+trait Growable<T> {}
+impl<T> Growable<T> for Vec<T> {}
+impl<T> Growable<T> for Buffer<T> {}
+
+impl<T, V: Growable<T>> V {
+    pub fn reserve(&mut self, _: usize) {}
 
     pub fn is_empty(&self) -> bool {
         self.len() == 0
@@ -40,15 +54,14 @@ impl<T> Vec<T> {
         self
     }
 
-    /// The new elements, for the caller to write.
-    fn grow(&mut self, growth: usize) -> &mut [T] {
+    fn grow(&mut self, growth: usize, write: impl FnOnce(&mut [T])) {
         let len = self.len();
-        set_len(self, len + growth, growth);
-        window(self, len, growth)
+        write(window(self, len, growth));
+        set_len(self, len, growth);
     }
 
     pub fn push(&mut self, value: T) {
-        *element_mut(self.grow(1), 0) = value;
+        self.grow(1, |new| *element_mut(new, 0) = value);
     }
 
     pub fn pop(&mut self) -> Option<T> {
@@ -67,27 +80,11 @@ impl<T> Vec<T> {
 
     pub fn resize(&mut self, len: usize, value: T) {
         self.truncate(len);
-        self.grow(len - self.len()).fill(value);
+        self.grow(len - self.len(), |new| new.fill(value));
     }
 
     pub fn extend_from_slice(&mut self, values: &[T]) {
-        self.grow(values.len()).clone_from_slice(values);
-    }
-}
-
-impl<T> Buffer<T> {
-    pub fn len(&self) -> usize;
-
-    pub fn is_empty(&self) -> bool {
-        self.len() == 0
-    }
-
-    pub fn as_slice(&self) -> &[T] {
-        self
-    }
-
-    pub fn as_mut_slice(&mut self) -> &mut [T] {
-        self
+        self.grow(values.len(), |new| new.clone_from_slice(values));
     }
 }
 
@@ -121,6 +118,12 @@ impl<T, const N: usize> From<[T; N]> for Vec<T> {
     }
 }
 
+impl<T> From<Vec<T>> for Buffer<T> {
+    fn from(vector: Vec<T>) -> Buffer<T> {
+        same(vector)
+    }
+}
+
 pub trait FromIterator<A> {
     fn from_iter<I: IntoIterator<Item = A>>(items: I) -> Self;
 }
@@ -139,6 +142,18 @@ impl<T> FromIterator<T> for Vec<T> {
     }
 }
 
+impl<T> FromIterator<T> for Buffer<T> {
+    fn from_iter<I>(items: I) -> Buffer<T> {
+        same(Vec::<T>::from_iter(items))
+    }
+}
+
+impl<T> FromIterator<T> for Box<[T]> {
+    fn from_iter<I>(items: I) -> Box<[T]> {
+        Vec::<T>::from_iter(items).into_boxed_slice()
+    }
+}
+
 fn write_all<T, I>(slice: &[T], mut items: I) {
     count(0, slice.len(), false, |k| *element_mut(slice, k) = items.at(k));
 }
@@ -150,7 +165,11 @@ pub trait Extend<A> {
 impl<T> Extend<T> for Vec<T> {
     fn extend<I>(&mut self, items: I) {
         let items = items.into_iter();
-        if items.is_indexed() { write_all(self.grow(items.size()), items) } else { items.drive(|item| self.push(item)) }
+        if items.is_indexed() {
+            self.grow(items.size(), |new| write_all(new, items))
+        } else {
+            items.drive(|item| self.push(item))
+        }
     }
 }
 

@@ -1,0 +1,202 @@
+//! Gives a search for the best item a variable for its key: `if a[i] > a[best] { best = i }` becomes
+//! `if a[i] > key { key = a[i]; best = i }`. The same goes for `max_by` and its kin, whatever they compare.
+
+use std::collections::HashMap;
+
+use crate::ir::visit::{self, Effects};
+use crate::ir::{BinOp, Block, Check, Expr, For, Operators, Region, Stmt, UnOp, Var};
+
+/// The most nodes of an expression that is looked into.
+const MAX_SIZE: usize = 400;
+
+/// Rewrites the loop if it is such a search, and gives the statements that must come before it.
+pub fn carry_key(region: &mut Region, counted: &mut For) -> Option<Block> {
+    let is_update = |stmt: &Stmt| matches!(stmt, Stmt::If(_, yes, no) if no.is_empty() && yes.iter().all(is_scalar));
+    let positions: Vec<_> = (0..counted.body.len()).filter(|&at| is_update(&counted.body[at])).collect();
+    positions.into_iter().find_map(|at| Search::new(&counted.body, counted.var, at)?.rewrite(region, counted, at))
+}
+
+fn is_scalar(stmt: &Stmt) -> bool {
+    matches!(stmt, Stmt::Let(..) | Stmt::Assign(..))
+}
+
+struct Search {
+    effects: Effects,
+    counter: Var,
+    /// The body's variables, in terms of what an iteration starts with.
+    values: HashMap<Var, Expr>,
+    /// What each variable that describes the best item is for the current item.
+    current: HashMap<Var, Expr>,
+}
+
+impl Search {
+    /// The statement at that position is the update.
+    fn new(body: &[Stmt], counter: Var, at: usize) -> Option<Search> {
+        let (before, update) = (&body[..at], body[at].blocks()[0]);
+        let (effects, best) = (Effects::of(body), Effects::of(update).assigned);
+        let is_assigned_elsewhere = |stmt: &Stmt| matches!(stmt, Stmt::Assign(var, ..) if best.contains(var));
+        let is_own =
+            !visit::any(before, &is_assigned_elsewhere) && !visit::any(&body[at + 1..], &is_assigned_elsewhere);
+        (is_own && best.is_disjoint(&effects.declared) && visit::escape(before).is_none()).then_some(())?;
+        let mut search = Search { effects, counter, values: HashMap::new(), current: HashMap::new() };
+        for stmt in before.iter().chain(update) {
+            match stmt {
+                Stmt::Let(var, value) if !search.effects.assigned.contains(var) => {
+                    let changes = |part: &Expr| match part {
+                        Expr::Var(var) => {
+                            search.effects.assigned.contains(var)
+                                && (!best.contains(var) || search.current.contains_key(var))
+                        }
+                        Expr::Load(access) => search.effects.stored.contains(&access.array),
+                        _ => false,
+                    };
+                    let (expanded, mut size) = (search.expand(value), 0);
+                    expanded.visit(&mut |_| size += 1);
+                    if size < MAX_SIZE && !value.any(&changes) {
+                        search.values.insert(*var, expanded);
+                    }
+                }
+                Stmt::Assign(var, value, _) if best.contains(var) => {
+                    search.current.insert(*var, search.expand(value)).is_none().then_some(())?;
+                }
+                _ => {}
+            }
+        }
+        Some(search)
+    }
+
+    fn expand(&self, expr: &Expr) -> Expr {
+        expr.substitute(&self.values)
+    }
+
+    fn is_about_best(&self, expr: &Expr) -> bool {
+        expr.uses(&|var| self.current.contains_key(&var))
+    }
+
+    /// The same about the current item, for an expression of nothing but the best item and what the loop leaves alone.
+    fn twin(&self, expr: &Expr) -> Option<Expr> {
+        let varies = |part: &Expr| match part {
+            Expr::Var(var) if self.current.contains_key(var) => false,
+            Expr::Var(var) => {
+                *var == self.counter || self.effects.declared.contains(var) || self.effects.assigned.contains(var)
+            }
+            Expr::Load(access) => {
+                self.effects.stored.contains(&access.array) || self.effects.allocated.contains(&access.array)
+            }
+            _ => false,
+        };
+        (!expr.any(&varies)).then(|| expr.substitute(&self.current)).filter(|twin| !self.is_about_best(twin))
+    }
+
+    fn rewrite(&self, region: &mut Region, counted: &mut For, at: usize) -> Option<Block> {
+        // What is checked of every item need only be checked of the best one before the first iteration.
+        let checks =
+            counted.body[..at].iter().filter_map(|stmt| if let Stmt::Check(check) = stmt { Some(check) } else { None });
+        let facts: Vec<_> = checks.flat_map(|check| terms(&self.expand(&check.cond))).collect();
+        let (mut body, mut first) = (counted.body.clone(), Vec::new());
+        for stmt in &mut body[..at] {
+            let Stmt::Check(check) = stmt else { continue };
+            let (about_best, others): (Vec<_>, Vec<_>) =
+                terms(&self.expand(&check.cond)).into_iter().partition(|it| self.is_about_best(it));
+            if !about_best.is_empty() {
+                about_best.iter().all(|term| self.twin(term).is_some_and(|twin| facts.contains(&twin))).then_some(())?;
+                let args = check.args.iter().map(|arg| Some(self.expand(arg)).filter(|arg| self.twin(arg).is_some()));
+                first.push(Stmt::Check(Check { cond: all(about_best), args: args.collect::<Option<_>>()?, ..*check }));
+                check.cond = all(others);
+            }
+        }
+
+        let Stmt::If(cond, update, _) = &mut body[at] else { return None };
+        let (about_best, others): (Vec<_>, Vec<_>) =
+            essential(&self.expand(cond)).into_iter().partition(|it| self.is_about_best(it));
+        let [test] = &about_best[..] else { return None };
+        let (op, sides) = comparison(test, &facts)?;
+        let side = usize::from(!self.is_about_best(&sides[0]));
+        (self.twin(&sides[side])? == sides[1 - side]).then_some(())?;
+        let mut before = Vec::new();
+        let mut compared = sides.clone();
+        compared[1 - side] = region.bind(&mut before, sides[1 - side].clone());
+        let key = match sides[side] {
+            Expr::Var(_)
+                if first.is_empty() && cond_is(test, op) && terms(&self.expand(cond)).len() == others.len() + 1 =>
+            {
+                return None;
+            }
+            Expr::Var(key) => key,
+            ref derived => {
+                let key = region.new_var("", derived.ty());
+                first.push(Stmt::set(key, derived.clone()));
+                update.push(Stmt::set(key, compared[1 - side].clone()));
+                key
+            }
+        };
+        for stmt in update {
+            if let Stmt::Assign(var, value, _) = stmt
+                && *var == key
+            {
+                *value = compared[1 - side].clone();
+            }
+        }
+        compared[side] = key.into();
+        let [a, b] = compared;
+        *cond = all(others) & a.op(op, b);
+        body.splice(at..at, before);
+        body.retain(|stmt| !matches!(stmt, Stmt::Check(check) if check.cond == Expr::TRUE));
+        counted.body = body;
+        let runs = (&counted.start).op(if counted.inclusive { BinOp::Le } else { BinOp::Lt }, &counted.end);
+        let declaration = (!self.current.contains_key(&key)).then(|| Stmt::Let(key, Expr::Const(key.ty, 0)));
+        Some(declaration.into_iter().chain([Stmt::when(runs, first)]).collect())
+    }
+}
+
+fn cond_is(test: &Expr, wanted: BinOp) -> bool {
+    matches!(test, Expr::Binary(op, _) if *op == wanted)
+}
+
+fn all(terms: Vec<Expr>) -> Expr {
+    terms.into_iter().fold(Expr::TRUE, |all, term| all & term)
+}
+
+/// Conditions that all hold just when this one does.
+fn terms(cond: &Expr) -> Vec<Expr> {
+    match cond {
+        Expr::Binary(BinOp::And, sides) => sides.iter().flat_map(terms).collect(),
+        Expr::Unary(UnOp::Not, inner) => match &**inner {
+            Expr::Binary(BinOp::Or, sides) => sides.iter().flat_map(|side| terms(&!side)).collect(),
+            Expr::Binary(BinOp::And, _) => vec![!all(essential(inner))],
+            _ => vec![cond.clone()],
+        },
+        _ => vec![cond.clone()],
+    }
+}
+
+fn is_a_number(value: &Expr) -> Expr {
+    !Expr::Binary(BinOp::Ne, Box::new([value.clone(), value.clone()]))
+}
+
+/// The [`terms`] without those that a strict comparison among them implies.
+fn essential(cond: &Expr) -> Vec<Expr> {
+    let mut terms = terms(cond);
+    for term in terms.clone() {
+        if let Expr::Binary(op @ (BinOp::Lt | BinOp::Gt), sides) = term {
+            let opposite = Expr::Binary(if op == BinOp::Lt { BinOp::Gt } else { BinOp::Lt }, sides.clone());
+            let implied = [!opposite, is_a_number(&sides[0]), is_a_number(&sides[1])];
+            terms.retain(|term| !implied.contains(term));
+        }
+    }
+    terms
+}
+
+/// A test as an ordering of two values. That of floats can only be turned round if neither is NaN.
+fn comparison(test: &Expr, facts: &[Expr]) -> Option<(BinOp, [Expr; 2])> {
+    let pairs = [(BinOp::Lt, BinOp::Ge), (BinOp::Le, BinOp::Gt), (BinOp::Gt, BinOp::Le), (BinOp::Ge, BinOp::Lt)];
+    match test {
+        Expr::Binary(op, sides) if pairs.iter().any(|pair| pair.0 == *op) => Some((*op, (**sides).clone())),
+        Expr::Unary(UnOp::Not, inner) => {
+            let (op, sides) = comparison(inner, facts)?;
+            let is_ordered = sides.iter().all(|side| !side.ty().is_float() || facts.contains(&is_a_number(side)));
+            Some((pairs.into_iter().find(|pair| pair.0 == op && is_ordered)?.1, sides))
+        }
+        _ => None,
+    }
+}

@@ -1,0 +1,109 @@
+//! Lets the iterations of a search run in parallel: of a loop that changes nothing until it ends early.
+//!
+//! A copy of the body without effects finds the first iteration that would leave the loop or panic, and then only that
+//! iteration is run. The copy takes ever larger blocks of the range, so it does not go far beyond an early find.
+
+use std::collections::HashMap;
+
+use crate::ir::visit::{self, Effects};
+use crate::ir::{BinOp, Block, Expr, For, Hints, Label, Operators, Order, Region, Stmt, Ty};
+
+/// The iterations of the first block, how many times longer each next one is, and where that stops.
+const FIRST_BLOCK: i64 = 1 << 13;
+const GROWTH: i64 = 4;
+const LARGEST_BLOCK: i64 = 1 << 28;
+
+/// Rewrites the searches that no other loop encloses.
+pub fn run(region: &mut Region, block: Block) -> Block {
+    let mut out = Vec::new();
+    for mut stmt in block {
+        match &stmt {
+            Stmt::For(counted) if add_search(region, counted, &mut out) => continue,
+            Stmt::For(_) | Stmt::Loop(..) => {}
+            _ => stmt.blocks_mut().into_iter().for_each(|inner| *inner = run(region, std::mem::take(inner))),
+        }
+        out.push(stmt);
+    }
+    out
+}
+
+/// Appends the parallel form of the loop, if it is a search.
+fn add_search(region: &mut Region, counted: &For, out: &mut Block) -> bool {
+    let is_short = counted.trips().is_some_and(|trips| trips < 64);
+    if is_short || counted.hints.order == Some(Order::Sequential) || visit::escape(&counted.body).is_none() {
+        return false;
+    }
+    let number = |value: i64| Expr::int(Ty::U64, value.into());
+    let (none, start) = (number(-1), counted.start.clone());
+    let (found, k) = (region.new_var("", Ty::U64), region.new_var("", Ty::U64));
+    let (iteration, end) = (region.new_label(), region.new_label());
+    let report = [Stmt::set(found, found.lesser(k)), Stmt::Break(iteration, counted.origin)];
+    let at =
+        |k: Expr| [Stmt::Let(counted.var, &start + k.cast(counted.var.ty))].into_iter().chain(counted.body.clone());
+    let mut trial = without_effects(at(k.into()).collect(), &mut Vec::new(), &report);
+
+    // An iteration that the plain loop never gets to might not end.
+    let effects = Effects::of(&trial);
+    let is_harmless = effects.stored.is_empty() && effects.carried().all(|var| var == found);
+    if !is_harmless || visit::any(&trial, &|stmt| matches!(stmt, Stmt::Loop(..) | Stmt::Alloc(_))) {
+        return false;
+    }
+    let names = visit::fresh_names(region, &trial);
+    visit::rename(&mut trial, &names);
+    rename_labels(region, &mut trial);
+
+    let wide = if start.ty().is_signed() { Ty::I64 } else { Ty::U64 };
+    let span = (counted.end.clone().cast(wide) - start.clone().cast(wide)).cast(Ty::U64);
+    let runs = (&start).op(if counted.inclusive { BinOp::Le } else { BinOp::Lt }, &counted.end);
+    let total =
+        region.bind(out, Expr::select(runs, span.op(BinOp::SaturatingAdd, i64::from(counted.inclusive)), number(0)));
+    let (done, width) = (region.declare(out, number(0)), region.declare(out, number(FIRST_BLOCK)));
+    let mut round = Vec::new();
+    let from = region.bind(&mut round, done.into());
+    let to = region.bind(&mut round, &from + width.lesser(&total - &from));
+    round.extend([
+        For {
+            hints: counted.hints,
+            ..For::new(k, from, to.clone(), vec![Stmt::Scope(iteration, trial)], counted.origin)
+        }
+        .into(),
+        Stmt::when(found.op(BinOp::Ne, &none) | (&to).equals(total), vec![Stmt::Break(end, counted.origin)]),
+        Stmt::set(done, to),
+        Stmt::set(width, (width * GROWTH).lesser(LARGEST_BLOCK)),
+    ]);
+    let rounds = Stmt::Loop(round, Hints { unroll: None, order: Some(Order::Sequential) }, counted.origin);
+    out.extend([Stmt::Let(found, none.clone()), Stmt::Scope(end, vec![rounds])]);
+    out.push(Stmt::when(found.op(BinOp::Ne, none), at(found.into()).collect()));
+    true
+}
+
+/// The block, with `report` for each way to leave the scopes in `inside` or to panic.
+fn without_effects(block: Block, inside: &mut Vec<Label>, report: &[Stmt]) -> Block {
+    // What leads straight to a way out need not be done.
+    let is_straight = |stmt: &Stmt| !visit::any(stmt.alone(), &|it| matches!(it, Stmt::Break(..)));
+    let (mut block, mut ending) = (block, Vec::new());
+    if block.pop_if(|last| matches!(last, Stmt::Break(label, _) if !inside.contains(label))).is_some() {
+        while block.pop_if(|last| is_straight(last)).is_some() {}
+        ending = report.to_vec();
+    }
+    let change = |mut stmt: Stmt| {
+        match &stmt {
+            Stmt::Check(check) => return Stmt::when(!&check.cond, report.to_vec()),
+            Stmt::Break(label, _) if !inside.contains(label) => return Stmt::when(Expr::TRUE, report.to_vec()),
+            Stmt::Scope(label, _) => inside.push(*label),
+            _ => {}
+        }
+        stmt.blocks_mut().into_iter().for_each(|inner| *inner = without_effects(std::mem::take(inner), inside, report));
+        stmt
+    };
+    block.into_iter().map(change).chain(ending).collect()
+}
+
+fn rename_labels(region: &mut Region, block: &mut [Stmt]) {
+    let mut names = HashMap::new();
+    visit::each_mut(block, &mut |stmt| match stmt {
+        Stmt::Scope(label, _) => *label = *names.entry(*label).or_insert_with(|| region.new_label()),
+        Stmt::Break(label, _) => *label = *names.get(label).unwrap_or(label),
+        _ => {}
+    });
+}
