@@ -10,7 +10,7 @@ use crate::front::check::{Mention, Use, Written};
 use crate::front::eval::{self, Entry, Request, Rows};
 use crate::front::program::{Intrinsic, Program, Role};
 use crate::front::splice::{BlockKey, Run};
-use crate::front::tree::{Kind, LocalId, Node, Operator};
+use crate::front::tree::{Kind, LocalId, Node, Operator, Statement};
 use crate::front::types::{Head, Mutability};
 
 impl Selector<'_> {
@@ -121,10 +121,10 @@ impl Checked {
         let [before, within, after] = self.mentions(run);
         let barred = |reason: &str| Entry::Barred(format!("`{}` {reason}", local.name));
         let is_changed = within.iter().any(|mention| mention.local == id && mention.kind == Use::Change);
-        if let Some(value) = self.recipe(id, innermost).or_else(|| self.length(program, run, id)) {
+        if self.is_outlived_by_lender(program, run, id) {
+            barred("borrows from a variable that is changed or used again afterwards")
+        } else if let Some(value) = self.recipe(id, innermost).or_else(|| self.length(program, run, id)) {
             Entry::Value(value.clone())
-        } else if self.is_outlived_by_lender(program, run, id) {
-            barred("borrows from a variable that later statements use again")
         } else if !self.outline.is_visible(id, innermost) {
             barred("is shadowed where the loops start")
         } else if self.body.is_guessed(local.ty) && (is_changed || self.body.ty(local.ty).prim().is_none()) {
@@ -187,7 +187,9 @@ impl Checked {
         let Some(last) = written.iter().rposition(|it| is_mentioned(&all[it.mentions.clone()], id)) else {
             return false;
         };
-        let rest = &all[written[last].mentions.end..written[written.len() - 1].mentions.end];
+        // The last mention in an assignment is of what it changes, when the rest has been evaluated.
+        let assigns = matches!(written[last].statements.last(), Some(Statement::Expr(it)) if matches!(it.kind, Kind::Assign(..) | Kind::Update(..)));
+        let rest = &all[written[last].mentions.end - usize::from(assigns)..written[written.len() - 1].mentions.end];
         let (mut pending, mut is_unique, mut lenders) = (vec![id], false, HashSet::new());
         while let Some(borrower) = pending.pop().filter(|_| !is_mentioned(self.mentions(run)[2], id)) {
             for mention in all[self.outline.lenders[borrower.0 as usize].clone()].iter().filter(|_| borrows(borrower)) {

@@ -183,7 +183,7 @@ impl Selector<'_> {
         if why.variable.is_some_and(|variable| checked.declarer(block, variable) == Some(position))
             && let Ok(lowered) = self.lower(checked, &run(position), false)
         {
-            if lowered.loops < self.wanted {
+            if !why.in_loop {
                 return Piece::Filler(lowered.loops);
             }
             // What cannot leave a region may be fine if it is used up there.
