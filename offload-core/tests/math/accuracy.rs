@@ -89,17 +89,18 @@ impl Function {
     }
 }
 
+/// Prints the table of `docs/math.md`. `MATH_SAMPLES` multiplies the number of arguments.
 #[test]
-fn single_precision() {
+fn every_function_is_within_the_bound() {
+    let scale = std::env::var("MATH_SAMPLES").map_or(1, |scale| scale.parse().expect("a number"));
     for function in FUNCTIONS {
-        function.worst(Function::single_error, sample(20_000));
-    }
-}
-
-#[test]
-fn double_precision() {
-    for function in FUNCTIONS {
-        function.worst(Function::double_error, sample(2_000));
+        let mut random = Random(2);
+        let evenly =
+            (0..=u32::MAX).step_by((600_001 / scale) | 1).map(|bits| (f32::from_bits(bits), f32::any(random.bits())));
+        let single = function.worst(Function::single_error, evenly.chain(sample(20_000 * scale)));
+        let (measured, rest): (Vec<_>, _) = sample(2_000 * scale).partition(|&input| function.truth(input).is_some());
+        let [double, from_std] = [measured, rest].map(|it| function.worst(Function::double_error, it.into_iter()));
+        println!("| `{}` | {single:.2} | {double:.2} | {from_std:.0} |", function.name);
     }
 }
 
@@ -108,17 +109,4 @@ fn double_precision() {
 fn hardest_angles() {
     assert!(ulps(cos_f32(16367173.0 * 2f32.powi(72)), (-1.6147697982476213e-9).into()) <= BOUND);
     assert!(ulps(cos_f64(6381956970095103.0 * 2f64.powi(797)), (-4.687165924254628e-19).into()) <= BOUND);
-}
-
-#[test]
-#[ignore = "takes minutes, and prints the table of docs/math.md"]
-fn sweep() {
-    for function in FUNCTIONS {
-        let mut random = Random(2);
-        let evenly = (0..=u32::MAX).step_by(67).map(|bits| (f32::from_bits(bits), f32::any(random.bits())));
-        let single = function.worst(Function::single_error, evenly.chain(sample(20_000_000)));
-        let (measured, rest): (Vec<_>, _) = sample(2_000_000).partition(|&input| function.truth(input).is_some());
-        let [double, from_std] = [measured, rest].map(|it| function.worst(Function::double_error, it.into_iter()));
-        println!("| `{}` | {single:.2} | {double:.2} | {from_std:.0} |", function.name);
-    }
 }

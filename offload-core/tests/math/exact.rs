@@ -1,13 +1,11 @@
 //! Results that must be the very ones that plain Rust gives.
 
-use std::hint::black_box;
-
 use offload_core::prelude::math::*;
 
 use crate::inputs::{self, Random};
 
 macro_rules! tests {
-    ($module:ident: $float:ident $round:ident $rem:ident $powi:ident $powf:ident $exp2:ident $log2:ident $log10:ident
+    ($module:ident: $float:ident $round:ident $rem:ident $powf:ident $exp2:ident $log2:ident $log10:ident
         $log:ident $cbrt:ident $hypot:ident $to_u128:ident $to_i128:ident $from_u128:ident $from_i128:ident) => {
         mod $module {
             use super::*;
@@ -18,15 +16,11 @@ macro_rules! tests {
             }
 
             #[test]
-            fn rounding_remainders_and_integer_powers() {
-                let mut random = Random(3);
+            fn rounding_and_remainders() {
                 for (x, y) in inputs::sample::<$float>(50_000) {
                     same($round(x), x.round(), x);
                     same($rem(x, y), x % y, (x, y));
-                    let n = (random.bits() as i32) >> (random.bits() % 32);
-                    same($powi(x, n), black_box(x).powi(black_box(n)), (x, n));
                 }
-                same($powi(-1.0, i32::MIN), 1.0, i32::MIN);
             }
 
             #[test]
@@ -67,7 +61,7 @@ macro_rules! tests {
     };
 }
 
-tests!(single: f32 round_f32 rem_f32 powi_f32 powf_f32 exp2_f32 log2_f32 log10_f32 log_f32 cbrt_f32 hypot_f32
+tests!(single: f32 round_f32 rem_f32 powf_f32 exp2_f32 log2_f32 log10_f32 log_f32 cbrt_f32 hypot_f32
     f32_to_u128 f32_to_i128 u128_to_f32 i128_to_f32);
-tests!(double: f64 round_f64 rem_f64 powi_f64 powf_f64 exp2_f64 log2_f64 log10_f64 log_f64 cbrt_f64 hypot_f64
+tests!(double: f64 round_f64 rem_f64 powf_f64 exp2_f64 log2_f64 log10_f64 log_f64 cbrt_f64 hypot_f64
     f64_to_u128 f64_to_i128 u128_to_f64 i128_to_f64);

@@ -21,19 +21,6 @@ pub fn powf_f32(x: f32, y: f32) -> f32 {
     if (x < 0.0) & (x > f32::NEG_INFINITY) & !is_integer { f32::NAN } else { signed }
 }
 
-/// Squares and multiplies from the exponent's lowest bit up, and takes the reciprocal last, as rustc's runtime does.
-pub fn powi_f32(x: f32, n: i32) -> f32 {
-    let mut bits = n.wrapping_abs() as u32;
-    let mut square = x;
-    let mut product = if bits & 1 == 1 { x } else { 1.0 };
-    while bits > 1 {
-        bits >>= 1;
-        square *= square;
-        product = if bits & 1 == 1 { product * square } else { product };
-    }
-    if n < 0 { 1.0 / product } else { product }
-}
-
 pub fn hypot_f32(x: f32, y: f32) -> f32 {
     let (a, b) = (x.abs(), y.abs());
     // The scaling keeps the squares from overflowing, or from losing bits that matter.
@@ -56,18 +43,6 @@ pub fn powf_f64(x: f64, y: f64) -> f64 {
     let is_odd = is_integer & ((0.5 * y).trunc() != 0.5 * y);
     let signed = if is_odd { power.copysign(x) } else { power };
     if (x < 0.0) & (x > f64::NEG_INFINITY) & !is_integer { f64::NAN } else { signed }
-}
-
-pub fn powi_f64(x: f64, n: i32) -> f64 {
-    let mut bits = n.wrapping_abs() as u32;
-    let mut square = x;
-    let mut product = if bits & 1 == 1 { x } else { 1.0 };
-    while bits > 1 {
-        bits >>= 1;
-        square *= square;
-        product = if bits & 1 == 1 { product * square } else { product };
-    }
-    if n < 0 { 1.0 / product } else { product }
 }
 
 pub fn hypot_f64(x: f64, y: f64) -> f64 {
