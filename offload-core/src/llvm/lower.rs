@@ -17,7 +17,8 @@ pub struct Slot {
 
 #[derive(Clone)]
 enum Binding {
-    Fixed(Value),
+    /// With the number of declarations around it.
+    Fixed(Value, usize),
     /// With the lanes that were active at the declaration.
     Mutable(Slot, Expr),
 }
@@ -113,7 +114,7 @@ impl<'a> Lowering<'a> {
             self.write(&slot, &value.all);
             Binding::Mutable(slot, self.mask.clone())
         } else {
-            Binding::Fixed(value)
+            Binding::Fixed(value, self.shadowed.len())
         };
         self.shadowed.push((var, self.bindings.insert(var, binding)));
     }
@@ -124,9 +125,22 @@ impl<'a> Lowering<'a> {
 
     pub fn variable(&mut self, var: Var) -> Value {
         match self.binding(var) {
-            Binding::Fixed(value) => value,
+            Binding::Fixed(value, _) => value,
             Binding::Mutable(slot, _) => self.read(&slot).into(),
         }
+    }
+
+    /// How late the last thing that an expression of the program's needs was declared, from 1 on.
+    pub fn recency(&self, expr: &Expr) -> usize {
+        let own = match expr {
+            Expr::Var(var) => match self.bindings.get(var) {
+                Some(Binding::Fixed(_, depth)) => depth + 1,
+                _ => usize::MAX,
+            },
+            Expr::Load(_) => usize::MAX,
+            _ => 1,
+        };
+        expr.children().iter().map(|child| self.recency(child)).fold(own, usize::max)
     }
 
     pub fn assign(&mut self, var: Var, mut value: Expr) {

@@ -67,10 +67,8 @@ impl Lowering<'_> {
         assert!(dims.len() == access.index.len(), "{access} has the wrong number of subscripts");
         let bytes = access.index.iter().zip(dims).fold(Expr::int(Ty::U64, 0), |sum, (at, dim)| sum + at * &dim.stride);
         if self.out.lanes == 1 {
-            // Neighbouring accesses share a pointer, and so can be merged.
-            let (varying, constant) = self.split_constant(&bytes);
-            let pointer = self.advance(place.space, &place.pointer, &varying);
-            return (Place { pointer, ..place }, constant.into());
+            let (place, constant) = self.offset_by(place, &bytes);
+            return (place, constant.into());
         }
         let offset = self.value(&bytes.cast(Ty::I64));
         if !place.per_lane {
@@ -81,25 +79,6 @@ impl Lowering<'_> {
             return (place, (first + self.out.iota(Ty::I64) * step).into());
         }
         (place, self.on_line(Line { first, step, holds: Expr::TRUE }, None))
-    }
-
-    /// A 64-bit integer of the program's, as an `I64` expression of atoms and a constant to add to that.
-    fn split_constant(&mut self, expr: &Expr) -> (Expr, Expr) {
-        match expr {
-            Expr::Cast(_, a) if a.ty().is_int() && a.ty().bits() == 64 => self.split_constant(a),
-            Expr::Binary(op @ (BinOp::Add | BinOp::Sub), e) => {
-                let ((a, c), (b, d)) = (self.split_constant(&e[0]), self.split_constant(&e[1]));
-                (a.op(*op, b), c.op(*op, d))
-            }
-            Expr::Binary(BinOp::Mul, e) if e[1].as_int().is_some() => {
-                let ((a, c), factor) = (self.split_constant(&e[0]), e[1].clone().cast(Ty::I64));
-                (a * &factor, c * factor)
-            }
-            _ => match self.atom(&expr.clone().cast(Ty::I64)) {
-                constant @ Expr::Const(..) => (Expr::index(0), constant),
-                atom => (atom, Expr::index(0)),
-            },
-        }
     }
 
     /// The pointer operand for an offset that the lanes share.

@@ -1,5 +1,6 @@
 //! One lowering for NVPTX and the host: from programs in the IR to PTX and x86-64 assembly.
 
+mod address;
 mod arithmetic;
 mod assembly;
 mod control;

@@ -134,16 +134,22 @@ impl Planner<'_> {
             Stmt::If(cond, ..) => Step::If(cond, first, inner.remove(0)),
             Stmt::Scope(label, _) => Step::Scope(label, first),
             _ => {
-                let tiled = if let Stmt::For(l) = stmt { self.time_tiled(l, around) } else { None };
                 let plain = Step::Repeat(head, first);
-                tiled.map_or(plain.clone(), |cpu| Step::ByDevice { cpu, gpu: vec![plain] })
+                match stmt {
+                    Stmt::For(l) => self.time_tiled(l, around, plain),
+                    _ => plain,
+                }
             }
         });
         Some(steps)
     }
 
-    fn time_tiled(&mut self, l: &For, around: &Domain) -> Option<Vec<Step>> {
-        (self.is_known(&l.start) && self.is_known(&l.end)).then(|| time_tiles::run(self.model, l, around))?
+    fn time_tiled(&mut self, l: &For, around: &Domain, plain: Step) -> Step {
+        let known = self.is_known(&l.start) && self.is_known(&l.end);
+        match known.then(|| time_tiles::run(self.model, l, around)).flatten() {
+            Some(cpu) => Step::ByDevice { cpu, gpu: vec![Step::TimeLoop(l.clone(), vec![plain])] },
+            None => plain,
+        }
     }
 
     /// The steps for a loop that is parallel itself, or can be rearranged so that its outermost loop is.

@@ -9,6 +9,7 @@ mod nest;
 mod polyhedral;
 mod problem;
 pub mod promote;
+pub mod stencil;
 pub mod strides;
 mod time_tiles;
 mod wavefront;
@@ -33,6 +34,8 @@ pub enum Step {
     Nest(Nest),
     /// A parallel loop whose iterations combine their results.
     Reduce(For, Parallel),
+    /// A loop of sweeps that a GPU may run several steps at a time, and the steps that run it one by one.
+    TimeLoop(For, Vec<Step>),
     ByDevice {
         cpu: Vec<Step>,
         gpu: Vec<Step>,
@@ -135,7 +138,7 @@ pub fn each<'a>(steps: &'a [Step], f: &mut dyn FnMut(&'a Step)) {
     for step in steps {
         f(step);
         match step {
-            Step::Repeat(_, inner) | Step::Scope(_, inner) => each(inner, f),
+            Step::Repeat(_, inner) | Step::Scope(_, inner) | Step::TimeLoop(_, inner) => each(inner, f),
             Step::If(_, a, b) | Step::ByDevice { cpu: a, gpu: b } => {
                 [a, b].into_iter().for_each(|inner| each(inner, f))
             }

@@ -81,7 +81,7 @@ impl Target<'_> {
         if hinted {
             return self.thread_per_point(nest);
         }
-        if let Some(code) = self.gpu_contraction(nest) {
+        if let Some(code) = self.gpu_contraction(nest).or_else(|| self.gpu_filter(nest)) {
             return code;
         }
         if !coalesced && self.has_team_loop(&nest.body) {

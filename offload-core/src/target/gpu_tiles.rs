@@ -94,6 +94,12 @@ fn depth_for(split: &Split, depth: i64) -> i64 {
     (depth + factor - 1) / factor * factor
 }
 
+/// Declares the thread's number again. The shuffle hides that it is the same, so that the addresses which later code
+/// derives from it do not wait in registers from the start.
+fn afresh(thread: Var) -> Stmt {
+    Stmt::Let(thread, Expr::unary(UnOp::Exchange(0), thread.into()))
+}
+
 impl Target<'_> {
     pub(super) fn gpu_contraction(&mut self, nest: &Nest) -> Option<Block> {
         let Contraction { split, y, x } = self.contraction(nest)?;
@@ -152,7 +158,7 @@ impl Target<'_> {
             }
         }
         let y = self.transposed_axis(nest)?;
-        let mut loads = self.stageable(nest, &nest.body, &nest.body, None);
+        let mut loads = self.stageable(nest, &nest.body, &nest.body, &[]);
         loads.retain(|load| jumps(self, load, nest.axes[y].var));
         let sides = vec![
             Side { axis: x, threads: 32, each: 1, run: 1 },
@@ -168,8 +174,15 @@ impl Target<'_> {
         let threads: i64 = plan.sides.iter().map(|side| side.threads).product();
         let mut grid = Grid::new([threads, 1, 1].map(Expr::index));
         let thread = self.id(&mut grid, Id::Thread(0));
-        // While one block waits at its barrier, the other computes.
-        grid.kernel.resident = if plan.sides[0].each == 8 { 2 } else { 1 };
+        // While one block waits at its barrier, the other computes. Each operand that is read across its rows needs
+        // several addresses, and the registers of two blocks have room for those of one.
+        let across_rows = |operand: &&Expr| {
+            plan.split.is_some_and(|(split, _)| {
+                plan.sides.iter().all(|side| self.runs_along(operand, split.l.var, nest.axes[side.axis].var))
+            })
+        };
+        let lean = plan.operands.len() == 2 && plan.operands.iter().filter(across_rows).count() < 2;
+        grid.kernel.resident = if plan.sides[0].each == 8 && lean { 2 } else { 1 };
 
         // A point is given by its position within the tile along each side.
         let (mut coordinates, mut points, mut below) = (Vec::new(), vec![Vec::new()], 1);
@@ -228,29 +241,37 @@ impl Target<'_> {
             self.append_renamed([start, main, edge, end], &mut phases);
         }
 
-        let [start, main, edge, mut end] = phases;
-        if plan.split.is_some() {
-            // A shuffle hides that this is the same number, so no address for the end waits in a register till then.
-            end.insert(0, Stmt::Let(thread, Expr::unary(UnOp::Exchange(0), thread.into())));
+        let [start, main, edge, end] = phases;
+        let batch = nest.axes.iter().filter(|axis| coordinates.iter().all(|c| c.var != axis.var));
+        let mut axes: Vec<(Var, &Axis, i64)> = batch.map(|axis| (axis.var, axis, 1)).collect();
+        for (c, side) in coordinates.iter().zip(&plan.sides).rev() {
+            let Expr::Var(corner) = c.first else { unreachable!("a tile starts at a variable") };
+            axes.push((corner, &nest.axes[side.axis], c.len));
         }
+        let counts: Vec<Expr> =
+            axes.iter().map(|(_, axis, len)| self.bind(&mut grid.host, axis.len().over(*len))).collect();
+        let (number, mut place) = (self.counter(), Vec::new());
+        for ((var, axis, len), at) in axes.iter().zip(self.unflatten(number.into(), &counts, &mut place)) {
+            place.push(Stmt::Let(*var, &axis.bounds[0] + at * *len));
+        }
+
         let mut body: Block = tiles.iter().map(|&tile| Stmt::Alloc(tile)).collect();
+        body.extend(plan.split.map(|_| afresh(thread)));
         body.extend(
             [start, std::mem::take(&mut staging.values), vec![Stmt::Let(copy, Expr::index(0)), Stmt::Barrier]].concat(),
         );
         staging.stores.push(Stmt::Barrier);
         body.extend(match plan.split {
-            None => [&staging.fetches[1][..], &staging.stores].concat(),
-            Some((split, depth)) => self.pipelined(split, depth, &tile, [first, step], &staging, [main, edge]),
+            None => [&staging.fetches[1][..], &staging.stores, &end].concat(),
+            Some((split, depth)) => {
+                [self.pipelined(split, depth, &tile, [first, step], &staging, [main, edge]), vec![afresh(thread)], end]
+                    .concat()
+            }
         });
-        let mut body = vec![Stmt::when(nest.within_box().may_hold(&tile), [body, end].concat())];
-        for (side, c) in coordinates.iter().enumerate() {
-            let Expr::Var(corner) = c.first else { unreachable!("a tile starts at a variable") };
-            let bounds = nest.axes[plan.sides[side].axis].bounds.clone();
-            body = vec![self.over_blocks(&mut grid, side, corner, bounds, Expr::index(c.len), body)];
-        }
-        let batch: Vec<&Axis> = nest.axes.iter().filter(|axis| coordinates.iter().all(|c| c.var != axis.var)).collect();
-        let body = self.block_per_point(&mut grid, 2, &batch, body);
-        self.finish(grid, body)
+        place.push(Stmt::when(nest.within_box().may_hold(&tile), body));
+        let total = counts.into_iter().fold(Expr::index(1), |total, count| total * count);
+        let body = self.over_blocks(&mut grid, 0, number, [Expr::index(0), total], Expr::index(1), place);
+        self.finish(grid, vec![body])
     }
 
     /// The loop, a tile at a time. The next tile is on its way into registers while this one is used. The main loop
@@ -295,7 +316,8 @@ impl Target<'_> {
         };
         code.extend(fetch_at(true, from.clone()));
         code.extend(split.ragged[0].then(|| rounds(true, &from, &main_from)));
-        code.extend([rounds(false, &main_from, &main_to), rounds(true, &main_to, &to)]);
+        code.extend([afresh(staging.thread), rounds(false, &main_from, &main_to)]);
+        code.extend([afresh(staging.thread), rounds(true, &main_to, &to)]);
         code
     }
 

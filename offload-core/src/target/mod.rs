@@ -8,7 +8,9 @@ mod cpu_strips;
 mod cpu_tiles;
 mod forecast;
 mod gpu;
+mod gpu_filter;
 mod gpu_tiles;
+mod gpu_time;
 mod histogram;
 mod lanes;
 mod locals;
@@ -136,6 +138,10 @@ impl Target<'_> {
             match step {
                 Step::ByDevice { cpu, gpu } => {
                     out.extend(self.expand(if self.device == Device::Gpu { gpu } else { cpu }))
+                }
+                Step::TimeLoop(l, otherwise) => {
+                    let otherwise = self.expand(otherwise);
+                    out.extend(self.gpu_time_loop(l, otherwise));
                 }
                 Step::Reduce(l, parallel) => out.extend(self.in_chunks(l, parallel)),
                 Step::Repeat(head, inner) => out.push(Step::Repeat(head.clone(), self.expand(inner))),

@@ -116,17 +116,17 @@ fn inline(body: &mut Block, wanted: &dyn Fn(&Expr) -> bool) {
     });
 }
 
-fn is_regular(l: &For) -> bool {
+pub fn is_regular(l: &For) -> bool {
     l.var.ty == Ty::I64 && !l.inclusive && l.step.as_int() == Some(1)
 }
 
 impl Target<'_> {
     /// The loads that `block` always does, and that may be done ahead of it for a whole tile of `nest`. No array of
     /// theirs is one that `earlier` code stores to.
-    pub(super) fn stageable(&self, nest: &Nest, block: &[Stmt], earlier: &[Stmt], also: Option<Var>) -> Vec<Expr> {
+    pub(super) fn stageable(&self, nest: &Nest, block: &[Stmt], earlier: &[Stmt], also: &[Var]) -> Vec<Expr> {
         let (effects, stored) = (Effects::of(&nest.body), Effects::of(earlier).stored);
         let declared = effects.declared.iter().copied().chain(Effects::of(block).declared);
-        let inner: BTreeSet<Var> = declared.filter(|&var| Some(var) != also).collect();
+        let inner: BTreeSet<Var> = declared.filter(|var| !also.contains(var)).collect();
         let mut found = Vec::new();
         for stmt in surely_run(block) {
             visit::own_accesses(stmt, &mut |access, writes| {
@@ -172,17 +172,23 @@ impl Target<'_> {
 
     /// Splits the body at a loop whose bounds depend on nothing in the body, and at most monotonely on `tiled`.
     pub(super) fn split(&mut self, nest: &Nest, tiled: &[Var]) -> Option<Split> {
+        self.split_where(nest, tiled, true)
+    }
+
+    /// Like `split`, whatever the operands. With `merge`, nested loops become one.
+    pub(super) fn split_where(&mut self, nest: &Nest, tiled: &[Var], merge: bool) -> Option<Split> {
         let declared = Effects::of(&nest.body).declared;
         let outside = |e: &Expr| !e.loads() && !e.uses(&|var| declared.contains(&var));
         let varies = |e: &Expr| e.uses(&|var| tiled.contains(&var));
         let any_box: Vec<_> = tiled.iter().map(|&var| (var, [0, 1].map(Expr::index))).collect();
         nest.body.iter().enumerate().find_map(|(at, stmt)| {
             let (Stmt::For(l), before) = (stmt, &nest.body[..at]) else { return None };
-            let mut l = self.merged(l, &|e| outside(e) && !varies(e)).unwrap_or_else(|| (**l).clone());
+            let mut l =
+                merge.then(|| self.merged(l, &|e| outside(e) && !varies(e))).flatten().unwrap_or_else(|| (**l).clone());
             let effects = Effects::of(&l.body);
             let bounded = [&l.start, &l.end].iter().all(|e| outside(e) && e.interval(&any_box).is_some());
-            let long =
-                l.trips().is_none_or(|trips| trips >= 8) && l.unroll_factor().is_none_or(|factor| factor <= MAX_UNROLL);
+            let long = l.trips().is_none_or(|trips| trips >= 8 || !merge)
+                && l.unroll_factor().is_none_or(|factor| factor <= MAX_UNROLL);
             let simple =
                 effects.stored.is_empty() && visit::escape(&l.body).is_none() && l.hints.unroll != Some(Unroll::Full);
             let self_contained = !can_abandon(before) && !before.iter().any(|s| matches!(s, Stmt::Alloc(_)));
@@ -195,10 +201,10 @@ impl Target<'_> {
             // A tile of a ragged loop holds elements that no point reads, and that another thread may be writing.
             let ragged = [varies(&l.start), varies(&l.end)];
             let earlier = if ragged.contains(&true) { &nest.body } else { before };
-            let operands = self.stageable(nest, &l.body, earlier, Some(l.var));
+            let operands = self.stageable(nest, &l.body, earlier, &[l.var]);
             let split =
                 Split { before: before.to_vec(), after: nest.body[at + 1..].to_vec(), kept, operands, ragged, l };
-            split.operands.iter().any(|operand| uses(operand, split.l.var)).then_some(split)
+            (!merge || split.operands.iter().any(|operand| uses(operand, split.l.var))).then_some(split)
         })
     }
 

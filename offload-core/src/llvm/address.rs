@@ -1,0 +1,58 @@
+//! Computes an element's address from its oldest terms to its newest, so that a loop repeats only what it changes,
+//! and neighbouring accesses share a pointer.
+
+use super::lower::{Lowering, Place};
+use crate::ir::{BinOp, Expr, Ty};
+use std::collections::BTreeMap;
+
+/// A product is not multiplied out into more terms than this.
+const MAX_TERMS: usize = 16;
+
+/// A constant times some factors.
+type Term<'e> = (Expr, Vec<&'e Expr>);
+
+/// A 64-bit integer as a sum.
+fn terms(expr: &Expr) -> Vec<Term<'_>> {
+    match expr {
+        Expr::Const(..) => return vec![(expr.clone().cast(Ty::I64), Vec::new())],
+        Expr::Cast(_, a) if a.ty().is_int() && a.ty().bits() == 64 => return terms(a),
+        Expr::Binary(op @ (BinOp::Add | BinOp::Sub), e) => {
+            let signed = terms(&e[1]).into_iter().map(|(by, factors)| (Expr::binary(*op, Expr::index(0), by), factors));
+            return terms(&e[0]).into_iter().chain(signed).collect();
+        }
+        Expr::Binary(BinOp::Mul, e) => {
+            let (left, right) = (terms(&e[0]), terms(&e[1]));
+            if left.len() * right.len() <= MAX_TERMS {
+                return left
+                    .iter()
+                    .flat_map(|a| right.iter().map(|b| (&a.0 * &b.0, [&a.1[..], &b.1].concat())))
+                    .collect();
+            }
+        }
+        _ => {}
+    }
+    vec![(Expr::index(1), vec![expr])]
+}
+
+impl Lowering<'_> {
+    /// The place that is `bytes` further on, but for a constant, which is returned too.
+    pub fn offset_by(&mut self, mut place: Place, bytes: &Expr) -> (Place, Expr) {
+        let mut by_age: BTreeMap<usize, Expr> = BTreeMap::new();
+        for (mut product, mut factors) in terms(bytes) {
+            factors.sort_by_key(|factor| self.recency(factor));
+            let mut newest = 0;
+            for factor in factors {
+                let atom = self.atom(&factor.clone().cast(Ty::I64));
+                newest = if atom.as_int().is_some() { newest } else { self.recency(factor) };
+                product = product * atom;
+            }
+            let sum = by_age.entry(newest).or_insert(Expr::index(0));
+            *sum = &*sum + product;
+        }
+        let constant = by_age.remove(&0).unwrap_or(Expr::index(0));
+        for part in by_age.values() {
+            place.pointer = self.advance(place.space, &place.pointer, part);
+        }
+        (place, constant)
+    }
+}
