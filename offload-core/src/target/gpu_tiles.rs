@@ -6,7 +6,7 @@
 use super::Target;
 use super::gpu::{Grid, MAX_BLOCK};
 use super::reuse::{Contraction, Split, replace_operands, uses};
-use crate::ir::{ArrayId, Block, Expr, Id, Operators, Ranges, Stmt, Storage, Ty, UnOp, Unroll, Var, visit};
+use crate::ir::{ArrayId, BinOp, Block, Expr, Id, Operators, Ranges, Stmt, Storage, Ty, UnOp, Unroll, Var, visit};
 use crate::schedule::leaves::contain;
 use crate::schedule::strides::{Along, Stride};
 use crate::schedule::{Axis, Nest};
@@ -169,20 +169,26 @@ impl Target<'_> {
         Some(self.tiled(&plan))
     }
 
+    /// Whether two blocks of large tiles have registers enough, so that one computes while the other waits. That
+    /// takes one fused instruction for each point, and few addresses: an operand read across its rows needs several.
+    fn is_lean(&self, plan: &Plan) -> bool {
+        let Some((split, _)) = plan.split else { return false };
+        let across_rows =
+            |operand: &&Expr| plan.nest.axes.iter().all(|axis| self.runs_along(operand, split.l.var, axis.var));
+        let mut fused = false;
+        visit::each_expr(&split.l.body, &mut |e| {
+            fused |= matches!(e, Expr::Binary(BinOp::Mul, _)) && e.ty().is_float()
+        });
+        let simple = fused && self.model.reassociate && split.operations() <= 4.0 && plan.nest.axes.len() == 2;
+        plan.sides[0].each == 8 && simple && plan.operands.iter().filter(across_rows).count() < 2
+    }
+
     fn tiled(&mut self, plan: &Plan) -> Block {
         let nest = plan.nest;
         let threads: i64 = plan.sides.iter().map(|side| side.threads).product();
         let mut grid = Grid::new([threads, 1, 1].map(Expr::index));
         let thread = self.id(&mut grid, Id::Thread(0));
-        // While one block waits at its barrier, the other computes. Each operand that is read across its rows needs
-        // several addresses, and the registers of two blocks have room for those of one.
-        let across_rows = |operand: &&Expr| {
-            plan.split.is_some_and(|(split, _)| {
-                plan.sides.iter().all(|side| self.runs_along(operand, split.l.var, nest.axes[side.axis].var))
-            })
-        };
-        let lean = plan.operands.len() == 2 && plan.operands.iter().filter(across_rows).count() < 2;
-        grid.kernel.resident = if plan.sides[0].each == 8 && lean { 2 } else { 1 };
+        grid.kernel.resident = 1 + u32::from(self.is_lean(plan));
 
         // A point is given by its position within the tile along each side.
         let (mut coordinates, mut points, mut below) = (Vec::new(), vec![Vec::new()], 1);

@@ -103,12 +103,13 @@ impl Target<'_> {
         let registers = |ty: Ty| f64::from((lanes * ty.bits()).div_ceil(simd.bits()));
         let mut cost = 0.0;
         visit::own_accesses(stmt, &mut |access, writes| {
+            let fixed = self.model.region.array(access.array).dims.iter().all(|dim| dim.stride.as_int().is_some());
             cost += match along.stride(access) {
                 Stride::Zero if self.model.region.array(access.array).storage == Storage::Local => registers(access.ty),
                 Stride::Zero => 1.0,
                 Stride::Unit => registers(access.ty),
-                Stride::Short if !writes => all * 0.75,
-                Stride::Short | Stride::Long => all * 1.25,
+                Stride::Short if !writes && fixed => all * 0.75,
+                Stride::Short | Stride::Long => all * if writes { 2.0 } else { 1.5 },
                 Stride::Unknown => all * 3.0,
             }
         });
