@@ -29,7 +29,8 @@ pub enum Mode {
 
 #[repr(C)]
 pub struct Plan {
-    /// Roughly the scalar operations and memory accesses of the plain loops.
+    /// Roughly the scalar operations and memory accesses of the plain loops. The runtime sets it beforehand to the
+    /// least that it has a use for. Less than that is answered like a failed guard, but sooner.
     pub work: f64,
     /// The part of `work` that no kernel spreads over threads.
     pub serial_work: f64,

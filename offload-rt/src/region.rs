@@ -37,8 +37,8 @@ impl Region {
     ///
     /// `slots` must be this region's, and `footprints` null or room for one per buffer.
     #[inline(always)]
-    pub(crate) unsafe fn plan(&self, slots: *mut u128, footprints: *mut Footprint) -> Option<Plan> {
-        let mut plan = Plan { work: 0.0, serial_work: 0.0, launches: 0.0, footprints };
+    pub(crate) unsafe fn plan(&self, slots: *mut u128, footprints: *mut Footprint, least_work: f64) -> Option<Plan> {
+        let mut plan = Plan { work: least_work, serial_work: 0.0, launches: 0.0, footprints };
         // SAFETY: the caller vouches for both pointers.
         if unsafe { (self.entry)(Mode::Plan, slots, &raw mut plan as *mut c_void) } == 0 { Some(plan) } else { None }
     }

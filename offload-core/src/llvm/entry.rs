@@ -30,6 +30,9 @@ fn head(name: &str) -> String {
 pub fn plan(module: &mut Module, target: Target, forecast: &Forecast, name: &str) {
     let mut this = Lowering::for_host(module, target, &forecast.body);
     this.statements(&forecast.body);
+    let (least, work, end) = (this.field("%context", 0, Ty::F64), this.atom(&forecast.work), this.out.new_block());
+    let wanted = this.out.eval(&!work.below(least));
+    this.out.require(&wanted, end, None);
     for (at, figure) in [&forecast.work, &forecast.serial_work, &forecast.launches].into_iter().enumerate() {
         let figure = this.atom(figure);
         this.set_field("%context", 8 * at, &figure);
@@ -43,7 +46,10 @@ pub fn plan(module: &mut Module, target: Target, forecast: &Forecast, name: &str
             this.set_field(&list, at * FOOTPRINT / 4, &end);
         }
     });
-    this.finish((!holds).cast(Ty::U32), name);
+    let status = this.out.eval(&(!holds).cast(Ty::U32));
+    this.out.line(&format!("ret {}", this.out.typed(&status)));
+    this.out.start(end);
+    this.finish(Expr::int(Ty::U32, 1), name);
 }
 
 /// The function that runs `program`. Returns its kernels.

@@ -77,6 +77,9 @@ impl Lowering<'_> {
             return relaxed;
         }
         let all = with_operands(expr, operands.iter().map(|operand| operand.all.clone()));
+        if let Some(converted) = self.float_as_index(expr, &operands[0].all) {
+            return converted.into();
+        }
         let lines: Option<Vec<Line>> = operands.iter().map(|operand| self.line_of(operand)).collect();
         let Some(lines) = lines.filter(|_| self.out.is_wide(&all)) else { return self.out.eval(&all).into() };
         if let Some(converted) = self.counter_as_float(&all, expr, &lines[0]) {
@@ -184,6 +187,18 @@ impl Lowering<'_> {
             _ => return None,
         };
         Some(Line { first, step, holds })
+    }
+
+    /// Converts floats to 64-bit integers through 32 bits while all lanes are small.
+    fn float_as_index(&mut self, expr: &Expr, from: &Expr) -> Option<Expr> {
+        let Expr::Cast(ty @ (Ty::I64 | Ty::U64), _) = *expr else { return None };
+        (from.ty().is_float() && self.out.is_wide(from) && self.target.device != Device::Cpu(Simd::Avx512))
+            .then_some(())?;
+        let small = self.all_lanes(&!Expr::unary(UnOp::Abs, from.clone()).at_least(1 << 30));
+        let narrow = if ty == Ty::I64 { from.clone().cast(Ty::I32) } else { from.clone().cast(Ty::I32).greater(0) };
+        self.branch(&small, Some(true), |this, small| {
+            Some(this.out.eval(&if small { &narrow } else { from }.clone().cast(ty)))
+        })
     }
 
     /// Converts a 64-bit counter through 32 bits while it is small, since few processors convert such lanes.

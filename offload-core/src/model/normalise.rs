@@ -91,7 +91,8 @@ impl Reader<'_> {
                 self.facts.branches.insert(var, branches);
             }
             Stmt::For(l) => {
-                let domain = self.bounds(l);
+                let most = self.count_from_zero(l);
+                let domain = self.bounds(l, most);
                 out.append(&mut self.pending);
                 l.body = self.under(&domain, |reader| reader.block(std::mem::take(&mut l.body)));
                 self.facts.loops.insert(l.var, domain);
@@ -126,14 +127,39 @@ impl Reader<'_> {
         poly.expr(Ty::I64).cast(Ty::U64)
     }
 
+    /// Makes a loop such as `i * n..i * n + m` count from 0, which gives it affine bounds. If its end is the lesser of
+    /// such a value and another, the result is that limit to its length.
+    fn count_from_zero(&mut self, l: &mut For) -> Option<Poly> {
+        let start = self.exact(&l.start).filter(|start| self.facts.affine(start).is_none() && l.var.ty == Ty::U64)?;
+        let length = |reader: &mut Self, end: &Expr| {
+            let length = reader.exact(end)?.minus(&start).plus(&i128::from(l.inclusive).into());
+            reader.facts.affine(&length).filter(|_| reader.facts.interval(&length).0 >= 0).map(|_| length)
+        };
+        let mut end = l.end.clone();
+        while let Some(value) = if let Expr::Var(var) = end { self.definitions.get(&var) } else { None } {
+            end = value.clone();
+        }
+        let (count, most) = match (length(self, &end), &end) {
+            (Some(length), _) => (length.expr(Ty::I64), None),
+            (None, Expr::Binary(BinOp::Min, ends)) => (l.count(), Some(ends.iter().find_map(|end| length(self, end))?)),
+            _ => return None,
+        };
+        let counter = self.region.new_var("", Ty::U64);
+        let value = start.expr(Ty::I64).cast(Ty::U64) + counter;
+        self.definitions.insert(l.var, value.clone());
+        l.body.insert(0, Stmt::Let(l.var, value));
+        (l.var, l.start, l.end, l.inclusive) = (counter, Expr::int(Ty::U64, 0), count.cast(Ty::U64), false);
+        most
+    }
+
     /// Gives a loop with affine bounds an `I64` iterator and an exclusive end. Returns when its iterations run.
-    fn bounds(&mut self, l: &mut For) -> Domain {
+    fn bounds(&mut self, l: &mut For, most: Option<Poly>) -> Domain {
         // A loop that may be left early is often given a bound that it never reaches.
         let precision = if visit::escape(&l.body).is_some() { Precision::Tangled } else { Precision::Exact };
         let Some(((start, from), (last, to))) = self.affine(&l.start).zip(self.affine(&l.end)) else {
             let bounds = &l.start + &l.end;
             self.record(l.var, &bounds);
-            return self.counter(l).unwrap_or(Domain::everything().at_best(precision.max(Precision::Data)));
+            return self.counter(l, most).unwrap_or(Domain::everything().at_best(precision.max(Precision::Data)));
         };
         let end = last.plus(&i128::from(l.inclusive).into());
         let iter = self.region.new_var(self.region.var_name(l.var).to_owned(), Ty::I64);
@@ -152,12 +178,14 @@ impl Reader<'_> {
     }
 
     /// A superset of the iterations of a loop whose end is only known to be below some limit.
-    fn counter(&mut self, l: &For) -> Option<Domain> {
+    fn counter(&mut self, l: &For, most: Option<Poly>) -> Option<Domain> {
         (l.var.ty == Ty::U64).then_some(())?;
         self.resort = Resort::GiveUp;
-        let limit = self.limit(&l.end, 8)?;
+        // The greatest value that the variable can take.
+        let limit = most.or_else(|| self.limit(&l.end, 8))?.minus(&i128::from(!l.inclusive).into());
         let (most, to) = (self.facts.interval(&limit).1, self.facts.affine(&limit)?);
         let from = self.affine(&l.start).map_or(PwAff::constant(0), |start| start.1);
+        limit.vars().all(|var| self.facts.is_small(var)).then_some(())?;
         self.define(l.var, Kind::Counter, (0, most.max(0)), &[&limit]);
         let f = self.facts.affine(&l.var.into())?;
         Some(Domain { set: from.at_most(&f).and(&f.at_most(&to)), precision: Precision::Tangled })

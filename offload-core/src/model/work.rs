@@ -1,6 +1,6 @@
 //! A rough count, at run time, of the operations that some code does.
 
-use crate::ir::{BinOp, Block, Expr, Operators, Region, Stmt, Ty, UnOp, Var, visit, visit::Effects};
+use crate::ir::{BinOp, Block, Expr, For, Operators, Region, Stmt, Ty, UnOp, Var, visit, visit::Effects};
 use std::collections::{BTreeSet, HashMap};
 
 /// Stands in for a trip count that the data decides.
@@ -15,9 +15,16 @@ pub fn estimate(
     weight: &dyn Fn(&Stmt) -> Option<Expr>,
     out: &mut Block,
 ) -> Expr {
-    let effects = Effects::of(block);
-    let unknown = effects.free().filter(|&var| !known(var)).chain(effects.declared.iter().copied()).collect();
-    Estimate { region, unknown, mutable: effects.assigned, values: HashMap::new(), weight, out }.block(block)
+    Estimate::new(region, block, known, weight, UNKNOWN_TRIPS, out).block(block)
+}
+
+/// The cost of the middle iteration of `l`, which is infinite if the data has a say in it.
+pub fn of_one_round(region: &mut Region, l: &For, out: &mut Block) -> Expr {
+    let whole = [Stmt::from(l.clone())];
+    let changes = Effects::of(&whole).assigned;
+    let total =
+        Estimate::new(region, &whole, &|var| !changes.contains(&var), &|_| None, f64::INFINITY, out).block(&whole);
+    total / l.count().cast(Ty::F64)
 }
 
 /// The cost of running each statement of `block` once.
@@ -54,10 +61,25 @@ struct Estimate<'a> {
     /// The values halfway through each loop.
     values: HashMap<Var, Expr>,
     weight: &'a dyn Fn(&Stmt) -> Option<Expr>,
+    /// The trip count of a loop whose bounds are unknown.
+    guess: f64,
     out: &'a mut Block,
 }
 
-impl Estimate<'_> {
+impl<'a> Estimate<'a> {
+    fn new(
+        region: &'a mut Region,
+        block: &[Stmt],
+        known: &dyn Fn(Var) -> bool,
+        weight: &'a dyn Fn(&Stmt) -> Option<Expr>,
+        guess: f64,
+        out: &'a mut Block,
+    ) -> Estimate<'a> {
+        let effects = Effects::of(block);
+        let unknown = effects.free().filter(|&var| !known(var)).chain(effects.declared.iter().copied()).collect();
+        Estimate { region, unknown, mutable: effects.assigned, values: HashMap::new(), weight, guess, out }
+    }
+
     fn value(&self, expr: &Expr) -> Option<Expr> {
         let unknown = |var| self.unknown.contains(&var) && !self.values.contains_key(&var);
         (!expr.loads() && !expr.uses(&unknown)).then(|| expr.substitute(&self.values))
@@ -73,11 +95,11 @@ impl Estimate<'_> {
         let (mut fixed, mut loops) = (0.0, Vec::new());
         for stmt in block {
             if let Some(weight) = (self.weight)(stmt) {
-                loops.push(self.value(&weight).unwrap_or(number(UNKNOWN_TRIPS)));
+                loops.push(self.value(&weight).unwrap_or(number(self.guess)));
                 continue;
             }
             fixed += operations(stmt);
-            let mut times = number(if stmt.is_loop() { UNKNOWN_TRIPS } else { 1.0 });
+            let mut times = number(if stmt.is_loop() { self.guess } else { 1.0 });
             match stmt {
                 Stmt::Let(var, value) if var.ty.is_int() && !self.mutable.contains(var) => {
                     self.value(value).into_iter().for_each(|value| self.set(*var, value));

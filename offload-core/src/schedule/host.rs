@@ -147,7 +147,10 @@ impl Planner<'_> {
     fn time_tiled(&mut self, l: &For, around: &Domain, plain: Step) -> Step {
         let known = self.is_known(&l.start) && self.is_known(&l.end);
         match known.then(|| time_tiles::run(self.model, l, around)).flatten() {
-            Some(cpu) => Step::ByDevice { cpu, gpu: vec![Step::TimeLoop(l.clone(), vec![plain])] },
+            Some(cpu) => Step::ByDevice { cpu, gpu: vec![Step::Rounds(l.clone(), vec![plain])] },
+            None if visit::escape(&l.body).is_none() && !l.start.loads() && !l.end.loads() => {
+                Step::Rounds(l.clone(), vec![plain])
+            }
             None => plain,
         }
     }

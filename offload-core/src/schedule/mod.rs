@@ -34,8 +34,8 @@ pub enum Step {
     Nest(Nest),
     /// A parallel loop whose iterations combine their results.
     Reduce(For, Parallel),
-    /// A loop of sweeps that a GPU may run several steps at a time, and the steps that run it one by one.
-    TimeLoop(For, Vec<Step>),
+    /// A sequential loop that a device may run several iterations to a launch, and the steps that run it one by one.
+    Rounds(For, Vec<Step>),
     ByDevice {
         cpu: Vec<Step>,
         gpu: Vec<Step>,
@@ -138,7 +138,7 @@ pub fn each<'a>(steps: &'a [Step], f: &mut dyn FnMut(&'a Step)) {
     for step in steps {
         f(step);
         match step {
-            Step::Repeat(_, inner) | Step::Scope(_, inner) | Step::TimeLoop(_, inner) => each(inner, f),
+            Step::Repeat(_, inner) | Step::Scope(_, inner) | Step::Rounds(_, inner) => each(inner, f),
             Step::If(_, a, b) | Step::ByDevice { cpu: a, gpu: b } => {
                 [a, b].into_iter().for_each(|inner| each(inner, f))
             }

@@ -1,7 +1,8 @@
 //! How the address of an access moves when one variable grows by 1.
 
-use crate::ir::{Access, Divergence, Region, Stmt, Storage, Var, visit};
+use crate::ir::{Access, BinOp, Divergence, Expr, Region, Stmt, Storage, Ty, Var, visit};
 use crate::model::poly::Poly;
+use std::collections::{BTreeSet, HashMap};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Stride {
@@ -22,13 +23,56 @@ const TYPICAL_TRIPS: f64 = 32.0;
 /// The strides of the accesses in a block, along one variable.
 pub struct Along<'a> {
     region: &'a Region,
-    var: Var,
     pub divergence: Divergence,
+    /// The variables that move by a fixed amount, at least away from the edges where they are clamped or wrap.
+    slopes: HashMap<Var, i128>,
 }
 
 impl<'a> Along<'a> {
     pub fn new(region: &'a Region, block: &[Stmt], var: Var) -> Along<'a> {
-        Along { region, var, divergence: Divergence::of_lanes(block, var) }
+        let (divergence, mutable) = (Divergence::of_lanes(block, var), visit::Effects::of(block).assigned);
+        let mut along = Along { region, divergence, slopes: [(var, 1)].into() };
+        visit::each(block, &mut |stmt| {
+            if let Stmt::Let(own, value) = stmt
+                && along.divergence.vars.contains(own)
+                && !mutable.contains(own)
+            {
+                along.slopes.extend(along.slope(value).map(|slope| (*own, slope)));
+            }
+        });
+        along
+    }
+
+    /// How far a value moves. A comparison of such values does not move, but for one place.
+    pub fn slope(&self, expr: &Expr) -> Option<i128> {
+        if !self.divergence.varies(expr) {
+            return Some(0);
+        }
+        (!expr.ty().is_float()).then_some(())?;
+        let parts: Vec<i128> = expr.children().iter().map(|part| self.slope(part)).collect::<Option<_>>()?;
+        match (expr, &parts[..]) {
+            (Expr::Var(var), _) => self.slopes.get(var).copied(),
+            (Expr::Load(_), _) => None,
+            _ if expr.ty() == Ty::Bool || parts.iter().all(|&slope| slope == 0) => Some(0),
+            (Expr::Cast(..), &[a]) => Some(a),
+            (Expr::Binary(BinOp::Add, _), &[a, b]) => a.checked_add(b),
+            (Expr::Binary(BinOp::Sub, _), &[a, b]) => a.checked_sub(b),
+            (Expr::Binary(BinOp::Mul, e), &[a, b]) => a.checked_add(b)?.checked_mul(e[1].as_int().or(e[0].as_int())?),
+            (Expr::Binary(BinOp::Min | BinOp::Max, _), &[a, b]) | (Expr::Select(_), &[_, a, b]) => {
+                (a == b || a == 0 || b == 0).then_some(if a == 0 { b } else { a })
+            }
+            _ => None,
+        }
+    }
+
+    /// The same of a subscript, which may move by a multiple of some size.
+    fn subscript_slope(&self, subscript: &Expr) -> Option<Poly> {
+        let poly = Poly::of(subscript)?;
+        let moving: BTreeSet<Var> = poly.vars().filter(|var| self.divergence.vars.contains(var)).collect();
+        moving.iter().try_fold(Poly::default(), |sum, &var| {
+            let factor = poly.slope(var).filter(|factor| factor.vars().all(|other| !moving.contains(&other)))?;
+            Some(sum.plus(&factor.times(&(*self.slopes.get(&var)?).into())?))
+        })
     }
 
     pub fn stride(&self, access: &Access) -> Stride {
@@ -38,10 +82,7 @@ impl<'a> Along<'a> {
             if !self.divergence.varies(subscript) {
                 continue;
             }
-            let regular = |poly: &Poly| poly.vars().all(|var| var == self.var || !self.divergence.vars.contains(&var));
-            let Some(slope) = Poly::of(subscript).filter(regular).and_then(|poly| poly.slope(self.var)) else {
-                return Stride::Unknown;
-            };
+            let Some(slope) = self.subscript_slope(subscript) else { return Stride::Unknown };
             let own = match (slope.as_constant().map(i128::abs), dim.stride.as_int()) {
                 (Some(steps), Some(bytes)) if steps * bytes == array.ty.bytes().into() => Stride::Unit,
                 (Some(steps), Some(bytes)) if steps * bytes <= SHORT_BYTES => Stride::Short,

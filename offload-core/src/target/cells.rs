@@ -5,6 +5,7 @@ use super::{Device, Program, RECORD_SITE, Target};
 use crate::ir::{
     ArrayId, Block, Expr, Kernel, Label, Operators, Origin, Stmt, Storage, Ty, Var, visit, visit::Effects,
 };
+use crate::model::verdict::Verdict;
 use crate::schedule::{self, Step, leaves};
 use crate::simplify;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
@@ -178,7 +179,8 @@ impl Linker<'_> {
 
 impl Target<'_> {
     fn serial_kernel(&mut self, body: Block) -> Kernel {
-        let kernel = Kernel { parallel: false, body, ..Kernel::empty() };
+        let spreads = |stmt: &Stmt| matches!(stmt, Stmt::For(l) if l.trips().is_none() && matches!(self.model.verdicts.get(&l.var), Some(Verdict::Parallel(_))));
+        let kernel = Kernel { parallel: visit::any(&body, &spreads), body, ..Kernel::empty() };
         match self.device {
             Device::Cpu(simd) => Kernel { body: self.vectorise_within(kernel.body, simd), ..kernel },
             Device::Gpu => self.gpu_serial(kernel),

@@ -54,7 +54,7 @@ fn outline(steps: &[Step], kernel: &dyn Fn(&Step) -> Block) -> Block {
             *whole.blocks_mut().remove(0) = outline(inner, kernel);
             vec![whole]
         }
-        Step::Scope(_, inner) | Step::TimeLoop(_, inner) | Step::ByDevice { gpu: inner, .. } => outline(inner, kernel),
+        Step::Scope(_, inner) | Step::Rounds(_, inner) | Step::ByDevice { gpu: inner, .. } => outline(inner, kernel),
         Step::If(_, yes, no) => [outline(yes, kernel), outline(no, kernel)].concat(),
         Step::Serial(_) | Step::Nest(_) | Step::Reduce(..) => kernel(step),
     };

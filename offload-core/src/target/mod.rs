@@ -16,6 +16,7 @@ mod lanes;
 mod locals;
 mod private;
 mod reuse;
+mod rounds;
 mod simd;
 mod team;
 
@@ -139,10 +140,7 @@ impl Target<'_> {
                 Step::ByDevice { cpu, gpu } => {
                     out.extend(self.expand(if self.device == Device::Gpu { gpu } else { cpu }))
                 }
-                Step::TimeLoop(l, otherwise) => {
-                    let otherwise = self.expand(otherwise);
-                    out.extend(self.gpu_time_loop(l, otherwise));
-                }
+                Step::Rounds(l, one_by_one) => out.extend(self.rounds(l, one_by_one)),
                 Step::Reduce(l, parallel) => out.extend(self.in_chunks(l, parallel)),
                 Step::Repeat(head, inner) => out.push(Step::Repeat(head.clone(), self.expand(inner))),
                 Step::Scope(label, inner) => out.push(Step::Scope(*label, self.expand(inner))),

@@ -120,7 +120,7 @@ impl Target<'_> {
             let widest = e.children().iter().map(Expr::ty).chain([e.ty()]).max_by_key(|ty| ty.bits()).unwrap_or(e.ty());
             cost += match e {
                 Expr::Const(..) | Expr::Var(_) | Expr::Load(_) => continue,
-                _ if !along.divergence.varies(e) => 1.0,
+                _ if along.slope(e).is_some() => 1.0,
                 _ if widest.bits() == 128 => all * 4.0,
                 Expr::Binary(BinOp::Div | BinOp::Rem, x)
                     if widest.is_int() && (x[1].as_int().is_none() || widest.bits() == 64) =>

@@ -64,7 +64,7 @@ impl State {
         }
         let mut footprints = vec![Footprint::default(); args.len()];
         // SAFETY: the caller vouches for the slots, and there is a footprint for each buffer.
-        let Some(plan) = (unsafe { region.plan(slots.as_mut_ptr(), footprints.as_mut_ptr()) }) else {
+        let Some(plan) = (unsafe { region.plan(slots.as_mut_ptr(), footprints.as_mut_ptr(), 0.0) }) else {
             return self.leave_to_plain(args, Reason::GuardFailed);
         };
         let mut job = Job { region, slots, args, footprints: &footprints };

@@ -86,9 +86,10 @@ impl Call {
             Shortcut::Plain => return Outcome::Plain,
             Shortcut::Auto(isa) if !any_buffer_on_gpu(args) => {
                 // SAFETY: the caller vouches for the slots.
-                match unsafe { region.plan(slots as *mut [u128] as *mut u128, const { std::ptr::null_mut() }) } {
+                match unsafe {
+                    region.plan(slots as *mut [u128] as *mut u128, const { std::ptr::null_mut() }, auto::TINY)
+                } {
                     None => return Outcome::Plain,
-                    Some(plan) if plan.work < auto::TINY => return Outcome::Plain,
                     Some(plan) if plan.work < auto::SMALL => {
                         // SAFETY: the guards have passed, and nothing is on a GPU.
                         return Outcome::of(unsafe { run_on_host(region, isa, slots, args) }, slots);
@@ -127,12 +128,13 @@ impl Call {
             _ => true,
         };
         // SAFETY: the caller vouches for the slots.
-        let reason = match unsafe { region.plan(slots as *mut [u128] as *mut u128, const { std::ptr::null_mut() }) } {
-            None => Reason::GuardFailed,
-            Some(plan) if is_auto && plan.work < auto::TINY => Reason::Tiny,
-            Some(plan) if is_auto && plan.work < copied as f64 * auto::WORK_PER_COPY => Reason::Scattered,
-            Some(_) => return true,
-        };
+        let reason =
+            match unsafe { region.plan(slots as *mut [u128] as *mut u128, const { std::ptr::null_mut() }, 0.0) } {
+                None => Reason::GuardFailed,
+                Some(plan) if is_auto && plan.work < auto::TINY => Reason::Tiny,
+                Some(plan) if is_auto && plan.work < copied as f64 * auto::WORK_PER_COPY => Reason::Scattered,
+                Some(_) => return true,
+            };
         self.stay_plain(reason);
         false
     }
