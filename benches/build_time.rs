@@ -33,30 +33,41 @@ const SOFTMAX: &str = "pub fn kernel(n: usize, x: &mut [f32]) {
     }
 }";
 
-const WITH_HELPER: &str = "pub fn kernel(x: &mut [f32]) { for v in x { *v = part_7::Item3(*v).scaled(); } }";
+const WITH_HELPER: &str = "pub fn kernel(x: &mut [f32]) { for v in x { *v = part_7::Item3::new(*v).scaled_7_3_5(); } }";
 
-/// 50,000 lines in 100 files. Gives the declarations of the modules.
+/// 50,000 lines in 100 files: 1,000 types, each with `new` and 11 methods of its own. Gives the declarations of the modules.
 fn bulk(project: &Project) -> String {
-    let item = |k| {
-        format!(
-            "pub struct Item{k}(pub f32);\nimpl Item{k} {{\n    pub fn scaled(&self) -> f32 {{\n        self.0 * {k}.5\n    }} }}\n"
-        )
-    };
-    let file = String::from_iter((0..100).map(item));
-    (0..100).for_each(|k| project.write(&format!("src/part_{k}.rs"), &file));
-    (0..100).map(|k| format!("pub mod part_{k};\n")).collect()
+    for file in 0..100 {
+        let item = |k| {
+            let method =
+                |m| format!("/// Scales.\npub fn scaled_{file}_{k}_{m}(&self) -> f32 {{\n    self.0 * {m}.5\n}}\n");
+            let methods = String::from_iter((0..11).map(method));
+            format!(
+                "pub struct Item{k}(pub f32);\nimpl Item{k} {{\npub fn new(v: f32) -> Self {{\n    Self(v)\n}}\n{methods}}}\n"
+            )
+        };
+        project.write(&format!("src/part_{file}.rs"), &String::from_iter((0..10).map(item)));
+    }
+    (0..100).map(|file| format!("pub mod part_{file};\n")).collect()
 }
 
-/// The seconds of the quickest of three runs. Each follows an edit to the crate.
+/// The processor time of all child processes that have ended. Unlike the clock, it does not count other programs.
+fn processor_seconds() -> f64 {
+    let stat = fs::read_to_string("/proc/self/stat").expect("this is Linux");
+    let fields = stat.rsplit(')').next().unwrap_or_default().split_whitespace();
+    fields.skip(13).take(2).map(|ticks| ticks.parse::<f64>().expect("a number of ticks") / 100.0).sum()
+}
+
+/// The processor seconds of the quickest of three runs. Each follows an edit to the crate.
 fn seconds(project: &Project, command: &str, source: &str, cached: bool) -> f64 {
     let run = |edit| {
         project.write("src/lib.rs", &format!("{source}\n// {edit}"));
         if !cached {
             _ = fs::remove_dir_all(project.product("deps/offload"));
         }
-        let start = Instant::now();
+        let start = processor_seconds();
         project.cargo(&[command], &[]);
-        start.elapsed().as_secs_f64()
+        processor_seconds() - start
     };
     (0..3).map(run).fold(f64::INFINITY, f64::min)
 }
@@ -65,11 +76,12 @@ fn main() {
     let project = Project::new(&format!("{}/timed", env!("CARGO_TARGET_TMPDIR")), "timed", 2024, "");
     project.write("src/lib.rs", "");
     project.cargo(&["clean"], &[]);
-    let start = Instant::now();
+    let start = (Instant::now(), processor_seconds());
     project.cargo(&["build"], &[]);
-    println!("The dependencies, from nothing: {:.1} s\n", start.elapsed().as_secs_f64());
+    let (clock, processor) = (start.0.elapsed().as_secs_f64(), processor_seconds() - start.1);
+    println!("The dependencies, from nothing: {clock:.0} s by the clock, {processor:.0} s of processor time\n");
 
-    println!("| Seconds added | `cargo build` | The same, unchanged | `cargo check` |\n|---|---|---|---|");
+    println!("| Processor seconds added | `cargo build` | The same, unchanged | `cargo check` |\n|---|---|---|---|");
     let cases = [
         ("saxpy", SAXPY, String::new()),
         ("2-D stencil", STENCIL, String::new()),

@@ -330,6 +330,8 @@ impl Checker<'_> {
             let is_visible = this.program.is_field_visible(ty, &name, this.env.scope);
             is_visible.then(|| this.node(Kind::Field(base.clone(), position), fields[position].ty.clone()))
         });
+        let is_struct = self.infer.resolved(&self.type_of(&base)).peeled().adt().is_some();
+        self.program.looks_invalid.update(|seen| seen || found.is_none() && is_struct);
         found.unwrap_or_else(|| self.not_understood(&format!("the field `{name}`"), &[base]))
     }
 
