@@ -124,8 +124,10 @@ impl Residency {
             }
             if let Some((_, operands)) = self.swaps.iter().find(|(text, _)| *text == stmt.to_token_stream().to_string())
             {
-                let places = operands.iter().map(|operand| &operand.place);
-                block.stmts.extend([generated(code!(#(call.sync_within(&#places);)*)), stmt]);
+                let (root, place) = (self.variables[&operands[0].variable].root, &operands[0].place);
+                block
+                    .stmts
+                    .extend([generated(code!(call.sync_within(#root, ::core::mem::size_of_val(&#place));)), stmt]);
                 continue;
             }
             let mut around = stmt.clone();

@@ -152,13 +152,14 @@ impl Call {
         self.settle(root, Fate::Fetch);
     }
 
-    /// Brings back the arrays that lie in the value's own bytes, before it is moved. Those that it points at stay.
+    /// Before a value of that size is moved, brings back the arrays of `root` that are small enough to lie in it. Those
+    /// that it points at stay. Its address would tell exactly, but letting that escape keeps the plain loops from being
+    /// vectorised.
     #[inline(always)]
-    pub fn sync_within<T>(&self, value: &T) {
+    pub fn sync_within(&self, root: Root, bytes: usize) {
         if let Shortcut::None = self.shortcut.get() {
-            let start = value as *const T as usize;
-            let bytes = start..start + size_of::<T>();
-            self.state().settle(|entry| if entry.meets(&bytes) { Fate::Release } else { Fate::Keep });
+            self.state()
+                .settle(|entry| if entry.root == root && entry.fits(bytes) { Fate::Release } else { Fate::Keep });
         }
     }
 

@@ -13,11 +13,11 @@ pub(super) struct Entry {
 
 impl Entry {
     pub fn overlaps(&self, arg: &Arg<'_>) -> bool {
-        self.meets(&arg.extent())
+        !common(&self.extent, &arg.extent()).is_empty()
     }
 
-    pub fn meets(&self, addresses: &Span) -> bool {
-        !common(&self.extent, addresses).is_empty()
+    pub fn fits(&self, bytes: usize) -> bool {
+        self.extent.len() <= bytes
     }
 
     pub fn is(&self, arg: &Arg<'_>) -> bool {
