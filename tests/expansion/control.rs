@@ -1,6 +1,6 @@
 //! A region ends as its statements would, among plain statements of any kind.
 
-use offload_rt::offload;
+use offload_rt::{Device, offload, record, with_device};
 
 use crate::{N, check, ramp};
 
@@ -75,4 +75,21 @@ fn the_expansions_names_do_not_meet_the_users() {
         add(0.25, &ramp(N), &mut out, N);
         out
     });
+}
+
+#[test]
+fn auto_notices_when_a_region_in_a_plain_loop_stops_being_tiny() {
+    #[offload(best_effort)]
+    fn bump(x: &mut [u32], lens: &[usize]) {
+        for &len in lens {
+            _ = std::hint::black_box(len);
+            for v in &mut x[..len] {
+                *v += 1;
+            }
+        }
+    }
+    let (mut x, lens) = (vec![0; 5000], [[1; 100], [5000; 100]].concat());
+    let ((), reports) = record(|| with_device(Device::Auto, || bump(&mut x, &lens)));
+    assert_eq!((x[0], x[1]), (200, 100));
+    assert!((84..100).contains(&reports[0].kernels), "{}", reports[0]);
 }

@@ -69,7 +69,10 @@ pub fn rewrite(source: &Crate, function: &Function, plan: Plan) -> Block {
     let (instances, reassociate) = (function.instances, function.settings.reassociate);
     let host = Host { name: &name, crate_id, instances, reassociate, bindings, residency, call_per_region };
 
-    let mut body = plan.rewrite(&mut |region, plain| vec![generated(host.region(region, &code!(#(#plain)*)))]);
+    let (count, mut numbers) = (plan.regions.len(), 0..);
+    let mut body = plan.rewrite(&mut |region, plain| {
+        vec![generated(host.region(region, &code!(#(#plain)*), numbers.next().unwrap_or_default()))]
+    });
     host.residency.protect(&mut body);
     if !call_per_region {
         let mut parameters = Vec::from_iter(host.bindings.iter().filter(|(_, binding)| **binding != Binding::Let));
@@ -77,6 +80,7 @@ pub fn rewrite(source: &Crate, function: &Function, plan: Plan) -> Block {
         let (call, guards) = (new_call(&name), host.residency.guards(parameters.iter().map(|it| it.0.clone())));
         body.stmts.insert(0, generated(code!(#call #guards)));
     }
+    prepend(&mut body, code!(let mut streaks = [0u32; #count];));
     body
 }
 
@@ -89,9 +93,9 @@ pub fn keep_plain(sig: &Signature, mut body: Block, reason: &str) -> Block {
     body
 }
 
-/// Puts items at the start of a body.
-pub fn prepend(body: &mut Block, items: TokenStream) {
-    body.stmts.insert(0, generated(items));
+/// Puts statements at the start of a body.
+pub fn prepend(body: &mut Block, statements: TokenStream) {
+    body.stmts.insert(0, generated(statements));
 }
 
 fn new_call(name: &str) -> TokenStream {
@@ -100,7 +104,8 @@ fn new_call(name: &str) -> TokenStream {
 }
 
 impl Host<'_> {
-    fn region(&self, region: &Selected, plain: &TokenStream) -> TokenStream {
+    fn region(&self, region: &Selected, plain: &TokenStream, number: usize) -> TokenStream {
+        let streak = code!(streaks[#number]);
         let rt = rt();
         let glues = Vec::from_iter(
             region.versions.iter().map(|it| Glue::new(it, plain, !self.instances[it.instance].is_empty())),
@@ -136,13 +141,14 @@ impl Host<'_> {
             #[allow(unused, unreachable_code, irrefutable_let_patterns)]
             let offloaded = {
                 use #rt::{Elements as _, Growing as _};
-                if call.is_plain() {
+                if call.skips(#streak) {
                     ::core::option::Option::None
                 } #(else if #suits { version = #positions; #attempts })* else {
                     call.decline("no kernel was compiled for these type arguments");
                     ::core::option::Option::None
                 }
             };
+            #streak = if offloaded.is_none() { #streak.wrapping_add(1) } else { 0 };
             let trial = call.take_trial();
             let result = match offloaded {
                 ::core::option::Option::Some(result) => result,

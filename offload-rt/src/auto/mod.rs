@@ -25,6 +25,10 @@ pub(crate) const SMALL: f64 = 250_000.0;
 /// The work that it takes, for each scalar, to repay copying enums or nested `Vec`s into flat arrays and back.
 pub(crate) const WORK_PER_COPY: f64 = if cfg!(debug_assertions) { 8.0 } else { 32.0 };
 
+/// After a region has run as plain code this often in a row in one call, it is weighed only each `ASKS_EVERY`th time.
+pub(crate) const LONG_STREAK: u32 = 32;
+pub(crate) const ASKS_EVERY: u32 = 16;
+
 /// A display's watchdog allows a kernel two seconds or more; the margin is for the error of the estimate.
 const LONGEST_WATCHED_KERNEL: f64 = 0.2;
 

@@ -190,13 +190,17 @@ impl Call {
         }
     }
 
-    /// Whether [`run`](Call::run) will answer [`Outcome::Plain`] whatever the arguments, so that preparing them is a waste.
+    /// Whether to run a region's plain statements without asking [`run`](Call::run), when they have run `streak` times in
+    /// a row in this call. A plain loop may reach a tiny region millions of times, and `auto` then asks only now and then.
     #[inline(always)]
-    pub fn is_plain(&self) -> bool {
-        match self.shortcut.get() {
-            Shortcut::None => self.state().context.settings.device == Device::Plain,
-            shortcut => matches!(shortcut, Shortcut::Plain),
-        }
+    pub fn skips(&self, streak: u32) -> bool {
+        let is_resting = streak >= auto::LONG_STREAK && !streak.is_multiple_of(auto::ASKS_EVERY);
+        let device = match self.shortcut.get() {
+            Shortcut::None => self.state().context.settings.device,
+            Shortcut::Plain => return true,
+            Shortcut::Auto(_) => return is_resting,
+        };
+        matches!((device, is_resting), (Device::Plain, _) | (Device::Auto, true))
     }
 
     /// Under `OFFLOAD_VERIFY`, [`run`](Call::run) gives the kernels copies of the arguments and answers
