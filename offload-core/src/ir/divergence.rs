@@ -76,7 +76,6 @@ impl Divergence {
                 let differs = match stmt {
                     // Runs that are still in a counted loop agree on its variable, if they started alike.
                     Stmt::For(l) => self.varies(&l.start) || self.varies(&l.step),
-                    Stmt::Atomic(..) => true,
                     _ => varies,
                 };
                 if differs {

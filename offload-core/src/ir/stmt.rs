@@ -38,8 +38,8 @@ pub enum Stmt {
     Lanes(Var, u32, Block),
     /// Waits for all threads of the GPU block.
     Barrier,
-    /// `element = element op value`, indivisibly. The variable is declared as the element's old value.
-    Atomic(Var, BinOp, Access, Expr),
+    /// `element = element op value`, also if other lanes, or other threads of a GPU, update the same element.
+    Update(BinOp, Access, Expr),
     Launch(Box<Kernel>),
 }
 

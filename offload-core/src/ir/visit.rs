@@ -65,7 +65,7 @@ macro_rules! parts {
         pub fn $exprs(&$($mutable)? self) -> Vec<&$($mutable)? Expr> {
             match self {
                 Stmt::Let(_, e) | Stmt::Assign(_, e, _) | Stmt::If(e, ..) => vec![e],
-                Stmt::Store(access, e) | Stmt::Atomic(_, _, access, e) => access.index.$iter().chain([e]).collect(),
+                Stmt::Store(access, e) | Stmt::Update(_, access, e) => access.index.$iter().chain([e]).collect(),
                 Stmt::For(l) => vec![&$($mutable)? l.start, &$($mutable)? l.end, &$($mutable)? l.step],
                 Stmt::Check(check) => [&$($mutable)? check.cond].into_iter().chain(check.args.$iter()).collect(),
                 Stmt::Fail(_, words) => words.$iter().collect(),
@@ -93,14 +93,14 @@ impl Stmt {
     /// The variable that this statement itself brings into being.
     pub fn declares(&self) -> Option<Var> {
         match self {
-            Stmt::Let(var, _) | Stmt::Lanes(var, ..) | Stmt::Atomic(var, ..) => Some(*var),
+            Stmt::Let(var, _) | Stmt::Lanes(var, ..) => Some(*var),
             Stmt::For(l) => Some(l.var),
             _ => None,
         }
     }
 
     pub fn stores(&self) -> Option<&Access> {
-        if let Stmt::Store(access, _) | Stmt::Atomic(_, _, access, _) = self { Some(access) } else { None }
+        if let Stmt::Store(access, _) | Stmt::Update(_, access, _) = self { Some(access) } else { None }
     }
 
     pub fn is_loop(&self) -> bool {
@@ -193,7 +193,7 @@ pub fn map_accesses(block: &mut [Stmt], f: &mut dyn FnMut(&mut Access)) {
     }
     each_mut(block, &mut |stmt| {
         stmt.exprs_mut().into_iter().for_each(|e| *e = in_expr(e, f));
-        if let Stmt::Store(access, _) | Stmt::Atomic(_, _, access, _) = stmt {
+        if let Stmt::Store(access, _) | Stmt::Update(_, access, _) = stmt {
             f(access);
         }
     });
@@ -204,7 +204,7 @@ pub fn rename(block: &mut [Stmt], names: &HashMap<Var, Var>) {
     replace(block, &mut |e| if let Expr::Var(var) = e { names.get(var).map(|&new| new.into()) } else { None });
     each_mut(block, &mut |stmt| {
         let var = match stmt {
-            Stmt::Let(var, _) | Stmt::Assign(var, ..) | Stmt::Lanes(var, ..) | Stmt::Atomic(var, ..) => var,
+            Stmt::Let(var, _) | Stmt::Assign(var, ..) | Stmt::Lanes(var, ..) => var,
             Stmt::For(l) => &mut l.var,
             _ => return,
         };

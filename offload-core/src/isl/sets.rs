@@ -241,6 +241,11 @@ impl Relation {
         relation_coalesce(relation_or(self.clone(), other.clone()))
     }
 
+    /// Quicker than `or` on each, which simplifies every time.
+    pub fn union<'a>(parts: impl Iterator<Item = &'a Relation>) -> Relation {
+        relation_coalesce(parts.fold(Relation::nothing(), |all, part| relation_or(all, part.clone())))
+    }
+
     pub fn and(&self, other: &Relation) -> Relation {
         relation_and(self.clone(), other.clone())
     }

@@ -49,10 +49,7 @@ impl Lowering<'_> {
             }
             Stmt::Alloc(array) => self.alloc(*array),
             Stmt::Store(access, value) => self.store(access, value),
-            Stmt::Atomic(old, op, access, value) => {
-                let value = self.atomic(*op, access, value);
-                self.declare(*old, value.into());
-            }
+            Stmt::Update(op, access, value) => self.update(*op, access, value),
             Stmt::If(cond, yes, no) => self.conditional(cond, [yes, no]),
             Stmt::For(l) => self.counted(l),
             Stmt::Loop(body, hints, _) => self.endless(body, hints.unroll),

@@ -52,7 +52,7 @@ pub fn compile(job: &Job) -> Result<Output, String> {
     module.verify().map_err(|problem| explain(&problem.to_string_lossy()))?;
 
     let options = PassBuilderOptions::create();
-    options.set_loop_vectorization(false);
+    options.set_loop_slp_vectorization(job.triple.starts_with("x86"));
     options.set_loop_interleaving(false);
     module.run_passes(job.passes, &machine, options).map_err(|problem| explain(&problem))?;
     let optimised = module.print_to_string().to_string();

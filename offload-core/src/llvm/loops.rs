@@ -32,7 +32,12 @@ impl Lowering<'_> {
         let again = self.out.eval(&again);
         let hint = match rolled {
             true => {
-                format!(", !llvm.loop {}", self.out.module.node("distinct !{SELF, !{!\"llvm.loop.unroll.disable\"}}"))
+                format!(
+                    ", !llvm.loop {}",
+                    self.out.module.node(
+                        "distinct !{SELF, !{!\"llvm.loop.unroll.disable\"}, !{!\"llvm.loop.isvectorized\", i32 1}}"
+                    )
+                )
             }
             false => String::new(),
         };

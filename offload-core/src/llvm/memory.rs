@@ -262,10 +262,22 @@ impl Lowering<'_> {
         });
     }
 
-    /// Returns the element's old value.
-    pub fn atomic(&mut self, op: BinOp, access: &Access, value: &Expr) -> Expr {
-        let (ty, value) = (access.ty, self.atom(value));
+    pub fn update(&mut self, op: BinOp, access: &Access, value: &Expr) {
         let (place, offset) = self.element(access);
+        let apart = |line: &Line| line.holds == Expr::TRUE && line.slope().is_some_and(|slope| slope != 0);
+        if !self.on_gpu() && (self.out.lanes == 1 || offset.line.as_ref().is_some_and(apart)) {
+            return self.store(access, &Expr::Load(access.clone()).op(op, value));
+        }
+        let (ty, value) = (in_memory(access.ty), self.atom(&value.clone().cast(in_memory(access.ty))));
+        if !self.on_gpu() {
+            let offsets = self.out.eval(&offset.all);
+            return self.each_lane(&self.mask.clone(), |this, lane| {
+                let (offset, own) = (this.out.extract(&offsets, lane), this.out.extract(&value, lane));
+                let new = this.load_at(&place, &offset, ty, false).op(op, own);
+                let new = this.out.eval(&new);
+                this.store_at(&place, &offset, &new);
+            });
+        }
         let name = match op {
             BinOp::Add => "add",
             BinOp::Min => "min",
@@ -278,7 +290,7 @@ impl Lowering<'_> {
         let unsigned = matches!(op, BinOp::Min | BinOp::Max) && !ty.is_signed();
         let kind = if ty.is_float() { "f" } else { ["", "u"][usize::from(unsigned)] };
         let (to, value) = (self.at(&place, &offset.all), self.out.typed(&value));
-        self.out.value(ty, false, &format!("atomicrmw {kind}{name} {to}, {value} monotonic, align {}", ty.bytes()))
+        self.out.named(&format!("atomicrmw {kind}{name} {to}, {value} monotonic, align {}", ty.bytes()));
     }
 
     /// Handles an `Alloc`. A kernel's tiles have their places from its start.

@@ -39,7 +39,7 @@ pub struct Touches<'a> {
 
 impl Touches<'_> {
     pub fn union(&self, wanted: &dyn Fn(&Touch) -> bool) -> Relation {
-        self.list.iter().filter(|touch| wanted(touch)).fold(Relation::nothing(), |all, touch| all.or(&touch.elements))
+        Relation::union(self.list.iter().filter(|touch| wanted(touch)).map(|touch| &touch.elements))
     }
 
     /// `{ statement[..] -> statement[..] }`, in both directions.

@@ -33,6 +33,8 @@ pub fn run(region: &mut Region, facts: &mut Facts, guards: &mut Guards) -> Block
         depth: 0,
         fuel: FUEL,
         tangled: HashMap::new(),
+        snapshots: HashMap::new(),
+        stops: Default::default(),
     };
     for stmt in &prologue {
         reader.learn(stmt);
@@ -46,6 +48,7 @@ pub fn run(region: &mut Region, facts: &mut Facts, guards: &mut Guards) -> Block
 impl Reader<'_> {
     fn block(&mut self, block: Block) -> Block {
         let (mut out, outer) = (Vec::new(), self.scenes.len());
+        self.snapshots.clear();
         for stmt in block {
             isl::budget(BUDGET);
             self.fuel = FUEL;
@@ -54,8 +57,12 @@ impl Reader<'_> {
             if let Some(rest) = self.facts.after(&stmt) {
                 self.scenes.push((Scene::new(self.domain().and(&rest)), HashMap::new()));
             }
+            if matches!(stmt, Stmt::Assign(..)) {
+                self.snapshots.clear();
+            }
             out.push(stmt);
         }
+        self.snapshots.clear();
         self.scenes.truncate(outer);
         out
     }
@@ -147,6 +154,12 @@ impl Reader<'_> {
         let counter = self.region.new_var("", Ty::U64);
         let value = start.expr(Ty::I64).cast(Ty::U64) + counter;
         self.definitions.insert(l.var, value.clone());
+        if let (Some(_), Expr::Binary(BinOp::Min, ends)) = (&most, &end) {
+            let fixed = ends
+                .iter()
+                .find_map(|end| self.exact(end).filter(|end| end.vars().all(|var| self.facts.is_param(var))));
+            self.stops.extend(fixed.map(|end| (counter, end.minus(&start).minus(&i128::from(!l.inclusive).into()))));
+        }
         l.body.insert(0, Stmt::Let(l.var, value));
         (l.var, l.start, l.end, l.inclusive) = (counter, Expr::int(Ty::U64, 0), count.cast(Ty::U64), false);
         most
@@ -237,7 +250,16 @@ impl Reader<'_> {
     /// Makes sure that `a + gap <= b`.
     fn ordered(&mut self, a: &Expr, b: &Expr, gap: i128) -> bool {
         let Some((a, b)) = self.exact(a).and_then(|a| Some((a, self.exact(b)?))) else { return false };
-        let (slack, resort) = (b.minus(&a).minus(&gap.into()), self.resort);
+        let (mut slack, mut resort) = (b.minus(&a).minus(&gap.into()), self.resort);
+        // A counter that stops at a fixed end is taken there.
+        for (&var, most) in &self.stops {
+            if let Some(slope) = slack.slope(var).filter(|slope| !slope.is_zero() && self.facts.interval(slope).1 <= 0)
+            {
+                let Some(change) = slope.times(&most.minus(&var.into())) else { return false };
+                slack = slack.plus(&change);
+                resort = if slack.vars().all(|var| self.facts.is_param(var)) { Resort::Guard } else { resort };
+            }
+        }
         let (guards, facts, scene) = self.parts();
         let measurable = facts.affine(&slack).is_some() || guards.bounded(facts, scene, &slack, Ty::I64);
         measurable && guards.nonnegative(facts, scene, &slack, resort)

@@ -8,7 +8,7 @@ use super::guards::{Guards, Resort, Scene};
 use super::poly::Poly;
 use crate::ir::{BinOp, Block, Expr, Operators, Region, Stmt, Ty, UnOp, Var};
 use crate::isl::{PwAff, Set};
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 /// Functions and sets of more convex pieces than this make isl slow, and are taken as unknown.
 const MAX_PIECES: i32 = 6;
@@ -32,6 +32,10 @@ pub struct Reader<'a> {
     pub fuel: u32,
     /// The answer of `is_tangled` for each variable so far.
     pub tangled: HashMap<Var, bool>,
+    /// The variables that stand for opaque values since the last assignment, within the current block.
+    pub snapshots: HashMap<Expr, Var>,
+    /// The greatest value of each counter whose loop ends at the same place in every block.
+    pub stops: BTreeMap<Var, Poly>,
 }
 
 impl Reader<'_> {
@@ -73,7 +77,12 @@ impl Reader<'_> {
     pub fn opaque(&mut self, expr: &Expr) -> Poly {
         match expr {
             Expr::Var(var) if !self.mutable.contains(var) => (*var).into(),
-            _ => self.region.declare(&mut self.pending, expr.clone()).into(),
+            _ if expr.loads() => self.region.declare(&mut self.pending, expr.clone()).into(),
+            _ => (*self
+                .snapshots
+                .entry(expr.clone())
+                .or_insert_with(|| self.region.declare(&mut self.pending, expr.clone())))
+            .into(),
         }
     }
 

@@ -6,6 +6,7 @@ use crate::isl::Relation;
 use crate::model::Model;
 use crate::model::dependences::{Group, Statement};
 use crate::model::facts::Domain;
+use std::collections::BTreeSet;
 
 /// `l` with its sums demoted, and the guard under which that is right.
 pub fn run(model: &Model, l: &For, around: &Domain) -> (For, Expr) {
@@ -15,8 +16,11 @@ pub fn run(model: &Model, l: &For, around: &Domain) -> (For, Expr) {
 }
 
 fn within(model: &Model, block: &mut Block, domain: &Domain, guard: &mut Expr) {
+    let mut sums = BTreeSet::new();
+    block.iter().filter(|stmt| stmt.is_loop()).for_each(|stmt| sums.extend(Effects::of(stmt.alone()).carried()));
     for at in (0..block.len()).rev() {
-        if let Some((var, element, last, needed)) = home(model, &block[at..], domain) {
+        let is_sum = block[at].declares().is_some_and(|var| sums.contains(&var));
+        if let Some((var, element, last, needed)) = is_sum.then(|| home(model, &block[at..], domain)).flatten() {
             *guard = &*guard & needed;
             let load = Expr::Load(element.clone());
             // A sum that starts from its own element is there already.

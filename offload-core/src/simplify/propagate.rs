@@ -1,21 +1,29 @@
-//! Propagates constants and copies, and drops the branches and checks that this decides.
+//! Propagates constants and copies, and drops the branches and checks that this decides. Short loops over a small
+//! local array are written out, so that its elements can live in registers.
 
-use crate::ir::{Access, Block, Expr, Region, Stmt, Storage, Var, visit::Effects};
+use crate::ir::{Access, Block, Divergence, Expr, Region, Stmt, Storage, Var, visit, visit::Effects};
 use std::collections::{BTreeSet, HashMap};
+
+/// The most iterations that are written out, the most statements that they may come to, and a small array's length.
+const MAX_TRIPS: usize = 16;
+const MAX_STATEMENTS: usize = 1500;
+const SMALL: i128 = 32;
 
 /// Takes the region's body, and returns the new one.
 pub fn run(region: &mut Region) -> Block {
     let body = std::mem::take(&mut region.body);
     let mutable = Effects::of(&body).assigned;
-    Propagation { region, mutable, values: HashMap::new(), copies: Vec::new() }.block(body)
+    Propagation { region, mutable, values: HashMap::new(), copies: Vec::new(), loops: 0 }.block(body)
 }
 
 struct Propagation<'a> {
-    region: &'a Region,
+    region: &'a mut Region,
     mutable: BTreeSet<Var>,
     values: HashMap<Var, Expr>,
-    /// The entries of `values` that are copies of a mutable variable, and hold until that is assigned.
+    /// The entries of `values` that are copies or values of a mutable variable, and hold until that is assigned.
     copies: Vec<(Var, Var)>,
+    /// How many loops enclose the current statement.
+    loops: u32,
 }
 
 impl Propagation<'_> {
@@ -30,25 +38,86 @@ impl Propagation<'_> {
                 }
                 Stmt::Check(ref check) if check.cond == Expr::TRUE => continue,
                 Stmt::Assign(var, Expr::Var(same), _) if var == same => continue,
-                Stmt::Assign(var, ..) => self.forget(&|source| source == var),
-                Stmt::Let(var, ref value @ (Expr::Const(..) | Expr::Var(_))) if !self.mutable.contains(&var) => {
-                    self.values.insert(var, value.clone());
-                    if let Expr::Var(source) = value
-                        && self.mutable.contains(source)
-                    {
-                        self.copies.push((var, *source));
+                Stmt::Let(var, ref value) | Stmt::Assign(var, ref value, _) => self.learn(var, value),
+                Stmt::For(_) | Stmt::Loop(..) => {
+                    if let Some(straight) = self.written_out(&stmt) {
+                        out.extend(straight);
+                        continue;
                     }
-                }
-                Stmt::For(_) | Stmt::Loop(..) if !self.copies.is_empty() => {
-                    let assigned = Effects::of(stmt.alone()).assigned;
-                    self.forget(&|source| assigned.contains(&source));
                 }
                 _ => {}
             }
-            stmt.blocks_mut().into_iter().for_each(|inner| *inner = self.block(std::mem::take(inner)));
+            // What an inner block finds out about a variable does not hold for another, nor after it.
+            let assigned = if stmt.blocks().is_empty() { BTreeSet::new() } else { Effects::of(stmt.alone()).assigned };
+            let repeats = stmt.is_loop();
+            self.loops += u32::from(repeats);
+            for inner in stmt.blocks_mut() {
+                self.forget(&|source| repeats && assigned.contains(&source));
+                *inner = self.block(std::mem::take(inner));
+                self.forget(&|source| assigned.contains(&source));
+            }
+            self.loops -= u32::from(repeats);
             out.push(stmt);
         }
         out
+    }
+
+    fn learn(&mut self, var: Var, value: &Expr) {
+        let mutable = self.mutable.contains(&var);
+        if mutable {
+            self.forget(&|source| source == var);
+        }
+        match *value {
+            Expr::Const(..) if mutable => self.copies.push((var, var)),
+            Expr::Var(source) if !mutable && self.mutable.contains(&source) => self.copies.push((var, source)),
+            Expr::Const(..) | Expr::Var(_) if !mutable => {}
+            _ => return,
+        }
+        self.values.insert(var, value.clone());
+    }
+
+    /// An inner loop as straight code, if its counter indexes a small local array and soon reaches its end.
+    fn written_out(&mut self, stmt: &Stmt) -> Option<Block> {
+        let (body, counters, trips) = match stmt {
+            Stmt::For(l) if l.hints == Default::default() => (&l.body, vec![l.var], usize::try_from(l.trips()?).ok()?),
+            Stmt::Loop(body, hints, _) if *hints == Default::default() => {
+                (body, Effects::of(body).carried().filter(|var| self.values.contains_key(var)).collect(), MAX_TRIPS)
+            }
+            _ => return None,
+        };
+        (self.loops > 0 && trips <= MAX_TRIPS && !counters.is_empty()).then_some(())?;
+        let (influence, mut indexes) = (Divergence::of_values(body, counters), false);
+        visit::each_access(body, &mut |access, _| {
+            let array = self.region.array(access.array);
+            let small = array.storage == Storage::Local && array.count().as_int().is_some_and(|count| count <= SMALL);
+            indexes |= small && access.index.iter().any(|e| influence.varies(e));
+        });
+        let hinted = |stmt: &Stmt| matches!(stmt, Stmt::For(l) if l.hints != Default::default() || l.trips().is_none_or(|trips| trips > SMALL));
+        (indexes && !visit::any(body, &hinted)).then_some(())?;
+
+        let (saved, mut out, mut size) = ((self.values.clone(), self.copies.clone()), Vec::new(), 0);
+        for trip in 0..trips {
+            let mut copy = body.clone();
+            let names = visit::fresh_names(self.region, &copy);
+            visit::rename(&mut copy, &names);
+            self.mutable.extend(Effects::of(&copy).assigned);
+            if let Stmt::For(l) = stmt {
+                visit::substitute(&mut copy, &[(l.var, &l.start + trip as i64)].into());
+            }
+            let mut copy = self.block(copy);
+            let end = copy.iter().position(|stmt| matches!(stmt, Stmt::Break(..)));
+            copy.truncate(end.map_or(usize::MAX, |at| at + 1));
+            visit::each(&copy, &mut |_| size += 1);
+            out.append(&mut copy);
+            if size > MAX_STATEMENTS {
+                break;
+            }
+            if end.is_some() || (trip + 1 == trips && matches!(stmt, Stmt::For(_))) {
+                return Some(out);
+            }
+        }
+        (self.values, self.copies) = saved;
+        None
     }
 
     fn forget(&mut self, changed: &dyn Fn(Var) -> bool) {

@@ -70,8 +70,10 @@ impl Target<'_> {
                 }
             };
             let scalar_loop = |at: usize, body: Block| {
-                let ([start, end], unroll) = (clip(at), nest.axes[at].unroll.unwrap_or(1));
-                vec![Stmt::repeat(nest.axes[at].var, start, end, Expr::index(1), Some(Unroll::By(unroll)), body)]
+                // Where our own lanes do not help, LLVM may yet find a way after it has simplified the body.
+                let free = at == outer.len() && within == 1.0 && nest.work.is_none();
+                let ([start, end], unroll) = (clip(at), nest.axes[at].unroll.or((!free).then_some(1)));
+                vec![Stmt::repeat(nest.axes[at].var, start, end, Expr::index(1), unroll.map(Unroll::By), body)]
             };
             let innermost = match across {
                 Some(choice) => target.across_lanes(last.var, clip(outer.len()), body, choice, last.unroll),

@@ -122,16 +122,16 @@ impl Target<'_> {
                 _ => start.push(each_bin(clear)),
             }
             finish.extend((home == Home::SharedMemory).then(|| each_bin(flush)));
-            self.redirect(&mut body, bins, &targets, home != Home::PerChunk);
+            self.redirect(&mut body, bins, &targets);
             let count = if home == Home::Single { Expr::index(1) } else { chunks.count.clone() };
             after.push(self.fold_copies(l, bins, count));
         }
-        let run = chunks.run(l, body, home != Home::PerChunk);
+        let run = chunks.run(l, body, true);
         [before, vec![chunks.nest(l, [start, vec![run], finish].concat())], after].concat()
     }
 
     /// Makes each update in `body` go to `targets`, whose last subscript is replaced.
-    fn redirect(&mut self, body: &mut Block, bins: &Bins, targets: &[Access], atomic: bool) {
+    fn redirect(&mut self, body: &mut Block, bins: &Bins, targets: &[Access]) {
         let mut updates = Vec::new();
         let mut marks = Vec::new();
         scatter::rewrite_updates(self.region(), body, bins.array, &mut |region, update| {
@@ -148,12 +148,8 @@ impl Target<'_> {
                 let mut target = target.clone();
                 *target.index.last_mut().expect("a copy has a subscript for the bin") = bin.clone();
                 let value = Expr::from(var).cast(target.ty);
-                let first = if atomic { identity(fold.op, var.ty) } else { Expr::Load(target.clone()) };
-                statements.insert(0, Stmt::Let(var, first));
-                statements.push(match atomic {
-                    true => Stmt::Atomic(self.region().new_var("", target.ty), fold.op, target, value),
-                    false => Stmt::Store(target, value),
-                });
+                statements.insert(0, Stmt::Let(var, identity(fold.op, var.ty)));
+                statements.push(Stmt::Update(fold.op, target, value));
             }
             replacements.push((mark, statements));
         }

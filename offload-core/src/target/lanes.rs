@@ -50,7 +50,8 @@ impl Target<'_> {
         // A register overlaps its neighbours if doing an iteration twice changes nothing. Otherwise the last few
         // iterations are masked if they are costly or masks are cheap, and run one by one if not.
         let (effects, masked) = (Effects::of(&body), loops || self.device == Device::Cpu(Simd::Avx512));
-        let repeatable = effects.changed().all(|array| !effects.loaded.contains(&array));
+        let repeatable = effects.changed().all(|array| !effects.loaded.contains(&array))
+            && !visit::any(&body, &|stmt| matches!(stmt, Stmt::Update(..)));
         if wide > choice.narrow && (repeatable || !masked) {
             let (first, until) = match repeatable {
                 true => (

@@ -87,7 +87,7 @@ impl Target<'_> {
             .iter()
             .map(|&id| Some(region.array(id).count().as_int()? * i128::from(region.array(id).ty.bytes())));
         let fits = bytes.sum::<Option<i128>>().is_some_and(|bytes| bytes * i128::from(wide) <= LOCAL_BYTES);
-        let simple = !visit::any(body, &|stmt| matches!(stmt, Stmt::Atomic(..) | Stmt::Lanes(..)));
+        let simple = !visit::any(body, &|stmt| matches!(stmt, Stmt::Lanes(..)));
         // A loop that does little but gather is bound by its loads either way.
         (fits && simple && !(gathers && size <= 20.0) && speedup > 1.2).then_some(Choice {
             narrow,
@@ -106,6 +106,7 @@ impl Target<'_> {
             let fixed = self.model.region.array(access.array).dims.iter().all(|dim| dim.stride.as_int().is_some());
             cost += match along.stride(access) {
                 Stride::Zero if self.model.region.array(access.array).storage == Storage::Local => registers(access.ty),
+                Stride::Zero if matches!(stmt, Stmt::Update(..)) => all * 3.0,
                 Stride::Zero => 1.0,
                 Stride::Unit => registers(access.ty),
                 Stride::Short if !writes && fixed => all * 0.75,

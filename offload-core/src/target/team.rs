@@ -137,7 +137,7 @@ impl Target<'_> {
                     let spread = self.on_threads(l, team);
                     out.extend(fence.iter().cloned().chain(spread).chain(fence.clone()));
                 }
-                Stmt::Store(..) | Stmt::Atomic(..) if shared_stores => {
+                Stmt::Store(..) | Stmt::Update(..) if shared_stores => {
                     out.extend([Stmt::Barrier, Stmt::when(team.thread.equals(0), vec![stmt]), Stmt::Barrier]);
                 }
                 Stmt::Loop(body, ..) if visit::any(body, &Stmt::is_check) => out.push(self.alone_in_team(stmt, team)),
