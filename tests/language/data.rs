@@ -419,3 +419,20 @@ fn a_choice_of_references() {
     let points: Vec<_> = ints(LEN + 1).windows(2).map(|pair| Point(pair[0], pair[1])).collect();
     matches_plain(|| filled(LEN, |out| run(&points, &points, Point(40, 2), out)));
 }
+
+#[test]
+fn a_choice_of_values_that_live_in_memory() {
+    #[offload]
+    fn run<const N: usize>(rows: &mut [[i32; N]]) {
+        #[parallel]
+        for row in rows {
+            let kept = if row[0] > 0 { row[1..].to_vec() } else { row.iter().map(|x| x * 2).collect() };
+            *row = if kept[1] % 2 == 0 { [kept.len() as i32; N] } else { row.map(|x| x + kept[0]) };
+        }
+    }
+    matches_plain(|| {
+        let mut rows: Vec<[i32; 3]> = ints(LEN).windows(3).map(|row| row.try_into().unwrap()).collect();
+        run(&mut rows);
+        rows
+    });
+}

@@ -122,7 +122,7 @@ refused! {
     raw_pointers: |x| unsafe { *(&x as *const i32) };
     recursion_that_needs_a_stack: |x| fibonacci(x % 9);
     a_choice_of_arrays: |x| { let (a, b) = (vec![x; 50], vec![1; 60]); (if x > 0 { &a } else { &b })[3] };
-    long_sorts: |x| { let mut all = vec![x; x.unsigned_abs() as usize + 1]; all.sort(); all[0] };
+    long_unstable_sorts: |x| { let mut all = [(x, 0); 30]; all.sort_unstable_by_key(|pair| pair.0); all[0].1 };
 }
 
 #[test]
@@ -134,4 +134,16 @@ fn functions_and_types_that_the_caller_chooses() {
         }
     }
     stays_plain(|| filled(LEN, |out| run(&ints(LEN), |x| x + 1, out)));
+}
+
+#[test]
+fn a_value_that_is_dropped_in_the_loop() {
+    fn spend(guard: Guard, out: &mut [i32]) {
+        out.iter_mut().for_each(|o| *o += guard.0);
+    }
+    #[offload(best_effort)]
+    fn run(guard: Guard, out: &mut [i32]) {
+        spend(guard, out);
+    }
+    stays_plain(|| filled(LEN, |out| run(Guard(3), out)));
 }

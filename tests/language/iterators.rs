@@ -27,6 +27,7 @@ fn ranges() {
             o[0] = (lo..hi).rev().step_by(3).fold(k, |hash, v| (hash * 3 + v as i32) % 1009);
             o[1] = (lo..=hi).step_by(2).rev().fold(k, |hash, v| (hash * 3 + v as i32) % 1009);
             o[2] = (k..).take_while(|v| v * v < 900).count() as i32;
+            o[2] += (0..u64::MAX).step_by(7).take(k as usize).sum::<u64>() as i32;
             o[3] = (lo..=hi).contains(&(k as i8)) as i32 + (0..k as usize).len() as i32;
         }
     }
@@ -367,4 +368,19 @@ fn collect_some_items_or_several() {
         xs.iter().flat_map(|&x| (x as i16).to_le_bytes()).collect()
     }
     matches_plain(|| (positive(&ints(300)), bytes(&ints(LEN))));
+}
+
+#[test]
+fn sorting_a_temporary() {
+    #[offload]
+    fn run(xs: &[i32], out: &mut [usize]) {
+        #[parallel]
+        for (i, o) in out.iter_mut().enumerate() {
+            let mut near: Vec<_> =
+                xs.iter().map(|x| (x - xs[i]).abs()).enumerate().filter(|pair| pair.1 < 30).collect();
+            near.sort_by_key(|pair| pair.1 / 4);
+            *o = near.iter().fold(0, |hash, pair| (hash * 31 + pair.0) % 1_000_003);
+        }
+    }
+    matches_plain(|| filled(40, |out| run(&ints(40), out)));
 }

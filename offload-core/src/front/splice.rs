@@ -81,7 +81,8 @@ impl VisitMut for AddBlocks {
     fn visit_expr_mut(&mut self, expr: &mut Expr) {
         visit_mut::visit_expr_mut(self, expr);
         if matches!(expr, Expr::Call(_) | Expr::MethodCall(_) | Expr::ForLoop(_) | Expr::While(_)) {
-            let brace_token = syn::token::Brace(Extent::of_expr(expr).last);
+            // Lints leave the braces of an expansion alone.
+            let brace_token = syn::token::Brace(proc_macro2::Span::call_site().located_at(Extent::of_expr(expr).last));
             let block = syn::Block {
                 brace_token,
                 stmts: vec![syn::Stmt::Expr(std::mem::replace(expr, Expr::PLACEHOLDER), None)],

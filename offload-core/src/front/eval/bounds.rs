@@ -51,7 +51,7 @@ impl Evaluator<'_> {
             Expr::Var(var) => match self.builder.definition(*var) {
                 Definition::Pure(inner) => bound(inner),
                 Definition::Counter => bound(&self.counted_loops(0).flatten().find(|counted| counted.var == *var)?.end),
-                _ => None,
+                _ => self.memory.lengths.get(var).map(|&room| self.room(room)),
             },
             Expr::Binary(op, sides) => match op {
                 BinOp::Add | BinOp::Mul | BinOp::Max => Some(bound(&sides[0])?.op(*op, bound(&sides[1])?)),

@@ -182,20 +182,23 @@ impl Evaluator<'_> {
         })
     }
 
-    /// The value, with each shared reference into memory taken by value where the other value has one elsewhere.
-    pub(super) fn loaded_unless_alike(&mut self, value: &Value, other: &Value) -> Result<Value> {
+    /// The value in a form that can meet the other. Where they refer to different things, a shared reference is taken by
+    /// value and, if `moves` is set, an array's elements move to where the other has them.
+    pub(super) fn made_alike(&mut self, value: &Value, other: &Value, moves: bool) -> Result<Value> {
         let mut parts = || {
             let parts = value.parts().iter().enumerate();
-            parts.map(|(k, part)| self.loaded_unless_alike(part, other.part(k))).collect::<Result<Vec<_>>>()
+            parts.map(|(k, part)| self.made_alike(part, other.part(k), moves)).collect::<Result<Vec<_>>>()
         };
-        Ok(match value {
-            Value::Fields(_) => Value::fields(parts()?),
-            Value::Enum(tag, _) => Value::Enum(tag.clone(), parts()?),
-            Value::Ref(Mutability::Shared, place)
-                if matches!(&**place, Place::Memory(layout, _) if !layout.has_vectors())
-                    && value.merge(other, &mut |_, _| Expr::FALSE).is_none() =>
-            {
+        Ok(match (value, other) {
+            (Value::Fields(_), _) => Value::fields(parts()?),
+            (Value::Enum(tag, _), _) => Value::Enum(tag.clone(), parts()?),
+            _ if value.merge(other, &mut |_, _| Expr::FALSE).is_some() => value.clone(),
+            (Value::Ref(Mutability::Shared, place), _) if matches!(&**place, Place::Memory(it, _) if !it.has_vectors()) => {
                 Value::reference(Mutability::Shared, Place::Frozen(self.read(place)?))
+            }
+            (Value::Array(_), Value::Array(to)) if moves => self.write(to, value.clone()).map(|()| other.clone())?,
+            (Value::Vector(from, len), Value::Vector(to, _)) if moves && self.is_own_vector(to) => {
+                self.move_elements(from, to, len).map(|()| Value::Vector(to.clone(), len.clone()))?
             }
             _ => value.clone(),
         })

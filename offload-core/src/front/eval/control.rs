@@ -50,10 +50,10 @@ impl Evaluator<'_> {
     }
 
     /// Reopens an arm to settle its value, so that it can meet the other arm's.
-    fn settle_arm(&mut self, block: Open, value: &Value, other: &Value) -> Result<(Open, Value)> {
+    fn settle_arm(&mut self, block: Open, value: &Value, other: &Value, moves: bool) -> Result<(Open, Value)> {
         let depth = self.builder.depth();
         self.builder.open.push(block);
-        let value = self.loaded_unless_alike(value, other).and_then(|value| self.settle(&value, depth));
+        let value = self.made_alike(value, other, moves).and_then(|value| self.settle(&value, depth));
         Ok((self.builder.end(), value?))
     }
 
@@ -77,7 +77,7 @@ impl Evaluator<'_> {
             ((leaves, None), (stays, Some(value))) => Ok(self.continue_unless(cond, leaves, stays, value)),
             ((stays, Some(value)), (leaves, None)) => Ok(self.continue_unless(!cond, leaves, stays, value)),
             ((yes, Some(a)), (no, Some(b))) => {
-                let ((yes, a), (no, b)) = (self.settle_arm(yes, &a, &b)?, self.settle_arm(no, &b, &a)?);
+                let ((yes, a), (no, b)) = (self.settle_arm(yes, &a, &b, false)?, self.settle_arm(no, &b, &a, true)?);
                 self.join(cond, (yes, a), (no, b))
             }
         }

@@ -66,6 +66,10 @@ impl Evaluator<'_> {
                 Expr::int(Ty::Bool, (!lends && self.is_pure(arg(0))?).into())
             }
             Intrinsic::IsInteger => Expr::int(Ty::Bool, ty.peeled().prim().is_some_and(Prim::is_int).into()),
+            Intrinsic::IsScratch => {
+                let memory = self.sequence(arg(0))?.of;
+                Expr::int(Ty::Bool, self.is_scratch(&memory).into())
+            }
             Intrinsic::IsConstant => Expr::int(Ty::Bool, arg(0).is_constant().into()),
             Intrinsic::SizeOf => match ty.prim().and(self.program.size_of(&ty)) {
                 Some(bytes) => usize(bytes),

@@ -1,5 +1,6 @@
 //! Values in memory. Each scalar leaf of a sequence's element type is an array of the IR.
 
+use std::collections::HashMap;
 use std::rc::Rc;
 
 use super::builder::{BlockId, Open};
@@ -8,7 +9,7 @@ use super::{Evaluator, Result};
 use crate::front::boundary::{Reading, Route, Step, Unsupported};
 use crate::front::program::{MAX_TYPE_DEPTH, Structure};
 use crate::front::types::{Head, Mutability, Prim, Type};
-use crate::ir::{Access, ArrayId, Block, CheckKind, Expr, Operators, Stmt, Ty};
+use crate::ir::{Access, ArrayId, Block, CheckKind, Expr, Operators, Stmt, Ty, Var};
 
 /// The most scalars in an array that is kept out of memory.
 pub const MAX_SHORT_ARRAY: usize = 32;
@@ -58,6 +59,8 @@ pub struct Memory {
     pub rooms: Vec<Option<Expr>>,
     /// How many elements are pushed into a room, at most.
     pub pushes: Vec<(usize, Expr)>,
+    /// The room of the sequence whose length each of these variables is.
+    pub lengths: HashMap<Var, usize>,
     /// The constant arrays that have been made into tables.
     pub tables: Vec<(Value, Place)>,
 }
@@ -242,9 +245,20 @@ impl Evaluator<'_> {
         self.builder.bind(Expr::Load(self.access(array, index)))
     }
 
+    /// Notes that a length which is only known at run time is that of this sequence.
+    pub(super) fn length_within(&mut self, len: Expr, sequence: &Sequence) -> Expr {
+        if let Expr::Var(var) = len {
+            self.memory.lengths.insert(var, sequence.room);
+        }
+        len
+    }
+
     pub(super) fn sequence_len(&mut self, sequence: &Sequence, index: &[Expr]) -> Result<Expr> {
         match (sequence.lens, self.memory.rooms[sequence.room].clone()) {
-            (Some(lens), _) => Ok(self.load_scalar(lens, index)),
+            (Some(lens), _) => {
+                let len = self.load_scalar(lens, index);
+                Ok(self.length_within(len, sequence))
+            }
             (None, Some(room)) => Ok(self.builder.bind(room)),
             (None, None) => Err(self.unsupported("the length of this inner `Vec` is not known here")),
         }

@@ -4,6 +4,7 @@ use std::rc::Rc;
 
 use super::memory::Layout;
 use super::value::{Place, Value, Window, usize};
+use super::vectors::sequence_of;
 use super::{Evaluator, Result, Stop};
 use crate::front::program::Structure;
 use crate::front::tree::{Kind, Message, Node};
@@ -183,7 +184,13 @@ impl Evaluator<'_> {
                 self.window(&Place::Frozen(Value::fields(bytes.collect())))
             }
             (_, Some(Value::Array(memory))) => self.window(&memory),
-            (_, Some(Value::Vector(memory, len))) => Ok(whole(memory, self.builder.bind(len))),
+            (_, Some(Value::Vector(memory, len))) => {
+                let (len, sequence) =
+                    (self.builder.bind(len), sequence_of(&memory).ok_or_else(|| self.misuse(&Value::Unset))?);
+                // Inside a loop that began after the `Vec` was made, its room is not final.
+                let is_settled = self.depth_of_vector(&memory) >= Some(self.builder.loop_depth());
+                Ok(whole(memory.clone(), if is_settled { self.length_within(len, sequence) } else { len }))
+            }
             (_, other) => Err(self.misuse(&other.unwrap_or(Value::Unset))),
         }
     }

@@ -16,7 +16,7 @@ pub fn sequence_of(memory: &Place) -> Option<&Sequence> {
 
 impl Evaluator<'_> {
     /// The depth of the block that a `Vec` was made in.
-    fn depth_of_vector(&self, memory: &Place) -> Option<usize> {
+    pub(super) fn depth_of_vector(&self, memory: &Place) -> Option<usize> {
         match self.memory.allocations[sequence_of(memory)?.allocation].home {
             Home::Local(block) => self.builder.depth_of(block),
             _ => Some(0),
@@ -29,6 +29,23 @@ impl Evaluator<'_> {
         let (sequence, more) = sequence_of(memory).zip(more).ok_or_else(|| self.unsupported(reason))?;
         self.memory.pushes.extend((more != usize(0)).then_some((sequence.room, more)));
         Ok(())
+    }
+
+    /// Whether a `Vec` was made in the region.
+    pub(super) fn is_own_vector(&self, memory: &Place) -> bool {
+        sequence_of(memory).is_some_and(|it| matches!(self.memory.allocations[it.allocation].home, Home::Local(_)))
+    }
+
+    /// Whether a slice is part of a `Vec` that lasts for one iteration of a loop.
+    pub(super) fn is_scratch(&self, memory: &Place) -> bool {
+        self.depth_of_vector(memory).is_some_and(|depth| depth > 0)
+    }
+
+    /// Copies the elements of one `Vec` to the memory of another, which may need more room for them.
+    pub(super) fn move_elements(&mut self, from: &Place, to: &Place, len: &Expr) -> Result<()> {
+        let room = sequence_of(to).and_then(|sequence| self.memory.rooms[sequence.room].clone());
+        self.reserve(to, self.upper_bound(len).zip(room).map(|(len, room)| len.op(BinOp::SaturatingSub, room)))?;
+        self.copy_elements(from, to, len.clone())
     }
 
     /// Sets the length of a `Vec` to `len + growth`. It gets no longer but for `growth` elements that the caller writes.
@@ -71,14 +88,10 @@ impl Evaluator<'_> {
             return Err(self.unsupported("which `Vec` this variable holds depends on run-time control flow"));
         }
         let is_as_long = self.of_inputs(old.1).is_some_and(|len| Some(len) == self.of_inputs(new.1));
-        if !is_as_long {
-            let room = sequence_of(old.0).and_then(|sequence| self.memory.rooms[sequence.room].clone());
-            self.reserve(
-                old.0,
-                self.upper_bound(new.1).zip(room).map(|(len, room)| len.op(BinOp::SaturatingSub, room)),
-            )?;
+        match is_as_long {
+            true => self.copy_elements(new.0, old.0, new.1.clone())?,
+            false => self.move_elements(new.0, old.0, new.1)?,
         }
-        self.copy_elements(new.0, old.0, new.1.clone())?;
         self.assign_cell(cell, path, Value::Vector(old.0.clone(), if is_as_long { old.1 } else { new.1 }.clone()))
     }
 
@@ -95,7 +108,7 @@ impl Evaluator<'_> {
             Structure::Vector => {
                 let (a, b) = (self.window(a)?, self.window(b)?);
                 // The host does it faster, in a statement of the annotated function's that it can run.
-                if !are_variables || !self.frame.calls.is_empty() || self.depth_of_vector(&a.of) != Some(0) {
+                if !are_variables || !self.frame.calls.is_empty() || self.is_scratch(&a.of) {
                     self.require(
                         (&a.len).equals(&b.len),
                         CheckKind::Assumption,

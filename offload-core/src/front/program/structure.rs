@@ -99,9 +99,9 @@ impl Program<'_> {
 
     /// Whether it may matter when a value of this type is dropped.
     pub fn may_drop(&self, ty: &Type) -> bool {
-        let is_lent = |ty: &Type| ty.is_ref() || ty.head() == Some(Head::Callable);
+        let is_harmless = |ty: &Type| ty.is_ref() || matches!(ty.head(), Some(Head::Callable | Head::Str));
         self.may_hold(ty, 0, &|ty| {
-            if is_lent(ty) { Some(false) } else { self.check_constructible(ty).err().map(|_| true) }
+            if is_harmless(ty) { Some(false) } else { self.check_constructible(ty).err().map(|_| true) }
         })
     }
 
@@ -210,6 +210,6 @@ impl Program<'_> {
         if variant.is_none() && self.fields(ty, None).iter().any(is_hidden) {
             return Err(format!("a `{}` cannot leave a kernel, since it has private fields", self.describe(ty)));
         }
-        self.path(ty, variant)
+        self.check_constructible(ty).and_then(|()| self.path(ty, variant))
     }
 }

@@ -8,7 +8,7 @@ use crate::front::Exported;
 use crate::front::boundary::{Loops, Lowered, Unsupported};
 use crate::front::check::{Mention, Use, Written};
 use crate::front::eval::{self, Entry, Request, Rows};
-use crate::front::program::{Intrinsic, Program, Role};
+use crate::front::program::{Intrinsic, Program, Role, Structure};
 use crate::front::splice::{BlockKey, Run};
 use crate::front::tree::{Kind, LocalId, Node, Operator, Statement};
 use crate::front::types::{Head, Mutability};
@@ -129,6 +129,8 @@ impl Checked {
             barred("is shadowed where the loops start")
         } else if self.body.is_guessed(local.ty) && (is_changed || self.body.ty(local.ty).prim().is_none()) {
             barred("has a type that depends on code which is not understood; write the type in its `let`")
+        } else if within.iter().any(|it| it.local == id && matches!(it.kind, Use::Take(ty) if program.structure(self.body.ty(ty)) != Structure::Opaque && program.may_drop(self.body.ty(ty)))) {
+            barred("is moved here, and a kernel would not drop it")
         } else if !local.deferred || !is_changed {
             Entry::Variable
         } else if is_mentioned(before, id) || is_mentioned(after, id) {

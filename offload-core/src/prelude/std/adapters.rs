@@ -293,7 +293,15 @@ impl<I> Iterator for Stride<I> {
     }
 
     fn size(&self) -> usize {
-        steps(distance(self.skipped, self.inner.size()), self.step)
+        let len = distance(self.skipped, self.inner.size());
+        // A range may be too long for `steps`.
+        if !is_constant(self.step) {
+            len.div_ceil(self.step)
+        } else if self.step == 1 || len == 0 {
+            len
+        } else {
+            (len - 1) / self.step + 1
+        }
     }
 
     fn at(&self, k: usize) -> Self::Item {

@@ -43,6 +43,8 @@ fn bitcast<T, U>(value: T) -> U;
 fn is_pure<F>(function: F) -> bool;
 /// Whether the type is an integer, or a reference to one.
 fn is_integer<T>() -> bool;
+/// Whether the slice lasts for one iteration of a loop, and so is likely to be short.
+fn is_scratch<T>(slice: &[T]) -> bool;
 /// Whether the value is known at build time.
 fn is_constant<T>(value: T) -> bool;
 pub fn size_of<T>() -> usize;

@@ -192,44 +192,6 @@ impl<T> [T] {
         copy.clone_from_slice(self);
         copy
     }
-
-    pub fn sort(&mut self) {
-        self.sort_by(<T as Ord>::cmp);
-    }
-
-    pub fn sort_unstable(&mut self) {
-        self.sort();
-    }
-
-    pub fn sort_by_key<K>(&mut self, key: impl FnMut(&T) -> K) {
-        self.sort_by(|a, b| <K as Ord>::cmp(&key(a), &key(b)));
-    }
-
-    pub fn sort_unstable_by(&mut self, compare: impl FnMut(&T, &T) -> Ordering) {
-        self.insertion_sort(false, compare);
-    }
-
-    pub fn sort_unstable_by_key<K>(&mut self, key: impl FnMut(&T) -> K) {
-        self.sort_unstable_by(|a, b| <K as Ord>::cmp(&key(a), &key(b)));
-    }
-
-    pub fn sort_by(&mut self, compare: impl FnMut(&T, &T) -> Ordering) {
-        self.insertion_sort(true, compare);
-    }
-
-    /// std's unstable sort keeps equal elements in order too, up to 20 of them.
-    fn insertion_sort(&mut self, is_stable: bool, compare: impl FnMut(&T, &T) -> Ordering) {
-        if !is_constant(self.len()) || self.len() > if is_stable { 128 } else { 20 } {
-            compile_error!("a kernel can only sort a short array");
-        }
-        for sorted in 1..self.len() {
-            let mut k = sorted;
-            while k > 0 && compare(element(self, k), element(self, k - 1)).is_lt() {
-                swap(element_mut(self, k), element_mut(self, k - 1));
-                k -= 1;
-            }
-        }
-    }
 }
 
 fn halves<S>(slice: S, mid: usize) -> (S, S) {

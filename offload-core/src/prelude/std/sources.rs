@@ -154,8 +154,12 @@ impl<T: Integer> Iterator for RangeFrom<T> {
         usize::MAX
     }
 
+    /// std works out the next number before it gives one. A type of 32 bits or more is taken to last.
     #[rustc_inherit_overflow_checks]
     fn at(&self, k: usize) -> T {
+        if T::BITS < 32 {
+            let _ = self.start + lesser(k, T::MAX as usize) as T + 1;
+        }
         self.start + k as T
     }
 
@@ -256,7 +260,7 @@ impl<S> Chunks<S> {
     }
 }
 
-/// `len / step`, rounded up, in the form that the analysis reads best.
+/// The length of a slice over `step`, rounded up, in the form that the analysis reads best.
 fn steps(len: usize, step: usize) -> usize {
     if is_constant(step) && step <= 1 << 16 { (len + (step - 1)) / step } else { len.div_ceil(step) }
 }
