@@ -118,7 +118,9 @@ impl Search {
         compared[1 - side] = region.bind(&mut before, sides[1 - side].clone());
         let key = match sides[side] {
             Expr::Var(_)
-                if first.is_empty() && cond_is(test, op) && terms(&self.expand(cond)).len() == others.len() + 1 =>
+                if first.is_empty()
+                    && matches!(test, Expr::Binary(..))
+                    && terms(&self.expand(cond)).len() == others.len() + 1 =>
             {
                 return None;
             }
@@ -144,13 +146,9 @@ impl Search {
         body.retain(|stmt| !matches!(stmt, Stmt::Check(check) if check.cond == Expr::TRUE));
         counted.body = body;
         let runs = (&counted.start).op(if counted.inclusive { BinOp::Le } else { BinOp::Lt }, &counted.end);
-        let declaration = (!self.current.contains_key(&key)).then(|| Stmt::Let(key, Expr::Const(key.ty, 0)));
+        let declaration = (!self.current.contains_key(&key)).then_some(Stmt::Let(key, Expr::Const(key.ty, 0)));
         Some(declaration.into_iter().chain([Stmt::when(runs, first)]).collect())
     }
-}
-
-fn cond_is(test: &Expr, wanted: BinOp) -> bool {
-    matches!(test, Expr::Binary(op, _) if *op == wanted)
 }
 
 fn all(terms: Vec<Expr>) -> Expr {

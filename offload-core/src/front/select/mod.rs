@@ -2,6 +2,8 @@
 
 mod lower;
 mod plain;
+mod versions;
+mod worth;
 
 use std::collections::HashMap;
 use std::ops::Range;
@@ -10,21 +12,15 @@ use std::rc::Rc;
 use syn::visit::Visit;
 use syn::{Expr, Stmt};
 
-use super::boundary::{BufferKind, Condition, Loops, Lowered, Unsupported};
+use super::boundary::{Loops, Lowered, Unsupported};
 use super::check::{self, Outline};
-use super::eval::Rows;
 use super::extent::Extent;
 use super::program::Program;
 use super::splice::{self, Run};
 use super::tree::Body;
-use super::{Diagnostic, Function, Plan, Selected, Version};
+use super::{Diagnostic, Function, Plan, Selected};
 use crate::cache;
-use crate::compile::{Compiled, Refusal, Remark, Settings};
-use crate::ir::{self, visit};
 use crate::source::Crate;
-
-/// The most iterations of a region inside a plain loop that are not worth a call.
-const MAX_TRIVIAL_TRIPS: i128 = 32;
 
 pub fn plan(source: &Crate, function: &Function) -> Plan {
     let (mut sig, mut body) = (function.sig.clone(), Box::new(function.body.clone()));
@@ -43,7 +39,7 @@ pub fn plan(source: &Crate, function: &Function) -> Plan {
         Checked { body: Rc::new(body), outline }
     };
     let instances: Vec<_> = function.instances.iter().map(check).collect();
-    let (regions, errors, faults, reasons) = Default::default();
+    let (regions, errors, faults, gaps, reasons) = Default::default();
     let mut selector = Selector {
         program: &program,
         function,
@@ -52,6 +48,7 @@ pub fn plan(source: &Crate, function: &Function) -> Plan {
         regions,
         errors,
         faults,
+        gaps,
         reasons,
     };
     let mut warnings = selector.block(&body, Depth::Outermost);
@@ -65,7 +62,8 @@ pub fn plan(source: &Crate, function: &Function) -> Plan {
     if warnings.is_empty() && selector.regions.is_empty() && selector.faults.is_empty() {
         warnings.push(selector.nothing_to_offload(&body, name));
     }
-    let Selector { regions, errors, faults, .. } = selector;
+    let Selector { regions, errors, faults, gaps, .. } = selector;
+    warnings.extend(gaps);
     Plan { added, regions, errors, faults, looks_invalid: program.looks_invalid.get(), ..Plan::new(body) }
         .concluded(function, warnings)
 }
@@ -103,6 +101,8 @@ struct Selector<'a> {
     regions: Vec<Selected>,
     errors: Vec<Diagnostic>,
     faults: Vec<Diagnostic>,
+    /// Why a region is missing for one of the other instances.
+    gaps: Vec<Diagnostic>,
     /// Why each statement that has been tried is not in a region.
     reasons: HashMap<*const Stmt, Vec<Diagnostic>>,
 }
@@ -148,13 +148,9 @@ impl Selector<'_> {
                 Piece::Nest(..) => {
                     next = group(&pieces, position).end;
                     if !self.select_together(block, &pieces, position..next) {
-                        for nest in position..next {
-                            warnings.extend(self.select_alone(
-                                block,
-                                nest,
-                                std::mem::replace(&mut pieces[nest], Piece::Other),
-                                depth,
-                            ));
+                        for (nest, piece) in pieces.iter_mut().enumerate().take(next).skip(position) {
+                            let piece = std::mem::replace(piece, Piece::Other);
+                            warnings.extend(self.select_alone(block, nest, piece, depth));
                         }
                     }
                     // A later region must not reach back into this one.
@@ -219,7 +215,7 @@ impl Selector<'_> {
     }
 
     fn nest(&self, first: usize, lowered: Lowered, depth: Depth) -> Piece {
-        if depth == Depth::InPlainLoop && !pays_per_call(&lowered) {
+        if depth == Depth::InPlainLoop && !worth::pays_per_call(&lowered) {
             Piece::Other
         } else {
             Piece::Nest(first, Box::new(lowered))
@@ -285,13 +281,15 @@ impl Selector<'_> {
         }
         // A sequential loop over things that own arrays, such as the layers of a network, need not copy them all.
         if first == position
-            && copies_rows(&lowered)
+            && worth::copies_rows(&lowered)
             && plain::loop_of(statement).is_some()
-            && !self.starts_parallel(&lowered)
+            && !worth::starts_parallel(&lowered, self.function.settings)
         {
             let is_complete = self.descend(statement, Vec::new(), depth).is_empty();
             let inner = &self.regions[before.0..];
-            if is_complete && !inner.is_empty() && !inner.iter().any(|region| copies_rows(&region.versions[0].lowered))
+            if is_complete
+                && !inner.is_empty()
+                && !inner.iter().any(|region| worth::copies_rows(&region.versions[0].lowered))
             {
                 return Vec::new();
             }
@@ -312,17 +310,6 @@ impl Selector<'_> {
         (self.regions.len(), self.errors.len(), self.faults.len())
     }
 
-    /// Whether the first loop of a region is itself parallel.
-    fn starts_parallel(&self, lowered: &Lowered) -> bool {
-        let (mut region, mut order) = (lowered.region.clone(), Some(ir::Order::Parallel));
-        visit::each_mut(&mut region.body, &mut |stmt| match stmt {
-            ir::Stmt::For(counted) => counted.hints.order = order.take().or(counted.hints.order),
-            ir::Stmt::Loop(_, hints, _) => hints.order = order.take().or(hints.order),
-            _ => {}
-        });
-        cache::probe(&region, self.function.settings).is_ok()
-    }
-
     /// Looks for regions inside a statement that stays plain. Its own reasons only count if there are none.
     fn descend(&mut self, statement: &Stmt, reasons: Vec<Diagnostic>, depth: Depth) -> Vec<Diagnostic> {
         let (before, mut inner) = (self.regions.len(), plain::Blocks::default());
@@ -340,69 +327,6 @@ impl Selector<'_> {
         let is_own = !branches || warnings.is_empty();
         if self.regions.len() == before && !reasons.is_empty() && is_own { reasons } else { warnings }
     }
-
-    /// Files a refusal as an error or a fault, or gives its reasons.
-    fn report(&mut self, refusal: Refusal, statement: &Stmt) -> Vec<Diagnostic> {
-        match refusal {
-            Refusal::Sequential(remarks) => return self.diagnostics(&remarks),
-            Refusal::Hint(remarks) => self.errors.extend(self.diagnostics(&remarks)),
-            Refusal::Internal(message) => self.faults.push(Diagnostic::new(plain::extent(statement), message)),
-        }
-        Vec::new()
-    }
-
-    fn diagnostics(&self, remarks: &[Remark]) -> Vec<Diagnostic> {
-        let diagnostic = |remark: &Remark| Diagnostic {
-            notes: remark.notes.iter().map(|(at, note)| (self.program.extent(*at), note.clone())).collect(),
-            ..Diagnostic::new(self.program.extent(remark.at), remark.message.clone())
-        };
-        remarks.iter().map(diagnostic).collect()
-    }
-
-    /// Compiles a run for each instance, given its lowering for the first.
-    fn select(&mut self, block: &syn::Block, run: Run, lowered: Lowered) -> Result<(), Refusal> {
-        let mut versions = vec![self.version(0, 0, &run, lowered)?];
-        for (instance, checked) in self.instances.iter().enumerate() {
-            let mut add = |lowered: Result<Lowered, _>| {
-                versions.extend(
-                    lowered.ok().and_then(|lowered| self.version(instance, versions.len(), &run, lowered).ok()),
-                );
-                versions.last().is_some_and(|last| last.instance == instance && needs_equal_rows(&last.lowered))
-            };
-            if add(if instance > 0 { self.lower(checked, &run, true).map_err(drop) } else { Err(()) }) {
-                add(self.lower_for(Rows::Jagged, checked, &run, true).map_err(drop));
-            }
-        }
-        let (checked, statements) = (&self.instances[0], &block.stmts[run.statements.clone()]);
-        let (first, last) = (plain::extent(&statements[0]).first, Extent::of(&statements[statements.len() - 1]).last);
-        let (has_value, exported) = (checked.has_value(&run), self.exported_names(checked, &run));
-        self.regions.push(Selected { run, at: Extent { first, last }, has_value, exported, versions });
-        Ok(())
-    }
-
-    fn version(&self, instance: usize, position: usize, run: &Run, lowered: Lowered) -> Result<Version, Refusal> {
-        let number = self.regions.iter().map(|region| region.versions.len()).sum::<usize>() + position;
-        let settings =
-            Settings { name: format!("{}_{number}", self.function.settings.name), ..self.function.settings.clone() };
-        let compiled: Option<Compiled> = match self.function.generate {
-            true => Some(cache::compile(&lowered.region, &settings)?),
-            false => cache::probe(&lowered.region, &settings).map(|()| None)?,
-        };
-        let Checked { body, outline } = &self.instances[instance];
-        let names = body.locals.iter().zip(0..).map(|(local, id)| (super::LocalId(id), local.name.clone()));
-        let jumps =
-            lowered.endings.iter().filter_map(|ending| ending.1).map(|id| (id, outline.jumps[id.0 as usize].clone()));
-        Ok(Version {
-            instance,
-            name: settings.name,
-            report: compiled.as_ref().map_or_else(Vec::new, |compiled| self.diagnostics(&compiled.report)),
-            compiled,
-            locals: names.collect(),
-            jumps: jumps.collect(),
-            moved: self.instances[instance].moved(self.program, run),
-            lowered,
-        })
-    }
 }
 
 /// From a nest to the last one that only fillers separate from it.
@@ -414,40 +338,4 @@ fn group(pieces: &[Piece], first: usize) -> Range<usize> {
 /// Whether one of these nests needs statements on both sides of that position.
 fn splits_nest(pieces: &[Piece], position: usize) -> bool {
     pieces[position..].iter().any(|piece| matches!(piece, Piece::Nest(first, _) if *first < position))
-}
-
-/// Whether a region that a plain loop calls does more than the call costs: it neither has a handful of iterations, nor
-/// copies arrays of more dimensions than it has loops.
-fn pays_per_call(lowered: &Lowered) -> bool {
-    let (trips, depth) = measure(&lowered.region.body);
-    let is_copied_whole =
-        |kind: &BufferKind| matches!(kind, BufferKind::Column { lens, from: Some(_), .. } if lens.len() > depth);
-    trips > MAX_TRIVIAL_TRIPS && !lowered.buffers.iter().any(|buffer| is_copied_whole(&buffer.kind))
-}
-
-/// The most iterations in a block, and how deep its loops nest.
-fn measure(block: &[ir::Stmt]) -> (i128, usize) {
-    let mut most = (0, 0);
-    visit::each(block, &mut |stmt| {
-        let (trips, body) = match stmt {
-            ir::Stmt::For(counted) => (counted.trips(), &counted.body),
-            ir::Stmt::Loop(body, ..) => (None, body),
-            _ => return,
-        };
-        let inner = measure(body);
-        most = (trips.unwrap_or(i128::MAX).saturating_mul(inner.0.max(1)).max(most.0), (inner.1 + 1).max(most.1));
-    });
-    most
-}
-
-fn needs_equal_rows(lowered: &Lowered) -> bool {
-    lowered.conditions.iter().any(|condition| matches!(condition, Condition::Rectangular(..)))
-}
-
-/// Whether the host copies arrays that are inside the elements of another.
-fn copies_rows(lowered: &Lowered) -> bool {
-    lowered
-        .buffers
-        .iter()
-        .any(|it| matches!(&it.kind, BufferKind::Column { lens, from: Some(_), .. } if lens.len() > 1))
 }
