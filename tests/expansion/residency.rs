@@ -213,3 +213,52 @@ fn a_field_behind_deref_is_current() {
     }
     check(|| peek(&mut Wrapper(State { cells: ramp(N), log: Vec::new() })));
 }
+
+#[test]
+fn swapped_references_stay_until_their_owner_is_used() {
+    #[offload]
+    fn shadowing(old: &mut [f32], new: &mut [f32]) {
+        let (mut old, mut new) = (old, new);
+        for _ in 0..5 {
+            for i in 0..N {
+                new[i] = old[N - 1 - i] + 1.0;
+            }
+            std::mem::swap(&mut old, &mut new);
+        }
+    }
+    #[offload]
+    fn borrowing(state: &mut [f32]) -> String {
+        let mut scratch = vec![0.0; N];
+        let (mut old, mut new) = (&mut *state, &mut scratch[..]);
+        for _ in 0..5 {
+            for i in 0..N {
+                new[i] = old[N - 1 - i] + 1.0;
+            }
+            (old, new) = (new, old);
+        }
+        format!("{scratch:?}")
+    }
+    check(|| {
+        let (mut a, mut b) = (ramp(N), ramp(N));
+        shadowing(&mut a, &mut b);
+        (borrowing(&mut a), a, b)
+    });
+    moves([1, 2], || shadowing(&mut ramp(N), &mut ramp(N)));
+    moves([1, 2], || drop(borrowing(&mut ramp(N))));
+}
+
+#[test]
+fn a_reference_that_is_pointed_elsewhere_does_not_stay() {
+    #[offload]
+    fn redirected(first: &mut [f32]) -> String {
+        let mut target = &mut *first;
+        target[0] = black_box(1.0);
+        let mut other: Vec<f32> = black_box(ramp(N));
+        target = &mut other[..];
+        for v in target.iter_mut() {
+            *v += 1.0;
+        }
+        format!("{other:?}")
+    }
+    check(|| redirected(&mut ramp(N)));
+}

@@ -30,7 +30,8 @@ impl Glue<'_> {
     pub fn attempt(&self, region: &Selected, host: &Host) -> TokenStream {
         let (rt, slots) = (rt(), self.native_slots());
         let native = native::region(self.version.compiled.as_ref().expect("code was generated"), host.crate_id);
-        let (hints, syncs, inputs) = (self.type_hints(), host.residency.sync_inputs(self.version), self.read_inputs());
+        let (hints, syncs, inputs) =
+            (self.type_hints(), host.residency.sync_inputs(self.version, self.plain), self.read_inputs());
         let tests = |of_types| {
             let conditions =
                 self.lowered.conditions.iter().filter(move |it| matches!(it, Condition::Is(..)) == of_types);

@@ -1,6 +1,6 @@
 //! How the variables of a function are declared.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 
 use syn::visit::{self, Visit};
 use syn::{Block, FnArg, Item, Pat, Signature, Type};
@@ -15,21 +15,42 @@ pub enum Binding {
     UniqueParameter,
     Parameter,
     Let,
-    /// Declared in another way or twice, or named by a macro's definition.
+    /// Declared in another way, or named by a macro's definition.
     Other,
 }
 
-pub fn names_in(pattern: &Pat) -> Vec<String> {
-    let mut found = Bindings { kind: Binding::Other, found: HashMap::new() };
-    found.visit_pat(pattern);
-    let mut names = Vec::from_iter(found.found.into_keys());
-    names.sort();
-    names
+impl Binding {
+    pub fn is_parameter(self) -> bool {
+        !matches!(self, Binding::Let | Binding::Other)
+    }
 }
 
-/// How each variable of a function is declared.
-pub fn of(sig: &Signature, body: &Block) -> HashMap<String, Binding> {
-    let mut bindings = Bindings { kind: Binding::Other, found: HashMap::new() };
+/// The declarations of each name in a function, in order.
+pub struct Declarations(BTreeMap<String, Vec<Binding>>);
+
+impl Declarations {
+    pub fn all(&self, name: &str) -> &[Binding] {
+        self.0.get(name).map_or(&[], Vec::as_slice)
+    }
+
+    /// [`Binding::Other`] unless there is exactly one.
+    pub fn of(&self, name: &str) -> Binding {
+        if let [only] = self.all(name) { *only } else { Binding::Other }
+    }
+
+    pub fn parameters(&self) -> impl Iterator<Item = String> {
+        self.0.iter().filter(|(_, bindings)| bindings[0].is_parameter()).map(|(name, _)| name.clone())
+    }
+}
+
+pub fn names_in(pattern: &Pat) -> Vec<String> {
+    let mut found = Bindings { kind: Binding::Other, found: BTreeMap::new() };
+    found.visit_pat(pattern);
+    found.found.into_keys().collect()
+}
+
+pub fn of(sig: &Signature, body: &Block) -> Declarations {
+    let mut bindings = Bindings { kind: Binding::Other, found: BTreeMap::new() };
     for parameter in &sig.inputs {
         let (is_fixed, ty) = match parameter {
             FnArg::Receiver(it) => (it.reference.is_some(), &*it.ty),
@@ -47,18 +68,18 @@ pub fn of(sig: &Signature, body: &Block) -> HashMap<String, Binding> {
     }
     bindings.kind = Binding::Other;
     bindings.visit_block(body);
-    bindings.found
+    Declarations(bindings.found)
 }
 
 struct Bindings {
     /// That of the pattern being visited.
     kind: Binding,
-    found: HashMap<String, Binding>,
+    found: BTreeMap<String, Vec<Binding>>,
 }
 
 impl Bindings {
     fn add(&mut self, name: String, kind: Binding) {
-        self.found.entry(name).and_modify(|known| *known = Binding::Other).or_insert(kind);
+        self.found.entry(name).or_default().push(kind);
     }
 }
 
@@ -78,9 +99,9 @@ impl Visit<'_> for Bindings {
     /// Of all items, only a macro can see the function's variables.
     fn visit_item(&mut self, item: &Item) {
         let Item::Macro(definition) = item else { return };
-        for (name, kind) in &mut self.found {
+        for (name, bindings) in &mut self.found {
             if mentions(definition.mac.tokens.clone(), name, &[FieldPath::ANY]) {
-                *kind = Binding::Other;
+                bindings.push(Binding::Other);
             }
         }
     }

@@ -18,6 +18,7 @@
 mod arithmetic;
 mod attempt;
 mod bindings;
+mod borrows;
 mod buffers;
 mod derive;
 mod glue;
@@ -31,12 +32,10 @@ mod swaps;
 mod tokens;
 mod verify;
 
-use std::collections::HashMap;
-
 use proc_macro2::TokenStream;
 use syn::{Block, Signature};
 
-use bindings::Binding;
+use bindings::{Binding, Declarations};
 pub use derive::derive;
 use glue::Glue;
 pub use mentions::bare;
@@ -52,7 +51,7 @@ struct Host<'a> {
     crate_id: &'a str,
     instances: &'a [Instance],
     reassociate: bool,
-    bindings: HashMap<String, Binding>,
+    bindings: Declarations,
     residency: Residency,
     /// A `Call` cannot be kept across an `await`, so each region of an `async fn` has its own.
     call_per_region: bool,
@@ -62,10 +61,11 @@ struct Host<'a> {
 pub fn rewrite(source: &Crate, function: &Function, plan: Plan) -> Block {
     let (name, call_per_region) = (bare(&function.sig.ident), function.sig.asyncness.is_some());
     let bindings = bindings::of(function.sig, function.body);
-    let swaps = swaps::find(source, function.sig, function.body, &|name| bindings.contains_key(name));
+    let swaps = swaps::find(source, function.sig, function.body, &|name| !bindings.all(name).is_empty());
+    let borrows = borrows::find(function.body, &bindings, &swaps);
     let crate_id = &source.compilation().identity();
     let residency =
-        if call_per_region { Residency::default() } else { Residency::new(&bindings, &plan.regions, swaps) };
+        if call_per_region { Residency::default() } else { Residency::new(&bindings, &plan.regions, swaps, borrows) };
     let (instances, reassociate) = (function.instances, function.settings.reassociate);
     let host = Host { name: &name, crate_id, instances, reassociate, bindings, residency, call_per_region };
 
@@ -75,9 +75,7 @@ pub fn rewrite(source: &Crate, function: &Function, plan: Plan) -> Block {
     });
     host.residency.protect(&mut body);
     if !call_per_region {
-        let mut parameters = Vec::from_iter(host.bindings.iter().filter(|(_, binding)| **binding != Binding::Let));
-        parameters.sort_by_key(|(name, _)| *name);
-        let (call, guards) = (new_call(&name), host.residency.guards(parameters.iter().map(|it| it.0.clone())));
+        let (call, guards) = (new_call(&name), host.residency.guards(host.bindings.parameters()));
         body.stmts.insert(0, generated(code!(#call #guards)));
     }
     prepend(&mut body, code!(let mut streaks = [0u32; #count];));
@@ -122,7 +120,7 @@ impl Host<'_> {
         let attempts = glues.iter().map(|glue| glue.attempt(region, self));
 
         // A reference that the statements would move is lent to them, so that its array can be verified afterwards.
-        let is_lent = |name| self.bindings.get(&bare(name)) == Some(&Binding::UniqueParameter);
+        let is_lent = |name| self.bindings.of(&bare(name)) == Binding::UniqueParameter;
         let first = &region.versions[0];
         let lent = first.moved.iter().filter_map(|local| first.locals.get(local)).filter(|name| is_lent(*name));
         let verifications = glues.iter().map(|glue| {

@@ -1,9 +1,10 @@
 //! Keeps arrays on the GPU from one region of a call to the next, and brings them back before plain code needs them.
 //!
 //! An array may stay only if its variable owns it or is a parameter. Every other way to the array is then borrowed from
-//! that variable, which takes a mention of it, and such a borrow cannot be in use across a region that writes.
+//! that variable, which takes a mention of it, and such a borrow cannot be in use across a region that writes. The
+//! [`Borrows`] may stay too, since their owners are known.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, HashSet};
 
 use proc_macro2::TokenStream;
 use quote::ToTokens;
@@ -11,7 +12,8 @@ use syn::visit::Visit;
 use syn::visit_mut::VisitMut;
 use syn::{Block, Expr, Item, Stmt};
 
-use super::bindings::{Binding, names_in};
+use super::bindings::{Binding, Declarations, names_in};
+use super::borrows::Borrows;
 use super::mentions::{FieldPath, bare, mentions};
 use super::swaps::Swaps;
 use super::tokens::{code, rt};
@@ -24,6 +26,7 @@ pub struct Residency {
     variables: BTreeMap<String, Resident>,
     /// The exchanges after which the arrays are still where they may stay.
     swaps: Swaps,
+    borrows: Borrows,
 }
 
 struct Resident {
@@ -45,7 +48,7 @@ impl ToTokens for Root {
 }
 
 impl Residency {
-    pub fn new(bindings: &HashMap<String, Binding>, regions: &[Selected], mut swaps: Swaps) -> Residency {
+    pub fn new(declarations: &Declarations, regions: &[Selected], mut swaps: Swaps, borrows: Borrows) -> Residency {
         let mut routes: BTreeMap<String, Vec<&Route>> = BTreeMap::new();
         for version in regions.iter().flat_map(|region| &region.versions) {
             for buffer in &version.lowered.buffers {
@@ -55,8 +58,10 @@ impl Residency {
             }
         }
         let resident = |((name, routes), number): ((String, Vec<&Route>), u32)| {
-            let binding = *bindings.get(&name).filter(|binding| **binding != Binding::Other)?;
+            let (binding, is_reference) = (declarations.of(&name), routes.iter().all(|it| it.steps == [Step::Deref]));
             let guard = match binding {
+                _ if is_reference && borrows.names.contains(&name) => Some(code!(sync_at_exit)),
+                Binding::Other => return None,
                 _ if routes.iter().all(|route| route.steps.is_empty()) => Some(code!(local)),
                 Binding::Let if routes.iter().any(|route| route.steps.contains(&Step::Deref)) => return None,
                 // A struct's `Drop` may read its arrays.
@@ -75,7 +80,7 @@ impl Residency {
         for (_, [a, b]) in &swaps {
             unite(&mut variables, [&a.variable, &b.variable]);
         }
-        Residency { variables, swaps }
+        Residency { variables, swaps, borrows }
     }
 
     /// The `Root` under which the buffer at this position may stay.
@@ -85,16 +90,24 @@ impl Residency {
         (!handled_by_host(version).contains(&route.root)).then_some(&resident.root)
     }
 
-    /// Brings back the arrays that the host code of a region reads or replaces.
-    pub fn sync_inputs(&self, version: &Version) -> TokenStream {
+    /// Brings back the arrays that the host code of a region reads or replaces, or that it reaches through their owner.
+    pub fn sync_inputs(&self, version: &Version, plain: &TokenStream) -> TokenStream {
         let names: HashSet<_> = handled_by_host(version).iter().map(|local| bare(&version.locals[local])).collect();
-        let roots = self.variables.iter().filter(|(name, _)| names.contains(*name)).map(|(_, resident)| &resident.root);
+        let handled =
+            self.variables.iter().filter(|(name, _)| names.contains(*name) || self.mentions_owner(plain, name));
+        let roots = handled.map(|(_, resident)| &resident.root);
         code!(#(call.sync(#roots);)*)
     }
 
     fn mentioned(&self, plain: TokenStream) -> impl Iterator<Item = &Root> {
         let changing = self.variables.iter().filter(|(_, it)| !it.paths.is_empty());
-        changing.filter(move |(name, it)| mentions(plain.clone(), name, &it.paths)).map(|(_, it)| &it.root)
+        let is_mentioned = move |name, paths| mentions(plain.clone(), name, paths) || self.mentions_owner(&plain, name);
+        changing.filter(move |(name, it)| is_mentioned(name.as_str(), &it.paths)).map(|(_, it)| &it.root)
+    }
+
+    fn mentions_owner(&self, plain: &TokenStream, variable: &str) -> bool {
+        self.borrows.names.contains(variable)
+            && self.borrows.owners.iter().any(|owner| mentions(plain.clone(), owner, &[FieldPath::ANY]))
     }
 
     /// What must come before this plain code.
