@@ -34,7 +34,7 @@ pub enum Stmt {
     /// Records a panic: `Check::MAX_ARGS` arguments, then the position in source order. The earliest record stays.
     Fail(Site, Vec<Expr>),
     /// Runs the block in lock step on that many SIMD lanes, numbered by the `I64` variable. Variables from outside
-    /// are only assigned values that all lanes share.
+    /// are only assigned values that all lanes share. On a GPU they are one thread's, and its accesses are aligned.
     Lanes(Var, u32, Block),
     /// Waits for all threads of the GPU block.
     Barrier,

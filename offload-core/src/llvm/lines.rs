@@ -192,8 +192,10 @@ impl Lowering<'_> {
     /// Converts floats to 64-bit integers through 32 bits while all lanes are small.
     fn float_as_index(&mut self, expr: &Expr, from: &Expr) -> Option<Expr> {
         let Expr::Cast(ty @ (Ty::I64 | Ty::U64), _) = *expr else { return None };
-        (from.ty().is_float() && self.out.is_wide(from) && self.target.device != Device::Cpu(Simd::Avx512))
-            .then_some(())?;
+        (from.ty().is_float()
+            && self.out.is_wide(from)
+            && matches!(self.target.device, Device::Cpu(Simd::Baseline | Simd::Avx2)))
+        .then_some(())?;
         let small = self.all_lanes(&!Expr::unary(UnOp::Abs, from.clone()).at_least(1 << 30));
         let narrow = if ty == Ty::I64 { from.clone().cast(Ty::I32) } else { from.clone().cast(Ty::I32).greater(0) };
         self.branch(&small, Some(true), |this, small| {

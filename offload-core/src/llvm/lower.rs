@@ -6,6 +6,7 @@ use super::{Target, kernel::Kernels};
 use crate::ir::{ArrayId, Divergence, Expr, Label, Region, Stmt, Ty, Var, visit::Effects};
 use crate::target::Device;
 use std::collections::{BTreeSet, HashMap};
+use std::rc::Rc;
 
 /// A variable on the stack.
 #[derive(Clone)]
@@ -18,7 +19,7 @@ pub struct Slot {
 #[derive(Clone)]
 enum Binding {
     /// With the number of declarations around it.
-    Fixed(Value, usize),
+    Fixed(Rc<Value>, usize),
     /// With the lanes that were active at the declaration.
     Mutable(Slot, Expr),
 }
@@ -114,7 +115,7 @@ impl<'a> Lowering<'a> {
             self.write(&slot, &value.all);
             Binding::Mutable(slot, self.mask.clone())
         } else {
-            Binding::Fixed(value, self.shadowed.len())
+            Binding::Fixed(Rc::new(value), self.shadowed.len())
         };
         self.shadowed.push((var, self.bindings.insert(var, binding)));
     }
@@ -125,7 +126,7 @@ impl<'a> Lowering<'a> {
 
     pub fn variable(&mut self, var: Var) -> Value {
         match self.binding(var) {
-            Binding::Fixed(value, _) => value,
+            Binding::Fixed(value, _) => Rc::unwrap_or_clone(value),
             Binding::Mutable(slot, _) => self.read(&slot).into(),
         }
     }

@@ -88,12 +88,17 @@ impl Lowering<'_> {
 
     fn load_at(&mut self, place: &Place, offset: &Expr, ty: Ty, wide: bool) -> Expr {
         let (from, whole) = (self.at(place, offset), self.out.type_of(ty, wide));
-        self.out.value(ty, wide, &format!("load {whole}, {from}, align {}{}", ty.bytes(), place.tags[0]))
+        self.out.value(ty, wide, &format!("load {whole}, {from}, align {}{}", self.alignment(ty, wide), place.tags[0]))
     }
 
     fn store_at(&mut self, place: &Place, offset: &Expr, atom: &Expr) {
         let (to, value) = (self.at(place, offset), self.out.typed(atom));
-        self.out.line(&format!("store {value}, {to}, align {}{}", atom.ty().bytes(), place.tags[1]));
+        let align = self.alignment(atom.ty(), self.out.is_wide(atom));
+        self.out.line(&format!("store {value}, {to}, align {align}{}", place.tags[1]));
+    }
+
+    fn alignment(&self, ty: Ty, wide: bool) -> u64 {
+        ty.bytes() * if wide && self.on_gpu() { self.out.lanes.into() } else { 1 }
     }
 
     /// Whether the processor loads and stores neighbouring elements under a mask.

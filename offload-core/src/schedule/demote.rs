@@ -45,10 +45,9 @@ fn within(model: &Model, block: &mut Block, domain: &Domain, guard: &mut Expr) {
             }
         }
     }
-    for at in 0..block.len() {
-        let domains: Vec<_> =
-            (0..block[at].blocks().len()).map(|position| model.facts.within(&block[at], position)).collect();
-        for (inner, own) in block[at].blocks_mut().into_iter().zip(domains) {
+    for stmt in block {
+        let domains: Vec<_> = (0..stmt.blocks().len()).map(|position| model.facts.within(stmt, position)).collect();
+        for (inner, own) in stmt.blocks_mut().into_iter().zip(domains) {
             within(model, inner, &domain.and(&own), guard);
         }
     }

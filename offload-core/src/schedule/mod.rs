@@ -74,6 +74,8 @@ pub enum Shape {
     TimeTiles,
     /// Each point is a run of the iterations of one loop.
     Chunks,
+    /// Each point is a thread of a GPU warp, and works with the others.
+    Warps,
 }
 
 #[derive(Clone)]

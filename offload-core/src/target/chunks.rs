@@ -4,7 +4,7 @@
 
 use super::private::{Part, Unchecked, identity};
 use super::{Device, Target};
-use crate::ir::{Block, Expr, For, Hints, Operators, Stmt, Ty, Unroll, Var, visit};
+use crate::ir::{BinOp, Block, Expr, For, Hints, Operators, Stmt, Ty, Unroll, Var, visit};
 use crate::model::carried::{self, Carry, Fold};
 use crate::model::scan;
 use crate::model::verdict::Parallel;
@@ -20,6 +20,17 @@ pub struct Chunks {
     /// The number of the chunk, and of the iteration.
     pub chunk: Var,
     pub counter: Var,
+}
+
+/// The scans of a loop, within a chunk.
+#[derive(Default)]
+pub struct Running {
+    /// Declares the value of each at the start of the chunk.
+    start: Block,
+    /// Each one's operator, the variable of its running value, and the one that `steps` adds to.
+    pub sums: Vec<(BinOp, Var, Var)>,
+    /// The part of an iteration that only accumulates.
+    pub steps: Block,
 }
 
 impl Chunks {
@@ -54,7 +65,7 @@ impl Target<'_> {
         let (least_work, limit) = match self.device {
             Device::Cpu(_) => (65_536.0, 256),
             Device::Gpu if scans.is_empty() => (8192.0, 1024),
-            Device::Gpu => (512.0, 65_536),
+            Device::Gpu => (8192.0, 16_384),
         };
         let mut host = Vec::new();
         let total = self.bind(&mut host, l.count());
@@ -77,12 +88,15 @@ impl Target<'_> {
                 &promote::Apart { exempt: parallel.histograms.clone(), ..Default::default() },
             );
         }
-        let mut start = self.starting_values(l, &scans, &chunks, &mut body, &mut steps, outermost);
+        let running = self.starting_values(l, &scans, &chunks, &mut body, &mut steps, outermost);
+        let mut start = running.start.clone();
         let parts = self.privatise(&mut body, &carries, chunks.counter);
         start.extend(parts.iter().flat_map(Part::declare));
         let (finish, combine) = self.partial_results(l, &parts, &chunks);
 
-        if parallel.histograms.is_empty() {
+        if parallel.histograms.is_empty() && self.device == Device::Gpu && !scans.is_empty() {
+            steps.push(self.scan_on_warps(l, &chunks, &running, &parts, [start, body, finish]));
+        } else if parallel.histograms.is_empty() {
             let run = chunks.run(l, body, parallel.carries.iter().all(|carry| !is_scan(carry)));
             steps.push(chunks.nest(l, [start, vec![run], finish].concat()));
         } else {
@@ -111,8 +125,8 @@ impl Target<'_> {
         (save, For::new(each, Expr::index(0), chunks.count.clone(), apply, l.origin).into())
     }
 
-    /// Appends the steps that find the value of each scan at the start of each chunk, and its final value. Returns
-    /// the declarations with which `body`, as it is rewritten, starts a chunk.
+    /// Appends the steps that find the value of each scan at the start of each chunk, and its final value.
+    /// `body` is rewritten to use the running values.
     fn starting_values(
         &mut self,
         l: &For,
@@ -121,14 +135,14 @@ impl Target<'_> {
         body: &mut Block,
         steps: &mut Vec<Step>,
         outermost: bool,
-    ) -> Block {
+    ) -> Running {
         if scans.is_empty() {
-            return Vec::new();
+            return Running::default();
         }
         let mut totals = scan::totals_only(&l.body, scans);
         let (mut zero, mut save, mut prefix, mut start) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
         let each = self.counter();
-        let mut stores = Vec::new();
+        let (mut stores, mut sums) = (Vec::new(), Vec::new());
         for fold in scans {
             let array = self.scratch(fold.var.ty, [Expr::index(chunks.limit)]);
             let sum = self.region().declare(&mut zero, identity(fold.op, fold.var.ty));
@@ -145,8 +159,9 @@ impl Target<'_> {
             let first = self.load(array, [chunks.chunk.into()]);
             let running = self.region().declare(&mut start, first);
             visit::rename(body, &[(fold.var, running)].into());
+            sums.push((fold.op, running, sum));
         }
-        steps.push(chunks.nest(l, [zero, vec![chunks.run(l, totals, true)], save].concat()));
+        steps.push(chunks.nest(l, [zero, vec![chunks.run(l, totals.clone(), true)], save].concat()));
 
         let prefix = For::new(each, Expr::index(0), chunks.count.clone(), [prefix, stores].concat(), l.origin);
         // A GPU has too many chunks for one thread, so their totals are scanned in chunks once more.
@@ -160,6 +175,6 @@ impl Target<'_> {
             }
             _ => steps.push(self.serial(vec![prefix.into()])),
         }
-        start
+        Running { start, sums, steps: totals }
     }
 }

@@ -203,9 +203,9 @@ impl Target<'_> {
         let value = self.region().new_var("", operand.ty());
         let [rows, panels] = tiling.extent();
         let (l, lanes) = (tiling.split.l.var, tiling.width as u32);
-        let beyond = tiling.nest.within_box() != Expr::TRUE || tiling.split.ragged.contains(&true);
+        let needed = tiling.split.needs(tiling.nest, operand, &tiling.points());
         let copy = |target: &Self, point: HashMap<Var, Expr>, wanted: Expr, index: Vec<Expr>| {
-            let fetch = target.fetch(operand, &point, wanted, beyond, value);
+            let fetch = target.fetch(operand, &point, wanted, needed.as_ref(), value);
             let body =
                 vec![Stmt::Let(value, Expr::Const(value.ty, 0)), fetch, target.store(array, index, value.into())];
             vec![Stmt::Lanes(lane, lanes, body)]

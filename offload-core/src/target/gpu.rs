@@ -78,7 +78,7 @@ impl Target<'_> {
         {
             return self.team_per_point(nest);
         }
-        if hinted {
+        if hinted || nest.shape == Shape::Warps {
             return self.thread_per_point(nest);
         }
         if let Some(code) = self.gpu_contraction(nest).or_else(|| self.gpu_filter(nest)) {
@@ -86,6 +86,10 @@ impl Target<'_> {
         }
         if !coalesced && self.has_team_loop(&nest.body) {
             return self.team_per_point(nest);
+        }
+        if let Some((runs, aligned)) = self.in_runs(nest) {
+            self.note(nest.origin, "a thread loads and stores up to 16 bytes at once, if the rows are aligned");
+            return vec![Stmt::If(aligned, self.thread_per_point(&runs), self.thread_per_point(nest))];
         }
         self.gpu_staged(nest).unwrap_or_else(|| self.thread_per_point(nest))
     }

@@ -221,7 +221,7 @@ impl Target<'_> {
         let mut staging =
             Staging { thread, threads, copy, values: Vec::new(), fetches: Default::default(), stores: Vec::new() };
         let tiles: Vec<ArrayId> =
-            plan.operands.iter().map(|operand| self.stage(plan, operand, &all, &mut staging)).collect();
+            plan.operands.iter().map(|operand| self.stage(plan, operand, &all, &tile, &mut staging)).collect();
         let mut phases: [Block; 4] = Default::default();
         for positions in points {
             let mut start: Block =
@@ -328,7 +328,14 @@ impl Target<'_> {
     }
 
     /// Makes the tile for one operand, whose subscripts are the copy and its coordinates from the last to the first.
-    fn stage(&mut self, plan: &Plan, operand: &Expr, all: &[Coordinate], staging: &mut Staging) -> ArrayId {
+    fn stage(
+        &mut self,
+        plan: &Plan,
+        operand: &Expr,
+        all: &[Coordinate],
+        points: Ranges,
+        staging: &mut Staging,
+    ) -> ArrayId {
         let used: Vec<&Coordinate> = all.iter().rev().filter(|c| uses(operand, c.var)).collect();
         let against = matches!(used[..], [outer, inner] if self.runs_along(operand, outer.var, inner.var));
         let mut lens: Vec<i64> = used.iter().map(|c| c.len).collect();
@@ -338,8 +345,10 @@ impl Target<'_> {
             lens[1] += run;
         }
         let tile = self.array(operand.ty(), Storage::Tile, [plan.copies()].into_iter().chain(lens).map(Expr::index));
-        let beyond =
-            plan.nest.within_box() != Expr::TRUE || plan.split.is_some_and(|(split, _)| split.ragged.contains(&true));
+        let needed = match plan.split {
+            Some((split, _)) => split.needs(plan.nest, operand, points),
+            None => Some(plan.nest.within_box()).filter(|inside| *inside != Expr::TRUE),
+        };
 
         let count: i64 = used.iter().map(|c| c.len).product();
         for pass in (0..count).step_by(staging.threads as usize) {
@@ -368,7 +377,7 @@ impl Target<'_> {
             }
             let value = self.region().declare(&mut staging.values, Expr::Const(operand.ty(), 0));
             for (fetches, wanted) in staging.fetches.iter_mut().zip([exists.clone(), in_loop]) {
-                fetches.push(self.fetch(operand, &point, wanted, beyond, value));
+                fetches.push(self.fetch(operand, &point, wanted, needed.as_ref(), value));
             }
             let place = [staging.copy.into()].into_iter().chain(positions);
             staging.stores.push(Stmt::when(exists, vec![self.store(tile, place, value.into())]));

@@ -9,8 +9,10 @@ mod cpu_tiles;
 mod forecast;
 mod gpu;
 mod gpu_filter;
+mod gpu_scan;
 mod gpu_tiles;
 mod gpu_time;
+mod gpu_wide;
 mod histogram;
 mod lanes;
 mod locals;
@@ -124,7 +126,10 @@ impl Target<'_> {
 
     fn note(&mut self, at: Origin, message: impl Into<String>) {
         let device = if self.device == Device::Gpu { "GPU" } else { "CPU" };
-        self.report.push(Remark { at, message: format!("{device}: {}", message.into()), notes: Vec::new() });
+        let message = format!("{device}: {}", message.into());
+        if !self.report.iter().any(|said| said.at == at && said.message == message) {
+            self.report.push(Remark { at, message, notes: Vec::new() });
+        }
     }
 
     /// Appends to `out` what the `F64` count of the operations in `block` needs.

@@ -81,6 +81,19 @@ impl Split {
         [[earliest, last], [latest, soonest]]
     }
 
+    /// Whether a point of a box may read `operand`, in terms of the operand's own variables. `None` if all do.
+    pub fn needs(&self, nest: &Nest, operand: &Expr, points: Ranges) -> Option<Expr> {
+        let others: Vec<_> = points.iter().filter(|range| !uses(operand, range.0)).cloned().collect();
+        let reads = self.runs(true).into_iter().fold(nest.within_box(), |all, test| all & test);
+        (reads != Expr::TRUE).then(|| reads.may_hold(&others))
+    }
+
+    /// The tests of whether a point has the current iteration, which it always has except at an `edge`.
+    fn runs(&self, edge: bool) -> Vec<Expr> {
+        let tests = [self.l.var.at_least(&self.l.start), self.l.var.below(&self.l.end)];
+        tests.into_iter().zip(self.ragged).filter(|test| edge && test.1).map(|test| test.0).collect()
+    }
+
     /// The loop's body for a point that counts only if `inside`, with the operands in `tiles` replaced. At an `edge`,
     /// the point may not have this iteration.
     pub fn step(&self, tiles: &[(&Expr, Expr)], inside: Expr, edge: bool) -> Block {
@@ -89,9 +102,7 @@ impl Split {
         // Arithmetic on the zeros that pad a tile does no harm.
         let direct = !Effects::of(&body).loaded.is_empty();
         let harmless = !direct && !visit::any(&self.l.body, &|stmt| stmt.is_check() || stmt.is_loop());
-        let mut runs = if harmless { Expr::TRUE } else { inside };
-        let tests = [self.l.var.at_least(&self.l.start), self.l.var.below(&self.l.end)];
-        runs = tests.into_iter().zip(self.ragged).filter(|test| edge && test.1).fold(runs, |all, test| all & test.0);
+        let runs = self.runs(edge).into_iter().fold(if harmless { Expr::TRUE } else { inside }, |all, test| all & test);
         body.clone_from(&self.l.body);
         replace_operands(&mut body, tiles);
         if runs == Expr::TRUE && harmless { body } else { vec![Stmt::when(runs, vec![Stmt::Unit(body)])] }
@@ -222,9 +233,8 @@ impl Target<'_> {
             // Arithmetic on one side's loads, as in `alpha * a[i][k]`, is done once, on the way into the tile.
             let stageable = std::mem::take(&mut split.operands);
             let one_sided = |e: &Expr| {
-                !(uses(e, down) && uses(e, across))
-                    && !e.uses(&|var| inner.contains(&var))
-                    && !e.any(&|part| matches!(part, Expr::Load(_)) && !stageable.contains(part))
+                let unstaged = e.any(&|part| matches!(part, Expr::Load(_)) && !stageable.contains(part));
+                !(unstaged || e.uses(&|var| inner.contains(&var)) || (uses(e, down) && uses(e, across)))
             };
             inline(&mut split.l.body, &one_sided);
             visit::each(&split.l.body, &mut |stmt| {
@@ -262,18 +272,18 @@ impl Target<'_> {
     }
 
     /// Sets `target` to the value of `operand` at `point`, if `wanted` holds. The guards vouch only for what the nest
-    /// itself reads, so a tile that may reach `beyond` that tests its subscripts.
+    /// itself reads, so where it is only perhaps `needed`, its subscripts are tested too.
     pub(super) fn fetch(
         &self,
         operand: &Expr,
         point: &HashMap<Var, Expr>,
         wanted: Expr,
-        beyond: bool,
+        needed: Option<&Expr>,
         target: Var,
     ) -> Stmt {
         let operand = operand.substitute(point);
-        let mut exists = wanted;
-        for access in loads(&operand).into_iter().filter(|_| beyond) {
+        let mut exists = needed.iter().fold(wanted, |all, needed| all & needed.substitute(point));
+        for access in loads(&operand).into_iter().filter(|_| needed.is_some()) {
             let dims = access.index.iter().zip(&self.model.region.array(access.array).dims);
             exists = dims.fold(exists, |all, (e, dim)| all & e.below(&dim.len));
         }

@@ -72,7 +72,7 @@ impl Target<'_> {
     }
 
     /// Leaves the combination of all `lanes` copies of `parts` in each lane.
-    fn butterfly(&mut self, parts: &[Part], lanes: u32) -> Block {
+    pub(super) fn butterfly(&mut self, parts: &[Part], lanes: u32) -> Block {
         let mut out = Vec::new();
         for mask in (0..lanes.ilog2()).rev().map(|bit| 1 << bit) {
             for part in parts {

@@ -1,0 +1,130 @@
+//! Loops that feed on their own results: blocks, waves and pivots.
+
+use offload_rt::offload;
+use offload_suite::matches_plain;
+
+use crate::{cpu_launches, doubles, numbers};
+
+fn dominant(n: usize) -> Vec<f64> {
+    let mut a = doubles(n * n);
+    (0..n).for_each(|i| a[i * n + i] += n as f64 + 1.0);
+    a
+}
+
+#[offload]
+fn lu(n: usize, a: &mut [f64]) {
+    for i in 0..n {
+        for j in 0..i {
+            let mut w = a[i * n + j];
+            for k in 0..j {
+                w -= a[i * n + k] * a[k * n + j];
+            }
+            a[i * n + j] = w / a[j * n + j];
+        }
+        for j in i..n {
+            for k in 0..i {
+                a[i * n + j] -= a[i * n + k] * a[k * n + j];
+            }
+        }
+    }
+}
+
+#[offload]
+fn cholesky(n: usize, a: &[f64], l: &mut [f64]) {
+    for i in 0..n {
+        for j in 0..=i {
+            let mut sum = 0.0;
+            for k in 0..j {
+                sum += l[i * n + k] * l[j * n + k];
+            }
+            if i == j {
+                l[i * n + j] = (a[i * n + i] - sum).sqrt();
+            } else {
+                l[i * n + j] = (a[i * n + j] - sum) / l[j * n + j];
+            }
+        }
+    }
+}
+
+#[offload]
+fn substitute(n: usize, l: &[f64], x: &mut [f64]) {
+    for i in 0..n {
+        for j in 0..i {
+            x[i] -= l[i * n + j] * x[j];
+        }
+        x[i] /= l[i * n + i];
+    }
+}
+
+#[test]
+fn factorisations_keep_their_bits() {
+    matches_plain(|| {
+        [0, 1, 16, 71].map(|n| {
+            let (mut a, mut l, mut x) = (dominant(n), doubles(n * n), doubles(n));
+            cholesky(n, &a, &mut l);
+            lu(n, &mut a);
+            substitute(n, &l, &mut x);
+            (a, l, x)
+        })
+    });
+}
+
+#[test]
+fn a_factorisation_launches_for_each_block_and_not_each_row() {
+    assert!(cpu_launches(|| lu(200, &mut dominant(200))) <= 4 * 4);
+}
+
+#[offload]
+fn gauss_seidel(steps: usize, n: usize, a: &mut [f64]) {
+    for _ in 0..steps {
+        for i in 1..n - 1 {
+            for j in 1..n - 1 {
+                let above = a[(i - 1) * n + j - 1] + a[(i - 1) * n + j + 1];
+                a[i * n + j] = (above + a[i * n + j - 1] + a[i * n + j + 1] + a[(i + 1) * n + j]) / 5.0;
+            }
+        }
+    }
+}
+
+#[offload]
+fn align(a: &[u32], b: &[u32], table: &mut [i32]) {
+    let width = b.len() + 1;
+    for i in 1..=a.len() {
+        for j in 1..width {
+            let diagonal = table[(i - 1) * width + j - 1] + if a[i - 1] == b[j - 1] { 2 } else { -1 };
+            table[i * width + j] = diagonal.max(table[(i - 1) * width + j] - 1).max(table[i * width + j - 1] - 1);
+        }
+    }
+}
+
+#[test]
+fn waves_cross_several_tiles() {
+    matches_plain(|| {
+        let (mut a, mut table) = (doubles(40 * 40), vec![0; 141 * 271]);
+        gauss_seidel(18, 40, &mut a);
+        align(&numbers(140, 4), &numbers(270, 4), &mut table);
+        (a, table)
+    });
+}
+
+#[offload]
+fn shortest_paths(n: usize, d: &mut [f64]) {
+    for k in 0..n {
+        for i in 0..n {
+            for j in 0..n {
+                d[i * n + j] = d[i * n + j].min(d[i * n + k] + d[k * n + j]);
+            }
+        }
+    }
+}
+
+#[test]
+fn the_pivot_changes_in_place_when_cycles_are_negative() {
+    matches_plain(|| {
+        [1, 2, 37].map(|n| {
+            let mut d = doubles(n * n);
+            shortest_paths(n, &mut d);
+            d
+        })
+    });
+}

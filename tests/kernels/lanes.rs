@@ -1,0 +1,134 @@
+//! What differs between SIMD lanes: the ends of loops, edges, exits and failures.
+
+use offload_rt::{Device, offload, with_device};
+use offload_suite::{everywhere, matches_plain, panic_message};
+
+use crate::{floats, numbers};
+
+#[offload]
+fn overwrite_then_update(x: &[f32], y: &mut [f32], z: &mut [f32]) {
+    for i in 0..y.len() {
+        y[i] = x[x.len() - 1 - i] + i as f32;
+    }
+    for i in 1..z.len() {
+        z[i] += x[i];
+    }
+}
+
+#[test]
+fn every_length_at_every_alignment() {
+    matches_plain(|| {
+        let cases = (0..70).chain([300, 401]).map(|n| (n, n % 9));
+        let run = |(n, skew): (usize, usize)| {
+            let (mut y, mut z) = (floats(n + 10), floats(n + 11));
+            overwrite_then_update(&floats(n), &mut y[skew..][..n], &mut z[skew..][..n]);
+            (y, z)
+        };
+        cases.map(run).collect::<Vec<_>>()
+    });
+}
+
+#[offload]
+fn edges(reach: i32, x: &[u8], out: &mut [u32]) {
+    let n = x.len();
+    for i in 0..n {
+        let mut sum = u32::from(x[(i + 1) % n]) * 3 + u32::from(x[(i + n - 1) % n]);
+        for offset in -reach..=reach {
+            sum += u32::from(x[(i as i32 + offset).clamp(0, n as i32 - 1) as usize]);
+        }
+        if i >= 5 && i != 40 {
+            sum += u32::from(x[i - 5]);
+        }
+        out[i] = sum;
+    }
+}
+
+#[test]
+fn clamped_periodic_and_guarded_neighbours() {
+    matches_plain(|| {
+        [1, 16, 47, 200].map(|n| {
+            let (x, mut out): (Vec<u8>, _) = (numbers(n, 256).into_iter().map(|v| v as u8).collect(), vec![0; n]);
+            edges(3, &x, &mut out);
+            out
+        })
+    });
+}
+
+#[offload]
+fn first_factors(x: &[u32], out: &mut [u32]) {
+    for i in 0..x.len() {
+        'search: for d in 2..x[i] {
+            let mut rest = x[i];
+            while rest % d == 0 {
+                rest /= d;
+                if rest < 4 {
+                    break 'search;
+                }
+                out[i] += d;
+            }
+        }
+    }
+}
+
+#[test]
+fn lanes_leave_loops_at_different_times() {
+    matches_plain(|| {
+        let mut out = vec![0; 99];
+        first_factors(&numbers(99, 90), &mut out);
+        out
+    });
+}
+
+#[offload]
+fn interleaved_levels(samples: &mut [f32], channels: usize) {
+    for channel in 0..channels {
+        let mut level = 0.0;
+        for sample in samples.iter_mut().skip(channel).step_by(channels) {
+            level += 0.1 * (*sample - level);
+            *sample = level;
+        }
+    }
+}
+
+#[offload]
+fn normalise_blocks(x: &mut [f32], size: usize) {
+    for start in (0..x.len()).step_by(size) {
+        let (end, mut largest) = ((start + size).min(x.len()), 0.0f32);
+        for j in start..end {
+            largest = largest.max(x[j].abs());
+        }
+        for j in start..end {
+            x[j] /= largest;
+        }
+    }
+}
+
+#[test]
+fn loops_whose_bounds_are_not_affine() {
+    matches_plain(|| {
+        let mut x = floats(1003);
+        interleaved_levels(&mut x, 19);
+        normalise_blocks(&mut x, 50);
+        x
+    });
+}
+
+#[offload]
+fn look_up(places: &[u32], table: &[u32], out: &mut [u32]) {
+    for i in 0..places.len() {
+        out[i] = 1000 / table[places[i] as usize];
+    }
+}
+
+#[test]
+fn the_earliest_of_many_failures_is_reported() {
+    let table: Vec<u32> = (0..100).collect();
+    for (early, late) in [(0, 200), (300, 0)] {
+        let mut places = vec![1; 20_000];
+        (places[9001], places[9002]) = (early, late);
+        places[12_000..].fill(999);
+        let run = || panic_message(|| look_up(&places, &table, &mut vec![0; places.len()]));
+        let expected = with_device(Device::Plain, run);
+        everywhere(|_| assert_eq!(run(), expected));
+    }
+}

@@ -1,0 +1,168 @@
+//! Nests that get tiles of registers.
+
+use offload_rt::offload;
+use offload_suite::matches_plain;
+
+use crate::{counted, doubles, floats, total};
+
+#[offload]
+fn scaled_product(m: usize, n: usize, k: usize, a: &[f32], b: &[f32], c: &mut [f32]) {
+    for i in 0..m {
+        for j in 0..n {
+            c[i * n + j] *= 0.5;
+        }
+        for l in 0..k {
+            for j in 0..n {
+                c[i * n + j] += 1.5 * a[i * k + l] * b[l * n + j];
+            }
+        }
+    }
+}
+
+#[test]
+fn a_product_with_partial_tiles_and_several_rounds() {
+    matches_plain(|| {
+        [(70, 45, 300), (1, 1, 1), (9, 130, 0), (131, 7, 17)].map(|(m, n, k)| {
+            let mut c = floats(m * n);
+            scaled_product(m, n, k, &floats(m * k), &floats(k * n), &mut c);
+            c
+        })
+    });
+}
+
+#[test]
+fn a_product_loads_each_operand_once_a_tile_without_bank_conflicts() {
+    let (n, k) = (128, 64);
+    let run = || scaled_product(n, n, k, &floats(n * k), &floats(k * n), &mut floats(n * n));
+    counted(run, |launches| {
+        assert_eq!(total(launches, "global_loads.bytes_moved") as usize, 4 * (n * n + 2 * 2 * n * k));
+        assert_eq!(total(launches, "bank_conflicts"), 0);
+    });
+}
+
+#[offload]
+fn product_of_triangles(n: usize, a: &[f64], b: &[f64], c: &mut [f64]) {
+    for i in 0..n {
+        for j in 0..=i {
+            let mut least = f64::MAX;
+            for l in j..=i {
+                least = least.min(a[i * n + l] + b[j * n + l]);
+            }
+            c[i * n + j] = least;
+        }
+    }
+}
+
+#[test]
+fn triangular_points_and_sums() {
+    matches_plain(|| {
+        [1, 139].map(|n| {
+            let mut c = doubles(n * n);
+            product_of_triangles(n, &doubles(n * n), &doubles(n * n + 1), &mut c);
+            c
+        })
+    });
+}
+
+#[offload]
+fn layer(channels: usize, k: usize, n: usize, image: &[f32], filters: &[f32], out: &mut [f32]) {
+    let side = n + k - 1;
+    for o in 0..filters.len() / (channels * k * k) {
+        for y in 0..n {
+            for x in 0..n {
+                let mut sum = 0.0;
+                for c in 0..channels {
+                    for i in 0..k {
+                        for j in 0..k {
+                            sum += image[(c * side + y + i) * side + x + j]
+                                * filters[((o * channels + c) * k + i) * k + j];
+                        }
+                    }
+                }
+                out[(o * n + y) * n + x] = sum;
+            }
+        }
+    }
+}
+
+#[test]
+fn a_sum_over_three_loops() {
+    matches_plain(|| {
+        let mut out = floats(11 * 9 * 9);
+        layer(5, 3, 9, &floats(5 * 11 * 11), &floats(11 * 5 * 3 * 3), &mut out);
+        out
+    });
+}
+
+#[offload]
+fn convolve(h: usize, w: usize, rows: usize, columns: usize, image: &[f32], filter: &[f32], out: &mut [f32]) {
+    for y in 0..h {
+        for x in 0..w {
+            let mut sum = out[y * w + x];
+            for i in 0..rows {
+                for j in 0..columns {
+                    sum += image[(y + i) * (w + columns) + x + j] * filter[i * columns + j];
+                }
+            }
+            out[y * w + x] = sum;
+        }
+    }
+}
+
+#[test]
+fn filters_smaller_and_larger_than_a_patch() {
+    matches_plain(|| {
+        [(35, 131, 3, 5), (5, 9, 10, 9), (3, 7, 2, 37), (4, 4, 0, 3)].map(|(h, w, rows, columns)| {
+            let mut out = floats(h * w);
+            convolve(h, w, rows, columns, &floats((h + rows) * (w + columns)), &floats(rows * columns), &mut out);
+            out
+        })
+    });
+}
+
+#[offload]
+fn transpose(m: usize, n: usize, a: &[f32], b: &mut [f32]) {
+    for i in 0..m {
+        for j in 0..n {
+            b[j * m + i] = a[i * n + j];
+        }
+    }
+}
+
+#[test]
+fn a_transpose_uses_every_byte_that_it_moves() {
+    let run = |m: usize, n: usize| {
+        let mut b = floats(m * n);
+        transpose(m, n, &floats(m * n + 1), &mut b);
+        b
+    };
+    matches_plain(|| run(45, 133));
+    counted(
+        || drop(run(64, 96)),
+        |launches| {
+            for way in ["global_loads", "global_stores"] {
+                assert_eq!(total(launches, &format!("{way}.bytes_moved")), 64 * 96 * 4);
+            }
+        },
+    );
+}
+
+#[offload]
+fn column_sums(m: usize, n: usize, a: &[f64], sums: &mut [f64]) {
+    for i in 0..m {
+        for j in 0..n {
+            sums[j] += a[i * n + j];
+        }
+    }
+}
+
+#[test]
+fn sums_down_columns() {
+    matches_plain(|| {
+        [(19, 2100), (0, 5), (100, 3)].map(|(m, n)| {
+            let mut sums = doubles(n);
+            column_sums(m, n, &doubles(m * n), &mut sums);
+            sums
+        })
+    });
+}

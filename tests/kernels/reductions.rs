@@ -1,0 +1,140 @@
+//! Loops whose iterations combine their results, at lengths of many chunks.
+
+use offload_rt::{Device, offload, with_device};
+use offload_suite::{everywhere, matches_plain, panic_message};
+
+use crate::{floats, numbers, with_threads};
+
+const LONG: usize = 70_001;
+
+#[offload]
+fn statistics(x: &[u32]) -> (u64, u32, bool, usize, usize) {
+    let (mut sum, mut bits, mut all_small) = (3, 0, true);
+    let (mut least, mut first, mut most, mut last) = (u32::MAX, 0, 0, 0);
+    for i in 0..x.len() {
+        sum += u64::from(x[i]);
+        bits ^= x[i];
+        all_small &= x[i] < 99;
+        if x[i] < least {
+            (least, first) = (x[i], i);
+        }
+        if x[i] >= most {
+            (most, last) = (x[i], i);
+        }
+    }
+    (sum, bits, all_small, first, last)
+}
+
+#[test]
+fn several_reductions_with_ties() {
+    matches_plain(|| [0, 1, 33, LONG].map(|n| statistics(&numbers(n, 100))));
+}
+
+#[offload]
+fn total(x: &[i32]) -> i32 {
+    x.iter().sum()
+}
+
+#[test]
+fn a_sum_overflows_only_if_its_total_does() {
+    let swinging: Vec<i32> = (0..LONG).map(|i| if i % 2 == 0 { i32::MAX } else { -i32::MAX }).collect();
+    everywhere(|_| {
+        assert_eq!(total(&swinging), i32::MAX);
+        if cfg!(debug_assertions) {
+            assert_eq!(panic_message(|| total(&[1 << 20; 5000])), "attempt to add with overflow");
+        }
+    });
+}
+
+#[offload(reassociate)]
+fn both_products(n: usize, a: &[f32], x: &[f32], by_row: &mut [f32], by_column: &mut [f32]) -> f32 {
+    let mut all = 0.0;
+    for i in 0..by_row.len() {
+        by_row[i] = 0.0;
+        for j in 0..n {
+            by_row[i] += a[i * n + j] * x[j];
+            by_column[j] += a[i * n + j] * x[i];
+        }
+        all += by_row[i];
+    }
+    all
+}
+
+#[test]
+fn reordered_sums_are_close_and_the_same_for_any_threads() {
+    let run = |m: usize, n: usize| {
+        let (mut by_row, mut by_column) = (floats(m), floats(n));
+        let all = both_products(n, &floats(m * n), &floats(m + n), &mut by_row, &mut by_column);
+        [vec![all], by_row, by_column].concat()
+    };
+    let expected = with_device(Device::Plain, || run(90, 203));
+    everywhere(|_| assert!(run(90, 203).iter().zip(&expected).all(|(a, b)| (a - b).abs() < 1e-3)));
+    assert!(with_threads(1, || run(700, 1003)) == with_threads(5, || run(700, 1003)));
+}
+
+#[offload]
+fn tally(x: &[u32], counts: &mut [u16], largest: &mut [u32]) {
+    for (i, &bin) in x.iter().enumerate() {
+        counts[bin as usize] += 1;
+        largest[bin as usize] = largest[bin as usize].max(i as u32);
+    }
+}
+
+#[test]
+fn histograms_small_and_too_large_for_shared_memory() {
+    matches_plain(|| {
+        [7, 20_000].map(|bins| {
+            let (mut counts, mut largest) = (vec![1; bins], numbers(bins, LONG));
+            tally(&numbers(LONG, bins), &mut counts, &mut largest);
+            (counts, largest)
+        })
+    });
+}
+
+#[offload]
+fn cluster_sizes(points: &[f32], centres: &[f32], sizes: &mut [u32]) {
+    for point in points {
+        let (mut nearest, mut distance) = (0, f32::MAX);
+        for (at, centre) in centres.iter().enumerate() {
+            if (point - centre).abs() < distance {
+                (nearest, distance) = (at, (point - centre).abs());
+            }
+        }
+        sizes[nearest] += 1;
+    }
+}
+
+#[test]
+fn a_bin_that_an_inner_loop_finds() {
+    let run = || {
+        let mut sizes = vec![0; 9];
+        cluster_sizes(&floats(5001), &floats(9), &mut sizes);
+        sizes
+    };
+    matches_plain(run);
+    assert_eq!(crate::cpu_launches(|| drop(run())), 2);
+}
+
+#[offload]
+fn running(x: &[u32], totals: &mut [u64], kept: &mut [u32]) -> usize {
+    let (mut sum, mut count) = (5, 0);
+    for i in 0..x.len() {
+        sum += u64::from(x[i]);
+        totals[i] = sum;
+        if x[i] > 60 {
+            kept[count] = x[i];
+            count += 1;
+        }
+    }
+    count
+}
+
+#[test]
+fn a_prefix_sum_and_a_compaction() {
+    matches_plain(|| {
+        [0, 1, 1000, LONG].map(|n| {
+            let (mut totals, mut kept) = (vec![0; n], vec![7; n]);
+            (running(&numbers(n, 100), &mut totals, &mut kept), totals, kept)
+        })
+    });
+}

@@ -1,0 +1,134 @@
+//! Time loops, whose steps are run several at a time.
+
+use offload_rt::{Device, offload, with_device};
+use offload_suite::matches_plain;
+
+use crate::{counted, cpu_launches, doubles, floats, total, with_threads};
+
+#[offload]
+fn jacobi(steps: usize, h: usize, w: usize, a: &mut [f64], b: &mut [f64]) {
+    for _ in 0..steps {
+        for i in 1..h - 1 {
+            for j in 1..w - 1 {
+                b[i * w + j] = 0.25 * (a[i * w + j - 1] + a[i * w + j + 1] + a[(i - 1) * w + j] + a[(i + 1) * w + j]);
+            }
+        }
+        for i in 1..h - 1 {
+            for j in 1..w - 1 {
+                a[i * w + j] = 0.25 * (b[i * w + j - 1] + b[i * w + j + 1] + b[(i - 1) * w + j] + b[(i + 1) * w + j]);
+            }
+        }
+    }
+}
+
+fn relaxed(steps: usize, h: usize, w: usize) -> (Vec<f64>, Vec<f64>) {
+    let (mut a, mut b) = (doubles(h * w), doubles(h * w + 1));
+    jacobi(steps, h, w, &mut a, &mut b);
+    (a, b)
+}
+
+#[test]
+fn any_number_of_steps_on_any_grid() {
+    matches_plain(|| [(7, 70, 120), (1, 9, 9), (2, 3, 3), (0, 5, 5), (4, 2, 9)].map(|(t, h, w)| relaxed(t, h, w)));
+}
+
+#[test]
+fn bands_and_wedges_for_any_number_of_threads() {
+    let expected = with_device(Device::Plain, || relaxed(23, 301, 400));
+    for threads in [1, 2, 5] {
+        assert!(with_threads(threads, || relaxed(23, 301, 400)) == expected, "{threads} threads");
+    }
+}
+
+#[test]
+fn a_launch_takes_several_steps() {
+    assert!(cpu_launches(|| drop(relaxed(64, 20, 20))) <= 4);
+    counted(
+        || drop(relaxed(12, 122, 164)),
+        |launches| {
+            let moved = total(launches, "global_loads.bytes_moved") + total(launches, "global_stores.bytes_moved");
+            let a_launch_a_sweep = 24 * 2 * 122 * 164 * 8;
+            assert!(3 * moved <= a_launch_a_sweep, "{moved} bytes");
+        },
+    );
+}
+
+#[offload]
+fn fields(source: &[f32], h: usize, w: usize, e: &mut [f32], m: &mut [f32], speed: &[f32]) {
+    for t in 0..source.len() {
+        for j in 0..w {
+            e[j] = source[t];
+        }
+        for i in 1..h {
+            for j in 0..w {
+                e[i * w + j] -= speed[i * w + j] * (m[i * w + j] - m[(i - 1) * w + j]);
+            }
+        }
+        for i in 0..h - 1 {
+            for j in 0..w - 2 {
+                m[i * w + j] -= 0.3 * (e[(i + 1) * w + j] - e[i * w + j + 2]);
+            }
+        }
+    }
+}
+
+#[test]
+fn a_boundary_row_and_lopsided_reach() {
+    let run = |steps: usize, h: usize, w: usize| {
+        let (mut e, mut m) = (floats(h * w), floats(h * w + 1));
+        fields(&floats(steps), h, w, &mut e, &mut m, &floats(h * w + 2));
+        (e, m)
+    };
+    matches_plain(|| run(9, 60, 75));
+    assert!(with_threads(3, || run(11, 250, 500)) == with_device(Device::Plain, || run(11, 250, 500)));
+}
+
+#[offload]
+fn rod(steps: usize, a: &mut [f32], b: &mut [f32]) {
+    let n = a.len();
+    for _ in 0..steps {
+        for i in 2..n - 1 {
+            b[i] = 0.3 * (a[i - 2] + a[i] + a[i + 1]);
+        }
+        b[n - 1] = b[n - 2];
+        for i in 2..n {
+            a[i] = b[i];
+        }
+    }
+}
+
+#[test]
+fn one_dimension_with_a_boundary_statement() {
+    let run = |steps: usize, n: usize| {
+        let (mut a, mut b) = (floats(n), floats(n + 1));
+        rod(steps, &mut a, &mut b);
+        (a, b)
+    };
+    matches_plain(|| [run(40, 4500), run(3, 4)]);
+    assert!(with_threads(3, || run(70, 100_000)) == with_device(Device::Plain, || run(70, 100_000)));
+}
+
+#[offload]
+fn normalise_again_and_again(steps: usize, x: &mut [u32]) -> u32 {
+    let mut largest = 0;
+    for step in 0..steps {
+        for i in 0..x.len() {
+            largest = largest.max(x[i]);
+        }
+        for i in 0..x.len() {
+            x[i] = (x[i] * 7 + step as u32) % (largest + 1);
+        }
+    }
+    largest
+}
+
+#[test]
+fn short_rounds_share_one_kernel() {
+    let run = |n: usize| {
+        let mut x = crate::numbers(n, 1000);
+        (normalise_again_and_again(5, &mut x), x)
+    };
+    matches_plain(|| [run(70), run(9000)]);
+    assert_eq!(cpu_launches(|| drop(run(70))), 1);
+    assert_eq!(cpu_launches(|| drop(run(9000))), 10);
+}
