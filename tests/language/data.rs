@@ -222,7 +222,32 @@ fn swapped_buffers() {
             (now, next) = (next, now);
         }
     }
-    matches_plain(|| (owned(floats(LEN), 3), filled(LEN, |next| borrowed(&mut floats(LEN), next, 4))));
+    matches_plain(|| {
+        ([3, 4].map(|steps| owned(floats(LEN), steps)), filled(LEN, |next| borrowed(&mut floats(LEN), next, 4)))
+    });
+}
+
+#[test]
+fn three_buffers_in_rotation() {
+    #[offload]
+    fn run(before: &mut Vec<i32>, now: &mut Vec<i32>, steps: u8) {
+        let mut next = vec![0; now.len()];
+        for t in 1..=steps {
+            #[parallel]
+            for i in 1..now.len() - 1 {
+                next[i] = (now[i - 1] + now[i + 1] - before[i]) % 1000 + t as i32;
+            }
+            std::mem::swap(before, now);
+            std::mem::swap(now, &mut next);
+        }
+    }
+    matches_plain(|| {
+        [0, 1, 2, 3, 7].map(|steps| {
+            let (mut before, mut now) = (vec![3; LEN], ints(LEN));
+            run(&mut before, &mut now, steps);
+            (before, now)
+        })
+    });
 }
 
 #[test]

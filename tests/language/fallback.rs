@@ -147,3 +147,19 @@ fn a_value_that_is_dropped_in_the_loop() {
     }
     stays_plain(|| filled(LEN, |out| run(Guard(3), out)));
 }
+
+#[test]
+fn a_copy_does_not_make_a_sequential_loop_worth_a_region() {
+    #[offload(best_effort)]
+    fn run(xs: &mut [i32], saved: &mut [i32], rounds: usize) {
+        let mut hash = 0;
+        for _ in 0..rounds {
+            for x in xs.iter_mut() {
+                hash = (hash * 31 + *x) % 1009;
+                *x = hash;
+            }
+            saved.copy_from_slice(xs);
+        }
+    }
+    stays_plain(|| filled(LEN, |saved| run(&mut ints(LEN), saved, 2)));
+}

@@ -174,3 +174,13 @@ fn a_name_that_an_outside_glob_may_hold() {
     }
     stays_plain(|| filled(LEN, |out| run(&ints(LEN), out)));
 }
+
+#[test]
+fn the_prelude_beside_an_outside_glob() {
+    use offload_suite::*;
+    #[offload]
+    fn run(xs: &Vec<i32>) -> Vec<Option<i32>> {
+        (0..xs.len()).map(|i| if xs[i] > 0 { Some(i32::from(xs[i] as u8)) } else { None }).collect()
+    }
+    matches_plain(|| run(&ints(LEN)));
+}

@@ -29,6 +29,8 @@ pub struct Lowered {
     pub ending: Source,
     pub sites: Vec<Site>,
     pub loops: Loops,
+    /// The variables of the loops that are no reason for a region: those that copy, and those over groups of steps.
+    pub incidental: Vec<Var>,
     /// A loop that no other encloses has been unrolled.
     pub unrolled_outermost: bool,
     /// It calls a float function whose last bits Rust leaves open.

@@ -139,7 +139,8 @@ fn outside_globs() {
             "type f32 = f32",
             "value std::mem::swap = std::mem::swap",
             "macro assert = std::assert",
-            "value Some = ?other::*",
+            "value Some = std::option::Option::Some",
+            "type Result = ?other::*",
         ],
     );
     check("fn own() {} fn here() { use other::*; }", &["value own = ?other::*", "value crate::own = crate::own"]);

@@ -116,8 +116,13 @@ impl Inference<'_> {
     }
 
     pub fn lower(&mut self, env: &Env, ty: &syn::Type) -> Type {
-        let lowered = self.descend(|this| this.lower_known(env, ty));
-        lowered.unwrap_or_else(|| self.program.foreign(spelled(ty)))
+        self.descend(|this| this.lower_known(env, ty)).unwrap_or_else(|| {
+            let path = if let syn::Type::Path(syn::TypePath { qself: None, path }) = ty { Some(path) } else { None };
+            let doubt = path
+                .filter(|path| env.param(&name(&path.segments[0].ident)).is_none())
+                .and_then(|path| self.program.source.resolve(env.scope, path, Namespace::Type).err());
+            self.program.foreign(spelled(ty), doubt.map(|why| why.to_string()))
+        })
     }
 
     fn lower_known(&mut self, env: &Env, ty: &syn::Type) -> Option<Type> {

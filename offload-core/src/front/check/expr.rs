@@ -218,7 +218,7 @@ impl Checker<'_> {
             Some(Head::Param(_)) => self.program.why_opaque(ty.peeled()),
             _ => format!("kernels do not have {what} for `{}`", self.program.describe(ty.peeled())),
         };
-        self.unknown(reason, operands)
+        self.unknown(self.program.doubt_about(&ty).unwrap_or(reason), operands)
     }
 
     fn binary(&mut self, expr: &syn::ExprBinary) -> Node {

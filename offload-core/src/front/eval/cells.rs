@@ -37,7 +37,7 @@ impl Evaluator<'_> {
     }
 
     /// A cell that has ended can only be reached if it holds a promoted constant.
-    fn depth_of_cell(&self, cell: CellId) -> usize {
+    pub(super) fn depth_of_cell(&self, cell: CellId) -> usize {
         self.builder.depth_of(self.cells[cell.0].block).unwrap_or(usize::MAX)
     }
 

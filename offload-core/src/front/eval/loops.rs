@@ -1,11 +1,12 @@
 //! Loops. A body is evaluated until it relies on nothing that it changes.
 
 use super::builder::{Counted, Definition, Repetition};
+use super::rotation::Rotation;
 use super::value::Value;
 use super::{Evaluator, Result, Stop, survived};
 use crate::front::boundary::Loops;
 use crate::front::tree::Node;
-use crate::ir::{Block, Expr, For, Hints, Stmt, Unroll, Var};
+use crate::ir::{Block, Expr, For, Hints, Order, Stmt, Unroll, Var};
 
 /// The longest loop that is unrolled to keep an array in scalars, and the most copies that a nest of them may make.
 const MAX_UNROLLED_TRIPS: u64 = 80;
@@ -26,7 +27,7 @@ impl Range {
     }
 }
 
-type Iteration<'a, 'b> = &'a mut dyn FnMut(&mut Evaluator<'b>, Expr) -> Result<()>;
+pub type Iteration<'a, 'b> = &'a mut dyn FnMut(&mut Evaluator<'b>, Expr) -> Result<()>;
 
 impl<'b> Evaluator<'b> {
     /// The statements of a loop's body. `counter` describes a counted loop, given its variable.
@@ -80,10 +81,23 @@ impl<'b> Evaluator<'b> {
         let short =
             |&(_, trips): &(i128, u64)| trips <= MAX_UNROLLED_TRIPS && trips * self.unrolled <= MAX_UNROLLED_COPIES;
         let unrollable = range.constant().filter(|range| self.is_constant() || allowed && unhinted && short(range));
-        if !self.is_constant()
-            && let (block, Some(var)) = self.repeat(Some((&range, unrollable.is_some())), body)?
-        {
+        let mut repeated = Ok((Vec::new(), None));
+        if !self.is_constant() {
+            if outermost && self.may_group && hints.unroll.is_none() && hints.order != Some(Order::Parallel) {
+                self.rotation = Rotation::Possible;
+            }
+            repeated = self.repeat(Some((&range, unrollable.is_some())), body);
+        }
+        if outermost {
+            let grouped = matches!(repeated, Err(Stop::Rotate)).then(|| self.count_in_groups(&range, hints, body));
+            self.rotation = Rotation::Off;
+            if let Some(outcome) = grouped {
+                return outcome;
+            }
+        }
+        if let (block, Some(var)) = repeated? {
             self.loops = self.loops.max(kind);
+            self.incidental.extend((kind == Loops::Copies).then_some(var));
             let counted = For::new(var, range.start, range.end, block, self.origin());
             self.builder.push(For { inclusive: range.inclusive, hints, ..counted }.into());
             return Ok(());

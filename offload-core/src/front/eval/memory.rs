@@ -191,7 +191,10 @@ impl Evaluator<'_> {
                 Layout::Pointer(self.layout(&ty.arg(0), trail)?)
             }
             Structure::Opaque => return Ok(opaque(self, self.program.why_opaque(ty))),
-            _ => return Ok(opaque(self, format!("a kernel cannot keep `{}` in an array", self.program.describe(ty)))),
+            _ => {
+                let reason = format!("a kernel cannot keep `{}` in an array", self.program.describe(ty));
+                return Ok(opaque(self, self.program.doubt_about(ty).unwrap_or(reason)));
+            }
         }))
     }
 

@@ -18,6 +18,7 @@ mod place;
 mod recursion;
 mod region;
 mod resume;
+mod rotation;
 mod storage;
 mod value;
 mod vectors;
@@ -55,6 +56,8 @@ enum Stop {
     Spill(Variable),
     /// The region must start over with a loop for this function.
     Recursive(Instance),
+    /// The outermost loop must start over in groups of steps.
+    Rotate,
     /// A jump that depends on nothing at run time, and so is just the end of its scope.
     Jump(usize, Value),
 }
@@ -104,7 +107,12 @@ struct Evaluator<'a> {
     /// The product of the trip counts of the loops that are being unrolled.
     unrolled: u64,
     unrolled_outermost: bool,
+    incidental: Vec<Var>,
     approximate: bool,
+    /// Whether a loop may be run in groups of steps, and whether one has been.
+    may_group: bool,
+    has_rotated: bool,
+    rotation: rotation::Rotation,
     /// Counts evaluated expressions.
     clock: u64,
     nesting: usize,
@@ -132,7 +140,11 @@ impl<'a> Evaluator<'a> {
             loops: Loops::None,
             unrolled: 1,
             unrolled_outermost: false,
+            incidental: Vec::new(),
             approximate: false,
+            may_group: false,
+            has_rotated: false,
+            rotation: rotation::Rotation::Off,
             clock: 0,
             nesting: 0,
         }

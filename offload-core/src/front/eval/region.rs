@@ -50,10 +50,10 @@ pub enum Rows {
 }
 
 pub fn lower(program: &Program, request: &Request) -> std::result::Result<Lowered, Unsupported> {
-    let (mut spilled, mut recursive) = (HashSet::new(), HashSet::new());
+    let (mut spilled, mut recursive, mut may_group) = (HashSet::new(), HashSet::new(), true);
     loop {
         let mut evaluator = Evaluator::new(program, request.body.clone(), Some(request));
-        (evaluator.spilled, evaluator.recursive) = (spilled.clone(), recursive.clone());
+        (evaluator.spilled, evaluator.recursive, evaluator.may_group) = (spilled.clone(), recursive.clone(), may_group);
         if let Some(Statement::Expr(first) | Statement::Let { value: Some(first), .. }) = request.statements.first()
             && let Some(extent) = first.at
         {
@@ -63,6 +63,7 @@ pub fn lower(program: &Program, request: &Request) -> std::result::Result<Lowere
             Ok(lowered) => return Ok(lowered),
             Err(Stop::Spill(variable)) if spilled.len() < MAX_SPILLS => spilled.insert(variable),
             Err(Stop::Recursive(instance)) => recursive.insert(instance),
+            Err(Stop::Unsupported(_)) if evaluator.has_rotated => std::mem::take(&mut may_group),
             Err(Stop::Unsupported(why)) => return Err((*why).clone()),
             Err(Stop::Diverged) => return Err(evaluator.explain("this never finishes without a panic")),
             Err(_) => return Err(evaluator.explain("too many arrays here are indexed at run time")),
@@ -150,6 +151,7 @@ impl Evaluator<'_> {
             sites: std::mem::take(&mut self.sites),
             loops: if has_loop { self.loops } else { Loops::None },
             unrolled_outermost: self.unrolled_outermost,
+            incidental: std::mem::take(&mut self.incidental),
             approximate: self.approximate,
         };
         lowered.keep_needed(std::mem::take(&mut self.host.conditions));

@@ -3,8 +3,9 @@
 use std::rc::Rc;
 
 use super::memory::{Home, Layout, Sequence};
+use super::rotation::Rotation;
 use super::value::{CellId, Place, Value, usize};
-use super::{Evaluator, Result};
+use super::{Evaluator, Result, Stop};
 use crate::front::program::Structure;
 use crate::front::types::Type;
 use crate::ir::{BinOp, CheckKind, Expr, Operators, Stmt};
@@ -106,9 +107,16 @@ impl Evaluator<'_> {
                 });
             }
             Structure::Vector => {
+                let is_left_over = match self.rotation {
+                    _ if !self.may_rotate([a, b]) => false,
+                    Rotation::Off => false,
+                    Rotation::Possible => return Err(Stop::Rotate),
+                    Rotation::Grouped(_) => return self.rotate(a, b),
+                    Rotation::LeftOver => true,
+                };
                 let (a, b) = (self.window(a)?, self.window(b)?);
                 // The host does it faster, in a statement of the annotated function's that it can run.
-                if !are_variables || !self.frame.calls.is_empty() || self.is_scratch(&a.of) {
+                if is_left_over || !are_variables || !self.frame.calls.is_empty() || self.is_scratch(&a.of) {
                     self.require(
                         (&a.len).equals(&b.len),
                         CheckKind::Assumption,

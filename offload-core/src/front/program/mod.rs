@@ -61,7 +61,7 @@ struct Cache {
     fields: Memo<(Type, Option<usize>), Vec<Field>>,
     impl_heads: Memo<ItemId, Head>,
     drops: Memo<ItemId, bool>,
-    foreign: RefCell<Vec<String>>,
+    foreign: RefCell<Vec<(String, Option<String>)>>,
     origins: RefCell<HashMap<*const tree::Expr, Origin>>,
     pending: std::cell::Cell<usize>,
 }
@@ -110,9 +110,16 @@ impl<'s> Program<'s> {
         self.parameters.borrow()[position as usize].clone()
     }
 
-    /// The type that stands for one that is written like this, and is not understood.
-    pub fn foreign(&self, spelling: String) -> Type {
-        Head::Foreign(intern(&self.cache.foreign, spelling)).into()
+    /// The type that stands for one that is written like this, and is not understood. There is a doubt if its
+    /// name could not be resolved.
+    pub fn foreign(&self, spelling: String, doubt: Option<String>) -> Type {
+        Head::Foreign(intern(&self.cache.foreign, (spelling, doubt))).into()
+    }
+
+    /// Why it is not known what a type is, if that is so.
+    pub fn doubt_about(&self, ty: &Type) -> Option<String> {
+        let Some(Head::Foreign(position)) = ty.peeled().head() else { return None };
+        self.cache.foreign.borrow()[position as usize].1.clone()
     }
 
     /// Does work that can ask for more of its kind, within a limit that protects the stack.
@@ -199,7 +206,7 @@ impl<'s> Program<'s> {
             Head::Value(bits) => bits.to_string(),
             Head::Param(position) => self.parameter(position).to_string(),
             Head::Unknown => "_".into(),
-            Head::Foreign(position) => self.cache.foreign.borrow()[position as usize].clone(),
+            Head::Foreign(position) => self.cache.foreign.borrow()[position as usize].0.clone(),
         }
     }
 }

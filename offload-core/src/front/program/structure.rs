@@ -74,7 +74,7 @@ impl Program<'_> {
             Some(Head::Callable) => "the code of a function that is passed in is not known at build time".into(),
             Some(Head::Unknown) => "its type could not be worked out; write the type in its `let`".into(),
             Some(Head::Adt(adt)) if self.is_packed(adt) => format!("`{name}` is packed"),
-            _ => format!("kernels do not have the type `{name}`"),
+            _ => self.doubt_about(ty).unwrap_or_else(|| format!("kernels do not have the type `{name}`")),
         }
     }
 

@@ -231,15 +231,15 @@ impl Selector<'_> {
         Piece::Other
     }
 
-    /// Leaves out each nest that has no parallel loop of its own, where it could hide among statements that do.
+    /// Leaves out each nest that has no parallel loop of its own, where it could hide among loops that are.
     fn drop_sequential(&mut self, block: &syn::Block, pieces: &mut [Piece]) {
         let has_loops = |piece: &&Piece| matches!(piece, Piece::Nest(..) | Piece::Filler(Loops::Copies));
-        if pieces.iter().filter(has_loops).count() < 2 {
-            return;
-        }
+        let is_alone = pieces.iter().filter(has_loops).count() < 2;
         for (piece, statement) in pieces.iter_mut().zip(&block.stmts) {
             if let Piece::Nest(_, lowered) = piece
-                && let Err(refusal) = cache::probe(&lowered.region, self.function.settings)
+                && let essence = worth::essence(lowered).filter(|_| self.wanted == Loops::Written)
+                && (essence.is_some() || !is_alone)
+                && let Err(refusal) = cache::probe(essence.as_ref().unwrap_or(&lowered.region), self.function.settings)
             {
                 *piece = Piece::Plain(self.report(refusal, statement));
             }

@@ -50,3 +50,18 @@ pub fn starts_parallel(lowered: &Lowered, settings: &Settings) -> bool {
     });
     cache::probe(&region, settings).is_ok()
 }
+
+/// The region with its incidental loops kept in order, if it has any.
+pub fn essence(lowered: &Lowered) -> Option<ir::Region> {
+    let is_incidental =
+        |stmt: &ir::Stmt| matches!(stmt, ir::Stmt::For(counted) if lowered.incidental.contains(&counted.var));
+    let mut region = visit::any(&lowered.region.body, &is_incidental).then(|| lowered.region.clone())?;
+    visit::each_mut(&mut region.body, &mut |stmt| {
+        if is_incidental(stmt)
+            && let ir::Stmt::For(counted) = stmt
+        {
+            counted.hints.order = counted.hints.order.or(Some(ir::Order::Sequential));
+        }
+    });
+    Some(region)
+}
