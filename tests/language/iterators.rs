@@ -319,8 +319,15 @@ fn the_best_item_of_a_whole_slice() {
     fn of_some(xs: &[f32]) -> Option<i32> {
         xs.iter().map(|&x| x as i32).filter(|x| x % 2 == 1).max()
     }
+    #[offload]
+    fn leniently(xs: &[f32]) -> Option<usize> {
+        xs.iter().enumerate().max_by(|a, b| a.1.partial_cmp(b.1).unwrap_or(std::cmp::Ordering::Equal)).map(|it| it.0)
+    }
+    let with_nan =
+        |at: usize| Vec::from_iter((0..300).zip(floats(300)).map(|(k, x)| if k == at { f32::NAN } else { x }));
+    let lenient = || [0, 200, 299, 300].map(|at| leniently(&with_nan(at)));
     let all = |xs: &[f32]| (by_order(xs), by_total_order(xs), by_key(xs), by_index(xs), by_fold(xs), of_some(xs));
-    matches_plain(|| (all(&floats(300)), all(&[f32::NAN]), by_total_order(&[]), by_index(&[])));
+    matches_plain(|| (all(&floats(300)), all(&[f32::NAN]), by_total_order(&[]), by_index(&[]), lenient()));
     for xs in [[f32::NAN, 1.0, 2.0], [1.0, 2.0, f32::NAN]] {
         everywhere(|_| assert!(panic_message(|| by_order(&xs)).contains("on a `None` value")));
     }

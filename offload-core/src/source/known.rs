@@ -117,10 +117,10 @@ pub fn glob_surely_has(module: &ExternalPath, name: &str) -> bool {
     module.is("offload_rt") && lists("offload Buffer Offload", name) || is_io && name == "Result"
 }
 
-/// Whether a glob of this module can give a name of the std prelude another meaning. Crates do export a `Result` or a
-/// `Box` of their own, and are taken to leave the rest alone: no ordinary Rust could be written beside such a glob.
+/// Whether a glob of this module can give a name of the std prelude another meaning. Crates do export a `Result` of
+/// their own, and are taken to leave the rest alone: no ordinary Rust could be written beside such a glob.
 pub fn glob_may_redefine(module: &ExternalPath, name: &str) -> bool {
-    module.krate() != "std" && lists("Box Result", name)
+    module.krate() != "std" && name == "Result"
 }
 
 /// Attributes that are part of the language, and the tools whose attributes are inert.

@@ -4,16 +4,40 @@
 use std::collections::HashMap;
 
 use crate::ir::visit::{self, Effects};
-use crate::ir::{BinOp, Block, Check, Expr, For, Operators, Region, Stmt, UnOp, Var};
+use crate::ir::{BinOp, Block, Check, Expr, For, Hints, Operators, Order, Region, Stmt, Ty, UnOp, Var};
 
 /// The most nodes of an expression that is looked into.
 const MAX_SIZE: usize = 400;
 
 /// Rewrites the loop if it is such a search, and gives the statements that must come before it.
 pub fn carry_key(region: &mut Region, counted: &mut For) -> Option<Block> {
+    rewrite(region, counted, None)
+}
+
+/// For a search in which a NaN replaces the best item, and so depends on the order: appends a loop that presumes there
+/// is none, and the original one for when there is. Says whether the loop is such a search.
+pub fn presume_numbers(region: &mut Region, counted: &For, out: &mut Block) -> bool {
+    let effects = Effects::of(&counted.body);
+    let (mut trial, has_nan) = (counted.clone(), region.new_var("", Ty::Bool));
+    let is_repeatable =
+        effects.stored.is_empty() && effects.allocated.is_empty() && visit::escape(&counted.body).is_none();
+    let Some(first) = is_repeatable.then(|| rewrite(region, &mut trial, Some(has_nan))).flatten() else { return false };
+    let mut again: Block =
+        effects.carried().map(|var| Stmt::set(var, region.declare(out, var.into()).into())).collect();
+    again.push(For { hints: Hints { order: Some(Order::Sequential), ..counted.hints }, ..counted.clone() }.into());
+    super::rename_all(region, &mut again);
+    out.extend([Stmt::Let(has_nan, Expr::FALSE)].into_iter().chain(first));
+    out.extend([trial.into(), Stmt::when(has_nan.into(), again)]);
+    true
+}
+
+/// With `has_nan`, only a search that needs to presume its keys to be numbers, and that variable is set if one is not.
+fn rewrite(region: &mut Region, counted: &mut For, has_nan: Option<Var>) -> Option<Block> {
     let is_update = |stmt: &Stmt| matches!(stmt, Stmt::If(_, yes, no) if no.is_empty() && yes.iter().all(is_scalar));
     let positions: Vec<_> = (0..counted.body.len()).filter(|&at| is_update(&counted.body[at])).collect();
-    positions.into_iter().find_map(|at| Search::new(&counted.body, counted.var, at)?.rewrite(region, counted, at))
+    positions
+        .into_iter()
+        .find_map(|at| Search::new(&counted.body, counted.var, at)?.rewrite(region, counted, at, has_nan))
 }
 
 fn is_scalar(stmt: &Stmt) -> bool {
@@ -88,7 +112,7 @@ impl Search {
         (!expr.any(&varies)).then(|| expr.substitute(&self.current)).filter(|twin| !self.is_about_best(twin))
     }
 
-    fn rewrite(&self, region: &mut Region, counted: &mut For, at: usize) -> Option<Block> {
+    fn rewrite(&self, region: &mut Region, counted: &mut For, at: usize, has_nan: Option<Var>) -> Option<Block> {
         // What is checked of every item need only be checked of the best one before the first iteration.
         let checks =
             counted.body[..at].iter().filter_map(|stmt| if let Stmt::Check(check) = stmt { Some(check) } else { None });
@@ -110,7 +134,8 @@ impl Search {
         let (about_best, others): (Vec<_>, Vec<_>) =
             essential(&self.expand(cond)).into_iter().partition(|it| self.is_about_best(it));
         let [test] = &about_best[..] else { return None };
-        let (op, sides) = comparison(test, &facts)?;
+        let (op, sides, is_exact) = comparison(test, &facts)?;
+        (is_exact == has_nan.is_none()).then_some(())?;
         let side = usize::from(!self.is_about_best(&sides[0]));
         (self.twin(&sides[side])? == sides[1 - side]).then_some(())?;
         let mut before = Vec::new();
@@ -138,6 +163,10 @@ impl Search {
             {
                 *value = compared[1 - side].clone();
             }
+        }
+        if let Some(has_nan) = has_nan {
+            first.push(Stmt::set(has_nan, !is_a_number(&key.into())));
+            before.push(Stmt::set(has_nan, has_nan | !is_a_number(&compared[1 - side])));
         }
         compared[side] = key.into();
         let [a, b] = compared;
@@ -185,15 +214,15 @@ fn essential(cond: &Expr) -> Vec<Expr> {
     terms
 }
 
-/// A test as an ordering of two values. That of floats can only be turned round if neither is NaN.
-fn comparison(test: &Expr, facts: &[Expr]) -> Option<(BinOp, [Expr; 2])> {
+/// A test as an ordering of two values, and whether that is the same for certain. A NaN would make it differ.
+fn comparison(test: &Expr, facts: &[Expr]) -> Option<(BinOp, [Expr; 2], bool)> {
     let pairs = [(BinOp::Lt, BinOp::Ge), (BinOp::Le, BinOp::Gt), (BinOp::Gt, BinOp::Le), (BinOp::Ge, BinOp::Lt)];
     match test {
-        Expr::Binary(op, sides) if pairs.iter().any(|pair| pair.0 == *op) => Some((*op, (**sides).clone())),
+        Expr::Binary(op, sides) if pairs.iter().any(|pair| pair.0 == *op) => Some((*op, (**sides).clone(), true)),
         Expr::Unary(UnOp::Not, inner) => {
-            let (op, sides) = comparison(inner, facts)?;
+            let (op, sides, _) = comparison(inner, facts)?;
             let is_ordered = sides.iter().all(|side| !side.ty().is_float() || facts.contains(&is_a_number(side)));
-            Some((pairs.into_iter().find(|pair| pair.0 == op && is_ordered)?.1, sides))
+            Some((pairs.into_iter().find(|pair| pair.0 == op)?.1, sides, is_ordered))
         }
         _ => None,
     }

@@ -3,8 +3,6 @@
 //! A copy of the body without effects finds the first iteration that would leave the loop or panic, and then only that
 //! iteration is run. The copy takes ever larger blocks of the range, so it does not go far beyond an early find.
 
-use std::collections::HashMap;
-
 use crate::ir::visit::{self, Effects};
 use crate::ir::{BinOp, Block, Expr, For, Hints, Label, Operators, Order, Region, Stmt, Ty};
 
@@ -13,22 +11,8 @@ const FIRST_BLOCK: i64 = 1 << 13;
 const GROWTH: i64 = 4;
 const LARGEST_BLOCK: i64 = 1 << 28;
 
-/// Rewrites the searches that no other loop encloses.
-pub fn run(region: &mut Region, block: Block) -> Block {
-    let mut out = Vec::new();
-    for mut stmt in block {
-        match &stmt {
-            Stmt::For(counted) if add_search(region, counted, &mut out) => continue,
-            Stmt::For(_) | Stmt::Loop(..) => {}
-            _ => stmt.blocks_mut().into_iter().for_each(|inner| *inner = run(region, std::mem::take(inner))),
-        }
-        out.push(stmt);
-    }
-    out
-}
-
 /// Appends the parallel form of the loop, if it is a search.
-fn add_search(region: &mut Region, counted: &For, out: &mut Block) -> bool {
+pub fn in_blocks(region: &mut Region, counted: &For, out: &mut Block) -> bool {
     let is_short = counted.trips().is_some_and(|trips| trips < 64);
     if is_short || counted.hints.order == Some(Order::Sequential) || visit::escape(&counted.body).is_none() {
         return false;
@@ -48,9 +32,7 @@ fn add_search(region: &mut Region, counted: &For, out: &mut Block) -> bool {
     if !is_harmless || visit::any(&trial, &|stmt| matches!(stmt, Stmt::Loop(..) | Stmt::Alloc(_))) {
         return false;
     }
-    let names = visit::fresh_names(region, &trial);
-    visit::rename(&mut trial, &names);
-    rename_labels(region, &mut trial);
+    super::rename_all(region, &mut trial);
 
     let wide = if start.ty().is_signed() { Ty::I64 } else { Ty::U64 };
     let span = (counted.end.clone().cast(wide) - start.clone().cast(wide)).cast(Ty::U64);
@@ -97,13 +79,4 @@ fn without_effects(block: Block, inside: &mut Vec<Label>, report: &[Stmt]) -> Bl
         stmt
     };
     block.into_iter().map(change).chain(ending).collect()
-}
-
-fn rename_labels(region: &mut Region, block: &mut [Stmt]) {
-    let mut names = HashMap::new();
-    visit::each_mut(block, &mut |stmt| match stmt {
-        Stmt::Scope(label, _) => *label = *names.entry(*label).or_insert_with(|| region.new_label()),
-        Stmt::Break(label, _) => *label = *names.get(label).unwrap_or(label),
-        _ => {}
-    });
 }
