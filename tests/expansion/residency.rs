@@ -142,6 +142,17 @@ fn swapped_arrays_stay() {
                 it.new[i] = it.old[N - 1 - i] + 1.0;
             }
             std::mem::swap(&mut it.old, &mut it.new);
+            // This keeps the time loop plain.
+            std::thread::yield_now();
+        }
+    }
+    #[offload]
+    fn in_one_region(it: &mut Fields) {
+        for _ in 0..5 {
+            for i in 0..N {
+                it.new[i] = it.old[N - 1 - i] + 1.0;
+            }
+            std::mem::swap(&mut it.old, &mut it.new);
         }
     }
     #[offload]
@@ -162,16 +173,19 @@ fn swapped_arrays_stay() {
                 next[i] = state[N - 1 - i] + 1.0;
             }
             swap(state, &mut next);
+            std::thread::yield_now();
         }
     }
     check(|| {
         let mut it = Fields { old: ramp(N), new: ramp(N) };
         fields(&mut it);
+        in_one_region(&mut it);
         slices(&mut it.old, &mut it.new);
         with_a_local(&mut it.old);
         (it.old, it.new)
     });
     moves([1, 2], || fields(&mut Fields { old: ramp(N), new: ramp(N) }));
+    moves([2, 2], || in_one_region(&mut Fields { old: ramp(N), new: ramp(N) }));
     moves([1, 2], || slices(&mut ramp(N), &mut ramp(N)));
     moves([1, 2], || with_a_local(&mut ramp(N)));
 }
