@@ -33,6 +33,7 @@ functions! {
     fn set_dims = isl_set_dim(set: &'a Set, kind: i32) -> Option<i32>;
     fn set_dim_name = isl_set_get_dim_name(set: &'a Set, kind: i32, position: i32) -> Kept;
     fn set_project = isl_set_project_out(set: Set, kind: i32, first: i32, count: i32) -> Set;
+    fn set_relax = isl_set_remove_unknown_divs(set: Set) -> Set;
     fn set_drop_unused = isl_set_drop_unused_params(set: Set) -> Set;
     fn set_from_params = isl_set_from_params(set: Set) -> Set;
     fn set_restrict = isl_set_intersect_params(set: Set, params: Set) -> Set;
@@ -150,8 +151,26 @@ impl Set {
 
     /// The least and greatest value of `f` on this set, as functions of the variables that `keep` accepts.
     pub fn range_of(&self, f: &PwAff, keep: &dyn Fn(&str) -> bool) -> [PwAff; 2] {
-        let values = set_restrict(set_from_pw_aff(f.clone()), self.clone()).project(keep);
-        [pw_coalesce(set_dim_min(values.clone(), 0)), pw_coalesce(set_dim_max(values, 0))]
+        self.values_of(f, keep).ends()
+    }
+
+    /// Like `range_of`, but perhaps wider.
+    pub fn bounds_of(&self, f: &PwAff, keep: &dyn Fn(&str) -> bool) -> [PwAff; 2] {
+        self.values_of(f, keep).relaxed().ends()
+    }
+
+    /// A superset without the divisibility that projections leave behind. Making that explicit can take minutes of
+    /// arithmetic on huge numbers, which the budget does not count.
+    pub fn relaxed(&self) -> Set {
+        set_coalesce(set_relax(self.clone()))
+    }
+
+    fn values_of(&self, f: &PwAff, keep: &dyn Fn(&str) -> bool) -> Set {
+        set_restrict(set_from_pw_aff(f.clone()), self.clone()).project(keep)
+    }
+
+    fn ends(self) -> [PwAff; 2] {
+        [pw_coalesce(set_dim_min(self.clone(), 0)), pw_coalesce(set_dim_max(self, 0))]
     }
 
     /// `{ from[inputs] -> to[outputs] }` for the values in this set. The variables that `keep` rejects are hidden.

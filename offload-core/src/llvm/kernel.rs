@@ -86,7 +86,7 @@ fn define(module: &mut Module, target: Target, kernel: &Kernel, signature: &Sign
     }
     for (tile, offset) in &signature.tiles {
         if gpu {
-            let (array, name) = (target.region.array(*tile), format!("@tile{}", tile.0));
+            let (array, name) = (target.region.array(*tile), format!("@{name}_tile{}", tile.0));
             let bytes =
                 array.count().as_int().expect("shared memory has a constant size") * i128::from(array.ty.bytes());
             this.out

@@ -44,7 +44,7 @@ impl Lowering<'_> {
         let bytes: Vec<u8> = entries.iter().flat_map(|entry| entry.to_le_bytes().into_iter().take(size)).collect();
         let word = |chunk: &[u8]| chunk.iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte));
         let words: Vec<String> = bytes.chunks(8).map(|chunk| format!("i64 {}", word(chunk))).collect();
-        let (name, space) = (format!("@table{}", id.0), self.global_space());
+        let (name, space) = (format!("@{}_table{}", self.target.settings.name, id.0), self.global_space());
         let contents = format!("[{} x i64] [{}]", words.len(), words.join(", "));
         self.out.module.shared.insert(format!("{name} = private {} constant {contents}, align 16", &space[3..]));
         let offset = self.atom(&array.offset);

@@ -52,15 +52,15 @@ impl Scheduled<'_> {
         Some(var)
     }
 
-    /// The values of the outer and the fixed variables for which anything runs.
+    /// The values of the outer and the fixed variables for which anything may run.
     pub fn points(&self) -> Set {
-        self.order.when().and(&self.context)
+        self.order.when().relaxed().and(&self.context)
     }
 
     /// The range of the fixed `var` over all values of `others`, and whether it has any.
     pub fn range(&self, var: Var, others: &[Var]) -> Option<([Expr; 2], Expr)> {
         let hidden: Vec<String> = others.iter().chain([&var]).map(|&var| name(var)).collect();
-        let [low, high] = self.points().range_of(&PwAff::variable(&name(var)), &|n| !hidden.iter().any(|h| h == n));
+        let [low, high] = self.points().bounds_of(&PwAff::variable(&name(var)), &|n| !hidden.iter().any(|h| h == n));
         let bounds = [value(&low, &self.context)?, value(&high.plus(&PwAff::constant(1)), &self.context)?];
         Some((bounds, condition(&low.domain(), &self.context)?))
     }
@@ -117,14 +117,14 @@ impl Scheduled<'_> {
         order[best..].rotate_left(1);
 
         let (mut axes, mut occupied) = (Vec::new(), Expr::TRUE);
-        let mut hull = points.project(&|n| vars.iter().all(|&var| name(var) != n));
+        let mut hull = points.project(&|n| vars.iter().all(|&var| name(var) != n)).relaxed();
         let mut convex = true;
         for (depth, &at) in order.iter().enumerate() {
             let bounds;
             (bounds, occupied) = self.range(vars[at], &vars)?;
             let hidden: Vec<String> = order[depth..].iter().map(|&at| name(vars[at])).collect();
             let f = PwAff::variable(&hidden[0]);
-            let [low, high] = points.range_of(&f, &|n| !hidden.iter().any(|h| h == n));
+            let [low, high] = points.bounds_of(&f, &|n| !hidden.iter().any(|h| h == n));
             convex &= hull.is_surely_within(&low.domain());
             let tight = [value(&low, &hull)?, value(&high.plus(&PwAff::constant(1)), &hull)?];
             hull = hull.and(&low.at_most(&f)).and(&f.at_most(&high));
