@@ -10,24 +10,16 @@ use super::shape::Columns;
 use super::tokens::{code, from_slot, rt, switch};
 use super::{Host, native};
 use crate::front::boundary::{Condition, MessageArg, Shape, Site};
-use crate::front::{Jump, Message, Prim, Selected, TargetId};
+use crate::front::{Jump, Message, Prim, TargetId};
 
 /// A block that leaves `'prepare`, so that the plain statements run.
 pub fn decline(reason: &str) -> TokenStream {
     code!({ call.decline(#reason); break 'prepare ::core::option::Option::None })
 }
 
-/// What the statements give when they reach their end: their value, or else that and the variables they declare.
-pub fn result_shape<'a>(region: &Selected, shape: &'a Shape) -> &'a Shape {
-    match shape {
-        Shape::Tuple(parts) if region.exported.is_empty() => &parts[0],
-        all => all,
-    }
-}
-
 impl Glue<'_> {
-    /// A block whose value is the [result](result_shape), or `None` if the plain statements must run.
-    pub fn attempt(&self, region: &Selected, host: &Host) -> TokenStream {
+    /// A block whose value is the [result](Glue::end), or `None` if the plain statements must run.
+    pub fn attempt(&self, host: &Host) -> TokenStream {
         let (rt, slots) = (rt(), self.native_slots());
         let native = native::region(self.version.compiled.as_ref().expect("code was generated"), host.crate_id);
         let (hints, syncs, inputs) =
@@ -52,7 +44,7 @@ impl Glue<'_> {
                 }
             }
         });
-        let (updates, ending, panic) = (self.updates(), self.ending(region), self.panic());
+        let (updates, ending, panic) = (self.updates(), self.ending(), self.panic());
         code!({
             #native
             #hints
@@ -101,10 +93,13 @@ impl Glue<'_> {
         self.source(Prim::Usize, &self.lowered.ending, &Reached::new(code!(), ""), Columns::Own)
     }
 
-    fn ending(&self, region: &Selected) -> TokenStream {
-        let build = |shape| self.build(shape, &Reached::new(code!(), ""), Columns::Own);
-        let arm = |target: &Option<TargetId>, shape| {
-            let Some(target) = target else { return build(result_shape(region, shape)) };
+    fn ending(&self) -> TokenStream {
+        let build = |shape: &Shape| self.build(shape, &Reached::new(code!(), ""), Columns::Own);
+        let arm = |number, target: &Option<TargetId>, shape: &Shape| {
+            let target = match (self.end, target) {
+                (Some((end, result)), _) if end == number => return build(result),
+                (_, target) => target.as_ref().expect("every other ending is a jump"),
+            };
             let value = (!matches!(shape, Shape::Tuple(parts) if parts.is_empty())).then(|| build(shape));
             match &self.version.jumps[target] {
                 Jump::Return => code!(return #value),
@@ -112,7 +107,7 @@ impl Glue<'_> {
                 Jump::Continue(label) => code!(continue #label),
             }
         };
-        let arms = self.lowered.endings.iter().map(|(number, target, shape)| (*number, arm(target, shape)));
+        let arms = self.lowered.endings.iter().map(|(number, target, shape)| (*number, arm(*number, target, shape)));
         switch(self.ending_taken(), arms.collect())
     }
 

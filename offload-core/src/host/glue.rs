@@ -4,8 +4,8 @@ use proc_macro2::TokenStream;
 
 use super::arithmetic::evaluate;
 use super::tokens::{code, number, prim_type, rt};
-use crate::front::boundary::{Condition, Lowered};
-use crate::front::{Prim, Version};
+use crate::front::boundary::{Condition, Lowered, Shape};
+use crate::front::{Jump, Prim, Version};
 use crate::ir::{Check, Expr, Var};
 
 /// Writes the host code of one version of a region.
@@ -16,6 +16,9 @@ pub struct Glue<'a> {
     pub lowered: &'a Lowered,
     /// The user's statements.
     pub plain: &'a TokenStream,
+    /// The ending that the last statement leads to, and the result there: the value of the statements, or else that and
+    /// the variables that they declare.
+    pub end: Option<(usize, &'a Shape)>,
     /// The variable of each slot before the outputs.
     inputs: Vec<Var>,
     /// Whether rustc knows each scalar by the type that was inferred, and so checks the inference. Generic code and
@@ -24,15 +27,22 @@ pub struct Glue<'a> {
 }
 
 impl<'a> Glue<'a> {
-    pub fn new(version: &'a Version, plain: &'a TokenStream, generic: bool) -> Glue<'a> {
+    /// If `returns`, the value of a final `return` counts as that of the statements.
+    pub fn new(version: &'a Version, returns: bool, plain: &'a TokenStream, generic: bool) -> Glue<'a> {
         let lowered = &version.lowered;
         let native = &lowered.region.inputs;
         let host_only = lowered.inputs.iter().map(|(var, _)| *var).filter(|var| !native.contains(var));
+        let end = lowered.endings.iter().find_map(|(number, target, shape)| match (target, shape) {
+            (None, Shape::Tuple(parts)) if parts.len() == 1 => Some((*number, &parts[0])),
+            (None, _) => Some((*number, shape)),
+            (Some(target), _) => (returns && matches!(version.jumps[target], Jump::Return)).then_some((*number, shape)),
+        });
         let guessed = lowered.conditions.iter().any(|condition| matches!(condition, Condition::Is(..)));
         Glue {
             version,
             lowered,
             plain,
+            end,
             inputs: host_only.chain(native.clone()).collect(),
             concrete: !generic && !guessed,
         }

@@ -33,7 +33,7 @@ mod tokens;
 mod verify;
 
 use proc_macro2::TokenStream;
-use syn::{Block, Signature};
+use syn::{Block, Expr, ExprReturn, Signature, Stmt};
 
 use bindings::{Binding, Declarations};
 pub use derive::derive;
@@ -70,9 +70,8 @@ pub fn rewrite(source: &Crate, function: &Function, plan: Plan) -> Block {
     let host = Host { name: &name, crate_id, instances, reassociate, bindings, residency, call_per_region };
 
     let (count, mut numbers) = (plan.regions.len(), 0..);
-    let mut body = plan.rewrite(&mut |region, plain| {
-        vec![generated(host.region(region, &code!(#(#plain)*), numbers.next().unwrap_or_default()))]
-    });
+    let mut body = plan
+        .rewrite(&mut |region, plain| vec![generated(host.region(region, plain, numbers.next().unwrap_or_default()))]);
     host.residency.protect(&mut body);
     if !call_per_region {
         let (call, guards) = (new_call(&name), host.residency.guards(host.bindings.parameters()));
@@ -96,17 +95,26 @@ pub fn prepend(body: &mut Block, statements: TokenStream) {
     body.stmts.insert(0, generated(statements));
 }
 
+/// Replaces a final `return value;` by the value, so that there is still time to verify it. Says whether there was one.
+fn take_return(statements: &mut Vec<Stmt>) -> bool {
+    let Some(Stmt::Expr(Expr::Return(ExprReturn { expr, .. }), _)) = statements.last_mut() else { return false };
+    let Some(value) = expr.take() else { return false };
+    statements.pop();
+    statements.push(Stmt::Expr(*value, None));
+    true
+}
+
 fn new_call(name: &str) -> TokenStream {
     let rt = rt();
     code!(let call = #rt::Call::new(#name);)
 }
 
 impl Host<'_> {
-    fn region(&self, region: &Selected, plain: &TokenStream, number: usize) -> TokenStream {
-        let streak = code!(streaks[#number]);
-        let rt = rt();
+    fn region(&self, region: &Selected, mut plain: Vec<Stmt>, number: usize) -> TokenStream {
+        let returns = region.exported.is_empty() && take_return(&mut plain);
+        let (rt, streak, plain) = (rt(), code!(streaks[#number]), &code!(#(#plain)*));
         let glues = Vec::from_iter(
-            region.versions.iter().map(|it| Glue::new(it, plain, !self.instances[it.instance].is_empty())),
+            region.versions.iter().map(|it| Glue::new(it, returns, plain, !self.instances[it.instance].is_empty())),
         );
         let slots = glues.iter().map(Glue::slot_count).max();
         let suits = glues.iter().enumerate().map(|(position, glue)| {
@@ -117,7 +125,7 @@ impl Host<'_> {
             code!(true #(&& #rt::same_type::<#parameters, #types>())* #(&& #rows)*)
         });
         let positions = Vec::from_iter(0..glues.len());
-        let attempts = glues.iter().map(|glue| glue.attempt(region, self));
+        let attempts = glues.iter().map(|glue| glue.attempt(self));
 
         // A reference that the statements would move is lent to them, so that its array can be verified afterwards.
         let is_lent = |name| self.bindings.of(&bare(name)) == Binding::UniqueParameter;
@@ -164,7 +172,7 @@ impl Host<'_> {
             }
             result
         });
-        self.bind(region, value)
+        if returns { code!(return #value;) } else { self.bind(region, value) }
     }
 
     /// The statements that take a region's result.
@@ -178,7 +186,7 @@ impl Host<'_> {
         });
         let pattern = if region.exported.is_empty() { code!(()) } else { code!((_, #(#variables),*)) };
         let guards = self.residency.guards(region.exported.iter().map(|variable| bare(&variable.name)));
-        // rustc may rely on it that statements such as `return total;` do not reach their end.
+        // rustc may rely on it that statements such as `return;` do not reach their end.
         let ends = region.versions.iter().flat_map(|version| &version.lowered.endings).any(|ending| ending.1.is_none());
         let never = (!ends).then(|| code!(::core::unreachable!();));
         // A variable that only later statements change is declared `mut` among the plain statements too.

@@ -2,7 +2,6 @@
 
 use proc_macro2::TokenStream;
 
-use super::attempt::result_shape;
 use super::glue::Glue;
 use super::route::{Reached, Visit, walk};
 use super::shape::Columns;
@@ -16,10 +15,9 @@ impl Glue<'_> {
     /// and cannot make a difference.
     pub fn verify(&self, region: &Selected, host: &super::Host, is_moved: &dyn Fn(LocalId) -> bool) -> TokenStream {
         let (rt, function, tolerance) = (rt(), host.name, self.tolerance(host.reassociate));
-        let end = self.lowered.endings.iter().find(|(_, target, _)| target.is_none());
-        let Some((ending, _, shape)) = end else { return TokenStream::new() };
+        let Some((ending, shape)) = self.end else { return TokenStream::new() };
         let taken = self.ending_taken();
-        let result = match result_shape(region, shape) {
+        let result = match shape {
             Shape::Tuple(parts) if !region.exported.is_empty() => {
                 let variables =
                     parts[1..].iter().zip(&region.exported).zip(1..).map(|((shape, variable), position)| {
