@@ -16,6 +16,7 @@ pub struct Project {
 pub struct Printed {
     pub stdout: String,
     pub stderr: String,
+    pub succeeded: bool,
 }
 
 impl Project {
@@ -60,6 +61,13 @@ impl Project {
     /// Runs cargo with the CPU as the device and the log on. Panics if it fails.
     #[track_caller]
     pub fn cargo(&self, args: &[&str], variables: &[(&str, &str)]) -> Printed {
+        let printed = self.try_cargo(args, variables);
+        assert!(printed.succeeded, "cargo {args:?} failed\n{}\n{}", printed.stdout, printed.stderr);
+        printed
+    }
+
+    /// Like [`cargo`](Project::cargo), for a command that may fail.
+    pub fn try_cargo(&self, args: &[&str], variables: &[(&str, &str)]) -> Printed {
         let mut command = Command::new(env!("CARGO"));
         command.args(["--offline", "--color=never"]).args(args).current_dir(&self.root);
         command
@@ -69,7 +77,6 @@ impl Project {
         command.envs([("OFFLOAD_STRICT", "1"), ("OFFLOAD_DEVICE", "cpu"), ("OFFLOAD_LOG", "1")]);
         let output = command.envs(variables.iter().copied()).output().expect("cargo can be started");
         let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
-        assert!(output.status.success(), "cargo {args:?} failed\n{stdout}\n{stderr}");
-        Printed { stdout, stderr }
+        Printed { stdout, stderr, succeeded: output.status.success() }
     }
 }

@@ -165,3 +165,24 @@ fn a_workspace_with_a_library_doctests_and_lto() {
     project.cargo(&["build", "-p", "kernels"], &[]);
     assert!(project.product("libkernels.so").exists());
 }
+
+/// The files in `tests/ui/own` are wrong with or without the attribute, and rustc must say the same about both.
+#[test]
+fn a_users_own_error_is_all_that_is_shown() {
+    let project = Project::new(env!("CARGO_TARGET_TMPDIR"), "mistaken", 2024, "");
+    let errors = |command, source: &str| {
+        project.write("src/main.rs", source);
+        let printed = project.try_cargo(&[command, "-q", "--message-format=short"], &[]);
+        let lines = printed.stderr.lines().filter(|line| line.starts_with("src/"));
+        lines.map(String::from).collect::<Vec<_>>()
+    };
+    for file in fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/ui/own")).unwrap() {
+        let path = file.unwrap().path();
+        let source = fs::read_to_string(&path).unwrap();
+        let expected = errors("check", &source.replace("#[offload]", "").replace("use offload_rt::offload;", ""));
+        assert_eq!((expected.len(), &errors("check", &source)), (1, &expected), "{path:?}");
+        // Handing a borrowed array to the kernels is a conflict too, which a build reports first.
+        let repeats = usize::from(path.ends_with("borrow_error.rs"));
+        assert_eq!(errors("build", &source)[repeats..], expected, "{path:?}");
+    }
+}

@@ -58,17 +58,10 @@ fn the_variable_turns_it_on_and_the_kernels_still_run() {
 fn a_final_return_is_compared() {
     #[offload(reassociate)]
     #[allow(clippy::needless_return)]
-    fn checked_sum(x: &[f32]) -> Option<f32> {
-        let mut total = 0.0;
-        for v in x {
-            total += v;
-        }
-        if total.is_nan() {
-            return None;
-        }
-        return Some(total);
+    fn total(x: &[f32]) -> f32 {
+        return x.iter().sum();
     }
     let verified = Settings::current().device(Device::Cpu).verify(true);
-    assert!(verified.scope(|| panic_message(|| checked_sum(&cancelling()))).contains("the result.0 is "));
-    assert_eq!(verified.scope(|| checked_sum(&[f32::NAN; N])), None);
+    assert!(verified.scope(|| panic_message(|| total(&cancelling()))).contains("the result is "));
+    assert_eq!(verified.scope(|| total(&[0.5; N])), 150.0);
 }

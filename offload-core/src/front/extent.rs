@@ -45,6 +45,7 @@ fn first(expr: &Expr) -> Span {
         Expr::Field(it) => first(&it.base),
         Expr::Index(it) => first(&it.expr),
         Expr::MethodCall(it) => first(&it.receiver),
+        Expr::Range(syn::ExprRange { start: Some(start), .. }) => first(start),
         Expr::Try(it) => first(&it.expr),
         Expr::Block(it) => match &it.block.stmts[..] {
             [syn::Stmt::Expr(only, None)] => first(only),
@@ -71,6 +72,10 @@ fn last(expr: &Expr) -> Span {
         Expr::Field(it) => Extent::of(&it.member).last,
         Expr::Index(it) => it.bracket_token.span.close(),
         Expr::MethodCall(it) => it.paren_token.span.close(),
+        Expr::Range(syn::ExprRange { end: Some(end), .. }) => last(end),
+        Expr::Let(syn::ExprLet { expr, .. })
+        | Expr::Reference(syn::ExprReference { expr, .. })
+        | Expr::Unary(syn::ExprUnary { expr, .. }) => last(expr),
         Expr::Try(it) => it.question_token.span,
         Expr::Block(it) => match &it.block.stmts[..] {
             [syn::Stmt::Expr(only, None)] => last(only),
