@@ -10,7 +10,7 @@ use crate::generate::has_overflow_checks;
 use crate::program::Program;
 
 /// Seconds after which one program's build or run counts as hanging.
-const PATIENCE: usize = 60;
+const PATIENCE: usize = 20;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Stage {
@@ -100,7 +100,7 @@ impl Bench<'_> {
         let main = format!("fn main() {{ match &*std::env::args().nth(1).unwrap() {{\n{arms}_ => panic!(),\n}} }}\n");
         fs::write(self.folder.join("main.rs"), modules + &main)?;
 
-        let mut rustc = self.limited("rustc", PATIENCE + 10 * programs.len());
+        let mut rustc = self.limited("rustc", PATIENCE + programs.len());
         rustc.args(["main.rs", "--edition=2024", "--cap-lints=allow"]).env("OFFLOAD_STRICT", "1");
         rustc.arg(format!("-Coverflow-checks={}", has_overflow_checks(programs[0].seed)));
         rustc.arg(format!("-Ldependency={}", self.libraries.join("deps").display()));
