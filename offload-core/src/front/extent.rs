@@ -72,8 +72,10 @@ fn last(expr: &Expr) -> Span {
         Expr::Field(it) => Extent::of(&it.member).last,
         Expr::Index(it) => it.bracket_token.span.close(),
         Expr::MethodCall(it) => it.paren_token.span.close(),
-        Expr::Range(syn::ExprRange { end: Some(end), .. }) => last(end),
-        Expr::Let(syn::ExprLet { expr, .. })
+        Expr::Range(syn::ExprRange { end: Some(expr), .. })
+        | Expr::Break(syn::ExprBreak { expr: Some(expr), .. })
+        | Expr::Return(syn::ExprReturn { expr: Some(expr), .. })
+        | Expr::Let(syn::ExprLet { expr, .. })
         | Expr::Reference(syn::ExprReference { expr, .. })
         | Expr::Unary(syn::ExprUnary { expr, .. }) => last(expr),
         Expr::Try(it) => it.question_token.span,
