@@ -391,3 +391,47 @@ fn sorting_a_temporary() {
     }
     matches_plain(|| filled(40, |out| run(&ints(40), out)));
 }
+
+#[test]
+fn rarer_methods() {
+    use std::cmp::{Reverse, max_by_key};
+    use std::iter::{empty, from_fn, repeat, repeat_n, zip};
+    fn hash(items: impl IntoIterator<Item = i32>) -> i32 {
+        items.into_iter().fold(1, |hash, x| (hash * 7 + x) % 1009)
+    }
+    #[offload]
+    #[allow(unnecessary_transmutes)]
+    fn run(xs: &[i32], out: &mut [[i32; 8]]) {
+        #[parallel]
+        for (window, o) in xs.windows(6).zip(out) {
+            let (&first, rest) = window.split_first().unwrap();
+            let (mut seen, mut left) = (0, first % 5);
+            o[0] = hash(rest.iter().inspect(|x| seen += **x).copied().chain(empty()).chain(repeat_n(2, 3))) + seen;
+            o[1] = hash(zip(rest, repeat(first)).map(|(a, b)| a * b))
+                + hash(from_fn(|| {
+                    (left > 0).then(|| {
+                        left -= 1;
+                        left
+                    })
+                }));
+            let mut pairs = rest.iter().zip(window).enumerate().step_by(2);
+            o[2] = pairs.next_back().map_or(0, |(k, (a, b))| k as i32 + a - b)
+                + pairs.nth(1).map_or(0, |it| *it.1.0)
+                + pairs.len() as i32;
+            let mut grown = [[first, 1], [2, rest[0]]].concat();
+            grown.resize(6, first);
+            grown.truncate(5);
+            grown.extend(rest.iter().rev().take(2));
+            o[3] = hash(grown) + window.starts_with(&rest[..1]) as i32 + window.ends_with(&rest[3..]) as i32;
+            let mut slot = (first > 0).then_some(first).xor(rest.iter().copied().find(|x| *x > 40));
+            *slot.get_or_insert(9) += 1;
+            o[4] =
+                slot.take().zip(Some(2)).filter(|it| it.0 % 2 == 0).map_or(-1, |(a, b)| a * b) + slot.is_none() as i32;
+            o[5] = rest.iter().map(|&x| Reverse((x / 10, x % 2 == 0))).max().unwrap().0.0
+                + max_by_key(first, rest[0], |x| x.abs());
+            o[6] = rest.iter().copied().reduce(|a, b| a - b).unwrap() + rest.iter().rfind(|x| **x < 0).unwrap_or(&0);
+            o[7] = unsafe { std::mem::transmute::<f32, i32>(first as f32) } ^ *Box::new(std::mem::take(&mut seen));
+        }
+    }
+    matches_plain(|| filled(LEN - 5, |out| run(&ints(LEN), out)));
+}

@@ -15,4 +15,6 @@ macro_rules! library {
     };
 }
 
-library!(intrinsics ops cmp convert option integer float slice sort text vec iterator sources adapters rayon num_traits);
+library! {
+    intrinsics ops cmp convert option integer float slice sort text vec iterator sources adapters rayon num_traits
+}

@@ -127,8 +127,8 @@ pub fn glob_may_redefine(module: &ExternalPath, name: &str) -> bool {
 pub const BUILT_IN_ATTRS: &str = "allow automatically_derived bench cold collapse_debuginfo debugger_visualizer deny \
     deprecated derive doc expect export_name forbid global_allocator ignore inline instruction_set link link_name \
     link_ordinal link_section macro_export macro_use must_use naked no_link no_mangle non_exhaustive panic_handler \
-    path proc_macro proc_macro_attribute proc_macro_derive repr rustc_inherit_overflow_checks should_panic target_feature test \
-    track_caller used warn";
+    path proc_macro proc_macro_attribute proc_macro_derive repr rustc_inherit_overflow_checks should_panic \
+    target_feature test track_caller used warn";
 pub const TOOLS: &str = "clippy diagnostic miri rust_analyzer rustfmt";
 
 /// What a macro of another crate does to the code around it.

@@ -38,7 +38,10 @@ impl Crate {
         let (wanted, mut found) = (text(sig, body), self.functions_named(self.root().ok()?, &ident_name(&sig.ident)));
         found.retain(|&function| {
             self.ancestors(function).any(|above| self.kind(above) == ItemKind::MacroCall)
-                && matches!(self.syntax(function), Ok(Syntax::Fn { sig, body: Some(body), .. }) if text(&sig, &body) == wanted)
+                && match self.syntax(function) {
+                    Ok(Syntax::Fn { sig, body: Some(body), .. }) => text(&sig, &body) == wanted,
+                    _ => false,
+                }
         });
         found.pop().filter(|_| found.is_empty())
     }

@@ -5,8 +5,8 @@ use super::text::lists;
 use super::{Crate, Def, ItemId, ItemKind, Namespace, Scope};
 
 const KEYWORDS: &str = "abstract as async await become box break const continue do dyn else enum extern false final fn \
-    for gen if impl in let loop macro match mod move mut override priv pub ref return static struct trait true try type \
-    typeof unsafe unsized use virtual where while yield";
+    for gen if impl in let loop macro match mod move mut override priv pub ref return static struct trait true try \
+    type typeof unsafe unsized use virtual where while yield";
 
 /// A name as it has to be written.
 pub fn escaped(name: &str) -> String {

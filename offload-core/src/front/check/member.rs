@@ -11,7 +11,8 @@ use crate::front::types::{Head, Mutability, Type};
 use crate::source::{Def, Edition, ItemId, ItemKind, Namespace, TraitsInScope};
 
 /// The library's traits that are in std's prelude, or that stand for what std has built in.
-const ALWAYS_IN_SCOPE: &str = "AsMut AsRef Clone Default Extend From FromIterator Into IntoIterator Iterator Ord PartialEq PartialOrd ToOwned TryFrom TryInto";
+const ALWAYS_IN_SCOPE: &str = "AsMut AsRef Clone Default Extend From FromIterator Into IntoIterator Iterator Ord \
+    PartialEq PartialOrd ToOwned TryFrom TryInto";
 
 #[derive(Clone, Copy)]
 struct Candidate {

@@ -182,18 +182,19 @@ impl Evaluator<'_> {
         })
     }
 
-    /// The value in a form that can meet the other. Where they refer to different things, a shared reference is taken by
-    /// value and, if `moves` is set, an array's elements move to where the other has them.
+    /// The value in a form that can meet the other. Where they refer to different things, a shared reference is taken
+    /// by value and, if `moves` is set, an array's elements move to where the other has them.
     pub(super) fn made_alike(&mut self, value: &Value, other: &Value, moves: bool) -> Result<Value> {
         let mut parts = || {
             let parts = value.parts().iter().enumerate();
             parts.map(|(k, part)| self.made_alike(part, other.part(k), moves)).collect::<Result<Vec<_>>>()
         };
+        let is_small = |place: &Place| matches!(place, Place::Memory(layout, _) if !layout.has_vectors());
         Ok(match (value, other) {
             (Value::Fields(_), _) => Value::fields(parts()?),
             (Value::Enum(tag, _), _) => Value::Enum(tag.clone(), parts()?),
             _ if value.merge(other, &mut |_, _| Expr::FALSE).is_some() => value.clone(),
-            (Value::Ref(Mutability::Shared, place), _) if matches!(&**place, Place::Memory(it, _) if !it.has_vectors()) => {
+            (Value::Ref(Mutability::Shared, place), _) if is_small(place) => {
                 Value::reference(Mutability::Shared, Place::Frozen(self.read(place)?))
             }
             (Value::Array(_), Value::Array(to)) if moves => self.write(to, value.clone()).map(|()| other.clone())?,

@@ -49,7 +49,7 @@ impl Evaluator<'_> {
         self.copy_elements(from, to, len.clone())
     }
 
-    /// Sets the length of a `Vec` to `len + growth`. It gets no longer but for `growth` elements that the caller writes.
+    /// Keeps the first `len` elements of a `Vec`, and adds the next `growth` ones, which the caller writes.
     pub(super) fn resize(&mut self, vector: &Value, len: &Value, growth: &Value) -> Result<Value> {
         let (place, len, growth) = (self.target(vector)?, self.scalar(len)?, self.scalar(growth)?);
         let Place::Cell(..) = place else {

@@ -25,8 +25,9 @@ const PATHS: &[(&str, &str)] = &[
     ("std::hint", "unreachable_unchecked"),
     (
         "std::iter",
-        "Chain DoubleEndedIterator Enumerate ExactSizeIterator Extend Flatten FromIterator IntoIterator Iterator Product \
-         Rev Skip=Stride StepBy=Stride Sum Take Zip empty from_fn=iter_from_fn once repeat repeat_n repeat_with successors zip",
+        "Chain DoubleEndedIterator Enumerate ExactSizeIterator Extend Flatten FromIterator IntoIterator Iterator \
+         Product Rev Skip=Stride StepBy=Stride Sum Take Zip empty from_fn=iter_from_fn once repeat repeat_n \
+         repeat_with successors zip",
     ),
     ("std::marker", "PhantomData"),
     ("std::mem", "replace size_of swap take transmute=bitcast"),

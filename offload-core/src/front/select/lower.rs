@@ -120,6 +120,7 @@ impl Checked {
         let (local, innermost) = (self.body.local(id), self.written(run)[0].innermost);
         let [before, within, after] = self.mentions(run);
         let barred = |reason: &str| Entry::Barred(format!("`{}` {reason}", local.name));
+        let drops = |ty| program.structure(ty) != Structure::Opaque && program.may_drop(ty);
         let is_changed = within.iter().any(|mention| mention.local == id && mention.kind == Use::Change);
         if self.is_outlived_by_lender(program, run, id) {
             barred("borrows from a variable that is changed or used again afterwards")
@@ -129,7 +130,8 @@ impl Checked {
             barred("is shadowed where the loops start")
         } else if self.body.is_guessed(local.ty) && (is_changed || self.body.ty(local.ty).prim().is_none()) {
             barred("has a type that depends on code which is not understood; write the type in its `let`")
-        } else if within.iter().any(|it| it.local == id && matches!(it.kind, Use::Take(ty) if program.structure(self.body.ty(ty)) != Structure::Opaque && program.may_drop(self.body.ty(ty)))) {
+        } else if within.iter().any(|it| it.local == id && matches!(it.kind, Use::Take(ty) if drops(self.body.ty(ty))))
+        {
             barred("is moved here, and a kernel would not drop it")
         } else if !local.deferred || !is_changed {
             Entry::Variable
@@ -190,7 +192,10 @@ impl Checked {
             return false;
         };
         // The last mention in an assignment is of what it changes, when the rest has been evaluated.
-        let assigns = matches!(written[last].statements.last(), Some(Statement::Expr(it)) if matches!(it.kind, Kind::Assign(..) | Kind::Update(..)));
+        let assigns = match written[last].statements.last() {
+            Some(Statement::Expr(it)) => matches!(it.kind, Kind::Assign(..) | Kind::Update(..)),
+            _ => false,
+        };
         let rest = &all[written[last].mentions.end - usize::from(assigns)..written[written.len() - 1].mentions.end];
         let (mut pending, mut is_unique, mut lenders) = (vec![id], false, HashSet::new());
         while let Some(borrower) = pending.pop().filter(|_| !is_mentioned(self.mentions(run)[2], id)) {

@@ -81,7 +81,8 @@ impl Selector<'_> {
     /// For a function in which no loop was found. A call that is not understood may hide one.
     pub(super) fn nothing_to_offload(&self, body: &Block, name: Extent) -> Diagnostic {
         let reasons = body.stmts.iter().filter_map(|statement| self.reasons.get(&std::ptr::from_ref(statement)));
-        let message = "this function has no loop that can run in parallel; remove `#[offload]`, or write `#[offload(best_effort)]`";
+        let message = "this function has no loop that can run in parallel; remove `#[offload]`, or write \
+                       `#[offload(best_effort)]`";
         Diagnostic { notes: as_notes(reasons.flatten().take(3)), ..Diagnostic::new(name, message) }
     }
 }
