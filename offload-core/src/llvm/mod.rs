@@ -46,7 +46,8 @@ fn host_job(module: Module, simd: Simd) -> Job {
          \"min-legal-vector-width\"=\"{0}\" \"prefer-vector-width\"=\"{0}\" }}",
         simd.bits()
     );
-    Job { text: module.finish() + &attributes, triple: "x86_64-unknown-linux-gnu", processor, passes: "default<O2>" }
+    let passes = if simd == Simd::Baseline { "default<O1>" } else { "default<O2>" };
+    Job { text: module.finish() + &attributes, triple: "x86_64-unknown-linux-gnu", processor, passes }
 }
 
 fn gpu_job(module: Module, settings: &Settings, arch: u32) -> Job {

@@ -27,7 +27,7 @@ impl Target<'_> {
         let (rolled, loops) = (Some(Unroll::By(1)), visit::any(&body, &Stmt::is_loop));
         let (wide, narrow) = (if unroll.is_some() { choice.narrow } else { choice.wide }, i64::from(choice.narrow));
 
-        let skew = self.misalignment(var, &start, &body, narrow).filter(|_| !loops && unroll.is_none());
+        let skew = self.misalignment(var, &start, &body, narrow).filter(|_| !loops && unroll.is_none() && wide > choice.narrow);
         let head = skew
             .clone()
             .map_or(Expr::index(0), |skew| Expr::select((&end - &start).at_least(LONG * narrow), skew, Expr::index(0)));

@@ -75,6 +75,8 @@ impl Target<'_> {
             jumps |= along.stride(access) == Stride::Long;
         });
         let together = match size {
+            // Hardly a processor still needs this version, so it is kept small.
+            _ if simd == Simd::Baseline => 1,
             _ if gathers || !effects.allocated.is_empty() => 1,
             _ if jumps => 1 + u32::from(chains && narrow <= 4),
             ..=16.0 if (chains || !loops) && !diverges => 4,
