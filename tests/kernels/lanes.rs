@@ -1,7 +1,7 @@
-//! What differs between SIMD lanes: the ends of loops, edges, exits and failures.
+//! What differs between SIMD lanes: the ends of loops, edges and exits.
 
-use offload_rt::{Device, offload, with_device};
-use offload_suite::{everywhere, matches_plain, panic_message};
+use offload_rt::offload;
+use offload_suite::matches_plain;
 
 use crate::{floats, numbers};
 
@@ -59,7 +59,7 @@ fn first_factors(x: &[u32], out: &mut [u32]) {
     for i in 0..x.len() {
         'search: for d in 2..x[i] {
             let mut rest = x[i];
-            while rest % d == 0 {
+            while rest.is_multiple_of(d) {
                 rest /= d;
                 if rest < 4 {
                     break 'search;
@@ -111,24 +111,4 @@ fn loops_whose_bounds_are_not_affine() {
         normalise_blocks(&mut x, 50);
         x
     });
-}
-
-#[offload]
-fn look_up(places: &[u32], table: &[u32], out: &mut [u32]) {
-    for i in 0..places.len() {
-        out[i] = 1000 / table[places[i] as usize];
-    }
-}
-
-#[test]
-fn the_earliest_of_many_failures_is_reported() {
-    let table: Vec<u32> = (0..100).collect();
-    for (early, late) in [(0, 200), (300, 0)] {
-        let mut places = vec![1; 20_000];
-        (places[9001], places[9002]) = (early, late);
-        places[12_000..].fill(999);
-        let run = || panic_message(|| look_up(&places, &table, &mut vec![0; places.len()]));
-        let expected = with_device(Device::Plain, run);
-        everywhere(|_| assert_eq!(run(), expected));
-    }
 }

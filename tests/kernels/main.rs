@@ -4,6 +4,7 @@
 #![allow(clippy::needless_range_loop, clippy::manual_memcpy)]
 
 mod factorisations;
+mod failures;
 mod lanes;
 mod products;
 mod reductions;

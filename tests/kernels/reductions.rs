@@ -138,3 +138,43 @@ fn a_prefix_sum_and_a_compaction() {
         })
     });
 }
+
+#[offload]
+fn scan_with_company(x: &[u32], totals: &mut [u32], counts: &mut [u32; 4], mut left: u32) -> u32 {
+    let mut sum = 0;
+    for i in 0..x.len() {
+        sum += x[i];
+        totals[i] = sum;
+        counts[(x[i] & 3) as usize] += 1;
+        left -= x[i];
+    }
+    left
+}
+
+#[test]
+fn a_scan_beside_a_histogram_and_a_difference() {
+    matches_plain(|| {
+        let (mut totals, mut counts) = (vec![0; 3000], [0; 4]);
+        (scan_with_company(&numbers(3000, 9), &mut totals, &mut counts, 100_000), totals, counts)
+    });
+}
+
+#[offload(best_effort)]
+fn halvings(x: &[f32], copy: &mut [f32]) -> f32 {
+    let mut best = 1e9;
+    for i in 0..x.len() {
+        let (limit, value) = (best * 0.5, x[i]);
+        copy[i] = value;
+        if (value < best) & (value < limit) {
+            best = value;
+        }
+    }
+    best
+}
+
+#[test]
+fn a_second_use_of_the_best_value_is_no_minimum() {
+    let x: Vec<f32> = (0..LONG).map(|i| 1e6 - 13.0 * i as f32).collect();
+    let expected = with_device(Device::Plain, || halvings(&x, &mut x.clone()));
+    everywhere(|_| assert_eq!(halvings(&x, &mut x.clone()), expected));
+}

@@ -132,3 +132,57 @@ fn short_rounds_share_one_kernel() {
     assert_eq!(cpu_launches(|| drop(run(70))), 1);
     assert_eq!(cpu_launches(|| drop(run(9000))), 10);
 }
+
+#[offload]
+fn guarded(steps: usize, n: usize, a: &mut [f32], b: &mut [f32]) {
+    for _ in 0..steps {
+        for i in 0..n {
+            let left = if i > 0 { a[i - 1] } else { 0.0 };
+            b[i] = 0.5 * (left + if i + 1 < n { a[i + 1] } else { 0.0 });
+        }
+        for i in 0..n {
+            a[i] = b[i];
+        }
+    }
+}
+
+#[offload]
+fn far_reaching(steps: usize, n: usize, a: &mut [f64], b: &mut [f64]) {
+    for _ in 0..steps {
+        for i in 2..n - 2 {
+            for j in 2..n - 2 {
+                b[i * n + j] = 0.25 * (a[i * n + j - 2] + a[i * n + j + 2] + a[(i - 2) * n + j] + a[(i + 2) * n + j]);
+            }
+        }
+        for i in 2..n - 2 {
+            for j in 2..n - 2 {
+                a[i * n + j] = 0.25 * (b[i * n + j - 2] + b[i * n + j + 2] + b[(i - 2) * n + j] + b[(i + 2) * n + j]);
+            }
+        }
+    }
+}
+
+#[offload]
+fn one_row_for_all(steps: usize, n: usize, a: &mut [f32], row: &mut [f32]) {
+    for _ in 0..steps {
+        for i in 0..n {
+            for j in 0..n {
+                a[i * n + j] += row[j];
+            }
+        }
+        for j in 1..n - 1 {
+            row[j] = 0.5 * (a[j - 1] + a[j + 1]);
+        }
+    }
+}
+
+#[test]
+fn neighbours_that_are_guarded_far_or_shared() {
+    matches_plain(|| {
+        let (mut a, mut b, mut c, mut d) = (floats(5000), floats(5000), doubles(900), doubles(901));
+        guarded(6, 5000, &mut a, &mut b);
+        far_reaching(3, 30, &mut c, &mut d);
+        one_row_for_all(3, 30, &mut a, &mut b);
+        (a, b, c, d)
+    });
+}

@@ -98,3 +98,84 @@ fn a_small_array_is_sorted_in_registers() {
         out
     });
 }
+
+#[offload]
+fn through_a_shared_vector(n: usize, m: usize, a: &[u32], y: &mut [u32]) {
+    for _ in 0..2 {
+        let mut sums = vec![1; n];
+        for i in 0..n {
+            let mut sum = 0;
+            for j in 0..m {
+                sum += a[i * m + j];
+            }
+            sums[i] += sum;
+        }
+        for i in 0..n {
+            y[i] = y[i] / 2 + sums[n - 1 - i];
+        }
+    }
+}
+
+#[offload]
+fn table_beside_a_pivot(n: usize, d: &mut [u32], picks: &[u32]) {
+    for k in 0..n {
+        for i in 0..n {
+            let mut table = [0; 64];
+            let base = d[i * n + k];
+            for q in 0..64 {
+                table[q] = base + q as u32;
+            }
+            for j in 0..n {
+                d[i * n + j] = d[i * n + j].min(table[picks[j] as usize & 63] + d[k * n + j]);
+            }
+        }
+    }
+}
+
+#[test]
+fn a_local_array_is_shared_only_where_it_is_declared_outside_the_kernel() {
+    matches_plain(|| {
+        let (mut y, mut d) = (numbers(20, 9), numbers(400, 1000));
+        through_a_shared_vector(20, 1000, &numbers(20_000, 9), &mut y);
+        table_beside_a_pivot(20, &mut d, &numbers(20, 64));
+        (y, d)
+    });
+}
+
+#[offload]
+fn reads_the_updated_element(n: usize, m: usize, c: &mut [[u32; 16]]) {
+    for j in 0..m {
+        for i in 0..n {
+            let mut total = 0;
+            for k in 0..4 {
+                c[i][0] += k;
+                total += c[i][j];
+            }
+            c[i][j] = total;
+        }
+    }
+}
+
+#[offload]
+fn changes_its_own_bound(x: &[u32], rounds: usize, y: &mut [u32]) {
+    for i in 0..x.len() {
+        let mut left = x[i];
+        for _ in 0..rounds {
+            #[allow(clippy::mut_range_bound)]
+            for _ in 0..left {
+                y[i] += left;
+                left /= 2;
+            }
+        }
+    }
+}
+
+#[test]
+fn an_element_in_a_register_is_seen_by_all_who_need_it() {
+    matches_plain(|| {
+        let (mut c, mut y) = (vec![[1; 16]; 50], vec![0; 50]);
+        reads_the_updated_element(50, 16, &mut c);
+        changes_its_own_bound(&numbers(50, 40), 2, &mut y);
+        (c, y)
+    });
+}

@@ -91,6 +91,9 @@ pub struct For {
     pub step: Expr,
     /// Proved: no iteration touches an array element that another one writes.
     pub independent: bool,
+    /// No guard limits the number of iterations, which may be absurd if the loop is meant to panic. They ascend in source
+    /// order, so a thread stops at its first failed check. The bounds are no loads and no variables that are assigned.
+    pub open: bool,
     pub body: Block,
     pub hints: Hints,
     pub origin: Origin,
@@ -100,7 +103,18 @@ impl For {
     /// `for var in start..end`, without hints.
     pub fn new(var: Var, start: Expr, end: Expr, body: Block, origin: Origin) -> For {
         let step = Expr::int(var.ty, 1);
-        For { var, start, end, inclusive: false, step, independent: false, body, hints: Hints::default(), origin }
+        For {
+            var,
+            start,
+            end,
+            inclusive: false,
+            step,
+            independent: false,
+            open: false,
+            body,
+            hints: Hints::default(),
+            origin,
+        }
     }
 
     /// The same loop around another body.
@@ -112,7 +126,9 @@ impl For {
     pub fn count(&self) -> Expr {
         let (start, end) = (self.start.clone().cast(Ty::I64), self.end.clone().cast(Ty::I64));
         let runs = (&self.start).op(if self.inclusive { BinOp::Le } else { BinOp::Lt }, &self.end);
-        Expr::select(runs, end - start + i64::from(self.inclusive), Expr::index(0))
+        // No machine gets to the end of a loop that is cut short here.
+        let distance = if self.open { (end - start).cast(Ty::U64).lesser(1 << 56).cast(Ty::I64) } else { end - start };
+        Expr::select(runs, distance + i64::from(self.inclusive), Expr::index(0))
     }
 
     /// `body` for the iteration that the `I64` `counter` numbers from 0. The loop's variable is written out where
@@ -158,6 +174,19 @@ impl Stmt {
     pub fn repeat(var: Var, start: Expr, end: Expr, step: Expr, unroll: Option<Unroll>, body: Block) -> Stmt {
         let hints = Hints { unroll, order: None };
         For { step, hints, ..For::new(var, start, end, body, Origin::default()) }.into()
+    }
+
+    /// A loop of the compiler's own over some iterations of one that may be [`For::open`].
+    pub fn opened(mut self, open: bool) -> Stmt {
+        if let Stmt::For(l) = &mut self {
+            l.open = open;
+        }
+        self
+    }
+
+    /// Whether this is a loop that need not end soon, on data that a check would have refused.
+    pub fn is_unbounded(&self) -> bool {
+        matches!(self, Stmt::Loop(..)) || matches!(self, Stmt::For(l) if l.open)
     }
 }
 

@@ -13,6 +13,10 @@ impl Lowering<'_> {
         let record = self.arrays[&self.target.record.expect("checks have a record")].clone();
         let name = format!("{}_fail", self.target.settings.name);
         self.out.module.shared.insert(routine(&name, record.space, words.len()));
+        for slot in self.watching.clone() {
+            let failed = if slot.wide { self.read(&slot) | &self.mask } else { Expr::TRUE };
+            self.write(&slot, &failed);
+        }
         let words: Vec<Expr> = words.iter().map(|word| self.atom(word)).collect();
         self.each_lane(&self.mask.clone(), |this, lane| {
             let mut call = format!("call void @{name}({} {}, i64 {}", record.space, record.pointer, site.0 + 1);

@@ -2,7 +2,7 @@
 
 use super::lower::{Lowering, Slot};
 use super::text::BasicBlock;
-use crate::ir::{BinOp, Expr, For, Label, Operators, Stmt, Ty, Unroll, visit};
+use crate::ir::{BinOp, Expr, For, Label, Operators, Stmt, Ty, UnOp, Unroll, visit};
 
 /// A counted loop's bounds as atoms, and its variable.
 struct Counter<'a> {
@@ -11,6 +11,8 @@ struct Counter<'a> {
     step: Expr,
     slot: Slot,
     targets: Vec<Label>,
+    /// Which lanes have failed a check, if that ends the loop.
+    failed: Option<Slot>,
 }
 
 fn targets(body: &[Stmt]) -> Vec<Label> {
@@ -63,6 +65,11 @@ impl Lowering<'_> {
     fn iteration(&mut self, counter: &Counter, value: Expr, end: BasicBlock) {
         self.scoped(|this| {
             this.drop_lanes(&counter.targets, end);
+            if let Some(failed) = &counter.failed {
+                let sound = &this.mask.clone() & !this.read(failed);
+                let any = this.any_lane(&sound);
+                this.out.require(&any, end, Some(true));
+            }
             let value = this.out.eval(&value);
             this.declare(counter.l.var, value.into());
             this.statements(&counter.l.body);
@@ -74,7 +81,14 @@ impl Lowering<'_> {
         let slot = self.new_slot(l.var.ty, self.out.is_wide(&start) || self.out.is_wide(&step));
         self.write(&slot, &start);
         let runs = self.out.eval(&(&start).op(if l.inclusive { BinOp::Le } else { BinOp::Lt }, &end));
-        let counter = Counter { l, end, step, slot, targets: targets(&l.body) };
+        let has = |test: &dyn Fn(&Stmt) -> bool| visit::any(&l.body, test);
+        let mut together = has(&|stmt| matches!(stmt, Stmt::Barrier));
+        visit::each_expr(&l.body, &mut |e| together |= self.on_gpu() && matches!(e, Expr::Unary(UnOp::Exchange(_), _)));
+        let stops = l.open && !together && has(&|stmt| matches!(stmt, Stmt::Fail(..)));
+        let failed = stops.then(|| self.new_slot(Ty::Bool, self.out.lanes > 1));
+        failed.iter().for_each(|slot| self.write(slot, &Expr::FALSE));
+        self.watching.extend(failed.clone());
+        let counter = Counter { l, end, step, slot, targets: targets(&l.body), failed };
         let (copies, done) = (l.unroll_factor().unwrap_or(1), self.out.new_block());
 
         if let Some(trips) = l.trips().filter(|&trips| trips <= copies.into()) {
@@ -95,6 +109,7 @@ impl Lowering<'_> {
             }
         }
         self.out.enter(done);
+        self.watching.truncate(self.watching.len() - usize::from(stops));
     }
 
     /// Moves on from the iteration at `value`, and returns whether there is another.

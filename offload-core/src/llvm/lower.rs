@@ -13,7 +13,7 @@ use std::rc::Rc;
 pub struct Slot {
     address: String,
     ty: Ty,
-    wide: bool,
+    pub wide: bool,
 }
 
 #[derive(Clone)]
@@ -59,6 +59,8 @@ pub struct Lowering<'a> {
     pub divergence: Divergence,
     /// The labels that some lanes have gone to, in the order of the `Break`s.
     pub left: Vec<Label>,
+    /// For each open loop around this code, the lanes that have failed a check in it.
+    pub watching: Vec<Slot>,
     /// Whether this code runs only at the edges of a loop, and had better be small than fast.
     pub cold: bool,
     mutable: BTreeSet<Var>,
@@ -79,6 +81,7 @@ impl<'a> Lowering<'a> {
             mask_ty: Ty::I32,
             divergence: Divergence::default(),
             left: Vec::new(),
+            watching: Vec::new(),
             cold: false,
             mutable: Effects::of(body).assigned,
             bindings: HashMap::new(),

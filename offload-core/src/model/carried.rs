@@ -244,7 +244,8 @@ fn best(body: &[Stmt], key: Var, carried: &[Var]) -> Option<Carry> {
         let both = terms.swap_remove(at);
         terms.extend_from_slice(both.children());
     }
-    terms.retain(|term| term.uses(&|v| v == key));
+    let influence = Divergence::of_values(body, [key]);
+    terms.retain(|term| influence.varies(term));
     let [Expr::Binary(op, operands)] = &terms[..] else { return None };
     let mirrored = [(BinOp::Lt, BinOp::Gt), (BinOp::Le, BinOp::Ge), (BinOp::Gt, BinOp::Lt), (BinOp::Ge, BinOp::Le)];
     let mirror = mirrored.into_iter().find(|pair| pair.0 == *op)?.1;
@@ -254,7 +255,6 @@ fn best(body: &[Stmt], key: Var, carried: &[Var]) -> Option<Carry> {
         _ => return None,
     };
 
-    let influence = Divergence::of_values(body, [key]);
     let mut companions = Vec::new();
     for stmt in update {
         match stmt {

@@ -100,6 +100,12 @@ impl Reader<'_> {
             Stmt::For(l) => {
                 let most = self.count_from_zero(l);
                 let domain = self.bounds(l, most);
+                l.open = !self.facts.is_iter(l.var);
+                for bound in [&mut l.start, &mut l.end] {
+                    if bound.loads() || bound.uses(&|var| self.mutable.contains(&var)) {
+                        *bound = self.region.declare(&mut self.pending, bound.clone()).into();
+                    }
+                }
                 out.append(&mut self.pending);
                 l.body = self.under(&domain, |reader| reader.block(std::mem::take(&mut l.body)));
                 self.facts.loops.insert(l.var, domain);
@@ -148,7 +154,10 @@ impl Reader<'_> {
         }
         let (count, most) = match (length(self, &end), &end) {
             (Some(length), _) => (length.expr(Ty::I64), None),
-            (None, Expr::Binary(BinOp::Min, ends)) => (l.count(), Some(ends.iter().find_map(|end| length(self, end))?)),
+            (None, Expr::Binary(BinOp::Min, ends)) => (
+                For { open: true, ..l.with_body(Vec::new()) }.count(),
+                Some(ends.iter().find_map(|end| length(self, end))?),
+            ),
             _ => return None,
         };
         let counter = self.region.new_var("", Ty::U64);

@@ -5,7 +5,7 @@ use crate::ir::{Block, Check, Expr, Stmt, Ty, visit};
 /// Pads the arguments of each check to `Check::MAX_ARGS`, and appends its key: the position and the iterator of each
 /// loop around it, then its own position. Returns how many words every check then has.
 pub fn number_checks(body: &mut Block) -> usize {
-    number(body, &mut Vec::new(), &mut 0, true);
+    number(body, &mut Vec::new(), &mut 0);
     let mut longest = Check::MAX_ARGS;
     let mut each_check = |f: &mut dyn FnMut(&mut Check)| {
         visit::each_mut(body, &mut |stmt| {
@@ -19,8 +19,8 @@ pub fn number_checks(body: &mut Block) -> usize {
     longest
 }
 
-/// The first failure ends a `Loop`, so within one nothing needs to be `counted`.
-fn number(block: &mut Block, key: &mut Vec<Expr>, position: &mut i64, counted: bool) {
+/// The rounds of a `Loop` need no number, since the first that has a failure is its last.
+fn number(block: &mut Block, key: &mut Vec<Expr>, position: &mut i64) {
     for stmt in block {
         *position += 1;
         match stmt {
@@ -31,16 +31,13 @@ fn number(block: &mut Block, key: &mut Vec<Expr>, position: &mut i64, counted: b
                 check.args.resize(Check::MAX_ARGS, Expr::index(0));
                 check.args.extend(key.iter().cloned().chain([Expr::index(*position)]));
             }
-            Stmt::For(l) if counted => {
+            Stmt::For(l) => {
                 let signed = Expr::from(l.var).cast(Ty::I64) ^ if l.var.ty == Ty::U64 { i64::MIN } else { 0 };
                 key.extend([Expr::index(*position), signed]);
-                number(&mut l.body, key, position, true);
+                number(&mut l.body, key, position);
                 key.truncate(key.len() - 2);
             }
-            _ => {
-                let counted = counted && !stmt.is_loop();
-                stmt.blocks_mut().into_iter().for_each(|inner| number(inner, key, position, counted));
-            }
+            _ => stmt.blocks_mut().into_iter().for_each(|inner| number(inner, key, position)),
         }
     }
 }

@@ -1,7 +1,7 @@
 //! The part of a loop's body that computes running totals, without what is done with them.
 
 use super::carried::Fold;
-use crate::ir::{Block, Divergence, Expr, Stmt, Var, visit, visit::Effects};
+use crate::ir::{Block, CheckKind, Divergence, Expr, Stmt, Var, visit, visit::Effects};
 use crate::simplify;
 
 /// The statements that the totals of `scans` need. They write no shared array, and do not check for overflow.
@@ -14,6 +14,7 @@ pub fn totals_only(body: &[Stmt], scans: &[&Fold]) -> Block {
         let keep = match &stmt {
             Stmt::Let(var, _) | Stmt::Assign(var, ..) => member(var) || !influence.vars.contains(var),
             Stmt::Store(access, _) => effects.allocated.contains(&access.array) && !influence.affects(&stmt),
+            Stmt::Check(check) if check.kind == CheckKind::Overflow => false,
             Stmt::Scope(label, _) => !influence.labels.contains(label),
             _ => !influence.affects(&stmt),
         };

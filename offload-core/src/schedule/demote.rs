@@ -1,6 +1,7 @@
 //! The reverse of `promote`: a sum in a variable is kept in the element that it ends up in, so that the scheduler may
 //! interleave its steps with those of other sums.
 
+use super::promote::protects;
 use crate::ir::{Access, Block, Expr, For, Stmt, Var, visit, visit::Effects};
 use crate::isl::Relation;
 use crate::model::Model;
@@ -33,6 +34,7 @@ fn within(model: &Model, block: &mut Block, domain: &Domain, guard: &mut Expr) {
                 Stmt::Let(target, value) | Stmt::Assign(target, value, _) if *target == var => {
                     *stmt = Stmt::Store(element.clone(), value.clone());
                 }
+                Stmt::For(l) => l.independent = false,
                 _ => {}
             });
             let is_idle = |stmt: &Stmt| matches!(stmt, Stmt::Store(_, value) if *value == load);
@@ -78,7 +80,13 @@ fn home(model: &Model, block: &[Stmt], domain: &Domain) -> Option<(Var, Access, 
     let summed = span.iter().any(|stmt| stmt.is_loop() && Effects::of(stmt.alone()).assigned.contains(&var));
     let invariant = element.index.iter().all(|e| !e.loads() && !e.uses(&|v| v == var || effects.declared.contains(&v)));
     let ends_here = Effects::of(&block[last + 1..]).free().all(|later| later != var);
-    (summed && invariant && ends_here && element.ty == var.ty && visit::escape(span).is_none()).then_some(())?;
+    (summed
+        && invariant
+        && ends_here
+        && element.ty == var.ty
+        && visit::escape(span).is_none()
+        && !visit::any(span, &protects))
+    .then_some(())?;
 
     // No load on the way may be of that element.
     let statements = [Statement { name: String::new(), iters: Vec::new(), domain: domain.clone(), body: span }];

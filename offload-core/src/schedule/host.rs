@@ -15,7 +15,7 @@ pub fn plan(model: &mut Model) -> Vec<Step> {
     let body = model.region.body.clone();
     let known = model.prologue.iter().filter_map(Stmt::declares).chain(model.region.inputs.iter().copied()).collect();
     let mutable = Effects::of(&body).assigned;
-    Planner { model, known, mutable, repeating: false }.sequence(&body, &Domain::everything())
+    Planner { model, known, mutable, repeating: false, checked: false }.sequence(&body, &Domain::everything())
 }
 
 struct Planner<'a> {
@@ -24,6 +24,8 @@ struct Planner<'a> {
     known: BTreeSet<Var>,
     mutable: BTreeSet<Var>,
     repeating: bool,
+    /// Whether a check may have failed by now.
+    checked: bool,
 }
 
 fn push(steps: &mut Vec<Step>, step: Step) {
@@ -47,11 +49,15 @@ impl Planner<'_> {
         }
         let mut rest = &rest[..];
         while let Some(&stmt) = rest.first() {
+            if self.checked && visit::any(stmt.alone(), &Stmt::is_unbounded) {
+                steps.push(Step::Stop);
+            }
             let run = self.fusable(rest);
             let fused = (run.len() > 1).then(|| polyhedral::rearranged(self.model, &run, around)).flatten();
             let taken = if fused.is_some() { run.len() } else { 1 };
             let own = fused.or_else(|| self.parallel(stmt, around)).unwrap_or_else(|| self.serial(stmt));
             own.into_iter().for_each(|step| push(&mut steps, step));
+            self.checked |= rest[..taken].iter().any(|stmt| visit::any(stmt.alone(), &Stmt::is_check));
             rest = &rest[taken..];
         }
         steps
@@ -81,6 +87,7 @@ impl Planner<'_> {
                 let (written, used) = (Effects::of(&last.body).stored, Effects::of(&l.body).loaded);
                 (&last.start, &last.end, depth(&last.body)) == (&l.start, &l.end, depth(&l.body))
                     && !written.is_disjoint(&used)
+                    && !visit::any(&l.body, &Stmt::is_unbounded)
             };
             if !(self.model.is_plainly_parallel(l) && self.is_flexible(l) && run.last().is_none_or(follows)) {
                 break;
@@ -93,15 +100,8 @@ impl Planner<'_> {
     /// The steps for a statement that has parallel work in it.
     fn parallel(&mut self, stmt: &Stmt, around: &Domain) -> Option<Vec<Step>> {
         visit::any(stmt.alone(), &|s| matches!(s, Stmt::For(_))).then_some(())?;
-        let mut steps = Vec::new();
         let mut head = stmt.clone();
         let bodies: Vec<Block> = head.blocks_mut().into_iter().map(std::mem::take).collect();
-        // The host reads no array, so one thread fetches what it needs.
-        for expr in head.exprs_mut().into_iter().filter(|e| e.loads()) {
-            let mut fetch = Vec::new();
-            *expr = self.model.region.declare(&mut fetch, expr.clone()).into();
-            steps.push(Step::Serial(fetch));
-        }
 
         if let Stmt::For(head) = &head {
             let l = head.with_body(bodies[0].clone());
@@ -109,12 +109,14 @@ impl Planner<'_> {
                 return None;
             }
             if let Some(own) = self.parallel_loop(&l, around) {
-                return Some([steps, own].concat());
+                return Some(own);
             }
             self.known.insert(l.var);
         }
         let outer = self.repeating;
         self.repeating |= stmt.is_loop();
+        let checks = visit::any(stmt.alone(), &Stmt::is_check);
+        self.checked |= checks && stmt.is_loop();
         let within = |at: usize| around.and(&self.model.facts.within(stmt, at));
         let domains: Vec<Domain> = (0..bodies.len()).map(within).collect();
         let mut inner: Vec<Vec<Step>> =
@@ -129,8 +131,9 @@ impl Planner<'_> {
                 .flatten()
                 .filter(|s| has_parallel(s));
         }
-        let first = inner.remove(0);
-        steps.push(match head {
+        let mut first = inner.remove(0);
+        first.extend((checks && stmt.is_unbounded()).then_some(Step::Stop));
+        Some(vec![match head {
             Stmt::If(cond, ..) => Step::If(cond, first, inner.remove(0)),
             Stmt::Scope(label, _) => Step::Scope(label, first),
             _ => {
@@ -140,17 +143,14 @@ impl Planner<'_> {
                     _ => plain,
                 }
             }
-        });
-        Some(steps)
+        }])
     }
 
     fn time_tiled(&mut self, l: &For, around: &Domain, plain: Step) -> Step {
         let known = self.is_known(&l.start) && self.is_known(&l.end);
         match known.then(|| time_tiles::run(self.model, l, around)).flatten() {
             Some(cpu) => Step::ByDevice { cpu, gpu: vec![Step::Rounds(l.clone(), vec![plain])] },
-            None if visit::escape(&l.body).is_none() && !l.start.loads() && !l.end.loads() => {
-                Step::Rounds(l.clone(), vec![plain])
-            }
+            None if visit::escape(&l.body).is_none() => Step::Rounds(l.clone(), vec![plain]),
             None => plain,
         }
     }
@@ -184,7 +184,8 @@ impl Planner<'_> {
         let affine = self.model.facts.is_iter(l.var).then(|| polyhedral::as_written(self.model, l, around)).flatten();
         affine.unwrap_or_else(|| {
             let counter = self.model.region.new_var("", Ty::I64);
-            let axis = Axis { unroll: l.unroll_factor(), ..Axis::new(counter, Expr::index(0), l.count()) };
+            let axis =
+                Axis { unroll: l.unroll_factor(), open: l.open, ..Axis::new(counter, Expr::index(0), l.count()) };
             let body = l.iteration(counter.into(), l.body.clone());
             Step::Nest(Nest {
                 guard: parallel.guard,

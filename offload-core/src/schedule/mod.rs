@@ -16,7 +16,7 @@ mod wavefront;
 
 pub use host::plan;
 
-use crate::ir::{ArrayId, Block, Expr, For, Label, Operators, Origin, Stmt, Var};
+use crate::ir::{ArrayId, Block, Expr, For, Label, Operators, Origin, Stmt, Var, visit, visit::Effects};
 use crate::model::verdict::Parallel;
 
 /// One step of the host's program. Variables that the host's expressions use may come from kernels.
@@ -25,6 +25,8 @@ pub enum Step {
     /// A `Let` or a `Break` that the host runs itself.
     Host(Stmt),
     Alloc(ArrayId),
+    /// Ends the region if a check has failed. All that follows is later in source order.
+    Stop,
     /// A `For` or a `Loop`, whose body is empty, around these steps.
     Repeat(Stmt, Vec<Step>),
     Scope(Label, Vec<Step>),
@@ -88,12 +90,14 @@ pub struct Axis {
     pub tight: [Expr; 2],
     /// How many points along it the user wants a thread to take at a time.
     pub unroll: Option<u32>,
+    /// As for a `For`. Such an axis is its nest's only one.
+    pub open: bool,
 }
 
 impl Axis {
     /// An axis whose bounds are the same at every point.
     pub fn new(var: Var, start: Expr, end: Expr) -> Axis {
-        Axis { var, bounds: [start.clone(), end.clone()], tight: [start, end], unroll: None }
+        Axis { var, bounds: [start.clone(), end.clone()], tight: [start, end], unroll: None, open: false }
     }
 
     pub fn len(&self) -> Expr {
@@ -132,6 +136,39 @@ impl Nest {
             let [start, end] = axis.tight.clone();
             vec![For::new(axis.var, start, end, body, self.origin).into()]
         })
+    }
+}
+
+impl Step {
+    /// Makes this step use the array `to` for `from`, except in code that declares a `from` of its own.
+    pub fn redirect(&mut self, from: ArrayId, to: ArrayId) {
+        let rename = |code: &mut Block| {
+            if !Effects::of(code).allocated.contains(&from) {
+                visit::map_accesses(code, &mut |access| {
+                    access.array = if access.array == from { to } else { access.array }
+                });
+            }
+        };
+        let all = |steps: &mut [Step]| {
+            steps
+                .iter_mut()
+                .take_while(|step| !matches!(step, Step::Alloc(again) if *again == from))
+                .for_each(|step| step.redirect(from, to))
+        };
+        match self {
+            Step::Host(_) | Step::Alloc(_) | Step::Stop => {}
+            Step::Serial(code) | Step::Nest(Nest { body: code, .. }) => rename(code),
+            Step::Reduce(l, parallel) => {
+                rename(&mut l.body);
+                parallel.histograms.iter_mut().filter(|array| **array == from).for_each(|array| *array = to);
+            }
+            Step::Rounds(l, inner) => {
+                rename(&mut l.body);
+                all(inner);
+            }
+            Step::Repeat(_, inner) | Step::Scope(_, inner) => all(inner),
+            Step::If(_, a, b) | Step::ByDevice { cpu: a, gpu: b } => [a, b].into_iter().for_each(|inner| all(inner)),
+        }
     }
 }
 

@@ -129,7 +129,7 @@ impl Scheduled<'_> {
             let tight = [value(&low, &hull)?, value(&high.plus(&PwAff::constant(1)), &hull)?];
             hull = hull.and(&low.at_most(&f)).and(&f.at_most(&high));
             let unroll = self.leaves.iter().find_map(|leaf| leaf.loops.get(coordinates[at])?.unroll_factor());
-            axes.push(Axis { var: vars[at], bounds, tight, unroll });
+            axes.push(Axis { var: vars[at], bounds, tight, unroll, open: false });
         }
         let mut inside = Expr::TRUE;
         if !(convex && hull.is_surely_within(&points)) {

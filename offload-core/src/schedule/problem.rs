@@ -24,7 +24,7 @@ pub struct Problem {
 /// Pairs of statement instances.
 pub struct Hazards {
     pub dependences: Relation,
-    /// For each written array, a store and a load of its element that is not written like a store of its own leaf.
+    /// For each written array, a store and a load of its element that is not written like all stores of its own leaf.
     pub aliases: Vec<(ArrayId, Relation)>,
 }
 
@@ -62,7 +62,10 @@ pub fn solve(model: &Model, loops: &[&For], around: &Domain, goal: Goal) -> Opti
         statements.push(Statement { name, iters, domain, body: &leaf.body });
         let mut stores = Vec::new();
         visit::each(&leaf.body, &mut |stmt| stores.extend(stmt.stores()));
-        visit::each_access(&leaf.body, &mut |access, _| own.extend(stores.contains(&access).then_some(access)));
+        visit::each_access(&leaf.body, &mut |access, _| {
+            let alike = stores.iter().all(|store| store.array != access.array || *store == access);
+            own.extend((alike && stores.contains(&access)).then_some(access));
+        });
     }
     let inner = loops.iter().flat_map(|l| Effects::of(&l.body).declared.into_iter().chain([l.var])).collect();
     let group = Group { facts: &model.facts, statements: &statements, inner };

@@ -90,9 +90,13 @@ fn sole_element(block: &[Stmt], effects: &Effects, array: ArrayId, apart: bool) 
     sound.then(|| (element.clone(), !std::ptr::eq(touches[0], element)))
 }
 
+/// Whether an access after this statement may be in bounds only because of it.
+pub fn protects(stmt: &Stmt) -> bool {
+    matches!(stmt, Stmt::Check(check) if check.kind != CheckKind::Overflow)
+}
+
 /// The statements that run whenever `block` does, up to the first check on which an access could rely.
 pub fn surely_run(block: &[Stmt]) -> Vec<&Stmt> {
-    let protects = |stmt: &Stmt| matches!(stmt, Stmt::Check(check) if check.kind == CheckKind::Bounds);
     let flat = block.iter().flat_map(|stmt| if let Stmt::Unit(inner) = stmt { &inner[..] } else { stmt.alone() });
     flat.take_while(|stmt| !visit::any(stmt.alone(), &protects) && visit::escape(stmt.alone()).is_none()).collect()
 }

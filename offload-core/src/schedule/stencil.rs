@@ -62,7 +62,7 @@ impl Stencil {
         for (loops, body) in nests.iter().filter(|nest| nest.0.len() == 2) {
             visit::each_access(body, &mut |access, _| {
                 if let (Some(row), [flat]) = (arrays.get_mut(&access.array), &access.index[..]) {
-                    *row = row.take().or_else(|| Poly::of(flat)?.slope(loops[0].var));
+                    *row = row.take().or_else(|| Poly::of(flat)?.slope(loops[0].var).filter(|len| !len.is_zero()));
                 }
             });
         }

@@ -124,7 +124,9 @@ fn analyse<'a>(model: &mut Model, l: &'a For, around: &Domain) -> Option<Sweeps<
         }
         _ => None,
     };
-    let checks = values.iter().any(|stmt| stmt.exprs()[0].loads()) && visit::any(&l.body, &Stmt::is_check);
+    let fragile = values.iter().any(|stmt| stmt.exprs()[0].loads())
+        || visit::any(Stmt::from(l.clone()).alone(), &Stmt::is_unbounded);
+    let checks = fragile && visit::any(&l.body, &Stmt::is_check);
     let simple = |stmt: &&Stmt| matches!(stmt, Stmt::For(_) | Stmt::Store(..));
     let regular =
         l.hints == Default::default() && effects.carried().next().is_none() && visit::escape(&l.body).is_none();

@@ -8,7 +8,7 @@ use crate::ir::{
 use crate::model::verdict::Verdict;
 use crate::schedule::{self, Step, leaves};
 use crate::simplify;
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet};
 
 pub fn connect(mut target: Target, steps: Vec<Step>) -> Program {
     let mut wanted: BTreeSet<Var> = target.model.region.outputs.iter().copied().collect();
@@ -27,8 +27,7 @@ pub fn connect(mut target: Target, steps: Vec<Step>) -> Program {
     let words = Expr::index((super::RECORD_WORDS + target.model.check_words) as i64);
     let record = checks.then(|| target.array(Ty::I64, Storage::Scratch { zeroed: true }, [words]));
     let exit = target.region().new_label();
-    let mut linker =
-        Linker { target, wanted, cells: BTreeMap::new(), waiting: Vec::new(), moved: HashMap::new(), record, exit };
+    let mut linker = Linker { target, wanted, cells: BTreeMap::new(), waiting: Vec::new(), record, exit };
 
     let mut code = linker.steps(steps, true);
     let (mut body, mut outputs) = (linker.target.model.prologue.clone(), Vec::new());
@@ -39,8 +38,7 @@ pub fn connect(mut target: Target, steps: Vec<Step>) -> Program {
         code.extend(fetch);
         outputs.push(output);
     }
-    let Linker { target, moved, .. } = linker;
-    visit::map_accesses(&mut code, &mut |access| access.array = *moved.get(&access.array).unwrap_or(&access.array));
+    let Linker { target, .. } = linker;
     visit::each_mut(&mut code, &mut |stmt| {
         if let Stmt::Launch(kernel) = stmt {
             kernel.body = super::checks::lower(&mut target.model.region, std::mem::take(&mut kernel.body));
@@ -58,8 +56,6 @@ struct Linker<'a> {
     cells: BTreeMap<Var, ArrayId>,
     /// Declarations whose values the host knows, such as `let mut sum = 0`. No kernel is launched just for them.
     waiting: Block,
-    /// The scratch memory that stands for each array that the region declares outside its kernels.
-    moved: HashMap<ArrayId, ArrayId>,
     record: Option<ArrayId>,
     exit: Label,
 }
@@ -91,10 +87,8 @@ impl Linker<'_> {
                     }
                     continue;
                 }
-                Step::Alloc(array) => {
-                    let local = self.target.model.region.array(array).clone();
-                    let scratch = self.target.scratch(local.ty, local.dims.into_iter().map(|dim| dim.len));
-                    self.moved.insert(array, scratch);
+                Step::Stop => {
+                    out.extend(self.stop_if_failed());
                     continue;
                 }
                 _ => unreachable!("the target has expanded its own steps"),

@@ -40,8 +40,13 @@ impl Chunks {
         let end = (&start + &self.size).lesser(&self.total);
         let body = l.iteration(self.counter.into(), body);
         let unroll = l.unroll_factor().map(Unroll::By);
-        For { independent, hints: Hints { unroll, order: None }, ..For::new(self.counter, start, end, body, l.origin) }
-            .into()
+        For {
+            independent,
+            open: l.open,
+            hints: Hints { unroll, order: None },
+            ..For::new(self.counter, start, end, body, l.origin)
+        }
+        .into()
     }
 
     pub fn nest(&self, l: &For, body: Block) -> Step {
@@ -94,7 +99,9 @@ impl Target<'_> {
         start.extend(parts.iter().flat_map(Part::declare));
         let (finish, combine) = self.partial_results(l, &parts, &chunks);
 
-        if parallel.histograms.is_empty() && self.device == Device::Gpu && !scans.is_empty() {
+        // A warp cannot stop when one of its threads fails.
+        let endless = l.open && visit::any(&body, &Stmt::is_check);
+        if parallel.histograms.is_empty() && self.device == Device::Gpu && !scans.is_empty() && !endless {
             steps.push(self.scan_on_warps(l, &chunks, &running, &parts, [start, body, finish]));
         } else if parallel.histograms.is_empty() {
             let run = chunks.run(l, body, parallel.carries.iter().all(|carry| !is_scan(carry)));

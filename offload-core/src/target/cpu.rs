@@ -1,5 +1,6 @@
 //! Maps a nest to tasks for CPU threads. A task is a box of points.
 
+use super::simd::Choice;
 use super::{Simd, Target};
 use crate::ir::{Block, Expr, Id, Kernel, Operators, Stmt, Ty, Unroll, visit};
 use crate::schedule::Nest;
@@ -24,7 +25,9 @@ impl Target<'_> {
         let body = if nest.inside == Expr::TRUE { nest.body.clone() } else { body };
         let within = self.speedup_within(&body, simd);
         let across = nest.work.is_none().then(|| self.choose(&body, last.var, simd, false)).flatten();
-        let across = across.filter(|choice| choice.contiguous || choice.speedup >= within);
+        let across = across
+            .filter(|choice| choice.contiguous || choice.speedup >= within)
+            .map(|choice| Choice { open: last.open, ..choice });
         if let Some(code) = across.and_then(|choice| self.cpu_strips(nest, choice)) {
             return code;
         }
@@ -73,7 +76,10 @@ impl Target<'_> {
                 // Where our own lanes do not help, LLVM may yet find a way after it has simplified the body.
                 let free = at == outer.len() && within == 1.0 && nest.work.is_none();
                 let ([start, end], unroll) = (clip(at), nest.axes[at].unroll.or((!free).then_some(1)));
-                vec![Stmt::repeat(nest.axes[at].var, start, end, Expr::index(1), unroll.map(Unroll::By), body)]
+                vec![
+                    Stmt::repeat(nest.axes[at].var, start, end, Expr::index(1), unroll.map(Unroll::By), body)
+                        .opened(nest.axes[at].open),
+                ]
             };
             let innermost = match across {
                 Some(choice) => target.across_lanes(last.var, clip(outer.len()), body, choice, last.unroll),

@@ -48,7 +48,7 @@ pub fn forecast(model: &mut Model, steps: &[Step]) -> Forecast {
 fn outline(steps: &[Step], kernel: &dyn Fn(&Step) -> Block) -> Block {
     let each = |step: &Step| match step {
         Step::Host(stmt) => vec![stmt.clone()],
-        Step::Alloc(_) => Vec::new(),
+        Step::Alloc(_) | Step::Stop => Vec::new(),
         Step::Repeat(head, inner) => {
             let mut whole = head.clone();
             *whole.blocks_mut().remove(0) = outline(inner, kernel);

@@ -2,18 +2,25 @@
 
 use super::Target;
 use super::team::{Team, WARP};
-use crate::ir::{Block, Expr, Id, Kernel, Operators, Stmt, Ty, UnOp, Unroll, Var};
+use crate::ir::{Block, Expr, Id, Kernel, Operators, Stmt, Storage, Ty, UnOp, Unroll, Var, visit};
 use crate::schedule::strides::Along;
 use crate::schedule::{Axis, Nest, Shape};
 
 /// The most threads that a block has. Any kernel's registers allow this many.
 pub const MAX_BLOCK: i64 = 256;
+/// About as many blocks as a large GPU runs at a time.
+const RESIDENT_BLOCKS: i64 = 1024;
 const MAX_GRID: [i64; 3] = [i32::MAX as i64, 65_535, 65_535];
 
 /// The least power of two that is not below a positive `value`, or `most`.
 fn power_of_two(value: Expr, most: Expr) -> Expr {
     let bits = Expr::index(64) - Expr::unary(UnOp::LeadingZeros, value.lesser(most) - 1);
     Expr::index(1) << bits
+}
+
+/// Whether the nest may have far more points than could ever run, each of which fails a check.
+fn may_all_fail(nest: &Nest) -> bool {
+    nest.axes[0].open && visit::any(&nest.body, &Stmt::is_check)
 }
 
 /// A kernel under construction.
@@ -73,12 +80,14 @@ impl Target<'_> {
         let last = &nest.axes[nest.axes.len() - 1];
         let hinted = nest.axes.iter().any(|axis| axis.unroll.is_some());
         let coalesced = Along::new(&self.model.region, &nest.body, last.var).locality(&nest.body) > 0.0;
-        if nest.shape == Shape::Chunks
-            && nest.body.iter().any(|stmt| matches!(stmt, Stmt::For(l) if self.suits_team(l)))
-        {
+        let needs_team = |stmt: &Stmt| match stmt {
+            Stmt::Alloc(array) => self.model.region.array(*array).storage == Storage::Tile,
+            _ => matches!(stmt, Stmt::For(l) if self.suits_team(l)),
+        };
+        if nest.shape == Shape::Chunks && nest.body.iter().any(needs_team) {
             return self.team_per_point(nest);
         }
-        if hinted || nest.shape == Shape::Warps {
+        if hinted || may_all_fail(nest) || nest.shape == Shape::Warps {
             return self.thread_per_point(nest);
         }
         if let Some(code) = self.gpu_contraction(nest).or_else(|| self.gpu_filter(nest)) {
@@ -115,7 +124,7 @@ impl Target<'_> {
             let inner = self.copies(axis, first.into(), size.clone(), body);
             let mut all = self.over_blocks(&mut grid, side, first, [start, end], size * each, inner);
             if let Stmt::For(l) = &mut all {
-                l.start = &l.start + thread;
+                (l.start, l.open) = (&l.start + thread, axis.open);
                 l.hints.unroll = axis.unroll.filter(|&each| each == 1).map(Unroll::By);
             }
             body = vec![all];
@@ -133,6 +142,9 @@ impl Target<'_> {
         let mut body = self.block_per_point(&mut grid, 2, &outer.iter().collect::<Vec<_>>(), body);
         if let (Some(Stmt::For(l)), true) = (body.first_mut(), beyond.iter().any(|axis| axis.unroll == Some(1))) {
             l.hints.unroll = Some(Unroll::By(1));
+        }
+        if may_all_fail(nest) {
+            grid.kernel.grid[0] = (&grid.kernel.grid[0]).lesser(RESIDENT_BLOCKS);
         }
         self.finish(grid, body)
     }

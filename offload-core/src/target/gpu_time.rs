@@ -108,10 +108,11 @@ impl Target<'_> {
             copies.insert(array, self.scratch(original.ty, original.dims.into_iter().map(|dim| dim.len)));
         }
 
-        // An even number of launches, whose shares of the steps differ by one at most.
+        // An even number of launches, whose shares of the steps differ by one at most. The last has some.
         let (pair, mut round) = (self.counter(), Vec::new());
         let launches = self.bind(&mut host, (&total).over(2 * steps).greater(1) * 2);
-        let done = |launch: Expr| &launch * (&total / &launches) + launch.lesser(&total % &launches);
+        let spare = &launches - &total % &launches;
+        let done = |launch: Expr| &launch * (&total / &launches) + (launch - &spare).greater(0);
         for back in [false, true] {
             let range = [0, 1].map(|more| self.bind(&mut round, done(pair + i64::from(back) + more)));
             let last = if back { (&range[1]).equals(&total) } else { Expr::FALSE };
@@ -152,6 +153,9 @@ impl Target<'_> {
                 let wanted = contains(bounds, &point) & (&order).at_least(&ends[0]) & order.below(&ends[1]);
                 let element =
                     self.model.region.element(ways[&array][usize::from(out)], stencil.subscripts(array, point.clone()));
+                // A neighbour that is read under a condition need not exist.
+                let dims = element.index.iter().zip(&self.model.region.array(array).dims);
+                let wanted = dims.fold(wanted, |all, (subscript, dim)| all & subscript.below(&dim.len));
                 let kept = self.model.region.element(tiles[&array], place.clone());
                 if out {
                     body.push(Stmt::when(wanted & (!dead | &last), vec![Stmt::Store(element, Expr::Load(kept))]));

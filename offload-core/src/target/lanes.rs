@@ -27,21 +27,26 @@ impl Target<'_> {
         let (rolled, loops) = (Some(Unroll::By(1)), visit::any(&body, &Stmt::is_loop));
         let (wide, narrow) = (if unroll.is_some() { choice.narrow } else { choice.wide }, i64::from(choice.narrow));
 
-        let skew = self.misalignment(var, &start, &body, narrow).filter(|_| !loops && unroll.is_none() && wide > choice.narrow);
+        let skew = self
+            .misalignment(var, &start, &body, narrow)
+            .filter(|_| !loops && unroll.is_none() && wide > choice.narrow);
         let head = skew
             .clone()
             .map_or(Expr::index(0), |skew| Expr::select((&end - &start).at_least(LONG * narrow), skew, Expr::index(0)));
         let first = self.bind(&mut out, &start + head);
         let last = self.bind(&mut out, &first + ((&end - &first).greater(0) & -i64::from(wide)));
         let bulk = lanes(base.into(), wide, &body);
-        out.push(Stmt::repeat(
-            base,
-            first.clone(),
-            last.clone(),
-            Expr::index(wide.into()),
-            Some(Unroll::By(unroll.unwrap_or(1))),
-            bulk,
-        ));
+        out.push(
+            Stmt::repeat(
+                base,
+                first.clone(),
+                last.clone(),
+                Expr::index(wide.into()),
+                Some(Unroll::By(unroll.unwrap_or(1))),
+                bulk,
+            )
+            .opened(choice.open),
+        );
 
         let mut ends = Vec::new();
         let at_head = if skew.is_some() { side.equals(0) } else { Expr::FALSE };

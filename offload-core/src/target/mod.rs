@@ -26,7 +26,7 @@ use crate::compile::Remark;
 use crate::ir::{Array, ArrayId, Block, Expr, Origin, Region, Stmt, Storage, Ty, Var, visit};
 use crate::model::{Model, work};
 use crate::schedule::{Nest, Step};
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Device {
@@ -139,9 +139,14 @@ impl Target<'_> {
 
     /// Replaces the steps that differ between devices by nests and serial code.
     fn expand(&mut self, steps: &[Step]) -> Vec<Step> {
-        let mut out = Vec::new();
-        for step in steps {
-            match step {
+        let (mut out, mut shared) = (Vec::new(), BTreeMap::new());
+        for mut step in steps.iter().cloned() {
+            shared.iter().for_each(|(&local, &scratch)| step.redirect(local, scratch));
+            match &step {
+                Step::Alloc(array) => {
+                    let local = self.model.region.array(*array).clone();
+                    shared.insert(*array, self.scratch(local.ty, local.dims.into_iter().map(|dim| dim.len)));
+                }
                 Step::ByDevice { cpu, gpu } => {
                     out.extend(self.expand(if self.device == Device::Gpu { gpu } else { cpu }))
                 }
@@ -151,7 +156,7 @@ impl Target<'_> {
                 Step::Scope(label, inner) => out.push(Step::Scope(*label, self.expand(inner))),
                 Step::If(cond, yes, no) => out.push(Step::If(cond.clone(), self.expand(yes), self.expand(no))),
                 Step::Serial(code) => out.push(self.serial(code.clone())),
-                _ => out.push(step.clone()),
+                _ => out.push(step),
             }
         }
         out

@@ -198,12 +198,14 @@ impl Target<'_> {
                 merge.then(|| self.merged(l, &|e| outside(e) && !varies(e))).flatten().unwrap_or_else(|| (**l).clone());
             let effects = Effects::of(&l.body);
             let bounded = [&l.start, &l.end].iter().all(|e| outside(e) && e.interval(&any_box).is_some());
+            // A tile cannot stop at a failure.
+            let endless = (l.open || nest.axes[0].open) && visit::any(&nest.body, &Stmt::is_check);
             let long = l.trips().is_none_or(|trips| trips >= 8 || !merge)
                 && l.unroll_factor().is_none_or(|factor| factor <= MAX_UNROLL);
             let simple =
                 effects.stored.is_empty() && visit::escape(&l.body).is_none() && l.hints.unroll != Some(Unroll::Full);
             let self_contained = !can_abandon(before) && !before.iter().any(|s| matches!(s, Stmt::Alloc(_)));
-            (is_regular(&l) && bounded && long && simple && self_contained).then_some(())?;
+            (is_regular(&l) && !endless && bounded && long && simple && self_contained).then_some(())?;
 
             let free = |var: Var| var == l.var || !(declared.contains(&var) || effects.declared.contains(&var));
             inline(&mut l.body, &|e| e.ty().is_int() && !e.loads() && !e.uses(&|var| !free(var)));

@@ -24,6 +24,8 @@ pub struct Choice {
     pub maskable: bool,
     /// Whether all lanes use neighbouring memory.
     pub contiguous: bool,
+    /// Whether the loop is `For::open`.
+    pub open: bool,
 }
 
 impl Target<'_> {
@@ -97,6 +99,7 @@ impl Target<'_> {
             speedup,
             maskable,
             contiguous: !gathers && !jumps,
+            open: false,
         })
     }
 
@@ -160,7 +163,7 @@ impl Target<'_> {
         let choice = self.choose(&l.body, l.var, simd, !carries.is_empty())?;
         // A short loop fills fewer lanes.
         let most = l.trips().map_or(u32::MAX, |trips| 1 << trips.min(1 << 20).ilog2());
-        Some(Choice { narrow: choice.narrow.min(most), wide: choice.wide.min(most), ..choice })
+        Some(Choice { narrow: choice.narrow.min(most), wide: choice.wide.min(most), open: l.open, ..choice })
     }
 
     /// Vectorises the loops in `block` that gain by it.

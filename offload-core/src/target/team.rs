@@ -109,7 +109,9 @@ impl Target<'_> {
         let unroll = Some(Unroll::By(l.unroll_factor().unwrap_or(1)));
         let mut together: Block = parts.iter().flat_map(Part::declare).collect();
         let round = [&[Stmt::Let(counter, base + lane)], &own[..]].concat();
-        together.push(Stmt::repeat(base, Expr::index(0), whole.clone(), Expr::index(lanes.into()), unroll, round));
+        together.push(
+            Stmt::repeat(base, Expr::index(0), whole.clone(), Expr::index(lanes.into()), unroll, round).opened(l.open),
+        );
         if choice.maskable {
             let wanted = Expr::from(lane).cast(Ty::I32).below((&count - &whole).cast(Ty::I32));
             let last = vec![Stmt::Let(counter, &whole + lane), Stmt::when(wanted, vec![Stmt::Unit(own)])];
@@ -169,7 +171,9 @@ impl Target<'_> {
         let mut own = l.iteration(counter.into(), body);
         let parts = self.privatise(&mut own, &carries, counter);
         out.extend(parts.iter().flat_map(Part::declare));
-        out.push(Stmt::repeat(counter, team.thread.into(), l.count(), team.size.into(), l.hints.unroll, own));
+        out.push(
+            Stmt::repeat(counter, team.thread.into(), l.count(), team.size.into(), l.hints.unroll, own).opened(l.open),
+        );
         if parts.is_empty() {
             return out;
         }

@@ -1,0 +1,115 @@
+//! Checks that fail in kernels: the panic is the plain code's, and nothing that it would have prevented happens.
+
+use offload_rt::{Device, offload, with_device};
+use offload_suite::{everywhere, panic_message};
+
+use crate::floats;
+
+#[track_caller]
+fn panics_like_plain(body: impl Fn()) {
+    let expected = with_device(Device::Plain, || panic_message(&body));
+    everywhere(|_| assert_eq!(panic_message(&body), expected));
+}
+
+#[offload]
+fn look_up(places: &[usize], table: &[u32], out: &mut [u32]) {
+    let mut scale = 1;
+    while scale < 8 {
+        for i in 0..places.len() {
+            out[i] = scale / table[places[i]];
+        }
+        scale *= 2;
+    }
+}
+
+#[test]
+fn the_earliest_of_many_failures_is_reported() {
+    let table: Vec<u32> = (0..100).collect();
+    for (early, late) in [(0, 200), (300, 0)] {
+        let mut places = vec![1; 20_000];
+        (places[9001], places[9002]) = (early, late);
+        places[12_000..].fill(999);
+        panics_like_plain(|| look_up(&places, &table, &mut vec![0; places.len()]));
+    }
+}
+
+#[offload]
+fn add_to_slot(slots: &[usize], rounds: u32, rows: &mut [[u32; 4]]) {
+    for i in 0..rows.len() {
+        let slot = slots[i];
+        for round in 0..rounds {
+            *rows[i].get_mut(slot).unwrap() += round;
+        }
+    }
+}
+
+#[offload]
+fn totals_and_solve(n: usize, a: &[f32], order: &[usize], totals: &mut [f32], x: &mut [f32]) {
+    for i in 0..n {
+        let (place, mut total) = (order[i], 0.0);
+        for j in 0..n {
+            total += a[i * n + j];
+        }
+        totals[place] = total;
+        let mut rest = x[i];
+        for j in 0..i {
+            rest -= a[i * n + j] * x[j];
+        }
+        x[i] = rest;
+    }
+}
+
+#[test]
+fn no_access_moves_ahead_of_its_check() {
+    let mut places = vec![1; 40];
+    places[9] = 1 << 40;
+    panics_like_plain(|| add_to_slot(&places, 5, &mut [[0; 4]; 40]));
+    panics_like_plain(|| totals_and_solve(40, &floats(1600), &places, &mut floats(40), &mut floats(40)));
+}
+
+#[offload]
+fn row_sums(starts: &[usize], floats: &[f32], numbers: &[u32], out: &mut [(f32, u32)]) {
+    for i in 0..out.len() {
+        for k in starts[i]..starts[i + 1] {
+            out[i].0 += floats[k];
+        }
+        let mut bits = 0;
+        for k in starts[i + 1]..starts[i + 2] {
+            bits ^= numbers[k];
+        }
+        out[i].1 = bits;
+    }
+}
+
+#[offload]
+fn mark(lens: &[usize], out: &mut [u32]) {
+    for k in 0..lens[0].wrapping_sub(1) {
+        out[k] = 1;
+    }
+}
+
+#[test]
+fn a_loop_with_an_absurd_end_stops_at_its_first_failure() {
+    panics_like_plain(|| row_sums(&[0, usize::MAX, 0], &floats(9), &[1; 9], &mut [(0.0, 0)]));
+    panics_like_plain(|| row_sums(&[0, 4, usize::MAX], &floats(9), &[1; 9], &mut [(0.0, 0)]));
+    panics_like_plain(|| mark(&[0], &mut [0; 5]));
+}
+
+#[offload]
+fn collatz(x: &[u32], steps: &mut [u32]) {
+    for i in 0..x.len() {
+        assert!(x[i] > 0);
+    }
+    for i in 0..x.len() {
+        let mut value = x[i];
+        while value != 1 {
+            value = if value & 1 == 0 { value / 2 } else { value.wrapping_mul(3).wrapping_add(1) };
+            steps[i] = steps[i].wrapping_add(1);
+        }
+    }
+}
+
+#[test]
+fn a_later_loop_does_not_run_on_data_that_was_refused() {
+    panics_like_plain(|| collatz(&[3, 5, 0, 7], &mut [0; 4]));
+}
