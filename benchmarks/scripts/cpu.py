@@ -14,6 +14,7 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
+import chart
 import suite
 from suite import ADDED, OUTPUT, PEERS, VARIED, Kernel, Result
 
@@ -77,7 +78,7 @@ def fill(row: Row, kernel: Kernel, contenders: Contenders, columns: Sequence[str
             row[name] = new
 
 
-def report(rows: dict[Kernel, Row]) -> None:
+def report(rows: dict[Kernel, Row], size: str, picture: Path | None) -> None:
     def against(peer: str | None, mode: str, kernels: Sequence[Kernel]) -> dict[str, float | None]:
         """Against each kernel's fastest compiler, unless a peer is named."""
         peers = {kernel: rows[kernel].get(peer or fastest_compiler(rows[kernel]) or "") for kernel in kernels}
@@ -85,6 +86,7 @@ def report(rows: dict[Kernel, Row]) -> None:
 
     speedups = [against(None, mode, list(rows)) for mode in OURS]
     lines = [[k.name, *map(row.get, COLUMNS), *(each[k.name] for each in speedups)] for k, row in rows.items()]
+    print(f"\n### Size: {size}")
     suite.table(["ms", *COLUMNS, *(f"{mode} gain" for mode in OURS)], lines)
     print("The gains are over the fastest compiler. `slow`: stopped after twice the best time so far, plus 4 s.")
     print("`*`: no parallel kernel was launched.\n")
@@ -95,6 +97,10 @@ def report(rows: dict[Kernel, Row]) -> None:
         suite.summary(f"The added kernels, {mode}, over rayon", against("rayon", mode, added))
         suite.summary(f"The varied kernels, {mode}, over rayon", against("rayon", mode, varied))
         suite.summary(f"The products, {mode}, over OpenBLAS", against("openblas", mode, list(rows)))
+    gains = {name: gain for name, gain in against(None, "reassociate", polybench).items() if gain}
+    if picture and gains:
+        title = f"PolyBench on the CPU, size {size}: #[offload(reassociate)] over each kernel's fastest compiler peer"
+        picture.write_text(chart.bars(title, gains))
 
 
 def main() -> int:
@@ -107,6 +113,7 @@ def main() -> int:
         "--keep", type=Path, help="a folder that keeps plain results and peers' best times between runs"
     )
     parser.add_argument("--fastest", action="store_true", help="of the compilers, time only the fastest in --keep")
+    parser.add_argument("--chart", type=Path, help="an SVG file for the PolyBench gains at the last size")
     args = parser.parse_args()
     wanted = [name for name in args.only.split(",") if name]
     if unknown := set(wanted) - set(COLUMNS):
@@ -135,8 +142,7 @@ def main() -> int:
                 fill(row, kernel, contenders, columns, ["--seconds", args.seconds, "--expected", str(folder)])
                 kept.write_text(json.dumps({name: [result.seconds, result.note] for name, result in row.items()}))
                 has_failed |= any(row[name].is_failure for name in OURS if name in row)
-        print(f"\n### Size: {size}")
-        report(rows)
+        report(rows, size, args.chart)
     return int(has_failed)
 
 
