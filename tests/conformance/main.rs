@@ -20,6 +20,7 @@ mod basics {
 }
 
 mod programs {
+    pub mod audio_dsp;
 
     pub mod block_hashing;
     pub mod lattice_boltzmann;
@@ -63,7 +64,7 @@ cases! {
     basics: elementwise, matrices, panics, time_steps, unroll_hints,
 }
 cases! {
-    programs: block_hashing, lattice_boltzmann, llm_block, nbody, nested_offload, photo_filters,
+    programs: audio_dsp, block_hashing, lattice_boltzmann, llm_block, nbody, nested_offload, photo_filters,
     polybench_style, ray_tracer, sequence_dp, stable_fluids,
 }
 cases! {
