@@ -1,7 +1,7 @@
 //! Checks that fail in kernels: the panic is the plain code's, and nothing that it would have prevented happens.
 
 use offload_rt::{Device, offload, with_device};
-use offload_suite::{everywhere, panic_message};
+use offload_suite::{everywhere, matches_plain, panic_message};
 
 use crate::floats;
 
@@ -112,4 +112,45 @@ fn collatz(x: &[u32], steps: &mut [u32]) {
 #[test]
 fn a_later_loop_does_not_run_on_data_that_was_refused() {
     panics_like_plain(|| collatz(&[3, 5, 0, 7], &mut [0; 4]));
+}
+
+#[offload]
+fn collatz_of_last(x: &[u32], places: &[usize], steps: &mut [u32]) {
+    for i in 0..steps.len() {
+        let mut value = 0;
+        for k in 0..3 {
+            value = x[places[i * 3 + k]];
+        }
+        while value != 1 {
+            value = if value & 1 == 0 { value / 2 } else { value.wrapping_mul(3).wrapping_add(1) };
+            steps[i] = steps[i].wrapping_add(1);
+        }
+    }
+}
+
+#[test]
+fn nor_does_the_rest_of_an_iteration() {
+    panics_like_plain(|| collatz_of_last(&[3, 5], &[0, 1, 0, 9, 9, 9], &mut [0; 2]));
+}
+
+#[offload]
+fn fill_rows(n: usize, m: usize, x: &[u32], y: &mut [u32], limit: usize) {
+    for i in 0..n {
+        if i < limit {
+            for j in 0..m {
+                y[i * m + j] = x[i];
+            }
+        }
+    }
+}
+
+#[test]
+fn a_huge_limit_in_a_condition_weakens_no_guard() {
+    let run = |n: usize, limit: usize| {
+        let mut y = vec![0; 120];
+        fill_rows(n, 6, &[7; 1000], &mut y, limit);
+        y
+    };
+    matches_plain(|| [run(20, usize::MAX), run(1000, 3)]);
+    panics_like_plain(|| drop(run(1000, usize::MAX)));
 }

@@ -166,3 +166,26 @@ fn sums_down_columns() {
         })
     });
 }
+
+#[offload]
+fn three_operands(n: usize, k: usize, a: &[f32], b: &[f32], c: &[f32], out: &mut [f32]) {
+    for i in 0..n {
+        for j in 0..n {
+            let mut sum = 0.0;
+            for l in 0..k {
+                let own = a[l * n + i];
+                sum += (own - a[l * n + j]) * (own - b[l * n + j]) * (own - c[l * n + j]);
+            }
+            out[i * n + j] = sum;
+        }
+    }
+}
+
+#[test]
+fn rounds_that_are_no_multiple_of_a_register() {
+    matches_plain(|| {
+        let mut out = floats(20 * 20);
+        three_operands(20, 100, &floats(2000), &floats(2001), &floats(2002), &mut out);
+        out
+    });
+}

@@ -178,3 +178,31 @@ fn a_second_use_of_the_best_value_is_no_minimum() {
     let expected = with_device(Device::Plain, || halvings(&x, &mut x.clone()));
     everywhere(|_| assert_eq!(halvings(&x, &mut x.clone()), expected));
 }
+
+#[offload]
+fn bounded_by_a_maximum(a: &[u32], y: &mut [u32]) {
+    for _ in 0..3 {
+        let mut most = 0;
+        for i in 0..a.len() {
+            most = most.max((a[i] + y[i] % 2) as usize);
+        }
+        for t in 0..most {
+            let value = y[t];
+            if value == 999 {
+                break;
+            }
+            for i in 0..most {
+                y[i] = (y[i] + value) % 1000;
+            }
+        }
+    }
+}
+
+#[test]
+fn a_result_bounds_both_the_hosts_loop_and_a_launch() {
+    matches_plain(|| {
+        let mut y = numbers(40, 900);
+        bounded_by_a_maximum(&numbers(40, 12), &mut y);
+        y
+    });
+}

@@ -1,7 +1,7 @@
 //! Arrays that each iteration uses as working memory.
 
 use offload_rt::offload;
-use offload_suite::matches_plain;
+use offload_suite::{Process, matches_plain};
 
 use crate::{cpu_launches, floats, numbers};
 
@@ -177,5 +177,22 @@ fn an_element_in_a_register_is_seen_by_all_who_need_it() {
         reads_the_updated_element(50, 16, &mut c);
         changes_its_own_bound(&numbers(50, 40), 2, &mut y);
         (c, y)
+    });
+}
+
+#[offload]
+fn through_one_element(x: &[u32], y: &mut [u32], workspace: &mut [u32]) {
+    for i in 0..x.len() {
+        workspace[0] = x[i] * 2;
+        y[i] = workspace[0] + 1;
+    }
+}
+
+#[test]
+fn a_copy_is_as_large_as_the_part_that_is_used() {
+    Process::simulator().env("OFFLOAD_SIM_MEMORY", 32 << 20).run(|| {
+        let (mut y, mut workspace) = (vec![0; 1000], vec![0; 1 << 20]);
+        through_one_element(&[4; 1000], &mut y, &mut workspace);
+        assert_eq!((y, workspace[0]), (vec![9; 1000], 8));
     });
 }

@@ -209,6 +209,17 @@ impl Facts {
         set.project(&|name| self.names_params(name))
     }
 
+    /// The value of an expression of isl's as an `I64`, or as a `Bool`. A parameter that is no size, such as a limit of
+    /// `usize::MAX`, takes wider arithmetic on the way.
+    pub fn compute(&self, term: &Term) -> Option<Expr> {
+        let narrow = translate(term, Ty::I64, &HashMap::new());
+        if narrow.as_ref().is_some_and(|e| !e.uses(&|var| self.is_param(var) && !self.is_small(var))) {
+            return narrow;
+        }
+        let wide = translate(term, Ty::I128, &HashMap::new())?;
+        Some(if wide.ty() == Ty::Bool { wide } else { wide.cast(Ty::I64) })
+    }
+
     /// Tests at run time whether the variables are in `set`.
     pub fn test(&self, set: &Set) -> Option<Expr> {
         let term = set.condition(&self.context)?;

@@ -1,6 +1,6 @@
 //! Conditions that hold for all iterations: proved now, or tested on the parameters before the launch.
 
-use super::facts::{Domain, Facts, Precision, translate};
+use super::facts::{Domain, Facts, Precision};
 use super::poly::Poly;
 use crate::ir::{Expr, Operators, Ty};
 use crate::isl::Set;
@@ -76,7 +76,7 @@ impl Scene {
         let set = &self.domain.set;
         let compute = |poly: &Poly| {
             let range = set.range_of(&facts.affine(poly)?, &|name| facts.names_params(name));
-            let [least, most] = range.map(|f| translate(&f.term(&facts.context)?, Ty::I64, &HashMap::new()));
+            let [least, most] = range.map(|f| facts.compute(&f.term(&facts.context)?));
             Some([least?, most?])
         };
         self.extents.entry(poly).or_insert_with_key(compute).clone()

@@ -53,6 +53,7 @@ impl Model {
         let mut facts = Facts::new();
         let prologue = normalise::run(&mut region, &mut facts, &mut guards);
         let mut body = crate::simplify::prune(std::mem::take(&mut region.body), &region.outputs);
+        order::seal(&mut region, &mut body, false);
         let check_words = order::number_checks(&mut body);
         let (verdicts, estimates) = (HashMap::new(), HashSet::new());
         let mut model = Model { region, prologue, facts, guards, verdicts, check_words, reassociate, estimates };

@@ -1,6 +1,6 @@
 //! Gives each check its place in source order, so that the earliest failure is the one reported.
 
-use crate::ir::{Block, Check, Expr, Stmt, Ty, visit};
+use crate::ir::{Block, Check, Expr, Hints, Order, Origin, Region, Stmt, Ty, visit};
 
 /// Pads the arguments of each check to `Check::MAX_ARGS`, and appends its key: the position and the iterator of each
 /// loop around it, then its own position. Returns how many words every check then has.
@@ -38,6 +38,27 @@ fn number(block: &mut Block, key: &mut Vec<Expr>, position: &mut i64) {
                 key.truncate(key.len() - 2);
             }
             _ => stmt.blocks_mut().into_iter().for_each(|inner| number(inner, key, position)),
+        }
+    }
+}
+
+/// A failure in an inner loop leaves that iteration, and the code after the loop goes on with leftovers. Where that
+/// code might then never end, the loop is put in a `Loop` of one round, whose failure ends all that follows.
+pub fn seal(region: &mut Region, block: &mut Block, inner: bool) {
+    let last = block.iter().rposition(|stmt| visit::any(stmt.alone(), &Stmt::is_unbounded)).filter(|_| inner);
+    for (at, stmt) in block.iter_mut().enumerate() {
+        let inner = inner || stmt.is_loop();
+        let sealed = matches!(stmt, Stmt::Scope(_, body) if matches!(body[..], [Stmt::Loop(..)]))
+            || matches!(stmt, Stmt::Loop(..));
+        stmt.blocks_mut().into_iter().for_each(|block| seal(region, block, inner));
+        let checks = |stmt: &Stmt| matches!(stmt, Stmt::For(l) if visit::any(&l.body, &Stmt::is_check));
+        if Some(at) < last && !sealed && visit::any(stmt.alone(), &checks) {
+            let (label, nowhere) = (region.new_label(), Origin::default());
+            let once = vec![stmt.clone(), Stmt::Break(label, nowhere)];
+            *stmt = Stmt::Scope(
+                label,
+                vec![Stmt::Loop(once, Hints { unroll: None, order: Some(Order::Sequential) }, nowhere)],
+            );
         }
     }
 }

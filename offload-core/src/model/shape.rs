@@ -3,11 +3,11 @@
 //! The subscripts of an array are split as `sum(stride * level)`. Two of them are then equal exactly when all their
 //! levels are, provided that no level can make up for a step of a level with a larger stride. That is the guard.
 
-use super::facts::{Facts, translate};
+use super::facts::Facts;
 use super::poly::Poly;
 use crate::ir::{Expr, Operators, Ty, UnOp};
 use crate::isl::{PwAff, Set};
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 
 pub struct Shape {
     /// For each subscript, its levels from the outermost.
@@ -128,7 +128,7 @@ fn guard(
 
     let occupied = facts.test(&widths[0].domain())?;
     let steps = strides.iter().zip(&widths).map(|(stride, width)| {
-        let width = translate(&width.term(&facts.context)?, Ty::I64, &HashMap::new())?;
+        let width = facts.compute(&width.term(&facts.context)?)?;
         Some([Expr::unary(UnOp::Abs, stride.expr(Ty::I64)), width])
     });
     Some(!occupied | distinct(&steps.collect::<Option<Vec<_>>>()?))

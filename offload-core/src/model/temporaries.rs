@@ -1,12 +1,11 @@
 //! Gives each iteration its own copy of an array that it only uses as working memory.
 
 use super::Model;
-use super::facts::{self, Domain, Precision, translate};
+use super::facts::{self, Domain, Precision};
 use super::poly::Poly;
 use super::references::{Reference, References};
 use crate::ir::{Access, Array, ArrayId, Block, Expr, For, Operators, Stmt, Storage, Ty, visit, visit::Effects};
 use crate::isl::{PwAff, Set};
-use std::collections::HashMap;
 
 fn coordinate(dim: usize) -> PwAff {
     PwAff::variable(&format!("at{dim}"))
@@ -63,12 +62,17 @@ impl Model {
         }
 
         let old = self.region.array(array).clone();
-        let lens = old.dims.into_iter().map(|dim| dim.len).collect();
-        let copy = self.region.new_array(Array::dense(old.name, old.ty, Storage::Local, lens));
-        let hand_over = match last {
-            Some(last) => vec![Stmt::when(last, self.copy_back(l, array, copy, domain)?)],
-            None => Vec::new(),
+        let written = match last {
+            Some(_) => Some(self.written_box(l, array, domain)?),
+            None => None,
         };
+        let lens = match &written {
+            Some(bounds) => bounds.iter().map(|[_, end]| end.clone().cast(Ty::U64)).collect(),
+            None => old.dims.into_iter().map(|dim| dim.len).collect(),
+        };
+        let copy = self.region.new_array(Array::dense(old.name, old.ty, Storage::Local, lens));
+        let hand_over =
+            last.zip(written).map(|(last, bounds)| Stmt::when(last, self.copy_box(l, [array, copy], bounds)));
         visit::map_accesses(&mut l.body, &mut |access| {
             access.array = if access.array == array { copy } else { access.array }
         });
@@ -77,33 +81,32 @@ impl Model {
         Some(())
     }
 
-    /// Copies what an iteration has written, if every iteration writes one and the same box.
-    fn copy_back(&mut self, l: &For, array: ArrayId, copy: ArrayId, domain: &Domain) -> Option<Block> {
+    /// What an iteration touches, if every iteration writes all of one and the same box.
+    fn written_box(&self, l: &For, array: ArrayId, domain: &Domain) -> Option<Vec<[Expr; 2]>> {
         let facts = &self.facts;
         let (known, rank) = (domain.set.and(&facts.context), self.region.array(array).dims.len());
         let written = self.surely_written(&l.body, array).and(&known);
-        let (mut boxed, mut occupied, mut bounds) = (known.clone(), Expr::TRUE, Vec::new());
+        let (mut boxed, mut bounds) = (known.clone(), Vec::new());
         for at in (0..rank).map(coordinate) {
             let [low, high] = written.range_of(&at, &|name| facts.names_params(name));
             boxed = boxed.and(&low.at_most(&at)).and(&at.at_most(&high));
-            occupied = facts.test(&low.domain())?;
-            let [low, high] = [low, high].map(|f| translate(&f.term(&facts.context)?, Ty::I64, &HashMap::new()));
-            bounds.push([low?, high? + 1]);
+            let occupied = facts.test(&low.domain())?;
+            let [low, high] = [low, high].map(|f| facts.compute(&f.term(&facts.context)?));
+            bounds.push([low?, high? + 1].map(|end| Expr::select(occupied.clone(), end, Expr::index(0))));
         }
         let mut references = References::default();
         references.collect(facts, &l.body, domain, &|access| access.array == array);
         let within_box = |r: &Reference| {
             self.elements(r.access).0.and(&references.domains[r.domain].set).and(&known).is_surely_within(&boxed)
         };
-        (boxed.is_surely_within(&written) && references.list.iter().all(within_box)).then_some(())?;
+        (boxed.is_surely_within(&written) && references.list.iter().all(within_box)).then_some(bounds)
+    }
 
+    fn copy_box(&mut self, l: &For, arrays: [ArrayId; 2], bounds: Vec<[Expr; 2]>) -> Block {
         let vars: Vec<_> = bounds.iter().map(|_| self.region.new_var("", Ty::I64)).collect();
-        let [to, from] = [array, copy].map(|array| self.region.element(array, vars.iter().map(|&var| var.into())));
+        let [to, from] = arrays.map(|array| self.region.element(array, vars.iter().map(|&var| var.into())));
         let nest = |body, (&var, [start, end]): (_, [Expr; 2])| vec![For::new(var, start, end, body, l.origin).into()];
-        Some(vec![Stmt::when(
-            occupied,
-            vars.iter().zip(bounds).rev().fold(vec![Stmt::Store(to, Expr::Load(from))], nest),
-        )])
+        vars.iter().zip(bounds).rev().fold(vec![Stmt::Store(to, Expr::Load(from))], nest)
     }
 
     /// The elements that `access` may name, and whether it is just one.

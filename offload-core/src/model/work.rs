@@ -99,7 +99,8 @@ impl<'a> Estimate<'a> {
                 continue;
             }
             fixed += operations(stmt);
-            let mut times = number(if stmt.is_loop() { self.guess } else { 1.0 });
+            let once = matches!(stmt, Stmt::Loop(body, ..) if matches!(body.last(), Some(Stmt::Break(..))));
+            let mut times = number(if stmt.is_loop() && !once { self.guess } else { 1.0 });
             match stmt {
                 Stmt::Let(var, value) if var.ty.is_int() && !self.mutable.contains(var) => {
                     self.value(value).into_iter().for_each(|value| self.set(*var, value));

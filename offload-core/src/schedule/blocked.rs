@@ -68,7 +68,7 @@ pub fn run(model: &mut Model, l: &For, around: &Domain) -> Option<Vec<Step>> {
         };
         let mut whole = problem.scheduled(&component.order, &around.set);
         let var = whole.fix(model, along)?;
-        let ([start, end], occupied) = whole.range(var, &[])?;
+        let ([start, end], occupied) = whole.range(model, var, &[])?;
         let parts: Vec<Step> =
             blocking.parts.iter().map(|part| blocking.step(model, part, l)).collect::<Option<_>>()?;
         let [cpu, gpu] = [CPU_BLOCK, GPU_BLOCK].map(|size| {

@@ -32,12 +32,12 @@ fn name(var: Var) -> String {
     facts::name(&[var])
 }
 
-fn value(f: &PwAff, context: &Set) -> Option<Expr> {
-    translate(&f.term(context)?, Ty::I64, &HashMap::new())
+fn value(model: &Model, f: &PwAff, context: &Set) -> Option<Expr> {
+    model.facts.compute(&f.term(context)?)
 }
 
-fn condition(set: &Set, context: &Set) -> Option<Expr> {
-    Some(truth(translate(&set.condition(context)?, Ty::I64, &HashMap::new())?))
+fn condition(model: &Model, set: &Set, context: &Set) -> Option<Expr> {
+    Some(truth(model.facts.compute(&set.condition(context)?)?))
 }
 
 impl Scheduled<'_> {
@@ -58,11 +58,12 @@ impl Scheduled<'_> {
     }
 
     /// The range of the fixed `var` over all values of `others`, and whether it has any.
-    pub fn range(&self, var: Var, others: &[Var]) -> Option<([Expr; 2], Expr)> {
+    pub fn range(&self, model: &Model, var: Var, others: &[Var]) -> Option<([Expr; 2], Expr)> {
         let hidden: Vec<String> = others.iter().chain([&var]).map(|&var| name(var)).collect();
         let [low, high] = self.points().bounds_of(&PwAff::variable(&name(var)), &|n| !hidden.iter().any(|h| h == n));
-        let bounds = [value(&low, &self.context)?, value(&high.plus(&PwAff::constant(1)), &self.context)?];
-        Some((bounds, condition(&low.domain(), &self.context)?))
+        let bounds =
+            [value(model, &low, &self.context)?, value(model, &high.plus(&PwAff::constant(1)), &self.context)?];
+        Some((bounds, condition(model, &low.domain(), &self.context)?))
     }
 
     /// Sequential code for one of the `points`.
@@ -121,19 +122,19 @@ impl Scheduled<'_> {
         let mut convex = true;
         for (depth, &at) in order.iter().enumerate() {
             let bounds;
-            (bounds, occupied) = self.range(vars[at], &vars)?;
+            (bounds, occupied) = self.range(model, vars[at], &vars)?;
             let hidden: Vec<String> = order[depth..].iter().map(|&at| name(vars[at])).collect();
             let f = PwAff::variable(&hidden[0]);
             let [low, high] = points.bounds_of(&f, &|n| !hidden.iter().any(|h| h == n));
             convex &= hull.is_surely_within(&low.domain());
-            let tight = [value(&low, &hull)?, value(&high.plus(&PwAff::constant(1)), &hull)?];
+            let tight = [value(model, &low, &hull)?, value(model, &high.plus(&PwAff::constant(1)), &hull)?];
             hull = hull.and(&low.at_most(&f)).and(&f.at_most(&high));
             let unroll = self.leaves.iter().find_map(|leaf| leaf.loops.get(coordinates[at])?.unroll_factor());
             axes.push(Axis { var: vars[at], bounds, tight, unroll, open: false });
         }
         let mut inside = Expr::TRUE;
         if !(convex && hull.is_surely_within(&points)) {
-            inside = condition(&points, &self.context)?;
+            inside = condition(model, &points, &self.context)?;
             axes.iter_mut().for_each(|axis| axis.tight = axis.bounds.clone());
         }
         Some(Nest { axes, occupied, inside, body, guard: Expr::TRUE, origin, shape, work: None })

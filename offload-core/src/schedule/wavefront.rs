@@ -56,7 +56,7 @@ fn fronts(
 
     let mut scheduled = problem.scheduled(&component.order.then(&skew), &around.set);
     let var = scheduled.fix(model, 0)?;
-    let ([start, end], occupied) = scheduled.range(var, &[])?;
+    let ([start, end], occupied) = scheduled.range(model, var, &[])?;
     let mut nest = scheduled.nest(model, &(1..dims).collect::<Vec<_>>(), l.origin, Shape::Wavefront)?;
     let mut host = Vec::new();
     if tiled {

@@ -21,7 +21,7 @@ pub fn connect(mut target: Target, steps: Vec<Step>) -> Program {
             Step::Nest(nest) => nest.loops(),
             _ => return,
         };
-        wanted.extend(Effects::of(&code).free());
+        wanted.extend(visit::free(&code));
         checks |= visit::any(&code, &Stmt::is_check);
     });
     let words = Expr::index((super::RECORD_WORDS + target.model.check_words) as i64);
@@ -125,7 +125,8 @@ impl Linker<'_> {
 
     /// Declares the device's variables that `code` takes from outside.
     fn loads(&mut self, code: &[Stmt]) -> Block {
-        let lacking: Vec<Var> = Effects::of(code).free().filter(|var| self.target.on_device.contains(var)).collect();
+        let lacking: Vec<Var> =
+            visit::free(code).into_iter().filter(|var| self.target.on_device.contains(var)).collect();
         let load = |var: Var| match self.waiting.iter().find(|stmt| stmt.declares() == Some(var)) {
             Some(declaration) => declaration.clone(),
             None => {

@@ -35,6 +35,11 @@ struct States {
     first_row: Expr,
 }
 
+/// A packed row is written in whole registers, and padded so that rows fall into different sets of the cache.
+fn row_len(depth: i64, width: i64) -> i64 {
+    (depth + width - 1) / width * width + 16
+}
+
 fn rolled(var: Var, end: Expr, step: i64, body: Block) -> Stmt {
     Stmt::repeat(var, Expr::index(0), end, Expr::index(step), Some(Unroll::By(1)), body)
 }
@@ -88,7 +93,7 @@ impl Target<'_> {
         [sizes[y], sizes[x]] =
             self.task_sizes(nest, [(y, height), (x, width)], &work, uneven, TASK_BYTES / kept.max(1), &mut host);
         // The packed rows of one block take half of the second-level cache.
-        let row_bytes = (depth + 16) * bytes * (split.operands.len() as i64 - across);
+        let row_bytes = row_len(depth, width) * bytes * (split.operands.len() as i64 - across);
         let block = Expr::unary(UnOp::Cached, Expr::index(2 * row_bytes * height)).greater(1) * height;
         let block = self.bind(&mut host, (&sizes[y]).over((&sizes[y]).over(block)).over(height) * height);
 
@@ -139,7 +144,7 @@ impl Target<'_> {
         let arrays = split.kept.iter().map(|&var| (var, allocate(self, var.ty, lens.clone()))).collect();
         let pack = |operand: &Expr| match uses(operand, task.x) {
             true => vec![most_panels.clone(), Expr::index(depth + 1), Expr::index(width)],
-            false => vec![block_rows.clone(), Expr::index(depth + 16)],
+            false => vec![block_rows.clone(), Expr::index(row_len(depth, width))],
         };
         let packs: Vec<(&Expr, ArrayId)> =
             split.operands.iter().map(|operand| (operand, allocate(self, operand.ty(), pack(operand)))).collect();
