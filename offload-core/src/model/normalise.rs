@@ -34,6 +34,7 @@ pub fn run(region: &mut Region, facts: &mut Facts, guards: &mut Guards) -> Block
         fuel: FUEL,
         tangled: HashMap::new(),
         snapshots: HashMap::new(),
+        quotients: Default::default(),
         stops: Default::default(),
     };
     for stmt in &prologue {
@@ -98,6 +99,7 @@ impl Reader<'_> {
                 self.facts.branches.insert(var, branches);
             }
             Stmt::For(l) => {
+                self.quotients.clear();
                 let most = self.count_from_zero(l);
                 let domain = self.bounds(l, most);
                 l.open = !self.facts.is_iter(l.var);

@@ -12,6 +12,8 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 /// Functions and sets of more convex pieces than this make isl slow, and are taken as unknown.
 const MAX_PIECES: i32 = 6;
+/// isl takes far longer with each further quotient that a loop has. Those beyond this many are taken as unknown.
+const MAX_QUOTIENTS: usize = 4;
 /// How many definitions are followed from one use. Longer chains are arithmetic on data, not on subscripts.
 const MAX_DEPTH: u32 = 48;
 
@@ -34,6 +36,8 @@ pub struct Reader<'a> {
     pub tangled: HashMap<Var, bool>,
     /// The variables that stand for opaque values since the last assignment, within the current block.
     pub snapshots: HashMap<Expr, Var>,
+    /// The dividends and divisors so far in the current innermost loop.
+    pub quotients: BTreeSet<(Poly, i128)>,
     /// The greatest value of each counter whose loop ends at the same place in every block.
     pub stops: BTreeMap<Var, Poly>,
 }
@@ -170,6 +174,9 @@ impl Reader<'_> {
 
     fn quotient(&mut self, a: &Expr, divisor: i128, floor: bool) -> Option<Poly> {
         let (poly, f) = self.affine(a)?;
+        let key = (poly.clone(), divisor);
+        (self.quotients.contains(&key) || self.quotients.len() < MAX_QUOTIENTS).then_some(())?;
+        self.quotients.insert(key);
         let (least, most) = self.facts.interval(&poly);
         let down = f.floor_div(divisor);
         let (value, f) = match floor || least >= 0 || !a.ty().is_signed() {
@@ -236,7 +243,10 @@ impl Reader<'_> {
         self.fuel = self.fuel.saturating_sub(1);
         let read = if self.depth < MAX_DEPTH && self.fuel > 0 { self.condition(cond) } else { None };
         self.depth -= 1;
-        let simple = |d: &[Domain; 2]| d.iter().all(|d| d.set.pieces().is_some_and(|n| n <= MAX_PIECES));
+        let around = self.domain().set.pieces().unwrap_or(MAX_PIECES);
+        let simple = |d: &[Domain; 2]| {
+            d.iter().all(|d| d.set.pieces().is_some_and(|n| n <= MAX_PIECES && n * around <= 2 * MAX_PIECES))
+        };
         read.filter(simple).unwrap_or_else(|| {
             let precision = if self.is_tangled(cond) { Precision::Tangled } else { Precision::Data };
             [(); 2].map(|()| Domain::everything().at_best(precision))

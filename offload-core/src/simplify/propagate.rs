@@ -95,6 +95,12 @@ impl Propagation<'_> {
         let hinted = |stmt: &Stmt| matches!(stmt, Stmt::For(l) if l.hints != Default::default() || l.trips().is_none_or(|trips| trips > SMALL));
         (indexes && !visit::any(body, &hinted)).then_some(())?;
 
+        // Only an innermost loop that the counter can end is tried, since a try in vain costs all its copies.
+        let ends = |stmt: &Stmt| {
+            matches!(stmt, Stmt::If(cond, ..) if influence.varies(cond)) && visit::escape(stmt.alone()).is_some()
+        };
+        (matches!(stmt, Stmt::For(_)) || (body.iter().any(ends) && !visit::any(body, &Stmt::is_loop))).then_some(())?;
+
         let (saved, mut out, mut size) = ((self.values.clone(), self.copies.clone()), Vec::new(), 0);
         for trip in 0..trips {
             let mut copy = body.clone();

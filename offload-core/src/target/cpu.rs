@@ -9,8 +9,8 @@ use crate::schedule::strides::{Along, Stride};
 /// The operations that make a task worth finding its box, and enough tasks to balance any machine's threads.
 const TASK_WORK: f64 = 16_384.0;
 const MAX_TASKS: i64 = 1024;
-/// The side of a box that keeps the cache lines of a transposed access until they are used up.
-const TRANSPOSE_TILE: i64 = 32;
+/// A box that keeps the cache lines of a transposed access until they are used up, even if all fall into one set.
+const TRANSPOSE_TILE: [i64; 2] = [256, 16];
 
 /// The part of each axis that one task covers.
 pub type Ranges = Vec<[Expr; 2]>;
@@ -53,8 +53,8 @@ impl Target<'_> {
             let multiple = i64::from(lanes * axis.unroll.unwrap_or(1));
             let size = match transposed {
                 _ if nest.work.is_some() => Expr::index(1),
-                Some(other) if at == other => Expr::index(TRANSPOSE_TILE),
-                Some(_) if at == outer.len() => Expr::index(TRANSPOSE_TILE * 4),
+                Some(other) if at == other => Expr::index(TRANSPOSE_TILE[0]),
+                Some(_) if at == outer.len() => Expr::index(TRANSPOSE_TILE[1].max(multiple)),
                 _ => axis.len().over(&wanted).over(multiple) * multiple,
             };
             let size = self.bind(&mut host, size);

@@ -1,61 +1,100 @@
-//! Sums down the columns of a matrix on the CPU. A task keeps the totals of a strip of columns, and takes a few rows
-//! at a time, so that memory is read in the order in which it lies.
+//! Loops that walk down the columns of a matrix on the CPU. A task keeps the variables of a strip of columns, and takes
+//! a few rows at a time, so that memory is read in the order in which it lies.
 
 use super::Target;
-use super::reuse::uses;
+use super::reuse::is_regular;
 use super::simd::Choice;
-use crate::ir::{ArrayId, Block, Expr, For, Operators, Stmt, Storage, Ty, UnOp, Unroll, Var, visit::Effects};
+use crate::ir::{ArrayId, Block, Expr, For, Operators, Stmt, Storage, Ty, UnOp, Unroll, Var, visit, visit::Effects};
+use crate::schedule::leaves::can_abandon;
+use crate::schedule::strides::{Along, Stride};
 use crate::schedule::{Nest, Shape};
+use std::collections::BTreeMap;
 
 /// As many streams as a processor prefetches with ease.
 const ROWS: i64 = 8;
-/// The most columns of a strip, whose totals stay in the first-level cache.
+/// The most columns of a strip, whose variables stay in the first-level cache.
 const COLUMNS: i64 = 2048;
+const MAX_LOOPS: usize = 3;
 
 impl Target<'_> {
+    /// Whether `stmt` is a long loop that all points run alike, and that takes each from row to row.
+    fn walks_down(&self, nest: &Nest, stmt: &Stmt) -> bool {
+        let Stmt::For(l) = stmt else { return false };
+        let (x, declared) = (nest.axes[0].var, Effects::of(&nest.body).declared);
+        let uniform = |e: &Expr| !e.uses(&|var| var == x || declared.contains(&var));
+        let [across, down] = [x, l.var].map(|var| Along::new(&self.model.region, &l.body, var));
+        let (mut streams, mut jumps) = (false, false);
+        visit::each_access(&l.body, &mut |access, _| {
+            streams |= (across.stride(access), down.stride(access)) == (Stride::Unit, Stride::Long);
+            jumps |= !matches!(across.stride(access), Stride::Unit | Stride::Zero);
+        });
+        let plain = is_regular(l) && !l.open && l.hints.unroll.is_none() && !visit::any(&l.body, &Stmt::is_loop);
+        plain && streams && !jumps && uniform(&l.start) && uniform(&l.end) && l.trips().is_none_or(|trips| trips > 64)
+    }
+
     pub(super) fn cpu_strips(&mut self, nest: &Nest, choice: Choice) -> Option<Block> {
         let [axis] = &nest.axes[..] else { return None };
-        let split = self.split(nest, &[axis.var])?;
-        let streams = |operand: &Expr| {
-            uses(operand, split.l.var) && uses(operand, axis.var) && self.runs_along(operand, axis.var, split.l.var)
-        };
-        let regular = nest.inside == Expr::TRUE
-            && axis.unroll.is_none()
-            && split.l.hints.unroll.is_none()
-            && split.ragged == [false; 2];
-        let long = split.l.trips().is_none_or(|trips| trips > 64) && nest.shape != Shape::Blocked;
-        (regular && long && split.operands.iter().any(streams) && Effects::of(&nest.body).allocated.is_empty())
-            .then_some(())?;
-        self.note(nest.origin, format!("threads take strips of the iterations, and run {ROWS} rounds of the inner loop across a strip at a time"));
+        let loops: Vec<bool> = nest.body.iter().map(|stmt| self.walks_down(nest, stmt)).collect();
+        let regular = nest.inside == Expr::TRUE && axis.unroll.is_none() && !axis.open && nest.shape != Shape::Blocked;
+        let whole = !can_abandon(&nest.body) && Effects::of(&nest.body).allocated.is_empty();
+        (regular && whole && (1..=MAX_LOOPS).contains(&loops.iter().filter(|&&walks| walks).count())).then_some(())?;
+        self.note(
+            nest.origin,
+            format!(
+                "threads take strips of the iterations, and run {ROWS} rounds of an inner loop across a strip at a time"
+            ),
+        );
 
+        // Each such loop is a part of its own, and so is the code between them.
+        let mut parts: Vec<(bool, Block)> = Vec::new();
+        for (stmt, walks) in nest.body.iter().zip(loops) {
+            match parts.last_mut() {
+                Some((false, part)) if !walks => part.push(stmt.clone()),
+                _ => parts.push((walks, vec![stmt.clone()])),
+            }
+        }
         let mut host = Vec::new();
         let work = self.work(&nest.loops(), &mut host) / Expr::float(Ty::F64, choice.speedup);
         let work = self.bind(&mut host, work);
         let strips = axis.len().over(COLUMNS).greater(Expr::unary(UnOp::Threads, work.clone().cast(Ty::I64)));
         let size = self.bind(&mut host, axis.len().over(strips).over(i64::from(choice.wide)) * i64::from(choice.wide));
+
         Some(self.tasks(nest, std::slice::from_ref(&size), work, host, |target, ranges| {
-            let states: Vec<(Var, ArrayId)> =
-                split.kept.iter().map(|&var| (var, target.array(var.ty, Storage::Tile, [size.clone()]))).collect();
-            let place = [axis.var - &ranges[0][0]];
-            let restore: Block =
-                states.iter().map(|&(var, array)| Stmt::Let(var, target.load(array, place.clone()))).collect();
-            let save: Block =
-                states.iter().map(|&(var, array)| target.store(array, place.clone(), var.into())).collect();
-            let first = target.counter();
-            let rows = For { start: first.into(), end: (first + ROWS).lesser(&split.l.end), ..split.l.clone() };
-            let mut across =
-                |parts: &[&[Stmt]]| target.across_lanes(axis.var, ranges[0].clone(), parts.concat(), choice, None);
-            let round = across(&[&restore, &[rows.into()], &save]);
-            let rounds = Stmt::repeat(
-                first,
-                split.l.start.clone(),
-                split.l.end.clone(),
-                Expr::index(ROWS),
-                Some(Unroll::By(1)),
-                round,
-            );
-            let allocate = states.iter().map(|state| Stmt::Alloc(state.1)).collect();
-            [allocate, across(&[&split.before, &save]), vec![rounds], across(&[&restore, &split.after])].concat()
+            let declared = Effects::of(&nest.body).declared;
+            let passed = parts.iter().flat_map(|(_, part)| visit::free(part)).filter(|var| declared.contains(var));
+            let mut states: BTreeMap<Var, ArrayId> = BTreeMap::new();
+            passed.for_each(|var| {
+                _ = states.entry(var).or_insert_with(|| target.array(var.ty, Storage::Tile, [size.clone()]))
+            });
+            let mut code: Block = states.values().map(|&array| Stmt::Alloc(array)).collect();
+            for (walks, mut part) in parts {
+                let (used, effects, first) = (visit::free(&part), Effects::of(&part), target.counter());
+                let rounds = match &mut part[0] {
+                    Stmt::For(l) if walks => {
+                        let all = [l.start.clone(), l.end.clone()];
+                        **l = For { start: first.into(), end: (first + ROWS).lesser(&l.end), ..(**l).clone() };
+                        Some(all)
+                    }
+                    _ => None,
+                };
+                let place = [axis.var - &ranges[0][0]];
+                for (&var, &array) in &states {
+                    if used.contains(&var) {
+                        part.insert(0, Stmt::Let(var, target.load(array, place.clone())));
+                    }
+                    if effects.declared.contains(&var) || effects.assigned.contains(&var) {
+                        part.push(target.store(array, place.clone(), var.into()));
+                    }
+                }
+                let across = target.across_lanes(axis.var, ranges[0].clone(), part, choice, None);
+                match rounds {
+                    Some([start, end]) => {
+                        code.push(Stmt::repeat(first, start, end, Expr::index(ROWS), Some(Unroll::By(1)), across))
+                    }
+                    None => code.extend(across),
+                }
+            }
+            code
         }))
     }
 }

@@ -1,7 +1,7 @@
 //! Chooses which loop of a CPU kernel runs on SIMD lanes, and on how many.
 
 use super::{Simd, Target};
-use crate::ir::{BinOp, Block, Expr, For, Stmt, Storage, Ty, Unroll, Var, visit, visit::Effects};
+use crate::ir::{BinOp, Block, Dim, Expr, For, Stmt, Storage, Ty, Unroll, Var, visit, visit::Effects};
 use crate::model::work;
 use crate::schedule::strides::{Along, Stride, each_weighted};
 
@@ -69,17 +69,19 @@ impl Target<'_> {
 
         // Several registers of lanes at a time hide the latency of a chain, as long as they stay in registers.
         let loops = visit::any(body, &Stmt::is_loop);
+        let mut scatters = false;
         let (mut gathers, mut jumps, mut maskable) = (false, false, simd != Simd::Baseline && !loops);
         visit::each_access(body, &mut |access, writes| {
             maskable &=
                 !writes && access.ty.bits() >= 32 && matches!(along.stride(access), Stride::Zero | Stride::Unit);
             gathers |= along.stride(access) == Stride::Unknown;
             jumps |= along.stride(access) == Stride::Long;
+            scatters |= writes && along.stride(access) == Stride::Short;
         });
         let together = match size {
             // Hardly a processor still needs this version, so it is kept small.
             _ if simd == Simd::Baseline => 1,
-            _ if gathers || !effects.allocated.is_empty() => 1,
+            _ if gathers || (scatters && !chains) || !effects.allocated.is_empty() => 1,
             _ if jumps => 1 + u32::from(chains && narrow <= 4),
             ..=16.0 if (chains || !loops) && !diverges => 4,
             ..=60.0 => 2,
@@ -93,7 +95,7 @@ impl Target<'_> {
         let fits = bytes.sum::<Option<i128>>().is_some_and(|bytes| bytes * i128::from(wide) <= LOCAL_BYTES);
         let simple = !visit::any(body, &|stmt| matches!(stmt, Stmt::Lanes(..)));
         // A loop that does little but gather is bound by its loads either way.
-        (fits && simple && !(gathers && size <= 20.0) && speedup > 1.2).then_some(Choice {
+        (fits && simple && !(gathers && size <= 20.0) && speedup > if scatters { 1.5 } else { 1.2 }).then_some(Choice {
             narrow,
             wide,
             speedup,
@@ -108,7 +110,8 @@ impl Target<'_> {
         let registers = |ty: Ty| f64::from((lanes * ty.bits()).div_ceil(simd.bits()));
         let mut cost = 0.0;
         visit::own_accesses(stmt, &mut |access, writes| {
-            let fixed = self.model.region.array(access.array).dims.iter().all(|dim| dim.stride.as_int().is_some());
+            let near = |dim: &Dim| dim.stride.as_int().is_some_and(|bytes| bytes <= 4 * i128::from(access.ty.bytes()));
+            let fixed = self.model.region.array(access.array).dims.last().is_some_and(near);
             cost += match along.stride(access) {
                 Stride::Zero if self.model.region.array(access.array).storage == Storage::Local => registers(access.ty),
                 Stride::Zero if matches!(stmt, Stmt::Update(..)) => all * 3.0,
