@@ -88,10 +88,23 @@ fn mark(lens: &[usize], out: &mut [u32]) {
     }
 }
 
+#[offload]
+fn next_zeros(a: &[u32], out: &mut [u32]) {
+    for i in 0..out.len() {
+        for k in 0..u32::MAX {
+            if a[i + k as usize] == 0 {
+                out[i] = k;
+                break;
+            }
+        }
+    }
+}
+
 #[test]
 fn a_loop_with_an_absurd_end_stops_at_its_first_failure() {
     panics_like_plain(|| row_sums(&[0, usize::MAX, 0], &floats(9), &[1; 9], &mut [(0.0, 0)]));
     panics_like_plain(|| row_sums(&[0, 4, usize::MAX], &floats(9), &[1; 9], &mut [(0.0, 0)]));
+    panics_like_plain(|| next_zeros(&[3, 0, 5, 7], &mut [0; 4]));
     panics_like_plain(|| mark(&[0], &mut [0; 5]));
 }
 

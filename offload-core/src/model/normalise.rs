@@ -102,7 +102,7 @@ impl Reader<'_> {
                 self.quotients.clear();
                 let most = self.count_from_zero(l);
                 let domain = self.bounds(l, most);
-                l.open = !self.facts.is_iter(l.var);
+                l.open = !self.facts.is_iter(l.var) || visit::escape(&l.body).is_some();
                 for bound in [&mut l.start, &mut l.end] {
                     if bound.loads() || bound.uses(&|var| self.mutable.contains(&var)) {
                         *bound = self.region.declare(&mut self.pending, bound.clone()).into();

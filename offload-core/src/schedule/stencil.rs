@@ -106,6 +106,10 @@ impl Stencil {
         visit::each_access(&body, &mut |access, writes| {
             accesses.extend(self.arrays.contains_key(&access.array).then(|| (access.clone(), writes)));
         });
+        // An element that is touched only under a condition need not exist.
+        let mut certain = Vec::new();
+        body.iter().for_each(|stmt| visit::own_accesses(stmt, &mut |access, _| certain.push(access)));
+        accesses.iter().all(|(access, _)| certain.contains(&access)).then_some(())?;
         let point = self.coordinates(&accesses.iter().find(|access| access.1)?.0)?;
         let touch = |(access, writes): (Access, bool)| {
             let [row, column] = self.coordinates(&access)?;

@@ -153,9 +153,6 @@ impl Target<'_> {
                 let wanted = contains(bounds, &point) & (&order).at_least(&ends[0]) & order.below(&ends[1]);
                 let element =
                     self.model.region.element(ways[&array][usize::from(out)], stencil.subscripts(array, point.clone()));
-                // A neighbour that is read under a condition need not exist.
-                let dims = element.index.iter().zip(&self.model.region.array(array).dims);
-                let wanted = dims.fold(wanted, |all, (subscript, dim)| all & subscript.below(&dim.len));
                 let kept = self.model.region.element(tiles[&array], place.clone());
                 if out {
                     body.push(Stmt::when(wanted & (!dead | &last), vec![Stmt::Store(element, Expr::Load(kept))]));
