@@ -167,3 +167,24 @@ fn a_huge_limit_in_a_condition_weakens_no_guard() {
     matches_plain(|| [run(20, usize::MAX), run(1000, 3)]);
     panics_like_plain(|| drop(run(1000, usize::MAX)));
 }
+
+#[offload]
+fn collatz_rounds(rounds: usize, x: &[u32], places: &[usize], values: &mut [u32]) {
+    for _ in 0..rounds {
+        for i in 0..values.len() {
+            let mut value = values[i];
+            while value != 1 {
+                value = if value & 1 == 0 { value / 2 } else { value.wrapping_mul(3).wrapping_add(1) };
+            }
+            values[i] = 0;
+        }
+        for i in 0..values.len() {
+            values[i] = x[places[i]];
+        }
+    }
+}
+
+#[test]
+fn nor_does_the_next_round() {
+    panics_like_plain(|| collatz_rounds(3, &[3, 5], &[0, 9], &mut [7; 2]));
+}

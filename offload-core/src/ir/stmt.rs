@@ -79,7 +79,7 @@ pub enum Id {
 }
 
 /// A counted loop. The bounds have the integer type of `var` (64 bits at most) and are evaluated once.
-/// The body never assigns `var`.
+/// The body never assigns `var`. In the model, the bounds have no loads and no variables that are assigned.
 #[derive(Clone, Debug)]
 pub struct For {
     /// Has the user's name when it is the user's own variable, and an empty name when it merely counts.
@@ -91,8 +91,8 @@ pub struct For {
     pub step: Expr,
     /// Proved: no iteration touches an array element that another one writes.
     pub independent: bool,
-    /// No guard limits the number of iterations, which may be absurd if the loop is meant to panic. They ascend in source
-    /// order, so a thread stops at its first failed check. The bounds are no loads and no variables that are assigned.
+    /// Going on after a failed check might take for ever, since no guard limits the iterations or what they do. They
+    /// ascend in source order, so a thread stops at its first failure.
     pub open: bool,
     pub body: Block,
     pub hints: Hints,

@@ -51,6 +51,8 @@ pub struct Lowering<'a> {
     /// Present in the host's function, which launches them.
     pub kernels: Option<Kernels>,
     pub arrays: HashMap<ArrayId, Place>,
+    /// The memory of each local array on that many lanes, which all copies of its code share.
+    pub stack: HashMap<(ArrayId, u32), String>,
     pub exits: HashMap<Label, Exit>,
     /// The `Bool` atom of the active lanes. There is at least one wherever memory is touched.
     pub mask: Expr,
@@ -76,6 +78,7 @@ impl<'a> Lowering<'a> {
             target,
             kernels: None,
             arrays: HashMap::new(),
+            stack: HashMap::new(),
             exits: HashMap::new(),
             mask: Expr::TRUE,
             mask_ty: Ty::I32,

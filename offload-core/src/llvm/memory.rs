@@ -32,7 +32,8 @@ impl Lowering<'_> {
         let array = self.region.array(id);
         let count = array.count().as_int().expect("an array on the stack has a constant size");
         let ty = format!("[{} x {}]", count * i128::from(self.out.lanes), scalar_type(in_memory(array.ty)));
-        let pointer = self.out.slot(&ty, if self.on_gpu() { 16 } else { 64 });
+        let align = if self.on_gpu() { 16 } else { 64 };
+        let pointer = self.stack.entry((id, self.out.lanes)).or_insert_with(|| self.out.slot(&ty, align)).clone();
         self.locate(id, pointer, "ptr", false);
         self.arrays.entry(id).and_modify(|place| place.per_lane = self.out.lanes > 1);
     }

@@ -110,6 +110,7 @@ impl Reader<'_> {
                 }
                 out.append(&mut self.pending);
                 l.body = self.under(&domain, |reader| reader.block(std::mem::take(&mut l.body)));
+                l.open |= visit::any(&l.body, &Stmt::is_check) && visit::any(&l.body, &Stmt::is_unbounded);
                 self.facts.loops.insert(l.var, domain);
             }
             Stmt::Loop(body, ..) | Stmt::Scope(_, body) => {

@@ -71,6 +71,7 @@ impl Planner<'_> {
     fn is_flexible(&self, l: &For) -> bool {
         let unrolled = |stmt: &Stmt| matches!(stmt, Stmt::For(inner) if inner.hints.unroll.is_some() && self.model.is_plainly_parallel(inner));
         self.model.facts.is_iter(l.var)
+            && (!l.open || self.model.is_plainly_parallel(l))
             && l.hints.unroll.is_none()
             && l.hints.order != Some(Order::Sequential)
             && !visit::any(&l.body, &unrolled)

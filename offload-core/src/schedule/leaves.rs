@@ -169,6 +169,7 @@ impl Cutter<'_> {
             Stmt::For(l) if facts.is_iter(l.var) && l.trips().is_none_or(|trips| trips > FEW_TRIPS) => match self.depth
             {
                 Depth::Perfect => self.model.is_plainly_parallel(l),
+                Depth::Full if l.open => self.model.is_plainly_parallel(l) && l.hints.unroll.is_none(),
                 Depth::Full => l.hints.unroll.is_none() && l.hints.order != Some(Order::Sequential),
             },
             Stmt::If(Expr::Var(cond), yes, no) if visit::any(stmt.alone(), &|s| matches!(s, Stmt::For(_))) => {

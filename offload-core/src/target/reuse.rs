@@ -154,22 +154,23 @@ impl Target<'_> {
     }
 
     /// One loop for all iterations of perfectly nested ones, such as those over a filter's channels, rows and columns.
-    fn merged(&mut self, l: &For, uniform: &dyn Fn(&Expr) -> bool) -> Option<For> {
+    /// Also gives its length for when no loop is empty.
+    fn merged(&mut self, l: &For, uniform: &dyn Fn(&Expr) -> bool) -> Option<(For, Expr)> {
         let (Stmt::For(inner), values) = l.body.split_last()? else { return None };
-        let fixed = |l: &For| is_regular(l) && l.hints.unroll.is_none() && uniform(&l.start) && uniform(&l.end);
+        let fixed =
+            |l: &For| is_regular(l) && !l.open && l.hints.unroll.is_none() && uniform(&l.start) && uniform(&l.end);
         let movable = |stmt: &Stmt| matches!(stmt, Stmt::Let(_, value) if value.ty().is_int() && !value.loads());
         let mutable = Effects::of(&l.body).assigned;
         let constant = values.iter().all(movable) && Effects::of(values).free().all(|var| !mutable.contains(&var));
         (fixed(l) && fixed(inner) && constant && Effects::of(values).declared.is_disjoint(&mutable)).then_some(())?;
-        let inner = self.merged(inner, uniform).unwrap_or_else(|| (**inner).clone());
-        let (both, len) = (self.counter(), &inner.end - &inner.start);
-        // Where it matters, no loop is empty.
-        let dense = len.replace(&mut |e| if let Expr::Select(parts) = e { Some(parts[1].clone()) } else { None });
+        let (inner, len) =
+            self.merged(inner, uniform).unwrap_or_else(|| ((**inner).clone(), &inner.end - &inner.start));
+        let both = self.counter();
         let mut body = [values, &inner.body].concat();
 
         // A subscript that runs on from one inner loop into the next needs no division.
         let through = HashMap::from([(l.var, l.start.clone()), (inner.var, &inner.start + both)]);
-        let runs_on = |poly: Poly| Some(poly.slope(l.var)? == poly.slope(inner.var)?.times(&Poly::of(&dense)?)?);
+        let runs_on = |poly: Poly| Some(poly.slope(l.var)? == poly.slope(inner.var)?.times(&Poly::of(&len)?)?);
         visit::map_accesses(&mut body, &mut |access| {
             for subscript in access.index.iter_mut().filter(|e| Poly::of(e).and_then(runs_on) == Some(true)) {
                 *subscript = subscript.substitute(&through);
@@ -178,7 +179,7 @@ impl Target<'_> {
         let outer = (Expr::from(both).cast(Ty::U64) / len.clone().cast(Ty::U64)).cast(Ty::I64);
         let own = [Stmt::Let(l.var, &l.start + &outer), Stmt::Let(inner.var, &inner.start + both - outer * &len)];
         let end = l.count() * inner.count();
-        Some(For::new(both, Expr::index(0), end, [&own, &body[..]].concat(), l.origin))
+        Some((For::new(both, Expr::index(0), end, [&own, &body[..]].concat(), l.origin), (&l.end - &l.start) * len))
     }
 
     /// Splits the body at a loop whose bounds depend on nothing in the body, and at most monotonely on `tiled`.
@@ -194,8 +195,10 @@ impl Target<'_> {
         let any_box: Vec<_> = tiled.iter().map(|&var| (var, [0, 1].map(Expr::index))).collect();
         nest.body.iter().enumerate().find_map(|(at, stmt)| {
             let (Stmt::For(l), before) = (stmt, &nest.body[..at]) else { return None };
-            let mut l =
-                merge.then(|| self.merged(l, &|e| outside(e) && !varies(e))).flatten().unwrap_or_else(|| (**l).clone());
+            let mut l = merge
+                .then(|| self.merged(l, &|e| outside(e) && !varies(e)))
+                .flatten()
+                .map_or_else(|| (**l).clone(), |merged| merged.0);
             let effects = Effects::of(&l.body);
             let bounded = [&l.start, &l.end].iter().all(|e| outside(e) && e.interval(&any_box).is_some());
             // A tile cannot stop at a failure.
