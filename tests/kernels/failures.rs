@@ -188,3 +188,17 @@ fn collatz_rounds(rounds: usize, x: &[u32], places: &[usize], values: &mut [u32]
 fn nor_does_the_next_round() {
     panics_like_plain(|| collatz_rounds(3, &[3, 5], &[0, 9], &mut [7; 2]));
 }
+
+#[offload]
+fn last_row(n: usize, places: &[usize], x: &[u32], row: &mut [u32]) {
+    for i in 0..places.len() / n {
+        for j in 0..n {
+            row[j] = x[places[i * n + j]];
+        }
+    }
+}
+
+#[test]
+fn a_failure_hands_back_no_uninitialised_memory() {
+    panics_like_plain(|| last_row(2, &[0, 1, 0, 9], &[3, 5], &mut [0; 2]));
+}

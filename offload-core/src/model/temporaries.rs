@@ -72,10 +72,16 @@ impl Model {
         };
         let copy = self.region.new_array(Array::dense(old.name, old.ty, Storage::Local, lens));
         let hand_over =
-            last.zip(written).map(|(last, bounds)| Stmt::when(last, self.copy_box(l, [array, copy], bounds)));
+            last.zip(written).map(|(last, bounds)| Stmt::when(last, self.fill_box(l, array, Some(copy), bounds)));
         visit::map_accesses(&mut l.body, &mut |access| {
             access.array = if access.array == array { copy } else { access.array }
         });
+        // After a failed check, an element may be read that was never written.
+        if visit::any(&l.body, &Stmt::is_check) {
+            let whole = self.region.array(copy).dims.iter().map(|dim| [Expr::index(0), dim.len.clone().cast(Ty::I64)]);
+            let clear = self.fill_box(l, copy, None, whole.collect());
+            l.body.splice(0..0, clear);
+        }
         l.body.insert(0, Stmt::Alloc(copy));
         l.body.extend(hand_over);
         Some(())
@@ -102,11 +108,13 @@ impl Model {
         (boxed.is_surely_within(&written) && references.list.iter().all(within_box)).then_some(bounds)
     }
 
-    fn copy_box(&mut self, l: &For, arrays: [ArrayId; 2], bounds: Vec<[Expr; 2]>) -> Block {
+    /// Sets a box of `array` to the same box of `from`, or to zeros.
+    fn fill_box(&mut self, l: &For, array: ArrayId, from: Option<ArrayId>, bounds: Vec<[Expr; 2]>) -> Block {
         let vars: Vec<_> = bounds.iter().map(|_| self.region.new_var("", Ty::I64)).collect();
-        let [to, from] = arrays.map(|array| self.region.element(array, vars.iter().map(|&var| var.into())));
+        let element = |array| self.region.element(array, vars.iter().map(|&var| var.into()));
+        let value = from.map_or(Expr::Const(element(array).ty, 0), |from| Expr::Load(element(from)));
         let nest = |body, (&var, [start, end]): (_, [Expr; 2])| vec![For::new(var, start, end, body, l.origin).into()];
-        vars.iter().zip(bounds).rev().fold(vec![Stmt::Store(to, Expr::Load(from))], nest)
+        vars.iter().zip(bounds).rev().fold(vec![Stmt::Store(element(array), value)], nest)
     }
 
     /// The elements that `access` may name, and whether it is just one.
