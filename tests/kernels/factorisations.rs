@@ -3,7 +3,7 @@
 use offload_rt::offload;
 use offload_suite::matches_plain;
 
-use crate::{cpu_launches, doubles, numbers};
+use crate::{counted, cpu_launches, doubles, numbers};
 
 fn dominant(n: usize) -> Vec<f64> {
     let mut a = doubles(n * n);
@@ -105,6 +105,12 @@ fn waves_cross_several_tiles() {
         align(&numbers(140, 4), &numbers(270, 4), &mut table);
         (a, table)
     });
+}
+
+#[test]
+fn a_gpu_launches_for_each_diagonal_of_tiles() {
+    let run = || align(&numbers(127, 4), &numbers(127, 4), &mut vec![0; 128 * 128]);
+    counted(run, |launches| assert_eq!(launches.len(), 7));
 }
 
 #[offload]

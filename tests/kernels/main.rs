@@ -8,6 +8,7 @@ mod failures;
 mod lanes;
 mod products;
 mod reductions;
+mod rows;
 mod stencils;
 mod temporaries;
 

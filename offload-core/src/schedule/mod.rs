@@ -70,6 +70,8 @@ pub enum Shape {
     Rearranged,
     /// One front of a wave through loops that all carry dependences.
     Wavefront,
+    /// The same, where each point is a tile with a wave of its own.
+    WaveTiles,
     /// One part of the work for a block of a sequential loop's iterations.
     Blocked,
     /// Each point takes a band of rows through several time steps.

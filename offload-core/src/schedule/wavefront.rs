@@ -7,7 +7,8 @@ use crate::isl::{Component, Goal, Relation};
 use crate::model::facts::Domain;
 use crate::model::{Model, work};
 
-/// The rows that a CPU thread advances together, so that the processor works on one while another waits for a result.
+/// The rows that advance together within a tile: a GPU's warp, or enough for a processor to work on one while another
+/// waits for a result.
 const STRIP: u32 = 32;
 
 pub fn run(model: &mut Model, l: &For, around: &Domain) -> Option<Vec<Step>> {
@@ -24,8 +25,13 @@ pub fn run(model: &mut Model, l: &For, around: &Domain) -> Option<Vec<Step>> {
             } else {
                 &[128, 256]
             };
-            let cpu = fronts(model, &problem, component, around, l, sizes)?;
-            let gpu = fronts(model, &problem, component, around, l, &[1, 1, 1][..dims])?;
+            let mut floats = false;
+            visit::each_access(&l.body, &mut |access, writes| floats |= writes && access.ty.is_float());
+            let cpu = fronts(model, &problem, component, around, l, sizes, floats && !deep)?;
+            // The fronts of a plane are too short for a launch each.
+            let plane = dims == 2 && !deep;
+            let gpu =
+                fronts(model, &problem, component, around, l, &[if plane { STRIP } else { 1 }; 3][..dims], plane)?;
             Some(Step::ByDevice { cpu, gpu })
         }
         _ => problem.parallel_or_serial(model, component, around, l),
@@ -41,13 +47,12 @@ fn fronts(
     around: &Domain,
     l: &For,
     sizes: &[u32],
+    waves_within: bool,
 ) -> Option<Vec<Step>> {
     let (time, dims, tiled) = (coordinates('t', component.order.image_rank()?), sizes.len(), sizes[0] > 1);
     let tiles: Vec<String> = time.iter().zip(sizes).map(|(t, size)| format!("floor({t}/{size})")).collect();
     let mut within = time.clone();
-    let mut floats = false;
-    visit::each_access(&l.body, &mut |access, writes| floats |= writes && access.ty.is_float());
-    if tiled && floats && super::polyhedral::depth(&l.body) < dims {
+    if waves_within {
         let (row, column) = (&time[dims - 2], &time[dims - 1]);
         within.splice(dims - 2..dims, [format!("floor({row}/{STRIP})"), format!("{row} + {column}"), row.clone()]);
     }
@@ -57,7 +62,8 @@ fn fronts(
     let mut scheduled = problem.scheduled(&component.order.then(&skew), &around.set);
     let var = scheduled.fix(model, 0)?;
     let ([start, end], occupied) = scheduled.range(model, var, &[])?;
-    let mut nest = scheduled.nest(model, &(1..dims).collect::<Vec<_>>(), l.origin, Shape::Wavefront)?;
+    let shape = if waves_within { Shape::WaveTiles } else { Shape::Wavefront };
+    let mut nest = scheduled.nest(model, &(1..dims).collect::<Vec<_>>(), l.origin, shape)?;
     let mut host = Vec::new();
     if tiled {
         let all = work::estimate(&mut model.region, Stmt::from(l.clone()).alone(), &|_| true, &|_| None, &mut host);

@@ -8,6 +8,8 @@ use crate::schedule::{Axis, Nest, Shape};
 
 /// The most threads that a block has. Any kernel's registers allow this many.
 pub const MAX_BLOCK: i64 = 256;
+/// The `f32`s that memory delivers at least.
+pub const SECTOR: i64 = 8;
 /// About as many blocks as a large GPU runs at a time.
 const RESIDENT_BLOCKS: i64 = 1024;
 const MAX_GRID: [i64; 3] = [i32::MAX as i64, 65_535, 65_535];
@@ -21,6 +23,13 @@ fn power_of_two(value: Expr, most: Expr) -> Expr {
 /// Whether the nest may have far more points than could ever run, each of which fails a check.
 fn may_all_fail(nest: &Nest) -> bool {
     nest.axes[0].open && visit::any(&nest.body, &Stmt::is_check)
+}
+
+/// The nest with idle points in front, so that each warp starts on a sector if the rows do.
+fn on_sectors(nest: &Nest) -> Nest {
+    let mut nest = nest.clone();
+    nest.axes.last_mut().into_iter().for_each(|x| x.bounds[0] = &x.bounds[0] & -SECTOR);
+    nest
 }
 
 /// A kernel under construction.
@@ -84,7 +93,7 @@ impl Target<'_> {
             Stmt::Alloc(array) => self.model.region.array(*array).storage == Storage::Tile,
             _ => matches!(stmt, Stmt::For(l) if self.suits_team(l)),
         };
-        if nest.shape == Shape::Chunks && nest.body.iter().any(needs_team) {
+        if nest.shape == Shape::WaveTiles || (nest.shape == Shape::Chunks && nest.body.iter().any(needs_team)) {
             return self.team_per_point(nest);
         }
         if hinted || may_all_fail(nest) || nest.shape == Shape::Warps {
@@ -98,9 +107,10 @@ impl Target<'_> {
         }
         if let Some((runs, aligned)) = self.in_runs(nest) {
             self.note(nest.origin, "a thread loads and stores up to 16 bytes at once, if the rows are aligned");
-            return vec![Stmt::If(aligned, self.thread_per_point(&runs), self.thread_per_point(nest))];
+            return vec![Stmt::If(aligned, self.thread_per_point(&runs), self.thread_per_point(&on_sectors(nest)))];
         }
-        self.gpu_staged(nest).unwrap_or_else(|| self.thread_per_point(nest))
+        let staged = self.gpu_staged(nest).or_else(|| self.gpu_rows(nest));
+        staged.unwrap_or_else(|| self.thread_per_point(&on_sectors(nest)))
     }
 
     fn thread_per_point(&mut self, nest: &Nest) -> Block {
@@ -168,7 +178,8 @@ impl Target<'_> {
         let mut grid = Grid::new([1, 1, 1].map(Expr::index));
         let points = nest.axes.iter().fold(Expr::index(1), |all, axis| all * axis.len());
         let work = self.work(&nest.loops(), &mut grid.host);
-        let threads = (work.cast(Ty::I64) / points / 16).greater(WARP);
+        let threads = if nest.shape == Shape::WaveTiles { Expr::index(0) } else { work.cast(Ty::I64) / points / 16 };
+        let threads = threads.greater(WARP);
         grid.kernel.block[0] = self.bind(&mut grid.host, power_of_two(threads, Expr::index(MAX_BLOCK)));
         let team = Team { thread: self.id(&mut grid, Id::Thread(0)), size: self.id(&mut grid, Id::BlockSize(0)) };
         let body = self.as_team(vec![Stmt::when(nest.within_box(), nest.body.clone())], team);

@@ -4,7 +4,7 @@
 //! its loop in order, so the results are those of the plain code.
 
 use super::Target;
-use super::gpu::{Grid, MAX_BLOCK};
+use super::gpu::{Grid, MAX_BLOCK, SECTOR};
 use super::reuse::{Contraction, Split, replace_operands, uses};
 use crate::ir::{ArrayId, BinOp, Block, Expr, Id, Operators, Ranges, Stmt, Storage, Ty, UnOp, Unroll, Var, visit};
 use crate::schedule::leaves::contain;
@@ -16,8 +16,6 @@ use std::collections::HashMap;
 pub const SHARED_BYTES: i64 = 46 << 10;
 /// Fewer blocks than this leave a large GPU partly idle.
 const ENOUGH_BLOCKS: i64 = 128;
-/// The `f32`s that memory delivers at least.
-const SECTOR: i64 = 8;
 
 /// How a block covers one axis.
 #[derive(Clone, Copy)]

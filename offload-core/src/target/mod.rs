@@ -9,6 +9,7 @@ mod cpu_tiles;
 mod forecast;
 mod gpu;
 mod gpu_filter;
+mod gpu_rows;
 mod gpu_scan;
 mod gpu_tiles;
 mod gpu_time;

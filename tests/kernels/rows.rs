@@ -1,0 +1,68 @@
+//! Recurrences along rows that run side by side.
+
+use offload_rt::offload;
+use offload_suite::matches_plain;
+
+use crate::{counted, doubles, floats, numbers, total};
+
+/// Solves along each row for a right side that lies in a column.
+#[offload]
+fn tridiagonal(rows: usize, n: usize, right: &[f64], p: &mut [f64], x: &mut [f64]) {
+    for i in 1..rows {
+        let first = right[i];
+        p[i * n] = first;
+        for j in 1..n {
+            p[i * n + j] = right[j * rows + i] / (3.0 - p[i * n + j - 1]);
+        }
+        let mut next = first;
+        for j in (2..n).rev() {
+            next = p[i * n + j] * next + x[i * n + j];
+            x[i * n + j] = next;
+        }
+    }
+}
+
+#[offload]
+fn smooth(planes: usize, rows: usize, n: usize, x: &[u32], marks: &mut [u8], y: &mut [f32]) {
+    for plane in 0..planes {
+        for i in 0..rows {
+            let (mut level, mut sum) = (0.0, 0);
+            for j in 0..n {
+                let at = (plane * rows + i) * n + j;
+                sum = (sum * 3 + x[at]) % 1000;
+                level = 0.5 * level + sum as f32;
+                y[at] = level;
+                if sum > 500 {
+                    marks[at] = 1;
+                }
+            }
+        }
+    }
+}
+
+#[test]
+fn rows_of_any_length_in_either_direction() {
+    matches_plain(|| {
+        [(2, 1), (2, 3), (33, 32), (70, 41), (5, 100)].map(|(rows, n)| {
+            let (mut p, mut x) = (doubles(rows * n), doubles(rows * n + 1));
+            tridiagonal(rows, n, &doubles(rows * n + 2), &mut p, &mut x);
+            let (mut marks, mut y) = (vec![7; 2 * rows * n], floats(2 * rows * n));
+            smooth(2, rows, n, &numbers(2 * rows * n, 99), &mut marks, &mut y);
+            (p, x, marks, y)
+        })
+    });
+}
+
+#[test]
+fn a_gpu_moves_whole_sectors() {
+    let (rows, n) = (96, 128);
+    counted(
+        || tridiagonal(rows, n, &doubles(rows * n), &mut doubles(rows * n), &mut doubles(rows * n)),
+        |launches| {
+            for traffic in ["global_loads", "global_stores"] {
+                let [used, moved] = ["used", "moved"].map(|kind| total(launches, &format!("{traffic}.bytes_{kind}")));
+                assert!(used * 10 >= moved * 9, "{traffic}: {used} of {moved}");
+            }
+        },
+    );
+}
