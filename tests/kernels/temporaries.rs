@@ -196,3 +196,26 @@ fn a_copy_is_as_large_as_the_part_that_is_used() {
         assert_eq!((y, workspace[0]), (vec![9; 1000], 8));
     });
 }
+
+#[offload]
+fn stored_twice(rounds: usize, w: usize, n: usize, s: f32, a: &mut [f32]) {
+    for _ in 0..rounds {
+        for i in 1..n {
+            if i % 2 == 0 {
+                a[i * w + i] = a[i / 2 * w + i] + s;
+            }
+            a[i * w + i] = s;
+        }
+    }
+}
+
+#[test]
+fn an_element_that_is_only_stored_is_not_read() {
+    matches_plain(|| {
+        [2, 7].map(|n| {
+            let mut a = floats(64);
+            stored_twice(2, 8, n, 0.5, &mut a);
+            a
+        })
+    });
+}

@@ -82,12 +82,14 @@ fn sole_element(block: &[Stmt], effects: &Effects, array: ArrayId, apart: bool) 
         surely_run(block).into_iter().find_map(|stmt| stmt.stores().filter(|access| access.array == array))?;
     let mut touches = Vec::new();
     visit::each_access(block, &mut |access, writes| {
-        touches.extend((access.array == array && (writes || !apart || access == element)).then_some(access));
+        touches.extend((access.array == array && (writes || !apart || access == element)).then_some((access, writes)));
     });
     let changes = |var| effects.declared.contains(&var) || effects.assigned.contains(&var);
     let invariant = element.index.iter().all(|e| !e.loads() && !e.uses(&changes));
-    let sound = invariant && touches.iter().all(|access| *access == element) && visit::escape(block).is_none();
-    sound.then(|| (element.clone(), !std::ptr::eq(touches[0], element)))
+    let sound = invariant && touches.iter().all(|touch| touch.0 == element) && visit::escape(block).is_none();
+    // An element that is only stored is not on the device beforehand.
+    let mut earlier = touches.iter().take_while(|touch| !std::ptr::eq(touch.0, element));
+    sound.then(|| (element.clone(), earlier.any(|touch| !touch.1)))
 }
 
 /// Whether an access after this statement may be in bounds only because of it.
