@@ -112,3 +112,51 @@ fn loops_whose_bounds_are_not_affine() {
         x
     });
 }
+
+/// Edges at the ends, at a place that the caller chooses, and where narrow arithmetic wraps.
+#[offload]
+fn many_edges(mark: usize, far: u32, x: &[u32], out: &mut [u32]) {
+    let n = x.len();
+    for i in 0..n {
+        let mut sum = x[i.saturating_sub(2)] + 2 * x[(n - 1 - i + 3).min(n - 1)] + 4 * x[i.max(mark).min(n - 1)];
+        for j in 0..3 {
+            if i + j >= 1 && i + j - 1 < n {
+                sum += x[i + j - 1];
+            }
+        }
+        out[i] = sum + u32::from(i == mark) + (i as u32).wrapping_add(far).min(150) + u32::from(mark < n - i);
+    }
+}
+
+#[test]
+fn an_interior_between_edges_that_lie_anywhere() {
+    matches_plain(|| {
+        let cases = [(0, 0), (5, 100), (140, u32::MAX - 99), (299, u32::MAX), (usize::MAX, 7), (1 << 41, 1 << 31)];
+        cases.map(|(mark, far)| {
+            [1, 70, 300].map(|n| {
+                let mut out = vec![0; n];
+                many_edges(mark, far, &numbers(n, 1000), &mut out);
+                out
+            })
+        })
+    });
+}
+
+#[offload]
+fn bytes_where_chosen(x: &[u8], y: &[u8], out: &mut [u8]) {
+    for i in 0..x.len() {
+        out[i] = if x[i] > 99 && i < y.len() { y[i] } else { 1 };
+    }
+}
+
+#[test]
+fn inactive_lanes_stay_within_the_array() {
+    let bytes = |n| numbers(n, 256).into_iter().map(|v| v as u8).collect::<Vec<_>>();
+    matches_plain(|| {
+        [0, 17, 100, 200].map(|n| {
+            let mut out = vec![0; 200];
+            bytes_where_chosen(&bytes(200), &bytes(n), &mut out);
+            out
+        })
+    });
+}

@@ -206,3 +206,26 @@ fn a_result_bounds_both_the_hosts_loop_and_a_launch() {
         y
     });
 }
+
+#[offload]
+fn keep_below(limit: u32, x: &[u32], kept: &mut [u32]) -> usize {
+    let mut count = 0;
+    for i in 0..x.len() {
+        let value = x[i] ^ 1;
+        if value < limit {
+            kept[count] = value + i as u32;
+            count += 1;
+        }
+    }
+    count
+}
+
+#[test]
+fn a_compaction_keeps_none_some_or_all() {
+    matches_plain(|| {
+        [(0, 200), (3, 1), (50, 64), (50, 40_001), (100, 129)].map(|(limit, n)| {
+            let mut kept = vec![7; n];
+            (keep_below(limit, &numbers(n, 100), &mut kept), kept)
+        })
+    });
+}

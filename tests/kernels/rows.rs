@@ -1,4 +1,4 @@
-//! Recurrences along rows that run side by side.
+//! Iterations that each have a row: recurrences along it, and repeated readings of it.
 
 use offload_rt::offload;
 use offload_suite::matches_plain;
@@ -65,4 +65,48 @@ fn a_gpu_moves_whole_sectors() {
             }
         },
     );
+}
+
+#[offload]
+fn nearest(d: usize, points: &[f32], centres: &[f32], labels: &mut [usize]) -> u32 {
+    let mut changes = 0;
+    for i in 0..labels.len() {
+        let (mut least, mut best) = (f32::MAX, 0);
+        for c in 0..centres.len() / d {
+            let distance: f32 = (0..d).map(|l| (points[i * d + l] - centres[c * d + l]).abs()).sum();
+            if distance < least {
+                (least, best) = (distance, c);
+            }
+        }
+        changes += u32::from(labels[i] != best);
+        labels[i] = best;
+    }
+    changes
+}
+
+#[offload]
+fn least_overlap(n: usize, k: usize, d: usize, a: &[u32], b: &[u32], out: &mut [u32]) {
+    for i in 0..n {
+        let mut least = u32::MAX;
+        for c in 0..k {
+            let mut sum = 0;
+            for l in 1..d {
+                sum += a[i * d + l] & b[c * d + l];
+            }
+            least = least.min(sum);
+        }
+        out[i] = least;
+    }
+}
+
+#[test]
+fn a_row_that_is_read_again_and_again() {
+    matches_plain(|| {
+        [(4100, 4, 3), (4100, 2, 5), (50, 5, 128), (50, 5, 130), (9, 6, 1), (20, 0, 4)].map(|(n, k, d)| {
+            let (mut labels, mut out) = (vec![1; n], vec![0; n]);
+            let changes = nearest(d, &floats(n * d), &floats(k * d), &mut labels);
+            least_overlap(n, k, d, &numbers(n * d, 99), &numbers(k * d, 99), &mut out);
+            (changes, labels, out)
+        })
+    });
 }

@@ -30,6 +30,10 @@ impl Expr {
         self.any(&|e| matches!(e, Expr::Var(var) if test(*var)))
     }
 
+    pub fn nodes(&self) -> usize {
+        1 + self.children().iter().map(Expr::nodes).sum::<usize>()
+    }
+
     pub fn loads(&self) -> bool {
         self.any(&|e| matches!(e, Expr::Load(_)))
     }

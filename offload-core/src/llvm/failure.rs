@@ -12,14 +12,17 @@ impl Lowering<'_> {
     pub fn fail(&mut self, site: Site, words: &[Expr]) {
         let record = self.arrays[&self.target.record.expect("checks have a record")].clone();
         let name = format!("{}_fail", self.target.settings.name);
-        self.out.module.shared.insert(routine(&name, record.space, words.len()));
+        // A loop then keeps its values in registers, although it may call.
+        let convention = if self.on_gpu() { "" } else { "preserve_allcc" };
+        self.out.module.shared.insert(routine(convention, &name, record.space, words.len()));
         for slot in self.watching.clone() {
             let failed = if slot.wide { self.read(&slot) | &self.mask } else { Expr::TRUE };
             self.write(&slot, &failed);
         }
         let words: Vec<Expr> = words.iter().map(|word| self.atom(word)).collect();
         self.each_lane(&self.mask.clone(), |this, lane| {
-            let mut call = format!("call void @{name}({} {}, i64 {}", record.space, record.pointer, site.0 + 1);
+            let mut call =
+                format!("call {convention} void @{name}({} {}, i64 {}", record.space, record.pointer, site.0 + 1);
             for word in &words {
                 assert!(word.ty() == Ty::I64, "a word of a check is no i64");
                 let own = this.out.extract(word, lane);
@@ -31,7 +34,7 @@ impl Lowering<'_> {
 }
 
 /// The function that `Fail` calls, with the site plus 1 and that many words.
-fn routine(name: &str, ptr: &str, words: usize) -> String {
+fn routine(convention: &str, name: &str, ptr: &str, words: usize) -> String {
     let each = |range: std::ops::Range<usize>, text: &dyn Fn(usize) -> String| range.map(text).collect::<String>();
     let params = each(0..words, &|at| format!(", i64 %w{at}"));
     let places =
@@ -53,7 +56,7 @@ fn routine(name: &str, ptr: &str, words: usize) -> String {
     let stores = each(0..words, &|at| format!("  store volatile i64 %w{at}, {ptr} %p{at}, align 8\n"));
     let first = Check::MAX_ARGS;
     format!(
-        "define private void @{name}({ptr} %record, i64 %site{params}) cold noinline #0 {{
+        "define private {convention} void @{name}({ptr} %record, i64 %site{params}) cold noinline #0 {{
 start:
   %psite = getelementptr i64, {ptr} %record, i64 {RECORD_SITE}
   %early{words} = and i1 false, false

@@ -148,7 +148,7 @@ impl Lowering<'_> {
             Some(line) => {
                 let maskable =
                     line.slope().map(i128::abs) == Some(ty.bytes().into()) && (place.per_lane || self.has_masks(ty));
-                let regular = &line.holds & if maskable { Expr::TRUE } else { self.all_lanes(&self.mask.clone()) };
+                let regular = &line.holds & if maskable { Expr::TRUE } else { self.may_load_all(access, &place, line) };
                 let likely = (line.holds != Expr::TRUE || self.cold).then_some(true);
                 let loaded = self.branch(&regular, likely, |this, regular| {
                     Some(if regular { this.load_line(&place, line, ty) } else { this.gather(&place, &offset.all, ty) })
@@ -157,6 +157,18 @@ impl Lowering<'_> {
             }
         };
         if access.ty == Ty::Bool { self.out.eval(&loaded.op(BinOp::Ne, 0)) } else { loaded }
+    }
+
+    /// Whether the inactive lanes may load too, since there are none or their elements lie within the array.
+    fn may_load_all(&mut self, access: &Access, place: &Place, line: &Line) -> Expr {
+        let dims = &self.region.array(access.array).dims;
+        let solid = !place.per_lane && dims.iter().all(|dim| dim.stride.as_int().is_some());
+        if self.mask == Expr::TRUE || !solid || line.slope().is_none_or(|slope| slope.abs() > 64) {
+            return self.all_lanes(&self.mask.clone());
+        }
+        let last = self.atom(&dims.iter().fold(Expr::int(Ty::U64, 0), |sum, dim| sum + (&dim.len - 1) * &dim.stride));
+        let ends = [line.first.clone(), &line.first + &line.step * i64::from(self.out.lanes - 1)];
+        ends.into_iter().fold(Expr::TRUE, |all, end| all & end.cast(Ty::U64).at_most(&last))
     }
 
     fn load_line(&mut self, place: &Place, line: &Line, ty: Ty) -> Expr {

@@ -123,6 +123,11 @@ impl Nest {
         }
     }
 
+    /// The number of points in the bounding box.
+    pub fn points(&self) -> Expr {
+        self.axes.iter().fold(Expr::index(1), |all, axis| all * axis.len())
+    }
+
     /// Which points of the bounding box count.
     pub fn within_box(&self) -> Expr {
         self.axes.iter().fold(self.inside.clone(), |all, axis| {

@@ -104,7 +104,10 @@ impl Target<'_> {
         if parallel.histograms.is_empty() && self.device == Device::Gpu && !scans.is_empty() && !endless {
             steps.push(self.scan_on_warps(l, &chunks, &running, &parts, [start, body, finish]));
         } else if parallel.histograms.is_empty() {
-            let run = chunks.run(l, body, parallel.carries.iter().all(|carry| !is_scan(carry)));
+            let mut run = chunks.run(l, body, scans.is_empty());
+            if let (Stmt::For(each), Device::Cpu(_), false) = (&run, self.device, scans.is_empty()) {
+                run = self.sifted(each).unwrap_or(run);
+            }
             steps.push(chunks.nest(l, [start, vec![run], finish].concat()));
         } else {
             steps.extend(self.histograms(l, &parallel.histograms, &chunks, &copies, [start, body, finish]));

@@ -121,9 +121,8 @@ impl Target<'_> {
     ) -> [Expr; 2] {
         let threads = self.bind(host, Expr::unary(UnOp::Threads, work.clone().cast(Ty::I64)));
         let wanted = Expr::select((&threads).above(1), threads * if uneven { 8 } else { 2 }, Expr::index(1));
-        let points = nest.axes.iter().fold(Expr::index(1), |all, axis| all * axis.len());
         let [rows, columns] = tiled.map(|(at, _)| nest.axes[at].len());
-        let area = self.bind(host, points.over(wanted).lesser(most));
+        let area = self.bind(host, nest.points().over(wanted).lesser(most));
         let side = Expr::unary(UnOp::Sqrt, area.clone().cast(Ty::F64)).cast(Ty::I64).greater(&area / &rows).greater(1);
         let fit = |len: &Expr, size: Expr, unit: i64| len.over(len.over(size.greater(1))).over(unit) * unit;
         let width = self.bind(host, fit(&columns, (side * 3 / 2).lesser(1024), tiled[1].1));

@@ -2,7 +2,7 @@
 
 use super::Target;
 use super::team::{Team, WARP};
-use crate::ir::{Block, Expr, Id, Kernel, Operators, Stmt, Storage, Ty, UnOp, Unroll, Var, visit};
+use crate::ir::{Block, Expr, Id, Kernel, Operators, Stmt, Storage, Ty, UnOp, Unroll, Var, visit, visit::Effects};
 use crate::schedule::strides::Along;
 use crate::schedule::{Axis, Nest, Shape};
 
@@ -102,9 +102,32 @@ impl Target<'_> {
         if let Some(code) = self.gpu_contraction(nest).or_else(|| self.gpu_filter(nest)) {
             return code;
         }
-        if !coalesced && self.has_team_loop(&nest.body) {
-            return self.team_per_point(nest);
+        if coalesced || !self.has_team_loop(&nest.body) {
+            return self.on_own_threads(nest);
         }
+        let teams = self.team_per_point(nest);
+        match self.has_short_rows(nest).filter(|short| *short != Expr::FALSE) {
+            Some(short) => vec![Stmt::If(short, self.on_own_threads(nest), teams)],
+            None => teams,
+        }
+    }
+
+    /// Whether the loops that a team would share leave most of it idle, while the points could fill the GPU.
+    fn has_short_rows(&self, nest: &Nest) -> Option<Expr> {
+        let declared = Effects::of(&nest.body).declared;
+        let varies = |var| declared.contains(&var) || nest.axes.iter().any(|axis| axis.var == var);
+        let mut short = Some(nest.points().at_least(RESIDENT_BLOCKS * 4));
+        visit::each(&nest.body, &mut |stmt| match stmt {
+            Stmt::For(l) if self.suits_team(l) && !self.has_team_loop(&l.body) => {
+                short = short.take().filter(|_| !l.count().uses(&varies)).map(|all| all & l.count().at_most(WARP));
+            }
+            _ => {}
+        });
+        short
+    }
+
+    /// A kernel in which no two threads work on one point.
+    fn on_own_threads(&mut self, nest: &Nest) -> Block {
         if let Some((runs, aligned)) = self.in_runs(nest) {
             self.note(nest.origin, "a thread loads and stores up to 16 bytes at once, if the rows are aligned");
             return vec![Stmt::If(aligned, self.thread_per_point(&runs), self.thread_per_point(&on_sectors(nest)))];
@@ -176,9 +199,9 @@ impl Target<'_> {
             "one block for each iteration, whose threads share the inner loops and combine results with warp shuffles",
         );
         let mut grid = Grid::new([1, 1, 1].map(Expr::index));
-        let points = nest.axes.iter().fold(Expr::index(1), |all, axis| all * axis.len());
         let work = self.work(&nest.loops(), &mut grid.host);
-        let threads = if nest.shape == Shape::WaveTiles { Expr::index(0) } else { work.cast(Ty::I64) / points / 16 };
+        let threads =
+            if nest.shape == Shape::WaveTiles { Expr::index(0) } else { work.cast(Ty::I64) / nest.points() / 16 };
         let threads = threads.greater(WARP);
         grid.kernel.block[0] = self.bind(&mut grid.host, power_of_two(threads, Expr::index(MAX_BLOCK)));
         let team = Team { thread: self.id(&mut grid, Id::Thread(0)), size: self.id(&mut grid, Id::BlockSize(0)) };

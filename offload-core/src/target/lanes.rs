@@ -1,5 +1,6 @@
 //! Runs independent iterations on SIMD lanes: the bulk on whole registers, and the few at the ends by other means.
 
+use super::interior::Interior;
 use super::simd::Choice;
 use super::{Device, Simd, Target};
 use crate::ir::{Block, Expr, Operators, Stmt, Storage, Ty, UnOp, Unroll, Var, visit, visit::Effects};
@@ -27,15 +28,31 @@ impl Target<'_> {
         let (rolled, loops) = (Some(Unroll::By(1)), visit::any(&body, &Stmt::is_loop));
         let (wide, narrow) = (if unroll.is_some() { choice.narrow } else { choice.wide }, i64::from(choice.narrow));
 
-        let skew = self
-            .misalignment(var, &start, &body, narrow)
-            .filter(|_| !loops && unroll.is_none() && wide > choice.narrow);
+        let small = unroll.is_some() || choice.open || self.device == Device::Cpu(Simd::Baseline);
+        let interior = (!small).then(|| self.interior(var, [&start, &end], &body)).flatten();
+        let has_edges = interior.is_some();
+        let Interior { setup, range: [from, to], body: inner } = interior.unwrap_or_else(|| Interior {
+            setup: Vec::new(),
+            range: [start.clone(), end.clone()],
+            body: body.clone(),
+        });
+        out.extend(setup);
+        let wide = match self.device {
+            Device::Cpu(simd) if has_edges => {
+                self.choose(&inner, var, simd, false).map_or(wide, |own| own.wide.max(wide))
+            }
+            _ => wide,
+        };
+        let in_steps = wide > choice.narrow || has_edges;
+
+        let skew =
+            self.misalignment(var, &from, &body, narrow).filter(|_| !loops && unroll.is_none() && wide > choice.narrow);
         let head = skew
             .clone()
-            .map_or(Expr::index(0), |skew| Expr::select((&end - &start).at_least(LONG * narrow), skew, Expr::index(0)));
-        let first = self.bind(&mut out, &start + head);
-        let last = self.bind(&mut out, &first + ((&end - &first).greater(0) & -i64::from(wide)));
-        let bulk = lanes(base.into(), wide, &body);
+            .map_or(Expr::index(0), |skew| Expr::select((&to - &from).at_least(LONG * narrow), skew, Expr::index(0)));
+        let first = self.bind(&mut out, from + head);
+        let last = self.bind(&mut out, &first + ((to - &first).greater(0) & -i64::from(wide)));
+        let bulk = lanes(base.into(), wide, &inner);
         out.push(
             Stmt::repeat(
                 base,
@@ -49,7 +66,8 @@ impl Target<'_> {
         );
 
         let mut ends = Vec::new();
-        let at_head = if skew.is_some() { side.equals(0) } else { Expr::FALSE };
+        let has_head = skew.is_some() || has_edges;
+        let at_head = if has_head { side.equals(0) } else { Expr::FALSE };
         let mut from = self.bind(&mut ends, Expr::select(at_head.clone(), start.clone(), last));
         let to = self.bind(&mut ends, Expr::select(at_head, first, end.clone()));
         // A register overlaps its neighbours if doing an iteration twice changes nothing. Otherwise the last few
@@ -57,7 +75,7 @@ impl Target<'_> {
         let (effects, masked) = (Effects::of(&body), loops || self.device == Device::Cpu(Simd::Avx512));
         let repeatable = effects.changed().all(|array| !effects.loaded.contains(&array))
             && !visit::any(&body, &|stmt| matches!(stmt, Stmt::Update(..)));
-        if wide > choice.narrow && (repeatable || !masked) {
+        if in_steps && (repeatable || !masked) {
             let (first, until) = match repeatable {
                 true => (
                     base.lesser(&end - narrow),
@@ -83,9 +101,9 @@ impl Target<'_> {
         } else {
             Stmt::repeat(var, from, to, Expr::index(1), rolled, body)
         });
-        match skew {
-            Some(_) => out.push(Stmt::repeat(side, Expr::index(0), Expr::index(2), Expr::index(1), rolled, ends)),
-            None => out.extend(ends),
+        match has_head {
+            true => out.push(Stmt::repeat(side, Expr::index(0), Expr::index(2), Expr::index(1), rolled, ends)),
+            false => out.extend(ends),
         }
         out
     }

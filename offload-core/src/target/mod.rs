@@ -1,5 +1,6 @@
 //! Maps the scheduled steps to one kind of device. The result is the host's program, with its kernels in it.
 
+mod at_hand;
 mod cells;
 mod checks;
 mod chunks;
@@ -15,11 +16,13 @@ mod gpu_tiles;
 mod gpu_time;
 mod gpu_wide;
 mod histogram;
+mod interior;
 mod lanes;
 mod locals;
 mod private;
 mod reuse;
 mod rounds;
+mod sift;
 mod simd;
 mod team;
 
@@ -152,7 +155,13 @@ impl Target<'_> {
                     out.extend(self.expand(if self.device == Device::Gpu { gpu } else { cpu }))
                 }
                 Step::Rounds(l, one_by_one) => out.extend(self.rounds(l, one_by_one)),
-                Step::Reduce(l, parallel) => out.extend(self.in_chunks(l, parallel)),
+                Step::Reduce(l, parallel) => match self.with_row_at_hand(&l.body, l.var, l.count(), &[l.var]) {
+                    Some((pays, body)) => {
+                        let [yes, no] = [&l.with_body(body), l].map(|l| self.in_chunks(l, parallel));
+                        out.push(Step::If(pays, yes, no));
+                    }
+                    None => out.extend(self.in_chunks(l, parallel)),
+                },
                 Step::Repeat(head, inner) => out.push(Step::Repeat(head.clone(), self.expand(inner))),
                 Step::Scope(label, inner) => out.push(Step::Scope(*label, self.expand(inner))),
                 Step::If(cond, yes, no) => out.push(Step::If(cond.clone(), self.expand(yes), self.expand(no))),
@@ -170,10 +179,17 @@ impl Target<'_> {
 
     /// Host code that launches `nest`.
     fn launch(&mut self, nest: &Nest) -> Stmt {
-        let code = match self.device {
+        let vars: Vec<Var> = nest.axes.iter().map(|axis| axis.var).collect();
+        let points = if self.device == Device::Gpu { nest.points() } else { nest.axes[vars.len() - 1].len() };
+        let variant = self.with_row_at_hand(&nest.body, vars[vars.len() - 1], points, &vars);
+        let mut map = |nest: &Nest| match self.device {
             Device::Gpu => self.gpu_nest(nest),
             Device::Cpu(simd) => self.cpu_nest(nest, simd),
         };
+        let mut code = map(nest);
+        if let Some((pays, body)) = variant {
+            code = vec![Stmt::If(pays, map(&Nest { body, ..nest.clone() }), code)];
+        }
         Stmt::when(nest.occupied.clone(), code)
     }
 }

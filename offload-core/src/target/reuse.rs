@@ -119,9 +119,7 @@ fn inline(body: &mut Block, wanted: &dyn Fn(&Expr) -> bool) {
     body.retain_mut(|stmt| {
         visit::substitute(std::slice::from_mut(stmt), &values);
         let Stmt::Let(var, value) = stmt else { return true };
-        let mut nodes = 0;
-        value.visit(&mut |_| nodes += 1);
-        let goes = !mutable.contains(var) && nodes <= MAX_NODES && wanted(value);
+        let goes = !mutable.contains(var) && value.nodes() <= MAX_NODES && wanted(value);
         values.extend(goes.then(|| (*var, value.clone())));
         !goes
     });

@@ -11,6 +11,8 @@ const LOCAL_BYTES: i128 = 32 << 10;
 const LATENCY: f64 = 8.0;
 /// The operations of a scalar loop whose own counting would take much of its time.
 const TINY: f64 = 8.0;
+/// How often the statements of two nested long loops are taken to run, at least.
+const CORE_WEIGHT: f64 = 256.0;
 
 /// A way to vectorise a loop.
 #[derive(Clone, Copy)]
@@ -81,6 +83,7 @@ impl Target<'_> {
         let together = match size {
             // Hardly a processor still needs this version, so it is kept small.
             _ if simd == Simd::Baseline => 1,
+            ..=100.0 if !diverges && self.has_tight_core(body, &along) => 4,
             _ if gathers || (scatters && !chains) || !effects.allocated.is_empty() => 1,
             _ if jumps => 1 + u32::from(chains && narrow <= 4),
             ..=16.0 if (chains || !loops) && !diverges => 4,
@@ -103,6 +106,20 @@ impl Target<'_> {
             contiguous: !gathers && !jumps,
             open: false,
         })
+    }
+
+    /// Whether nearly all the time goes to a few operations, two long loops deep, that move whole registers.
+    fn has_tight_core(&self, body: &[Stmt], along: &Along) -> bool {
+        let (mut size, mut whole) = (0.0, true);
+        each_weighted(body, 1.0, &mut |stmt, weight| {
+            if weight >= CORE_WEIGHT {
+                size += work::operations(stmt);
+                visit::own_accesses(stmt, &mut |access, _| {
+                    whole &= matches!(along.stride(access), Stride::Zero | Stride::Unit)
+                });
+            }
+        });
+        whole && (1.0..=16.0).contains(&size)
     }
 
     fn vector_cost(&self, stmt: &Stmt, along: &Along, lanes: u32, simd: Simd) -> f64 {
