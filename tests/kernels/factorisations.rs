@@ -134,3 +134,41 @@ fn the_pivot_changes_in_place_when_cycles_are_negative() {
         })
     });
 }
+
+/// The best split of each stretch, which also takes what its neighbours have found.
+#[offload]
+fn best_splits(n: usize, gains: &[u32], table: &mut [u32]) {
+    for i in (0..n).rev() {
+        for j in i + 1..n {
+            table[i * n + j] = table[i * n + j].max(table[i * n + j - 1].wrapping_add(gains[j]));
+            for k in i + 1..j {
+                table[i * n + j] = table[i * n + j].max(table[i * n + k].wrapping_add(table[(k + 1) * n + j]));
+            }
+        }
+    }
+}
+
+/// The same shape, with two operators that do not commute.
+#[offload(best_effort)]
+fn capped_splits(n: usize, table: &mut [u32]) {
+    for i in (0..n).rev() {
+        for j in i + 1..n {
+            table[i * n + j] = table[i * n + j].min(table[i * n + j - 1]);
+            for k in i + 1..j {
+                table[i * n + j] = table[i * n + j].max(table[i * n + k].wrapping_add(table[(k + 1) * n + j]) % 97);
+            }
+        }
+    }
+}
+
+#[test]
+fn only_updates_that_commute_change_places() {
+    matches_plain(|| {
+        [2, 30, 140].map(|n| {
+            let (mut a, mut b) = (numbers(n * n, 1000), numbers(n * n, 200));
+            best_splits(n, &numbers(n, 50), &mut a);
+            capped_splits(n, &mut b);
+            (a, b)
+        })
+    });
+}

@@ -3,7 +3,7 @@
 use offload_rt::offload;
 use offload_suite::matches_plain;
 
-use crate::{counted, doubles, floats, total};
+use crate::{counted, cpu_launches, doubles, floats, total};
 
 #[offload]
 fn scaled_product(m: usize, n: usize, k: usize, a: &[f32], b: &[f32], c: &mut [f32]) {
@@ -188,4 +188,31 @@ fn rounds_that_are_no_multiple_of_a_register() {
         three_operands(20, 100, &floats(2000), &floats(2001), &floats(2002), &mut out);
         out
     });
+}
+
+/// A product with a symmetric matrix, of which each element below the diagonal serves twice.
+#[offload]
+fn symmetric(m: usize, n: usize, a: &[f32], b: &[f32], c: &mut [f32]) {
+    for i in 0..m {
+        for j in 0..n {
+            let mut sum = 0.0;
+            for k in 0..i {
+                let entry = a[i * m + k];
+                c[k * n + j] += entry * b[i * n + j];
+                sum += entry * b[k * n + j];
+            }
+            c[i * n + j] = 0.5 * c[i * n + j] + sum;
+        }
+    }
+}
+
+#[test]
+fn two_products_in_one_loop_get_a_kernel_each() {
+    let run = |(m, n): (usize, usize)| {
+        let mut c = floats(m * n + 1);
+        symmetric(m, n, &floats(m * m), &floats(m * n), &mut c);
+        c
+    };
+    matches_plain(|| [(1, 5), (20, 9), (70, 67)].map(run));
+    assert_eq!(cpu_launches(|| drop(run((70, 67)))), 2);
 }

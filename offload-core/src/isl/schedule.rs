@@ -7,8 +7,12 @@ use super::sets::{Relation, UnionSet, relation_domain};
 pub enum Goal {
     /// As many parallel outer loops as there can be, with little skewing.
     Parallel,
+    /// The same, with no loops fused that need not be.
+    Apart,
     /// Deep permutable bands, which can be tiled and run as wavefronts.
     Tilable,
+    /// The same, where updates that commute may change places. A band then does not show what can run as a wave.
+    Blocks,
 }
 
 /// Statements that share their outermost loops.
@@ -31,6 +35,7 @@ functions! {
     fn deepest_bands = isl_options_set_schedule_maximize_band_depth(ctx: Context, on: i32) -> Option<i32>;
     fn most_coincidence = isl_options_set_schedule_maximize_coincidence(ctx: Context, on: i32) -> Option<i32>;
     fn outer_coincidence = isl_options_set_schedule_outer_coincidence(ctx: Context, on: i32) -> Option<i32>;
+    fn never_fuse = isl_options_set_schedule_serialize_sccs(ctx: Context, on: i32) -> Option<i32>;
     fn whole_component = isl_options_set_schedule_whole_component(ctx: Context, on: i32) -> Option<i32>;
 
     fn on_domain = isl_schedule_constraints_on_domain(domain: UnionSet) -> Constraints;
@@ -55,9 +60,16 @@ functions! {
 const BAND: i32 = 0;
 const LEAF: i32 = 6;
 
-/// Orders the statement instances in the domain of `instances` so that each pair of `dependences` keeps its order.
-pub fn schedule(instances: &Relation, dependences: &Relation, goal: Goal) -> Option<Vec<Component>> {
-    let parallel = goal == Goal::Parallel;
+/// Orders the statement instances in the domain of `instances` so that each pair of `ordered` keeps its order. Those
+/// are among the `dependences`, no pair of which runs in parallel.
+pub fn schedule(
+    instances: &Relation,
+    ordered: &Relation,
+    dependences: &Relation,
+    goal: Goal,
+) -> Option<Vec<Component>> {
+    let parallel = matches!(goal, Goal::Parallel | Goal::Apart);
+    never_fuse(Context, (goal == Goal::Apart).into());
     max_coefficient(Context, if parallel { 1 } else { 4 });
     max_constant(Context, if parallel { 0 } else { 8 });
     outer_coincidence(Context, parallel.into());
@@ -65,9 +77,9 @@ pub fn schedule(instances: &Relation, dependences: &Relation, goal: Goal) -> Opt
     deepest_bands(Context, 1);
     whole_component(Context, 0);
 
-    let mut constraints = on_domain(relation_domain(instances.clone()));
-    for add in [with_validity, with_coincidence, with_proximity] {
-        constraints = add(constraints, dependences.clone());
+    let mut constraints = with_coincidence(on_domain(relation_domain(instances.clone())), dependences.clone());
+    for add in [with_validity, with_proximity] {
+        constraints = add(constraints, ordered.clone());
     }
     let mut components = Vec::new();
     flatten(&root(&compute(constraints)), &mut components)?;

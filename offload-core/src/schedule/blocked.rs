@@ -50,7 +50,7 @@ pub fn run(model: &mut Model, l: &For, around: &Domain) -> Option<Vec<Step>> {
     let dims = leaves.iter().map(|leaf| leaf.loops.len()).max().filter(|dims| (2..=3).contains(dims))?;
     let plain = model.is_plainly_parallel(l);
     (leaves.iter().any(|leaf| leaf.loops.len() == dims && feeds_itself(leaf)) && (dims == 3 || !plain)).then_some(())?;
-    let problem = solve(model, &[l], around, Goal::Tilable)?;
+    let problem = solve(model, &[l], around, Goal::Blocks)?;
     // The first iteration of a block, and one past its last.
     let ends = [(); 2].map(|()| model.region.new_var("", Ty::I64));
     let blockings = problem.components.iter().map(|component| {

@@ -1,7 +1,7 @@
 //! Walks a region from the outside in, and keeps on the host whatever surrounds parallel loops.
 
 use super::polyhedral::{self, depth};
-use super::{Axis, Nest, Step, blocked, has_parallel, promote, time_tiles, wavefront};
+use super::{Axis, Nest, Shape, Step, blocked, has_parallel, promote, time_tiles, wavefront};
 use crate::ir::{Block, Expr, For, Order, Stmt, Ty, Var, visit, visit::Effects};
 use crate::model::Model;
 use crate::model::facts::Domain;
@@ -125,26 +125,31 @@ impl Planner<'_> {
         self.repeating = outer;
 
         if !inner.iter().any(|steps| has_parallel(steps)) {
-            let Stmt::For(l) = stmt else { return None };
-            return self
-                .is_flexible(l)
-                .then(|| wavefront::run(self.model, l, around))
-                .flatten()
-                .filter(|s| has_parallel(s));
+            return self.as_wave(stmt, around);
         }
         let mut first = inner.remove(0);
+        // A GPU would launch for each block of each row.
+        let mut blocked = false;
+        super::each(&first, &mut |step| blocked |= matches!(step, Step::Nest(nest) if nest.shape == Shape::Blocked));
+        let wave = (blocked && depth(stmt.alone()) == 3).then(|| self.as_wave(stmt, around)).flatten();
         first.extend((checks && stmt.is_unbounded()).then_some(Step::Stop));
         Some(vec![match head {
             Stmt::If(cond, ..) => Step::If(cond, first, inner.remove(0)),
             Stmt::Scope(label, _) => Step::Scope(label, first),
             _ => {
                 let plain = Step::Repeat(head, first);
-                match stmt {
-                    Stmt::For(l) => self.time_tiled(l, around, plain),
+                match (stmt, wave) {
+                    (_, Some(gpu)) => Step::ByDevice { cpu: vec![plain], gpu },
+                    (Stmt::For(l), _) => self.time_tiled(l, around, plain),
                     _ => plain,
                 }
             }
         }])
+    }
+
+    fn as_wave(&mut self, stmt: &Stmt, around: &Domain) -> Option<Vec<Step>> {
+        let Stmt::For(l) = stmt else { return None };
+        self.is_flexible(l).then(|| wavefront::run(self.model, l, around)).flatten().filter(|steps| has_parallel(steps))
     }
 
     fn time_tiled(&mut self, l: &For, around: &Domain, plain: Step) -> Step {

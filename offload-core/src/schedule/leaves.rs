@@ -94,6 +94,8 @@ impl Cutter<'_> {
 
     /// `prefix` holds the earlier statements that every leaf repeats. With `merge`, neighbouring leaves become one.
     fn block(&mut self, block: &[Stmt], domain: &Domain, prefix: &[Stmt], merge: bool) {
+        let apart = (self.depth == Depth::Full).then(|| super::fission::run(block)).flatten();
+        let block = apart.as_deref().unwrap_or(block);
         let effects: Vec<Effects> = block.iter().map(|stmt| Effects::of(stmt.alone())).collect();
         let repeatable = self.repeatable(block, &effects);
         let is_value = |at: usize| repeatable[at] && matches!(block[at], Stmt::Let(..));

@@ -2,6 +2,7 @@
 
 mod blocked;
 mod demote;
+mod fission;
 mod forward;
 mod host;
 pub mod leaves;

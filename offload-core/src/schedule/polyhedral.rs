@@ -62,7 +62,18 @@ pub fn depth(block: &[Stmt]) -> usize {
 
 /// `loops` interchanged, split and fused, if that makes the outermost loop around all the deepest code parallel.
 pub fn rearranged(model: &mut Model, loops: &[&For], around: &Domain) -> Option<Vec<Step>> {
-    let problem = solve(model, loops, around, Goal::Parallel)?;
+    let fused = scheduled_for(model, loops, around, Goal::Parallel)?;
+    // A kernel has tiles for one sum.
+    let crowded = |step: &Step| {
+        let is_long = |stmt: &&Stmt| matches!(stmt, Stmt::For(l) if l.trips().is_none());
+        matches!(step, Step::Nest(nest) if nest.axes.len() > 1 && nest.body.iter().filter(is_long).count() > 1)
+    };
+    let apart = fused.iter().any(crowded).then(|| scheduled_for(model, loops, around, Goal::Apart)).flatten();
+    Some(apart.filter(|steps| !steps.iter().any(crowded)).unwrap_or(fused))
+}
+
+fn scheduled_for(model: &mut Model, loops: &[&For], around: &Domain, goal: Goal) -> Option<Vec<Step>> {
+    let problem = solve(model, loops, around, goal)?;
     problem.components.iter().any(|c| c.band.contains(&true)).then_some(())?;
     let steps =
         problem.components.iter().map(|component| problem.parallel_or_serial(model, component, around, loops[0]));

@@ -2,10 +2,12 @@
 
 use super::leaves::{self, Depth, Leaf};
 use super::nest::Scheduled;
-use crate::ir::{ArrayId, Expr, For, visit, visit::Effects};
+use super::promote;
+use crate::ir::{Access, ArrayId, BinOp, Expr, For, Stmt, Var, visit, visit::Effects};
 use crate::isl::{self, Component, Goal, Relation};
 use crate::model::Model;
-use crate::model::dependences::{Group, Statement};
+use crate::model::carried::{self, Fold};
+use crate::model::dependences::{Group, Statement, Touch};
 use crate::model::facts::{self, Domain};
 
 /// isl's operations for the dependences of a nest, for its schedule, and for the code of one part.
@@ -70,22 +72,49 @@ pub fn solve(model: &Model, loops: &[&For], around: &Domain, goal: Goal) -> Opti
     let inner = loops.iter().flat_map(|l| Effects::of(&l.body).declared.into_iter().chain([l.var])).collect();
     let group = Group { facts: &model.facts, statements: &statements, inner };
     let (mut conflicts, mut guard, mut aliases) = (Relation::nothing(), Expr::TRUE, Vec::new());
+    let (folded, mut fixed) = (if goal == Goal::Blocks { commuting(&leaves) } else { Vec::new() }, Relation::nothing());
     for array in group.written() {
         let touches = group.touches(array, false);
         let foreign = touches.union(&|touch| !own.iter().any(|access| std::ptr::eq(*access, touch.access)));
         aliases.push((array, touches.union(&|touch| touch.writes).then(&foreign.reversed())));
         conflicts = conflicts.or(&touches.conflicts());
+        if !folded.is_empty() {
+            let rigid = |touch: &Touch| !folded.iter().any(|access| std::ptr::eq(*access, touch.access));
+            let others =
+                touches.union(&|touch| touch.writes && rigid(touch)).then(&touches.union(&|_| true).reversed());
+            let others = others.or(&touches.union(&|touch| touch.writes).then(&touches.union(&rigid).reversed()));
+            fixed = fixed.or(&others).or(&others.reversed());
+        }
         guard = guard & touches.guard;
     }
     let mut dependences = conflicts.and(&source.order());
+    let mut ordered = if folded.is_empty() { dependences.clone() } else { fixed.and(&dependences) };
     isl::budget(BUDGET);
-    if let Some(merge) = (goal == Goal::Tilable).then(|| merge_twins(&leaves, &source)).flatten() {
+    if let Some(merge) = matches!(goal, Goal::Tilable | Goal::Blocks).then(|| merge_twins(&leaves, &source)).flatten() {
         let renamed = |pairs: &Relation| merge.reversed().then(pairs).then(&merge);
         aliases.iter_mut().for_each(|(_, pairs)| *pairs = renamed(pairs));
-        (dependences, source) = (renamed(&dependences), merge.reversed().then(&source));
+        (dependences, ordered, source) = (renamed(&dependences), renamed(&ordered), merge.reversed().then(&source));
     }
-    let components = isl::schedule(&source, &dependences, goal)?;
+    let components = isl::schedule(&source, &ordered, &dependences, goal)?;
     Some(Problem { leaves, components, guard, hazards: Hazards { dependences, aliases } })
+}
+
+/// The accesses by which leaves do `element = element op x`, for one exact `op` whose order does not matter.
+fn commuting(leaves: &[Leaf]) -> Vec<&Access> {
+    let (mut found, mut common) = (Vec::new(), None);
+    for leaf in leaves {
+        let Some(Stmt::Store(element, _)) = leaf.body.last() else { continue };
+        let unused = Var { id: u32::MAX, ty: element.ty };
+        let mut update = leaf.body.clone();
+        promote::redirect(&mut update, element, unused);
+        let exact = |fold: &Fold| element.ty.is_int() || matches!(fold.op, BinOp::Min | BinOp::Max);
+        let fold = carried::fold(&update, unused).filter(|fold| exact(fold) && !fold.observed && fold.check.is_none());
+        if fold.is_some_and(|fold| *common.get_or_insert(fold.op) == fold.op) && Effects::of(&update).stored.is_empty()
+        {
+            visit::each_access(&leaf.body, &mut |access, _| found.extend((access == element).then_some(access)));
+        }
+    }
+    found
 }
 
 /// `{ S<position>[iterators] -> S<position>[iterators] }`, which makes one statement of leaves that do the same for

@@ -68,7 +68,7 @@ fn in_loop(region: &mut Region, l: &mut For, array: ArrayId, apart: bool, before
     Some(Stmt::when(runs, vec![Stmt::Store(element, var.into())]))
 }
 
-fn redirect(block: &mut [Stmt], element: &Access, var: Var) {
+pub fn redirect(block: &mut [Stmt], element: &Access, var: Var) {
     visit::replace(block, &mut |e| matches!(e, Expr::Load(access) if access == element).then(|| var.into()));
     visit::each_mut(block, &mut |stmt| match stmt {
         Stmt::Store(access, value) if access == element => *stmt = Stmt::Assign(var, value.clone(), access.origin),
