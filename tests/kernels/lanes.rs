@@ -160,3 +160,34 @@ fn inactive_lanes_stay_within_the_array() {
         })
     });
 }
+
+#[offload]
+fn on_a_torus(w: usize, x: &[u32], out: &mut [u32]) {
+    let h = x.len() / w;
+    for (i, out) in out.iter_mut().enumerate() {
+        let (row, column) = (i / w, i % w);
+        *out = x[(row + 1) % h * w + (column + w - 1) % w] + 3 * x[row % h * w + (column + 2) % w] + row as u32;
+    }
+}
+
+#[offload]
+fn coordinates(w: i32, out: &mut [(i32, i32)]) {
+    for (i, out) in out.iter_mut().enumerate() {
+        *out = (i as i32 / w, i as i32 % w);
+    }
+}
+
+#[test]
+fn a_flat_loop_that_divides_to_find_its_row() {
+    matches_plain(|| {
+        [(1, 5), (3, 100), (70, 69), (200, 1000), (200, 1111)].map(|(w, len)| {
+            let (mut out, mut places) = (vec![0; len], vec![(0, 0); len]);
+            on_a_torus(w, &numbers(4 * w, 1000), &mut out);
+            coordinates(w as i32, &mut places);
+            (out, places)
+        })
+    });
+    let mut places = [(0, 0); 5];
+    offload_rt::with_device(offload_rt::Device::Cpu, || coordinates(-2, &mut places));
+    assert_eq!(places, [(0, 0), (0, 1), (-1, 0), (-1, 1), (-2, 0)]);
+}

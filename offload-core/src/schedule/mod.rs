@@ -13,6 +13,7 @@ pub mod promote;
 pub mod stencil;
 pub mod strides;
 mod time_tiles;
+mod unflatten;
 mod wavefront;
 
 pub use host::plan;

@@ -24,7 +24,7 @@ pub fn as_written(model: &mut Model, l: &For, around: &Domain) -> Option<Step> {
             nest.guard = nest.guard & &parallel.guard;
         }
     }
-    Some(Step::Nest(nest))
+    Some(Step::Nest(super::unflatten::run(model, &nest).unwrap_or(nest)))
 }
 
 /// Whether `as_written` would leave inside its kernel a parallel loop that the scheduler could bring out.

@@ -5,6 +5,7 @@ use super::Target;
 use super::reuse::is_regular;
 use super::simd::Choice;
 use crate::ir::{ArrayId, Block, Expr, For, Operators, Stmt, Storage, Ty, UnOp, Unroll, Var, visit, visit::Effects};
+use crate::model::work;
 use crate::schedule::leaves::can_abandon;
 use crate::schedule::strides::{Along, Stride};
 use crate::schedule::{Nest, Shape};
@@ -14,6 +15,10 @@ use std::collections::BTreeMap;
 const ROWS: i64 = 8;
 /// The most columns of a strip, whose variables stay in the first-level cache.
 const COLUMNS: i64 = 2048;
+/// A processor prefetches past the end of a strip, and takes lines away from the thread that stores there. So such
+/// strips are this wide, unless an iteration has more than a few operations to hide that.
+const STORED_BYTES: i64 = 1024;
+const LIGHT: f64 = 16.0;
 const MAX_LOOPS: usize = 3;
 
 impl Target<'_> {
@@ -56,7 +61,13 @@ impl Target<'_> {
         let mut host = Vec::new();
         let work = self.work(&nest.loops(), &mut host) / Expr::float(Ty::F64, choice.speedup);
         let work = self.bind(&mut host, work);
-        let strips = axis.len().over(COLUMNS).greater(Expr::unary(UnOp::Threads, work.clone().cast(Ty::I64)));
+        let mut threads = Expr::unary(UnOp::Threads, work.clone().cast(Ty::I64));
+        for (_, part) in parts.iter().filter(|part| part.0 && work::size(&part.1) <= LIGHT) {
+            for array in Effects::of(part).stored {
+                threads = threads.lesser(axis.len() * self.model.region.array(array).ty.bytes() as i64 / STORED_BYTES);
+            }
+        }
+        let strips = axis.len().over(COLUMNS).greater(threads);
         let size = self.bind(&mut host, axis.len().over(strips).over(i64::from(choice.wide)) * i64::from(choice.wide));
 
         Some(self.tasks(nest, std::slice::from_ref(&size), work, host, |target, ranges| {

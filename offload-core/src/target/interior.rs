@@ -1,4 +1,4 @@
-//! Finds the iterations of a loop that are clear of every edge: no subscript is clamped, and no test of the position
+//! Finds the iterations of a loop that are clear of every edge: no subscript is clamped or wraps, and no test of the position
 //! changes its answer. SIMD lanes take those with a body that knows it.
 
 use super::Target;
@@ -9,7 +9,9 @@ use std::collections::{BTreeSet, HashMap};
 const LARGE: i64 = 1 << 40;
 /// The most edges that are looked for, and the most nodes of a value that is computed ahead of the loop.
 const MAX_EDGES: usize = 64;
-const MAX_NODES: usize = 24;
+const MAX_NODES: usize = 48;
+/// A remainder by less than this has too many edges.
+const SHORTEST_PERIOD: i128 = 128;
 
 pub struct Interior {
     /// Computes the range.
@@ -111,6 +113,17 @@ impl Finder {
                 let room = if *op == BinOp::Min { limit.minus(&moving) } else { moving.minus(&limit) }?;
                 Linear { needs: [room.needs, vec![Need::Natural(room.slope, room.span[0].clone())]].concat(), ..moving }
             }
+            Expr::Binary(BinOp::Rem, e) => {
+                let (a, period) = both(e).filter(|(a, b)| a.slope != 0 && b.slope == 0 && b.span[0] == b.span[1])?;
+                period.rest.as_int().is_none_or(|len| len >= SHORTEST_PERIOD).then_some(())?;
+                let [middle, len] =
+                    [self.inside * a.slope + &a.span[0], period.span[0].clone()].map(|e| e.cast(Ty::U64));
+                let rest = a.minus(&Linear::fixed((middle / &len * len).cast(Ty::I64)).within(Ty::U64))?;
+                let room = period.minus(&rest)?;
+                let ends =
+                    [Need::Natural(rest.slope, rest.span[0].clone()), Need::Natural(room.slope, &room.span[0] - 1)];
+                Linear { needs: [&room.needs[..], &ends].concat(), ..rest }
+            }
             _ => return None,
         };
         Some(found.within(ty)).filter(|found| found.rest.nodes() <= MAX_NODES)
@@ -132,7 +145,7 @@ impl Finder {
                 (Expr::FALSE, result.filter(|result| result.slope != 0)?.needs)
             }
             Expr::Cast(_, a) if a.ty().bits() >= e.ty().bits() => return None,
-            Expr::Binary(BinOp::Min | BinOp::Max | BinOp::SaturatingSub, _) | Expr::Cast(..) => {
+            Expr::Binary(BinOp::Min | BinOp::Max | BinOp::SaturatingSub | BinOp::Rem, _) | Expr::Cast(..) => {
                 let value = self.linear(e).filter(|value| value.slope != 0)?;
                 (value.at(self.x).cast(e.ty()), value.needs)
             }

@@ -148,10 +148,10 @@ impl Target<'_> {
                 Expr::Const(..) | Expr::Var(_) | Expr::Load(_) => continue,
                 _ if along.slope(e).is_some() => 1.0,
                 _ if widest.bits() == 128 => all * 4.0,
-                Expr::Binary(BinOp::Div | BinOp::Rem, x)
-                    if widest.is_int() && (x[1].as_int().is_none() || widest.bits() == 64) =>
-                {
-                    all * 7.0
+                Expr::Binary(BinOp::Div | BinOp::Rem, _) if widest.is_int() && widest.bits() == 64 => all * 7.0,
+                Expr::Binary(BinOp::Div | BinOp::Rem, x) if widest.is_int() && x[1].as_int().is_none() => {
+                    // A search by trial division takes as long as its slowest lane.
+                    all * if along.divergence.labels.is_empty() { 2.5 } else { 7.0 }
                 }
                 Expr::Binary(BinOp::Div | BinOp::Rem, _) => registers(widest) * 6.0,
                 Expr::Binary(BinOp::MulOverflows, _) if widest.bits() == 64 => all * 3.0,
