@@ -3,7 +3,7 @@
 use offload_rt::offload;
 use offload_suite::{Process, matches_plain};
 
-use crate::{cpu_launches, floats, numbers};
+use crate::{counted, cpu_launches, floats, numbers, total};
 
 #[offload]
 fn reverse_and_add(rows: usize, n: usize, a: &mut [f32], scratch: &mut [f32]) {
@@ -218,4 +218,33 @@ fn an_element_that_is_only_stored_is_not_read() {
             a
         })
     });
+}
+
+#[offload]
+fn transform_rows(rows: usize, n: usize, by: &[f32], a: &mut [f32]) {
+    for i in 0..rows {
+        let mut result = vec![0.0; n];
+        for j in 0..n {
+            for k in 0..n {
+                result[j] += a[i * n + k] * by[k * n + j];
+            }
+        }
+        result[0] += 1.0;
+        for j in 0..n {
+            a[i * n + j] = result[n - 1 - j];
+        }
+    }
+}
+
+#[test]
+fn the_threads_of_a_block_share_a_local_vector() {
+    matches_plain(|| {
+        [(3, 1), (4100, 2), (4100, 5), (5, 33), (3, 130)].map(|(rows, n)| {
+            let mut a = floats(rows * n);
+            transform_rows(rows, n, &floats(n * n + 1), &mut a);
+            a
+        })
+    });
+    let run = || transform_rows(3, 64, &floats(64 * 64), &mut floats(3 * 64));
+    counted(run, |launches| assert!(total(launches, "global_loads.requests") < 3 * 64 * 8));
 }

@@ -52,8 +52,9 @@ pub struct Kernel {
     /// An `F64` estimate of the operations.
     pub work: Expr,
     pub parallel: bool,
-    /// How many blocks must fit one of a GPU's multiprocessors at a time, which limits their registers.
-    pub resident: u32,
+    /// How many blocks must fit one of a GPU's multiprocessors at a time, which limits their registers. Without a
+    /// number the assembler chooses, and may spill to fit more.
+    pub resident: Option<u32>,
     /// The `I64` variables that tell the code where it runs.
     pub ids: Vec<(Var, Id)>,
     pub body: Block,
@@ -63,7 +64,15 @@ impl Kernel {
     /// A parallel kernel of one thread, with nothing to do yet.
     pub fn empty() -> Kernel {
         let (one, work) = ([1, 1, 1].map(Expr::index), Expr::float(Ty::F64, 0.0));
-        Kernel { grid: one.clone(), block: one, work, parallel: true, resident: 1, ids: Vec::new(), body: Vec::new() }
+        Kernel {
+            grid: one.clone(),
+            block: one,
+            work,
+            parallel: true,
+            resident: None,
+            ids: Vec::new(),
+            body: Vec::new(),
+        }
     }
 }
 

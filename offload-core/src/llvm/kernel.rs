@@ -124,7 +124,7 @@ fn define(module: &mut Module, target: Target, kernel: &Kernel, signature: &Sign
     let flat = kernel.block[1..].iter().all(|side| side.as_int() == Some(1));
     let most = threads.filter(|_| flat).unwrap_or(MAX_BLOCK.into());
     let bound = module.node(&format!("!{{ptr @{name}, !\"maxntidx\", i32 {most}}}"));
-    let company = (kernel.resident > 1).then(|| format!("!{{ptr @{name}, !\"minctasm\", i32 {}}}", kernel.resident));
+    let company = kernel.resident.map(|blocks| format!("!{{ptr @{name}, !\"minctasm\", i32 {blocks}}}"));
     for node in company.map(|text| module.node(&text)).into_iter().chain([bound]) {
         module.shared.insert(format!("!nvvm.annotations = !{{{node}}}"));
     }

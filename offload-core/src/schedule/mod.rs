@@ -17,6 +17,7 @@ mod unflatten;
 mod wavefront;
 
 pub use host::plan;
+pub use polyhedral::depth;
 
 use crate::ir::{ArrayId, Block, Expr, For, Label, Operators, Origin, Stmt, Var, visit, visit::Effects};
 use crate::model::verdict::Parallel;

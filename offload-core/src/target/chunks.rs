@@ -3,6 +3,7 @@
 //! The chunks depend on the sizes alone, so a float sum has the same bits whatever the number of threads.
 
 use super::private::{Part, Unchecked, identity};
+use super::team::WARP;
 use super::{Device, Target};
 use crate::ir::{BinOp, Block, Expr, For, Hints, Operators, Stmt, Ty, Unroll, Var, visit};
 use crate::model::carried::{self, Carry, Fold};
@@ -80,7 +81,12 @@ impl Target<'_> {
         if self.device != Device::Gpu && !parallel.histograms.is_empty() {
             wanted = wanted.lesser(&copies.most);
         }
-        let size = self.bind(&mut host, (&total).over(wanted.greater(1)).greater(1));
+        let mut size = (&total).over(wanted.greater(1)).greater(1);
+        if self.device == Device::Gpu {
+            // Each warp then starts on a sector.
+            size = Expr::select((&size).above(WARP), (&size + (WARP - 1)) & -WARP, size);
+        }
+        let size = self.bind(&mut host, size);
         let count = self.bind(&mut host, (&total).over(&size));
         let chunks = Chunks { total, size, count, limit, chunk: self.counter(), counter: self.counter() };
         let mut steps: Vec<Step> = host.into_iter().map(Step::Host).collect();

@@ -1,10 +1,11 @@
 //! Maps a nest to GPU blocks and threads. Every kernel loops over its grid, so any trip count fits the limits.
 
 use super::Target;
+use super::locals::BlockLocals;
 use super::team::{Team, WARP};
 use crate::ir::{Block, Expr, Id, Kernel, Operators, Stmt, Storage, Ty, UnOp, Unroll, Var, visit, visit::Effects};
 use crate::schedule::strides::Along;
-use crate::schedule::{Axis, Nest, Shape};
+use crate::schedule::{Axis, Nest, Shape, depth};
 
 /// The most threads that a block has. Any kernel's registers allow this many.
 pub const MAX_BLOCK: i64 = 256;
@@ -94,7 +95,7 @@ impl Target<'_> {
             _ => matches!(stmt, Stmt::For(l) if self.suits_team(l)),
         };
         if nest.shape == Shape::WaveTiles || (nest.shape == Shape::Chunks && nest.body.iter().any(needs_team)) {
-            return self.team_per_point(nest);
+            return self.team_per_point(nest, None);
         }
         if hinted || may_all_fail(nest) || nest.shape == Shape::Warps {
             return self.thread_per_point(nest);
@@ -102,11 +103,16 @@ impl Target<'_> {
         if let Some(code) = self.gpu_contraction(nest).or_else(|| self.gpu_filter(nest)) {
             return code;
         }
-        if coalesced || !self.has_team_loop(&nest.body) {
+        let (shared, locals) = self
+            .with_block_locals(nest)
+            .filter(|(shared, _)| self.depth_alone(&shared.body) < depth(&shared.body))
+            .unzip();
+        let shared = shared.as_ref().unwrap_or(nest);
+        if coalesced || !self.has_team_loop(&shared.body) {
             return self.on_own_threads(nest);
         }
-        let teams = self.team_per_point(nest);
-        match self.has_short_rows(nest).filter(|short| *short != Expr::FALSE) {
+        let teams = self.team_per_point(shared, locals);
+        match self.has_short_rows(shared).filter(|short| *short != Expr::FALSE) {
             Some(short) => vec![Stmt::If(short, self.on_own_threads(nest), teams)],
             None => teams,
         }
@@ -193,7 +199,7 @@ impl Target<'_> {
         vec![Stmt::repeat(copy, Expr::index(0), Expr::index(each.into()), Expr::index(1), Some(Unroll::Full), point)]
     }
 
-    fn team_per_point(&mut self, nest: &Nest) -> Block {
+    fn team_per_point(&mut self, nest: &Nest, locals: Option<BlockLocals>) -> Block {
         self.note(
             nest.origin,
             "one block for each iteration, whose threads share the inner loops and combine results with warp shuffles",
@@ -207,6 +213,11 @@ impl Target<'_> {
         let team = Team { thread: self.id(&mut grid, Id::Thread(0)), size: self.id(&mut grid, Id::BlockSize(0)) };
         let body = self.as_team(vec![Stmt::when(nest.within_box(), nest.body.clone())], team);
         let body = self.block_per_point(&mut grid, 0, &nest.axes.iter().collect::<Vec<_>>(), body);
+        if let Some(BlockLocals { block, blocks, arrays }) = locals {
+            grid.kernel.ids.push((block, Id::Block(0)));
+            grid.kernel.grid[0] = (&grid.kernel.grid[0]).lesser(blocks);
+            self.scratch.extend(arrays);
+        }
         self.finish(grid, body)
     }
 

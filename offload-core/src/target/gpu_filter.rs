@@ -83,7 +83,7 @@ impl Target<'_> {
         );
 
         let mut grid = Grid::new([MAX_BLOCK, 1, 1].map(Expr::index));
-        grid.kernel.resident = 2;
+        grid.kernel.resident = Some(2);
         let thread = self.id(&mut grid, Id::Thread(0));
         let (warp, lane) = (thread >> i64::from(WARP.ilog2()), thread & (WARP - 1));
         let [top, left, first_row, first_column, row, group] = [(); 6].map(|()| self.counter());

@@ -72,6 +72,7 @@ impl Target<'_> {
         );
 
         let mut grid = Grid::new([THREADS, 1, 1].map(Expr::index));
+        grid.kernel.resident = Some(4);
         let (thread, first) = (self.id(&mut grid, Id::Thread(0)), self.counter());
         // Padding spreads a column over the banks.
         let tile = |slot: (Ty, usize)| (slot, self.array(slot.0, Storage::Tile, [WARP, stretch + 1].map(Expr::index)));

@@ -142,8 +142,10 @@ impl Target<'_> {
             let helps =
                 |load: &&Expr| uses(load, split.l.var) && (!uses(load, across) || jumps(self, load, split.l.var));
             let loads: Vec<Expr> = split.operands.iter().filter(helps).cloned().collect();
-            let rows = loads.iter().any(|load| uses(load, across));
-            let shapes: &[[i64; 2]] = if rows { &[[64, 32], [32, 32], [32, 16], [32, 8]] } else { &[[128, 128]] };
+            // A thread holds as many elements of each row on their way as the tile is deep.
+            let row_bytes: i64 = loads.iter().filter(|load| uses(load, across)).map(|e| e.ty().bytes() as i64).sum();
+            let depth = if row_bytes <= 4 { 32 } else { 16 };
+            let shapes: &[[i64; 2]] = if row_bytes > 0 { &[[64, depth], [32, 16], [32, 8]] } else { &[[128, 128]] };
             let plan = |&[threads, depth]: &[i64; 2]| {
                 let sides = vec![Side { axis: x, threads, each: 1, run: 1 }];
                 Plan { nest, sides, split: Some((&split, depth_for(&split, depth))), operands: &loads }
@@ -186,7 +188,7 @@ impl Target<'_> {
         let threads: i64 = plan.sides.iter().map(|side| side.threads).product();
         let mut grid = Grid::new([threads, 1, 1].map(Expr::index));
         let thread = self.id(&mut grid, Id::Thread(0));
-        grid.kernel.resident = 1 + u32::from(self.is_lean(plan));
+        grid.kernel.resident = self.is_lean(plan).then_some(2);
 
         // A point is given by its position within the tile along each side.
         let (mut coordinates, mut points, mut below) = (Vec::new(), vec![Vec::new()], 1);

@@ -1,7 +1,8 @@
 //! Moves the local arrays that are too large for a stack, or whose size is not constant, into other memory.
 
 use super::{Device, Target};
-use crate::ir::{ArrayId, Block, Expr, Id, Kernel, Operators, Stmt, Storage, Ty, visit, visit::Effects};
+use crate::ir::{Array, ArrayId, Block, Expr, Id, Kernel, Operators, Stmt, Storage, Ty, Var, visit, visit::Effects};
+use crate::schedule::Nest;
 
 /// The bytes of a CPU thread's stack, and of a GPU thread's local memory, that one array may take.
 const CPU_BYTES: i128 = 32 << 10;
@@ -9,6 +10,28 @@ const GPU_BYTES: i128 = 4 << 10;
 /// The device memory that all threads of a GPU kernel may take for such arrays, unless one block needs more.
 const GPU_ROOM: i64 = 256 << 20;
 const MAX_BLOCKS: i64 = 1024;
+
+/// Scratch arrays whose first subscript is the number of a GPU block, which is below `blocks`.
+pub struct BlockLocals {
+    pub block: Var,
+    pub blocks: Expr,
+    pub arrays: Vec<ArrayId>,
+}
+
+/// `body` with the array `new` for `old`, and `alloc` for its `Alloc`.
+fn moved(body: Block, old: ArrayId, alloc: Option<Stmt>, new: ArrayId, subscripts: &dyn Fn(&mut Vec<Expr>)) -> Block {
+    let mut body = visit::flat_map(body, &mut |stmt, out| match stmt {
+        Stmt::Alloc(array) if array == old => out.extend(alloc.clone()),
+        _ => out.push(stmt),
+    });
+    visit::map_accesses(&mut body, &mut |access| {
+        if access.array == old {
+            access.array = new;
+            subscripts(&mut access.index);
+        }
+    });
+    body
+}
 
 impl Target<'_> {
     /// Host code that launches `kernel`.
@@ -21,6 +44,7 @@ impl Target<'_> {
         let large: Vec<ArrayId> = Effects::of(&kernel.body).allocated.into_iter().filter(is_large).collect();
         let total = large.iter().fold(Expr::index(1), |total, &id| total + bytes(id));
 
+        kernel.resident = kernel.resident.or((!large.is_empty()).then_some(1));
         let mut host = Vec::new();
         let own_column = (self.device == Device::Gpu && !large.is_empty())
             .then(|| self.limit_threads(&mut kernel, total, &mut host));
@@ -31,19 +55,32 @@ impl Target<'_> {
                 Some((threads, _)) => self.scratch(local.ty, lens.chain([threads.clone()])),
                 None => self.array(local.ty, Storage::Tile, lens),
             };
-            kernel.body = visit::flat_map(kernel.body, &mut |stmt, out| match stmt {
-                Stmt::Alloc(array) if array == old => out.extend(own_column.is_none().then_some(Stmt::Alloc(new))),
-                _ => out.push(stmt),
-            });
-            visit::map_accesses(&mut kernel.body, &mut |access| {
-                if access.array == old {
-                    access.array = new;
-                    access.index.extend(own_column.iter().map(|(_, own)| own.clone().cast(Ty::U64)));
-                }
-            });
+            let own = own_column.as_ref().map(|(_, own)| own.clone().cast(Ty::U64));
+            let alloc = own.is_none().then_some(Stmt::Alloc(new));
+            kernel.body = moved(kernel.body, old, alloc, new, &|index| index.extend(own.clone()));
         }
         host.push(Stmt::Launch(Box::new(kernel)));
         host
+    }
+
+    /// The nest with a copy of each local array for each GPU block, if all have sizes that are not constants.
+    pub(super) fn with_block_locals(&mut self, nest: &Nest) -> Option<(Nest, BlockLocals)> {
+        let locals: Vec<(ArrayId, Array)> =
+            Effects::of(&nest.body).allocated.into_iter().map(|id| (id, self.model.region.array(id).clone())).collect();
+        let suits = |(_, array): &(ArrayId, Array)| array.storage == Storage::Local && array.count().as_int().is_none();
+        (!locals.is_empty() && locals.iter().all(suits)).then_some(())?;
+        let bytes =
+            locals.iter().fold(Expr::index(1), |all, (_, a)| all + a.count().cast(Ty::I64) * a.ty.bytes() as i64);
+        let (block, blocks) = (self.counter(), (Expr::index(GPU_ROOM) / bytes).lesser(MAX_BLOCKS * 4).greater(1));
+        let (mut body, mut arrays) = (nest.body.clone(), Vec::new());
+        for (old, local) in locals {
+            let lens = [blocks.clone().cast(Ty::U64)].into_iter().chain(local.dims.into_iter().map(|dim| dim.len));
+            let new =
+                self.region().new_array(Array::dense("", local.ty, Storage::Scratch { zeroed: false }, lens.collect()));
+            body = moved(body, old, None, new, &|index| index.insert(0, Expr::from(block).cast(Ty::U64)));
+            arrays.push(new);
+        }
+        Some((Nest { body, ..nest.clone() }, BlockLocals { block, blocks, arrays }))
     }
 
     /// Shrinks the grid, whose blocks loop over the rest. Returns the most threads there can be, and each one's number.

@@ -64,6 +64,18 @@ impl Target<'_> {
         })
     }
 
+    /// How many loops deep the deepest code of `block` is that a team cannot share.
+    pub(super) fn depth_alone(&self, block: &[Stmt]) -> usize {
+        let of = |stmt: &Stmt| match stmt {
+            Stmt::For(l) if self.suits_team(l) && !self.has_team_loop(&l.body) => 0,
+            _ => {
+                let inner = stmt.blocks().into_iter().map(|inner| self.depth_alone(inner)).max().unwrap_or(0);
+                inner + usize::from(stmt.is_loop() && (inner > 0 || !self.has_team_loop(stmt.alone())))
+            }
+        };
+        block.iter().map(of).max().unwrap_or(0)
+    }
+
     /// Each GPU thread has its own copy of a local array, so a loop that fills one cannot be shared.
     pub(super) fn suits_team(&self, l: &For) -> bool {
         let local = |array| self.model.region.array(array).storage == Storage::Local;
