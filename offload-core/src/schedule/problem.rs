@@ -87,6 +87,7 @@ pub fn solve(model: &Model, loops: &[&For], around: &Domain, goal: Goal) -> Opti
         }
         guard = guard & touches.guard;
     }
+    (goal != Goal::Parallel || !are_stencils(model, &leaves, &conflicts)).then_some(())?;
     let mut dependences = conflicts.and(&source.order());
     let mut ordered = if folded.is_empty() { dependences.clone() } else { fixed.and(&dependences) };
     isl::budget(BUDGET);
@@ -97,6 +98,26 @@ pub fn solve(model: &Model, loops: &[&For], around: &Domain, goal: Goal) -> Opti
     }
     let components = isl::schedule(&source, &ordered, &dependences, goal)?;
     Some(Problem { leaves, components, guard, hazards: Hazards { dependences, aliases } })
+}
+
+/// Whether the leaves are parallel sweeps that touch each other's near neighbours along every axis. The scheduler would
+/// take seconds to find that it can neither fuse them nor bring a parallel loop out of a time loop.
+fn are_stencils(model: &Model, leaves: &[Leaf], conflicts: &Relation) -> bool {
+    let (mut grid, mut rank) = (Relation::nothing(), None);
+    for (position, leaf) in leaves.iter().enumerate() {
+        let sweep = leaf.loops.iter().skip_while(|l| !model.is_plainly_parallel(l));
+        let axes: Vec<String> = sweep.clone().map(|l| facts::name(&[l.var])).collect();
+        if *rank.get_or_insert(axes.len()) != axes.len() || !sweep.into_iter().all(|l| model.is_plainly_parallel(l)) {
+            return false;
+        }
+        grid = grid.or(&place(position, leaf, &axes));
+    }
+    let Some(rank @ 2..) = rank.filter(|_| leaves.len() > 1) else { return false };
+    let (pairs, [a, b]) =
+        (grid.reversed().then(conflicts).then(&grid), ['a', 'b'].map(|p| coordinates(p, rank).join(", ")));
+    let none_beyond =
+        |at, reach| pairs.and(&Relation::new(&format!("{{ [{a}] -> [{b}] : a{at} > b{at} + {reach} }}"))).is_empty();
+    (0..rank).all(|at| none_beyond(at, 0) == Some(false) && none_beyond(at, 8) == Some(true))
 }
 
 /// The accesses by which leaves do `element = element op x`, for one exact `op` whose order does not matter.
