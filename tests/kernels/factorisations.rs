@@ -172,3 +172,26 @@ fn only_updates_that_commute_change_places() {
         })
     });
 }
+
+#[offload]
+fn paths_in_a_box(n: usize, m: usize, t: &mut [u32]) {
+    for i in 1..n {
+        for j in 1..n {
+            for k in 1..m {
+                let at = (i * n + j) * m + k;
+                t[at] = t[at].wrapping_add(t[at - 1]).wrapping_add(t[at - m]) ^ t[at - n * m];
+            }
+        }
+    }
+}
+
+#[test]
+fn one_wave_goes_through_three_loops() {
+    let run = |(n, m): (usize, usize)| {
+        let mut t = numbers(n * n * m, 1000);
+        paths_in_a_box(n, m, &mut t);
+        t
+    };
+    matches_plain(|| [(2, 2), (35, 9), (3, 260)].map(run));
+    counted(|| drop(run((11, 11))), |launches| assert_eq!(launches.len(), 28));
+}

@@ -128,10 +128,21 @@ impl Planner<'_> {
             return self.as_wave(stmt, around);
         }
         let mut first = inner.remove(0);
-        // A GPU would launch for each block of each row.
-        let mut blocked = false;
-        super::each(&first, &mut |step| blocked |= matches!(step, Step::Nest(nest) if nest.shape == Shape::Blocked));
-        let wave = (blocked && depth(stmt.alone()) == 3).then(|| self.as_wave(stmt, around)).flatten();
+        // One wave through three loops has far fewer launches than a wave or blocks in each round of the outer one.
+        let mut shapes = Vec::new();
+        super::each(&first, &mut |step| {
+            shapes.extend(if let Step::Nest(nest) = step { Some(nest.shape) } else { None })
+        });
+        let only_waves = shapes.iter().all(|shape| matches!(shape, Shape::Wavefront | Shape::WaveTiles));
+        let wanted = (only_waves || shapes.contains(&Shape::Blocked)) && depth(stmt.alone()) == 3 && !shapes.is_empty();
+        let wave = wanted.then(|| self.as_wave(stmt, around)).flatten();
+        let wave = wave.filter(|steps| !steps.iter().any(|step| matches!(step, Step::Serial(code) if depth(code) > 1)));
+        // Tiles that are skewed in time have rows too ragged for a CPU's lanes.
+        let in_space =
+            matches!(stmt, Stmt::For(l) if visit::free(&crate::simplify::prune(l.body.clone(), &[])).contains(&l.var));
+        if only_waves && in_space && wave.is_some() {
+            return wave;
+        }
         first.extend((checks && stmt.is_unbounded()).then_some(Step::Stop));
         Some(vec![match head {
             Stmt::If(cond, ..) => Step::If(cond, first, inner.remove(0)),

@@ -62,6 +62,12 @@ impl Target<'_> {
             {
                 (waiting, chains) = (f64::max(waiting, weight * LATENCY), true);
             }
+            if matches!(stmt, Stmt::If(..)) && along.divergence.affects(stmt) {
+                // Under a mask, lanes that lie far apart are gathered.
+                visit::each_access(stmt.alone(), &mut |access, _| {
+                    vector += if along.stride(access) == Stride::Long { weight * f64::from(narrow) * 2.0 } else { 0.0 }
+                });
+            }
             diverges |= matches!(stmt, Stmt::For(l) if along.divergence.varies(&l.start));
         });
         diverges |=
