@@ -186,3 +186,22 @@ fn neighbours_that_are_guarded_far_or_shared() {
         (a, b, c, d)
     });
 }
+
+#[offload]
+fn mirror_thrice(a: &mut [f32; 300], b: &mut [f32; 300]) {
+    for _ in 0..3 {
+        for i in 0..300 {
+            b[i] = a[299 - i] + 1.0;
+        }
+        std::mem::swap(a, b);
+    }
+}
+
+#[test]
+fn short_rounds_of_a_constant_length_count_as_a_parallel_kernel() {
+    matches_plain(|| {
+        let (mut a, mut b) = (std::array::from_fn(|i| i as f32), [0.0; 300]);
+        mirror_thrice(&mut a, &mut b);
+        (a, b)
+    });
+}

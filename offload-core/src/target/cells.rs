@@ -5,7 +5,6 @@ use super::{Device, Program, RECORD_SITE, Target};
 use crate::ir::{
     ArrayId, Block, Expr, Kernel, Label, Operators, Origin, Stmt, Storage, Ty, Var, visit, visit::Effects,
 };
-use crate::model::verdict::Verdict;
 use crate::schedule::{self, Step, leaves};
 use crate::simplify;
 use std::collections::{BTreeMap, BTreeSet};
@@ -174,8 +173,8 @@ impl Linker<'_> {
 
 impl Target<'_> {
     fn serial_kernel(&mut self, body: Block) -> Kernel {
-        let spreads = |stmt: &Stmt| matches!(stmt, Stmt::For(l) if l.trips().is_none() && matches!(self.model.verdicts.get(&l.var), Some(Verdict::Parallel(_))));
-        let kernel = Kernel { parallel: visit::any(&body, &spreads), body, ..Kernel::empty() };
+        let kernel =
+            Kernel { parallel: visit::any(&body, &|stmt| self.is_parallel_loop(stmt)), body, ..Kernel::empty() };
         match self.device {
             Device::Cpu(simd) => Kernel { body: self.vectorise_within(kernel.body, simd), ..kernel },
             Device::Gpu => self.gpu_serial(kernel),

@@ -1,9 +1,10 @@
 //! A sequential loop around parallel ones that are too short for a launch each. One kernel then runs it all: on the
 //! SIMD lanes of one thread, or on the threads of one GPU block.
 
+use super::team::FEW_TRIPS;
 use super::{Device, Target};
 use crate::ir::{Expr, For, Operators, Stmt, Ty, visit};
-use crate::model::work;
+use crate::model::{verdict::Verdict, work};
 use crate::schedule::{self, Step, promote};
 
 /// The operations that such a kernel does in the time that a launch takes.
@@ -22,7 +23,8 @@ impl Target<'_> {
         let hinted = visit::any(&whole, &|stmt| matches!(stmt, Stmt::For(l) if l.hints.unroll.is_some()));
         let mut steps = self.expand(one_by_one);
 
-        if loops == 1 && !hinted && (!on_gpu || self.is_all_teamwork(&l.body)) {
+        let spreads = visit::any(&l.body, &|stmt| self.is_parallel_loop(stmt));
+        if loops == 1 && spreads && !hinted && (!on_gpu || self.is_all_teamwork(&l.body)) {
             let names = visit::fresh_names(self.region(), &whole);
             visit::rename(&mut whole, &names);
             let verdicts: Vec<_> =
@@ -36,6 +38,13 @@ impl Target<'_> {
             self.note(l.origin, "if its iterations are short, one kernel runs the whole loop");
         }
         if on_gpu { self.gpu_time_loop(l, steps) } else { steps }
+    }
+
+    /// Whether `stmt` is a parallel loop that may be long enough for SIMD lanes or a block's threads.
+    pub(super) fn is_parallel_loop(&self, stmt: &Stmt) -> bool {
+        let Stmt::For(l) = stmt else { return false };
+        let proved = matches!(self.model.verdicts.get(&l.var), Some(Verdict::Parallel(_)));
+        proved && l.trips().is_none_or(|trips| trips >= FEW_TRIPS)
     }
 
     /// Whether `block` is a row of single loops that a GPU block's threads can share.

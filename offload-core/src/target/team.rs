@@ -10,7 +10,7 @@ use crate::schedule::strides::Along;
 
 pub const WARP: i64 = 32;
 /// A loop that is known to be shorter than this is left to one member.
-const FEW_TRIPS: i128 = 16;
+pub const FEW_TRIPS: i128 = 16;
 /// Fewer iterations than this are done sooner one by one than combined from lanes.
 const FEW_MASKED: i64 = 8;
 
