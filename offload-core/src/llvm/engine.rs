@@ -1,11 +1,13 @@
 //! Hands a module to the LLVM that rustc has loaded, which verifies, optimises and compiles it.
 
+use inkwell::IntPredicate::{SGT, SLT, UGT, ULT};
 use inkwell::OptimizationLevel;
 use inkwell::context::Context;
 use inkwell::memory_buffer::MemoryBuffer;
 use inkwell::module::Module;
 use inkwell::passes::PassBuilderOptions;
 use inkwell::targets::{CodeModel, FileType, InitializationConfig, RelocMode, Target, TargetTriple};
+use inkwell::values::BasicValue;
 use std::sync::Once;
 
 pub struct Job {
@@ -55,9 +57,34 @@ pub fn compile(job: &Job) -> Result<Output, String> {
     options.set_loop_slp_vectorization(job.triple.starts_with("x86"));
     options.set_loop_interleaving(false);
     module.run_passes(job.passes, &machine, options).map_err(|problem| explain(&problem))?;
+    if job.triple.starts_with("x86") {
+        without_branches(&context, &module);
+    }
     let optimised = module.print_to_string().to_string();
     let code = machine.write_to_memory_buffer(&module, FileType::Assembly).map_err(|problem| explain(&problem))?;
     Ok(Output { assembly: String::from_utf8_lossy(code.as_slice()).trim_end_matches('\0').to_owned(), optimised })
+}
+
+/// Keeps the back end from turning the lesser or greater of two integers into a branch, which it does where a loop waits
+/// for the result. In a table of edit distances, half of those branches would be guessed wrong.
+fn without_branches(context: &Context, module: &Module) {
+    let (builder, kind) = (context.create_builder(), context.get_kind_id("unpredictable"));
+    let orders = [("smin", SLT), ("smax", SGT), ("umin", ULT), ("umax", UGT)];
+    for ((name, order), bits) in orders.into_iter().flat_map(|order| [16, 32].map(|bits| (order, bits))) {
+        let Some(function) = module.get_function(&format!("llvm.{name}.i{bits}")) else { continue };
+        while let Some(call) = function.as_global_value().as_pointer_value().get_first_use() {
+            let call = call.get_user().into_int_value();
+            let place = call.as_instruction().expect("a call is an instruction");
+            let [a, b] = [0, 1]
+                .map(|at| place.get_operand(at).and_then(|o| o.value()).expect("it has two operands").into_int_value());
+            builder.position_before(&place);
+            let first = builder.build_int_compare(order, a, b, "").expect("the builder has a place");
+            let chosen = builder.build_select(first, a, b, "").expect("the builder has a place").into_int_value();
+            _ = chosen.as_instruction().map(|select| select.set_metadata(context.metadata_node(&[]), kind));
+            call.replace_all_uses_with(chosen);
+            place.erase_from_basic_block();
+        }
+    }
 }
 
 #[cfg(not(llvm_before_22))]
