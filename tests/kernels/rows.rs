@@ -53,6 +53,29 @@ fn rows_of_any_length_in_either_direction() {
     });
 }
 
+#[offload]
+fn reset_and_follow(rows: usize, n: usize, x: &mut [f32]) {
+    for i in 0..rows {
+        let mut level = 0.0;
+        for j in 0..n {
+            if level > 0.5 {
+                x[i * n + j] = 0.0;
+            }
+            level = 0.5 * level + x[i * n + j];
+            x[i * n + j] = level;
+        }
+    }
+}
+
+#[test]
+fn a_store_that_may_not_happen_leaves_the_old_element() {
+    matches_plain(|| {
+        let mut x = floats(40 * 50);
+        reset_and_follow(40, 50, &mut x);
+        x
+    });
+}
+
 #[test]
 fn a_gpu_moves_whole_sectors() {
     let (rows, n) = (96, 128);

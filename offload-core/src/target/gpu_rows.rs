@@ -112,19 +112,22 @@ impl Target<'_> {
         let mut touches = Vec::new();
         visit::each_access(&l.body, &mut |access, writes| touches.push((access, writes)));
         let mut all: Vec<Kept> = Vec::new();
-        for &(access, writes) in &touches {
-            let (in_row, loaded) = match (across.stride(access), along.stride(access)) {
+        for &(access, _) in &touches {
+            let in_row = match (across.stride(access), along.stride(access)) {
                 _ if all.iter().any(|kept| kept.access == *access) => continue,
-                (Stride::Long, Stride::Unit | Stride::Short) => (true, !writes),
-                (Stride::Unit, Stride::Long) => (false, !writes),
+                (Stride::Long, Stride::Unit | Stride::Short) => true,
+                (Stride::Unit, Stride::Long) => false,
                 _ => continue,
             };
             let same_array = || touches.iter().filter(|touch| touch.0.array == access.array);
             let stored = same_array().any(|touch| touch.1);
+            let sure_store = l.body.iter().filter_map(Stmt::stores).find(|element| *element == access);
+            let mut earlier = same_array().take_while(|touch| sure_store.is_none_or(|own| !std::ptr::eq(touch.0, own)));
+            let loaded = earlier.any(|touch| !touch.1);
             // What goes back must be this element alone, and must have a value even if a check has failed.
             let returns = in_row
                 && same_array().all(|touch| touch.0 == access)
-                && l.body.iter().any(|stmt| matches!(stmt, Stmt::Store(element, _) if element == access))
+                && sure_store.is_some()
                 && !visit::any(&l.body, &|stmt| matches!(stmt, Stmt::Update(..) | Stmt::Break(..)))
                 && (loaded || !visit::any(&l.body, &Stmt::is_check));
             let exists = !loaded || sure.contains(&Expr::Load(access.clone()));
