@@ -1,70 +1,83 @@
-//! Gives counters such as `cursor += 1` a closed form, and turns `while i < n { ..; i += 1 }` into a counted loop.
+//! Gives counters such as `cursor += 1` a closed form, and turns `while i < n { ..; i += 2 }` into a counted loop.
 
-use crate::ir::{BinOp, Block, Expr, For, Label, Operators, Region, Stmt, UnOp, Var, visit, visit::Effects};
-use std::collections::HashMap;
+use super::progress::{Iteration, Progress};
+use crate::ir::visit::{self, Effects};
+use crate::ir::{Block, Check, CheckKind, Divergence, Expr, For, Label, Operators, Region, Site, Stmt, Ty, Var};
+use std::collections::{HashMap, HashSet};
+
+/// The most nodes of a value that is written out in terms of the inputs.
+const MAX_SIZE: usize = 40;
 
 /// Whether anything changed.
 pub fn solve(region: &mut Region) -> bool {
     let before = region.var_names.len();
-    let body = std::mem::take(&mut region.body);
-    region.body = visit::flat_map(body, &mut |mut stmt, out| match &mut stmt {
-        Stmt::For(_) => close(region, stmt, out),
+    let (body, mut assumptions) = (std::mem::take(&mut region.body), Vec::new());
+    let (fixed, cursors) = (fixed_values(&region.inputs, &body), cursors(&body));
+    let body = visit::flat_map(body, &mut |mut stmt, out| match &mut stmt {
+        Stmt::For(l) if !cursors.contains(&l.var) => close(region, stmt, out),
         Stmt::Scope(label, body) => {
-            if let Some(counted) = body.last().and_then(|last| counted(region, *label, last)) {
+            if let Some((counted, assumption)) = body.last().and_then(|last| counted(region, *label, last, &fixed)) {
                 body.pop();
-                close(region, counted.into(), body);
+                body.extend(counted);
+                assumptions.push(assumption);
             }
             out.push(stmt);
         }
         _ => out.push(stmt),
     });
+    region.body = assumptions.into_iter().map(Stmt::Check).chain(body).collect();
     region.var_names.len() > before
 }
 
-/// The top-level statements of a loop's body, read as expressions of the values that an iteration starts with.
-struct Iteration<'a> {
-    body: &'a [Stmt],
-    effects: Effects,
+/// The inner loops that store at a counter of an outer one, and whose lengths differ. That is best left an append.
+fn cursors(body: &[Stmt]) -> HashSet<Var> {
+    let mut found = HashSet::new();
+    visit::each(body, &mut |stmt| {
+        let Stmt::For(outer) = stmt else { return };
+        let carried: Vec<_> = Effects::of(&outer.body).carried().collect();
+        if carried.is_empty() || visit::escape(&outer.body).is_some() {
+            return;
+        }
+        let [by_iteration, by_counter] = [vec![outer.var], carried].map(|it| Divergence::of_values(&outer.body, it));
+        visit::each(&outer.body, &mut |stmt| {
+            let stores = |it: &Stmt| it.stores().is_some_and(|access| by_counter.varies(&access.index[0]));
+            if let Stmt::For(inner) = stmt
+                && by_iteration.affects(stmt)
+                && !by_counter.affects(stmt)
+                && visit::any(&inner.body, &stores)
+            {
+                found.insert(inner.var);
+            }
+        });
+    });
+    found
 }
 
-impl Iteration<'_> {
-    /// `expr` without the variables that the first `upto` statements compute cheaply.
-    fn expand(&self, expr: &Expr, upto: usize, fuel: &mut u32) -> Expr {
-        expr.replace(&mut |e| {
-            let Expr::Var(var) = e else { return None };
-            let at = self.body[..upto].iter().position(|s| matches!(s, Stmt::Let(v, _) if v == var))?;
-            *fuel = fuel.checked_sub(1).filter(|_| !self.effects.assigned.contains(var))?;
-            Some(self.expand(self.body[at].exprs()[0], at, fuel))
-        })
-    }
-
-    fn invariant(&self, expr: &Expr, counter: Option<Var>) -> bool {
-        let changes =
-            |v| self.effects.declared.contains(&v) || self.effects.assigned.contains(&v) || Some(v) == counter;
-        !expr.loads() && !expr.uses(&changes)
-    }
-
-    /// What each iteration adds to `var`, if that is always the same.
-    fn increment(&self, var: Var, counter: Option<Var>) -> Option<Expr> {
-        let assigns = |s: &Stmt| matches!(s, Stmt::Assign(v, ..) if *v == var);
-        let at = self.body.iter().position(assigns).filter(|_| var.ty.is_int())?;
-        if visit::any(&self.body[..at], &assigns) || visit::any(&self.body[at + 1..], &assigns) {
-            return None;
+/// The variables that depend on inputs alone, as expressions of those.
+fn fixed_values(inputs: &[Var], body: &[Stmt]) -> HashMap<Var, Expr> {
+    let (mutable, mut fixed) =
+        (Effects::of(body).assigned, HashMap::from_iter(inputs.iter().map(|&it| (it, it.into()))));
+    visit::each(body, &mut |stmt| {
+        if let Stmt::Let(var, value) = stmt
+            && !mutable.contains(var)
+            && let Some(value) = of_inputs(value, &fixed)
+        {
+            let mut size = 0;
+            value.visit(&mut |_| size += 1);
+            fixed.extend((size <= MAX_SIZE).then_some((*var, value)));
         }
-        let Expr::Binary(op, operands) = self.expand(self.body[at].exprs()[0], at, &mut 32) else { return None };
-        let step = match (op, *operands) {
-            (BinOp::Add, [Expr::Var(v), step] | [step, Expr::Var(v)]) if v == var => step,
-            (BinOp::Sub, [Expr::Var(v), step]) if v == var => Expr::unary(UnOp::Neg, step),
-            _ => return None,
-        };
-        self.invariant(&step, counter).then_some(step)
-    }
+    });
+    fixed
+}
+
+fn of_inputs(expr: &Expr, fixed: &HashMap<Var, Expr>) -> Option<Expr> {
+    (!expr.loads() && !expr.uses(&|var| !fixed.contains_key(&var))).then(|| expr.substitute(fixed))
 }
 
 /// Appends the loop `stmt`, with its counters computed from the loop's variable.
 fn close(region: &mut Region, stmt: Stmt, out: &mut Block) {
     let Stmt::For(mut l) = stmt else { return out.push(stmt) };
-    let iteration = Iteration { body: &l.body, effects: Effects::of(&l.body) };
+    let iteration = Iteration::new(&l.body);
     let steps = iteration.effects.carried().filter_map(|var| Some((var, iteration.increment(var, Some(l.var))?)));
     let steps: Vec<_> = steps.collect();
     if steps.is_empty() || visit::escape(&l.body).is_some() {
@@ -93,20 +106,24 @@ fn close(region: &mut Region, stmt: Stmt, out: &mut Block) {
     out.extend(after);
 }
 
-/// The counted form of a loop that starts with `if !(i < n) { break exit }` and adds 1 to `i`.
-fn counted(region: &mut Region, exit: Label, stmt: &Stmt) -> Option<For> {
+/// The counted form of a loop that only its counter ends, and what that relies on.
+fn counted(region: &mut Region, exit: Label, stmt: &Stmt, fixed: &HashMap<Var, Expr>) -> Option<(Block, Check)> {
     let Stmt::Loop(body, hints, origin) = stmt else { return None };
-    let at = body.iter().position(|s| !matches!(s, Stmt::Let(..)))?;
-    let Stmt::If(cond, yes, no) = &body[at] else { return None };
-    let leaves = |branch: &Block| matches!(branch[..], [Stmt::Break(label, _)] if label == exit);
-    let (cond, stay) = if leaves(yes) { (!cond, no) } else { (leaves(no).then(|| cond.clone())?, yes) };
-    let body = [&body[..at], stay, &body[at + 1..]].concat();
-    let iteration = Iteration { body: &body, effects: Effects::of(&body) };
-    let Expr::Binary(BinOp::Lt, operands) = iteration.expand(&cond, at, &mut 32) else { return None };
-    let [Expr::Var(var), end] = *operands else { return None };
-    let regular = var.ty.bits() <= 64 && iteration.invariant(&end, None) && visit::escape(&body).is_none();
-    (regular && iteration.effects.carried().any(|v| v == var) && iteration.increment(var, None)?.as_int()? == 1)
-        .then_some(())?;
-    let counter = region.new_var(region.var_name(var).to_owned(), var.ty);
-    Some(For { hints: *hints, ..For::new(counter, var.into(), end, body, *origin) })
+    let progress = Progress::of(body).filter(|it| it.exit == exit && visit::escape(&it.body).is_none())?;
+    let steps = progress.steps()?;
+    let cond = of_inputs(&steps.no_wrap, fixed).filter(|cond| *cond != Expr::FALSE)?;
+    let (var, mut out) = (progress.var, Vec::new());
+    let (counter, start, end) = match steps.is_range() {
+        true => (region.new_var(region.var_name(var).to_owned(), var.ty), var.into(), progress.end.clone()),
+        false => (region.new_var("", Ty::U64), Expr::int(Ty::U64, 0), steps.count(progress.tested.clone())),
+    };
+    let counted = For { hints: *hints, ..For::new(counter, start, end, progress.body.clone(), *origin) };
+    close(region, counted.into(), &mut out);
+    // The test that ends the loop can panic too.
+    let mut last_test = progress.body[..progress.head].to_vec();
+    last_test.retain(|stmt| !matches!(stmt, Stmt::Alloc(_)));
+    let names = visit::fresh_names(region, &last_test);
+    visit::rename(&mut last_test, &names);
+    out.extend(last_test);
+    Some((out, Check { cond, kind: CheckKind::Assumption, site: Site(0), args: Vec::new(), origin: *origin }))
 }

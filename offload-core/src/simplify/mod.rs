@@ -3,21 +3,27 @@
 mod breaks;
 mod counters;
 mod dead;
+mod progress;
 mod propagate;
 mod versions;
 
 pub use dead::prune;
+pub use progress::{Progress, comparison, mirrored};
 
-use crate::ir::Region;
+use crate::ir::{Region, visit::Effects};
 
 pub fn run(region: &mut Region) {
     tidy(region);
     if counters::solve(region) {
         tidy(region);
     }
+    let mut body = std::mem::take(&mut region.body);
+    let mutable = Effects::of(&body).assigned;
+    versions::freeze(region, &mut body, &mutable);
+    region.body = body;
 }
 
-fn tidy(region: &mut Region) {
+pub fn tidy(region: &mut Region) {
     // Each pass uncovers work for the others, but a third round finds next to none.
     for _ in 0..2 {
         let body = propagate::run(region);

@@ -1,7 +1,7 @@
 //! Replaces assignments by new variables wherever no loop carries the value, and small `if`s by selects.
 
 use crate::ir::{BinOp, Block, Expr, Origin, Region, Stmt, UnOp, Var, visit};
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 /// The most operations that are worth doing on the side of a branch that is not taken.
 const SPECULATION: usize = 40;
@@ -13,6 +13,23 @@ pub fn run(region: &mut Region) {
     let Versions { region, names, .. } = versions;
     region.body = body;
     region.outputs.iter_mut().for_each(|var| *var = *names.get(var).unwrap_or(var));
+}
+
+/// Reads before each counted loop the integers that only other code assigns, which shows that its iterations share them.
+pub fn freeze(region: &mut Region, block: &mut Block, mutable: &BTreeSet<Var>) {
+    for mut stmt in std::mem::take(block) {
+        if let Stmt::For(l) = &mut stmt {
+            let effects = visit::Effects::of(&l.body);
+            let shared =
+                effects.free().filter(|it| it.ty.is_int() && mutable.contains(it) && !effects.assigned.contains(it));
+            let names: HashMap<_, _> = shared.map(|var| (var, region.declare(block, var.into()))).collect();
+            if !names.is_empty() {
+                visit::rename(&mut l.body, &names);
+            }
+        }
+        stmt.blocks_mut().into_iter().for_each(|inner| freeze(region, inner, mutable));
+        block.push(stmt);
+    }
 }
 
 struct Versions<'a> {

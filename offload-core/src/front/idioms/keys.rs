@@ -5,12 +5,20 @@ use std::collections::HashMap;
 
 use crate::ir::visit::{self, Effects};
 use crate::ir::{BinOp, Block, Check, Expr, For, Hints, Operators, Order, Region, Stmt, Ty, UnOp, Var};
+use crate::simplify;
 
 /// The most nodes of an expression that is looked into.
 const MAX_SIZE: usize = 400;
 
 /// Rewrites the loop if it is such a search, and gives the statements that must come before it.
 pub fn carry_key(region: &mut Region, counted: &mut For) -> Option<Block> {
+    for stmt in &mut counted.body {
+        if let Stmt::If(cond, yes, no) = stmt
+            && yes.is_empty()
+        {
+            *stmt = Stmt::when(!&*cond, std::mem::take(no));
+        }
+    }
     rewrite(region, counted, None)
 }
 
@@ -216,14 +224,7 @@ fn essential(cond: &Expr) -> Vec<Expr> {
 
 /// A test as an ordering of two values, and whether that is the same for certain. A NaN would make it differ.
 fn comparison(test: &Expr, facts: &[Expr]) -> Option<(BinOp, [Expr; 2], bool)> {
-    let pairs = [(BinOp::Lt, BinOp::Ge), (BinOp::Le, BinOp::Gt), (BinOp::Gt, BinOp::Le), (BinOp::Ge, BinOp::Lt)];
-    match test {
-        Expr::Binary(op, sides) if pairs.iter().any(|pair| pair.0 == *op) => Some((*op, (**sides).clone(), true)),
-        Expr::Unary(UnOp::Not, inner) => {
-            let (op, sides, _) = comparison(inner, facts)?;
-            let is_ordered = sides.iter().all(|side| !side.ty().is_float() || facts.contains(&is_a_number(side)));
-            Some((pairs.into_iter().find(|pair| pair.0 == op)?.1, sides, is_ordered))
-        }
-        _ => None,
-    }
+    let (op, sides) = simplify::comparison(test.clone()).filter(|(op, _)| !matches!(op, BinOp::Eq | BinOp::Ne))?;
+    let is_ordered = sides.iter().all(|side| !side.ty().is_float() || facts.contains(&is_a_number(side)));
+    Some((op, sides, is_ordered || matches!(test, Expr::Binary(..))))
 }
