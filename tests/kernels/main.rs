@@ -6,6 +6,7 @@
 mod factorisations;
 mod failures;
 mod lanes;
+mod neighbours;
 mod products;
 mod reductions;
 mod rows;

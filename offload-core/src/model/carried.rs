@@ -68,7 +68,7 @@ pub fn classify(l: &For, may_reorder: &dyn Fn(Var) -> bool) -> Result<Vec<Carry>
     let scans =
         || carries.iter().filter_map(|c| if let Carry::Fold(f) = c { Some(f) } else { None }).filter(|f| f.observed);
     for (scan, other) in scans().flat_map(|a| scans().map(move |b| (a.var, b.var))) {
-        if scan != other && Divergence::of_values(&l.body, [other]).vars.contains(&scan) {
+        if scan != other && influence(&l.body, [other]).vars.contains(&scan) {
             return Err(Knot { var: scan, needs_reassociate: false });
         }
     }
@@ -121,6 +121,16 @@ fn count_reads(block: &[Stmt], test: &dyn Fn(Var) -> bool) -> usize {
     count
 }
 
+/// What the seeds can influence within one iteration, in which a store does not reach the loads before it.
+pub fn influence(body: &[Stmt], seeds: impl IntoIterator<Item = Var>) -> Divergence {
+    let is_final =
+        |at: usize| body[at].stores().is_some_and(|it| !Effects::of(&body[at + 1..]).loaded.contains(&it.array));
+    Divergence::of_values(
+        &Vec::from_iter((0..body.len()).filter(|&at| !is_final(at)).map(|at| body[at].clone())),
+        seeds,
+    )
+}
+
 /// Follows the accumulator through the expressions that update it.
 struct Chain<'a> {
     influence: &'a Divergence,
@@ -162,7 +172,7 @@ pub fn overflow_test(check: &Check) -> Option<(BinOp, &[Expr; 2])> {
 }
 
 pub fn fold(body: &[Stmt], var: Var) -> Option<Fold> {
-    let influence = Divergence::of_values(body, [var]);
+    let influence = influence(body, [var]);
     let declared = Effects::of(body).declared;
     let mut values: HashMap<Var, Vec<&Expr>> = HashMap::new();
     visit::each(body, &mut |stmt| {
@@ -247,8 +257,7 @@ fn best(body: &[Stmt], key: Var, carried: &[Var]) -> Option<Carry> {
     let influence = Divergence::of_values(body, [key]);
     terms.retain(|term| influence.varies(term));
     let [Expr::Binary(op, operands)] = &terms[..] else { return None };
-    let mirrored = [(BinOp::Lt, BinOp::Gt), (BinOp::Le, BinOp::Ge), (BinOp::Gt, BinOp::Lt), (BinOp::Ge, BinOp::Le)];
-    let mirror = mirrored.into_iter().find(|pair| pair.0 == *op)?.1;
+    let mirror = Some(crate::simplify::mirrored(*op)).filter(|mirror| mirror != op)?;
     let (wins, candidate) = match &**operands {
         [candidate, Expr::Var(v)] if *v == key => (*op, candidate),
         [Expr::Var(v), candidate] if *v == key => (mirror, candidate),

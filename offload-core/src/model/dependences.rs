@@ -4,7 +4,7 @@ use super::facts::{self, Domain, Facts};
 use super::poly::Poly;
 use super::references::References;
 use super::shape;
-use crate::ir::{Access, ArrayId, Expr, Stmt, Var, visit::Effects};
+use crate::ir::{Access, ArrayId, Expr, For, Stmt, Var, visit::Effects};
 use crate::isl::{PwAff, Relation, Set};
 use std::collections::BTreeSet;
 
@@ -16,7 +16,12 @@ pub struct Statement<'a> {
     pub body: &'a [Stmt],
 }
 
-impl Statement<'_> {
+impl<'a> Statement<'a> {
+    /// The body of a loop.
+    pub fn of(l: &'a For, domain: &Domain) -> Statement<'a> {
+        Statement { name: String::new(), iters: vec![l.var], domain: domain.clone(), body: &l.body }
+    }
+
     pub fn iter_names(&self) -> Vec<String> {
         self.iters.iter().map(|&var| facts::name(&[var])).collect()
     }
@@ -58,6 +63,12 @@ pub struct Group<'a> {
 }
 
 impl<'a> Group<'a> {
+    /// The iterations of one loop.
+    pub fn of(facts: &'a Facts, statements: &'a [Statement<'a>; 1]) -> Group<'a> {
+        let [Statement { iters, body, .. }] = statements;
+        Group { facts, statements, inner: Effects::of(body).declared.into_iter().chain(iters.clone()).collect() }
+    }
+
     /// Whether this name of isl's has one value for the whole group.
     pub fn is_fixed(&self, name: &str) -> bool {
         facts::monomial(name).is_some_and(|vars| vars.iter().all(|var| !self.inner.contains(var)))

@@ -14,9 +14,8 @@ impl Model {
         (self.facts.is_iter(l.var) && effects.carried().next().is_none()).then_some(())?;
         let outer: Vec<Var> = effects.free().filter(|&var| var != l.var && self.facts.is_iter(var)).collect();
         (!outer.is_empty()).then_some(())?;
-        let statements = [Statement { name: String::new(), iters: vec![l.var], domain: domain.clone(), body: &l.body }];
-        let inner = effects.declared.into_iter().chain([l.var]).collect();
-        let group = Group { facts: &self.facts, statements: &statements, inner };
+        let statements = [Statement::of(l, domain)];
+        let group = Group::of(&self.facts, &statements);
         let all = group.written().into_iter().map(|array| group.touches(array, false).conflicts());
         let conflicts = all.fold(Relation::nothing(), |all, more| all.or(&more)).within(&self.facts.context);
         outer.into_iter().find(|&var| {

@@ -1,12 +1,12 @@
 //! The part of a loop's body that computes running totals, without what is done with them.
 
-use super::carried::Fold;
-use crate::ir::{Block, CheckKind, Divergence, Expr, Stmt, Var, visit, visit::Effects};
+use super::carried::{self, Fold};
+use crate::ir::{Block, CheckKind, Expr, Stmt, Var, visit, visit::Effects};
 use crate::simplify;
 
 /// The statements that the totals of `scans` need. They write no shared array, and do not check for overflow.
 pub fn totals_only(body: &[Stmt], scans: &[&Fold]) -> Block {
-    let influence = Divergence::of_values(body, scans.iter().map(|scan| scan.var));
+    let influence = carried::influence(body, scans.iter().map(|scan| scan.var));
     let effects = Effects::of(body);
     let carried: Vec<_> = effects.carried().collect();
     let member = |var: &Var| scans.iter().any(|scan| scan.family.contains(var));

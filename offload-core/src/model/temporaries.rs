@@ -7,7 +7,7 @@ use super::references::{Reference, References};
 use crate::ir::{Access, Array, ArrayId, Block, Expr, For, Operators, Stmt, Storage, Ty, visit, visit::Effects};
 use crate::isl::{PwAff, Set};
 
-fn coordinate(dim: usize) -> PwAff {
+pub fn coordinate(dim: usize) -> PwAff {
     PwAff::variable(&format!("at{dim}"))
 }
 
@@ -96,9 +96,7 @@ impl Model {
         for at in (0..rank).map(coordinate) {
             let [low, high] = written.range_of(&at, &|name| facts.names_params(name));
             boxed = boxed.and(&low.at_most(&at)).and(&at.at_most(&high));
-            let occupied = facts.test(&low.domain())?;
-            let [low, high] = [low, high].map(|f| facts.compute(&f.term(&facts.context)?));
-            bounds.push([low?, high? + 1].map(|end| Expr::select(occupied.clone(), end, Expr::index(0))));
+            bounds.push(self.span([low, high])?);
         }
         let mut references = References::default();
         references.collect(facts, &l.body, domain, &|access| access.array == array);
@@ -108,8 +106,15 @@ impl Model {
         (boxed.is_surely_within(&written) && references.list.iter().all(within_box)).then_some(bounds)
     }
 
+    /// From the least and the greatest value, the start and the end of a range, which is empty where there are none.
+    pub(super) fn span(&self, [low, high]: [PwAff; 2]) -> Option<[Expr; 2]> {
+        let occupied = self.facts.test(&low.domain())?;
+        let [low, high] = [low, high].map(|f| self.facts.compute(&f.term(&self.facts.context)?));
+        Some([low?, high? + 1].map(|end| Expr::select(occupied.clone(), end, Expr::index(0))))
+    }
+
     /// Sets a box of `array` to the same box of `from`, or to zeros.
-    fn fill_box(&mut self, l: &For, array: ArrayId, from: Option<ArrayId>, bounds: Vec<[Expr; 2]>) -> Block {
+    pub(super) fn fill_box(&mut self, l: &For, array: ArrayId, from: Option<ArrayId>, bounds: Vec<[Expr; 2]>) -> Block {
         let vars: Vec<_> = bounds.iter().map(|_| self.region.new_var("", Ty::I64)).collect();
         let element = |array| self.region.element(array, vars.iter().map(|&var| var.into()));
         let value = from.map_or(Expr::Const(element(array).ty, 0), |from| Expr::Load(element(from)));
@@ -118,7 +123,7 @@ impl Model {
     }
 
     /// The elements that `access` may name, and whether it is just one.
-    fn elements(&self, access: &Access) -> (Set, bool) {
+    pub(super) fn elements(&self, access: &Access) -> (Set, bool) {
         let affine = |e: &Expr| self.facts.affine(&Poly::of(e)?);
         let dims = access.index.iter().zip(&self.region.array(access.array).dims).enumerate();
         dims.fold((Set::everything(), true), |(set, exact), (at, (subscript, dim))| {

@@ -3,9 +3,9 @@
 use super::carried::{self, Carry, Knot};
 use super::dependences::{Group, Statement, Touches};
 use super::facts::Domain;
-use super::{Model, scatter};
+use super::{Model, pairs, scatter};
 use crate::compile::Remark;
-use crate::ir::{ArrayId, BinOp, Expr, For, Order, Origin, Stmt, Var, visit, visit::Effects};
+use crate::ir::{ArrayId, BinOp, Expr, For, Order, Origin, Stmt, Var, visit};
 use crate::isl::{self, Relation};
 
 /// isl's operations for one array in one loop.
@@ -59,10 +59,8 @@ impl Model {
         }
         let carries = carried::classify(l, &|var| self.may_reorder(var));
 
-        let statements = [Statement { name: String::new(), iters: vec![l.var], domain: domain.clone(), body: &l.body }];
-        let mut inner = Effects::of(&l.body).declared;
-        inner.insert(l.var);
-        let group = Group { facts: &self.facts, statements: &statements, inner };
+        let statements = [Statement::of(l, domain)];
+        let group = Group::of(&self.facts, &statements);
         let later = Relation::new("{ [a] -> [b] : a < b }").within(&self.facts.context);
         let (mut guard, mut histograms, mut apart) = (Expr::TRUE, Vec::new(), true);
         for array in group.written() {
@@ -72,6 +70,9 @@ impl Model {
             let proof = Some(&touches).filter(|touches| clear(touches)).map(|touches| touches.guard.clone());
             if let Some(needed) = proof.or_else(|| Some(group.touches(array, true)).filter(clear).map(|t| t.guard)) {
                 guard = guard & needed;
+                continue;
+            }
+            if pairs::are_apart(l, array) {
                 continue;
             }
             apart = false;
