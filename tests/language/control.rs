@@ -147,3 +147,98 @@ fn panics_have_the_messages_of_std() {
     everywhere(|_| assert_eq!(messages(), expected));
     matches_plain(|| filled(LEN, |out| run(&ints(LEN), 9, out)));
 }
+
+#[test]
+fn while_loops_that_count() {
+    #[offload]
+    fn run(xs: &mut [i32], step: usize, last: i32) -> (usize, i32, Vec<i32>) {
+        let (mut i, mut sums) = (1, Vec::new());
+        #[parallel]
+        while i + 2 <= xs.len() {
+            sums.push(xs[i] + xs[i + 1]);
+            i += step;
+        }
+        let mut j = last;
+        #[parallel]
+        while j >= 0 {
+            xs[j as usize] *= 3;
+            j -= 2;
+        }
+        let mut k = 0;
+        #[parallel]
+        loop {
+            if k == xs.len() {
+                break;
+            }
+            xs[k] += 1;
+            k += 1;
+        }
+        (i, j, sums)
+    }
+    matches_plain(|| {
+        let mut xs = ints(LEN);
+        ([(1, 70), (3, 9), (99, -4)].map(|(step, last)| run(&mut xs, step, last)), xs)
+    });
+}
+
+#[test]
+fn a_counter_that_would_wrap_runs_the_plain_code() {
+    #[offload]
+    fn run(end: u8) -> u32 {
+        let (mut i, mut total) = (0u8, 0);
+        while i < end {
+            total += u32::from(i);
+            i = i.wrapping_add(6);
+        }
+        total
+    }
+    matches_plain(|| [0, 100, 250, 254].map(run));
+}
+
+#[test]
+fn a_loop_that_writes_until_it_ends_early() {
+    #[offload]
+    fn run(xs: &mut [i32], kept: &mut Vec<i32>, bad: i32) -> Result<i32, usize> {
+        let mut total = 0;
+        #[parallel]
+        for i in 0..xs.len() {
+            if xs[i] == bad {
+                return Err(i);
+            }
+            total += xs[i];
+            kept.push(xs[i]);
+            xs[i] *= 2;
+        }
+        Ok(total)
+    }
+    matches_plain(|| {
+        [ints(1)[0], ints(LEN)[40], 99].map(|bad| {
+            let (mut xs, mut kept) = (ints(LEN), vec![7]);
+            (run(&mut xs, &mut kept, bad), xs, kept)
+        })
+    });
+}
+
+#[test]
+fn a_flag_that_is_set_once() {
+    #[offload]
+    fn run(xs: &[i32], least: i32) -> (Option<(usize, i32)>, Option<i32>) {
+        let (mut nearest, mut most) = (None, None::<i32>);
+        #[parallel]
+        for (i, x) in xs.iter().enumerate() {
+            let distance = (x - least).abs();
+            match nearest {
+                Some((_, shortest)) if shortest <= distance => {}
+                _ => nearest = Some((i, distance)),
+            }
+        }
+        #[parallel]
+        for &x in xs {
+            if x >= least {
+                most = Some(most.map_or(x, |most| most.max(x)));
+            }
+        }
+        (nearest, most)
+    }
+    matches_plain(|| [(LEN, 30), (LEN, 99), (0, 0)].map(|(len, least)| run(&ints(len), least)));
+}

@@ -461,3 +461,178 @@ fn a_choice_of_values_that_live_in_memory() {
         rows
     });
 }
+
+#[test]
+fn a_choice_of_arrays() {
+    #[offload]
+    fn run(xs: &[i32], short: &[i32], grids: &mut [Vec<i32>; 2], steps: usize) {
+        for step in 0..steps {
+            #[parallel]
+            for i in 1..xs.len() {
+                let (source, at) = if xs[i] > 0 { (xs, i) } else { (short, i % 2) };
+                let (mut low, mut high) = (source[at], source.len() as i32);
+                *(if low < 9 { &mut low } else { &mut high }) += 5;
+                grids[(step + 1) % 2][i] = grids[step % 2][i - 1] + low * high;
+            }
+        }
+    }
+    matches_plain(|| {
+        let mut grids = [ints(LEN), vec![1; LEN]];
+        run(&ints(LEN), &[3, 4], &mut grids, 3);
+        grids
+    });
+}
+
+#[test]
+fn a_vector_that_each_iteration_clears() {
+    #[offload]
+    fn run(xs: &[i32], out: &mut [i32]) -> Vec<i32> {
+        let mut digits = Vec::new();
+        #[parallel]
+        for (x, o) in xs.iter().zip(out.iter_mut()) {
+            digits.clear();
+            let mut rest = x * x;
+            while rest > 0 {
+                digits.push(rest % 10);
+                rest /= 10;
+            }
+            *o = digits.iter().fold(0, |reversed, digit| reversed * 10 + digit);
+        }
+        let mut kept = Vec::new();
+        for width in 1..4 {
+            kept.clear();
+            kept.extend(out.iter().map(|o| o % width));
+        }
+        kept
+    }
+    matches_plain(|| {
+        let mut out = vec![0; LEN];
+        (run(&ints(LEN), &mut out), out)
+    });
+}
+
+#[test]
+fn a_vector_that_only_some_iterations_clear() {
+    #[offload(best_effort)]
+    fn run(xs: &[i32], out: &mut [usize]) {
+        let mut run = Vec::new();
+        for (&x, o) in xs.iter().zip(out) {
+            if x > 0 {
+                run.clear();
+            }
+            run.push(x);
+            *o = run.len();
+        }
+    }
+    crate::fallback::stays_plain(|| filled(LEN, |out| run(&ints(LEN), out)));
+}
+
+#[test]
+fn results_whose_rows_differ() {
+    #[offload]
+    fn run(xs: &[i32]) -> Vec<Vec<usize>> {
+        xs.iter().map(|x| (0..xs.len()).filter(|&j| (xs[j] - x).abs() < 3).collect()).collect()
+    }
+    matches_plain(|| run(&ints(LEN)));
+}
+
+#[test]
+fn several_pushes_per_iteration() {
+    #[offload]
+    fn run(xs: &[i32], out: &mut Vec<i32>) {
+        #[parallel]
+        for i in 0..xs.len() {
+            for j in i + 1..xs.len() {
+                out.push(xs[i] - xs[j]);
+            }
+            out.extend_from_slice(&xs[..i % 3]);
+        }
+    }
+    matches_plain(|| {
+        let mut out = vec![5];
+        run(&ints(LEN), &mut out);
+        out
+    });
+}
+
+#[test]
+fn sizes_in_a_vector() {
+    #[offload]
+    fn run(shape: &mut [usize], cells: &mut [usize]) {
+        #[parallel]
+        for i in 0..shape[0] * shape[1] {
+            let (row, column) = (i / shape[1], i % shape[1]);
+            cells[row * shape[1] + column] += row * 100 + column;
+        }
+        #[parallel]
+        for i in 1..shape.len() {
+            shape[i] += shape[0];
+        }
+    }
+    matches_plain(|| {
+        let mut shape = vec![7, 10];
+        (filled(LEN, |cells| run(&mut shape, cells)), shape)
+    });
+}
+
+#[test]
+fn guards_and_lazy_statics() {
+    use std::borrow::Cow;
+    use std::cell::RefCell;
+    use std::sync::{LazyLock, Mutex, RwLock};
+
+    static SQUARES: LazyLock<Vec<i32>> = LazyLock::new(|| (0..51).map(|k| k * k).collect());
+    fn square(x: i32) -> i32 {
+        SQUARES[x.unsigned_abs() as usize]
+    }
+    #[offload]
+    fn run(xs: Cow<[i32]>, scale: &RwLock<i32>, cell: &RefCell<Vec<i32>>, shared: &Mutex<Vec<i32>>) {
+        let (scale, mut cell, mut shared) = (scale.read().unwrap(), cell.borrow_mut(), shared.lock().unwrap());
+        #[parallel]
+        for (i, &x) in xs.iter().enumerate() {
+            cell[i] += square(x);
+            shared.push(x * *scale);
+        }
+    }
+    matches_plain(|| {
+        let (cell, shared) = (RefCell::new(ints(LEN)), Mutex::new(Vec::new()));
+        run(ints(LEN).into(), &RwLock::new(3), &cell, &shared);
+        (cell, shared)
+    });
+}
+
+#[test]
+fn characters_and_comparisons_of_text() {
+    #[offload]
+    fn run(words: &[String], mode: &str) -> Vec<u32> {
+        let score = |word: &String| match (mode, word.as_bytes()) {
+            (_, b"a") => 1,
+            ("sum", _) => word.char_indices().map(|(at, c)| at as u32 * c as u32).sum(),
+            _ => word.chars().filter(char::is_ascii_punctuation).count() as u32 + u32::from(word == "é€"),
+        };
+        words.iter().map(score).collect()
+    }
+    let words = Vec::from_iter((0..LEN).map(|i| "aé€😀!f".chars().skip(i % 6).take(i % 5).collect::<String>()));
+    matches_plain(|| ["sum", "other"].map(|mode| run(&words, mode)));
+}
+
+#[test]
+fn editing_a_vector() {
+    #[offload]
+    fn run(xs: &mut Vec<i32>) -> Vec<i32> {
+        xs.retain(|x| x % 5 != 0);
+        let edited = |&x: &i32| {
+            let mut all = [x, x / 9, x / 8, 4].repeat(2);
+            all.insert(x.rem_euclid(8) as usize, 4);
+            let taken = all.remove(2) * 3 + all.swap_remove(1);
+            all.dedup();
+            all.append(&mut vec![taken; 2]);
+            all.rchunks(3).fold(0, |hash, part| hash * 7 + part[0] + part.len() as i32)
+        };
+        xs.iter().map(edited).collect()
+    }
+    matches_plain(|| {
+        let mut xs = ints(LEN);
+        (run(&mut xs), xs)
+    });
+}

@@ -121,7 +121,12 @@ refused! {
     trait_objects: |x| (&x as &dyn Shape).area();
     raw_pointers: |x| unsafe { *(&x as *const i32) };
     recursion_that_needs_a_stack: |x| fibonacci(x % 9);
-    a_choice_of_arrays: |x| { let (a, b) = (vec![x; 50], vec![1; 60]); (if x > 0 { &a } else { &b })[3] };
+    a_reference_that_moves_to_another_array: |x| {
+        let (a, b) = (vec![x; 50], vec![1; 60]);
+        let mut current = &a;
+        (0..x).for_each(|k| if k % 3 == 0 { current = &b });
+        current[3]
+    };
     long_unstable_sorts: |x| { let mut all = [(x, 0); 30]; all.sort_unstable_by_key(|pair| pair.0); all[0].1 };
 }
 

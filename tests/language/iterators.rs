@@ -435,3 +435,88 @@ fn rarer_methods() {
     }
     matches_plain(|| filled(LEN - 5, |out| run(&ints(LEN), out)));
 }
+
+#[test]
+fn an_iterator_that_is_lent() {
+    #[offload]
+    fn run(xs: &mut [i32], others: &[i32]) {
+        let mut chunks = xs.chunks_exact_mut(4);
+        #[parallel]
+        for chunk in &mut chunks {
+            let mut rest = others.iter();
+            let mut skipped = 0;
+            for x in rest.by_ref() {
+                skipped += 1;
+                if *x > chunk[1] {
+                    break;
+                }
+            }
+            chunk[0] = rest.sum::<i32>() * 5 + skipped;
+        }
+        chunks.into_remainder().fill(9);
+    }
+    matches_plain(|| {
+        let mut xs = ints(LEN);
+        run(&mut xs, &ints(9));
+        xs
+    });
+}
+
+#[test]
+fn collect_until_a_failure_and_partition() {
+    #[offload]
+    fn checked(xs: &[i32], bad: i32) -> Result<Vec<i32>, usize> {
+        xs.iter().enumerate().map(|(i, &x)| if x == bad { Err(i) } else { Ok(x * 2) }).collect()
+    }
+    #[offload]
+    fn halves(xs: &[i32]) -> (Vec<i32>, Vec<i32>) {
+        xs.iter().partition(|x| **x > 0)
+    }
+    matches_plain(|| ([ints(LEN)[9], 99].map(|bad| checked(&ints(LEN), bad)), halves(&ints(LEN))));
+}
+
+#[test]
+fn a_search_without_an_end() {
+    #[offload]
+    fn run(first: u64) -> Option<u64> {
+        (first..).find(|nonce| nonce.wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 55 == 5)
+    }
+    matches_plain(|| [0, 1 << 40].map(run));
+}
+
+#[test]
+fn skipped_items_still_panic() {
+    #[offload]
+    fn run(xs: &[i32], skipped: usize, step: usize) -> i32 {
+        xs.iter().map(|x| 100 / x).skip(skipped).step_by(step).sum()
+    }
+    let xs = Vec::from_iter((0..LEN).map(|i| i32::from(i != 3)));
+    offload_suite::everywhere(|_| {
+        for (skipped, step) in [(5, 1), (0, 2)] {
+            assert_eq!(offload_suite::panic_message(|| run(&xs, skipped, step)), "attempt to divide by zero");
+        }
+    });
+}
+
+#[test]
+fn more_of_rayon() {
+    use rayon::prelude::*;
+
+    #[offload]
+    fn histogram(xs: &[i32]) -> [u32; 64] {
+        let count = |mut bins: [u32; 64], x: &i32| {
+            bins[(x & 63) as usize] += 1;
+            bins
+        };
+        xs.par_iter().fold(|| [0; 64], count).reduce(|| [0; 64], |a, b| std::array::from_fn(|k| a[k] + b[k]))
+    }
+    #[offload]
+    fn zipped(xs: &[i32], ys: &mut [i32], out: &mut Vec<i32>) {
+        (xs, &mut *ys, 0..xs.len()).into_par_iter().for_each_init(|| 2, |two, (x, y, i)| *y = x * *two + i as i32);
+        xs.par_iter().zip_eq(&*ys).map(|(x, y)| x * y).collect_into_vec(out);
+    }
+    matches_plain(|| {
+        let mut out = vec![1];
+        (histogram(&ints(LEN)), filled(LEN, |ys| zipped(&ints(LEN), ys, &mut out)), out)
+    });
+}

@@ -215,3 +215,18 @@ fn transcendentals() {
         }
     });
 }
+
+#[test]
+fn wrapping_shifts_and_arrays_from_slices() {
+    use std::num::Wrapping;
+
+    #[offload]
+    fn run(bytes: &[u8]) -> Vec<u32> {
+        let mixed = |at: usize| {
+            let word = Wrapping(u32::from_le_bytes(bytes[at..at + 4].try_into().unwrap()));
+            (word ^ word >> 15 ^ word << 3).0 ^ (word.0 | 1).ilog(3) ^ size_of::<[u16; 3]>() as u32
+        };
+        (0..bytes.len() - 4).map(mixed).collect()
+    }
+    matches_plain(|| run(&Vec::from_iter(crate::ints(crate::LEN).iter().map(|&x| x as u8))));
+}

@@ -17,6 +17,8 @@ pub struct Lowered {
     pub region: Region,
     /// The value of each of the region's inputs, and of those that only the host needs, in the order of evaluation.
     pub inputs: Vec<(Var, Input)>,
+    /// The statics that get their values at run time, each with the root that stands for a reference to it.
+    pub statics: Vec<(LocalId, Path)>,
     /// What the region was compiled for. If one does not hold, the plain statements run.
     pub conditions: Vec<Condition>,
     pub buffers: Vec<Buffer>,
@@ -63,6 +65,8 @@ pub enum Step {
     /// A private field, through the methods of `#[derive(Offload)]`.
     Accessor(Member),
     Element(usize),
+    /// Like `Element`, but the route ends here when the sequence is too short.
+    Get(usize),
     /// A field of the variant with this path. The route ends here when the value is another variant.
     Variant(Path, Member),
     /// Every element of a sequence. Columns have room for this many.

@@ -66,6 +66,8 @@ pub struct Expr {
 pub enum Kind {
     Literal(Literal),
     Local(LocalId),
+    /// The value of a variable that is not used again, so that an array in it need not be copied.
+    Last(LocalId),
     /// A constant or a static, with its generic arguments as a tuple.
     Constant(ItemId, TypeId),
     /// The value of a const parameter, which is this type.

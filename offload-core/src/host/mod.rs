@@ -117,6 +117,12 @@ impl Host<'_> {
             region.versions.iter().map(|it| Glue::new(it, returns, plain, !self.instances[it.instance].is_empty())),
         );
         let slots = glues.iter().map(Glue::slot_count).max();
+        let statics = region.versions.iter().flat_map(|version| {
+            version.lowered.statics.iter().map(|(root, path)| {
+                let (name, path) = (&version.locals[root], tokens::spelled(path));
+                code!(#[allow(unused)] let #name = &#path;)
+            })
+        });
         let suits = glues.iter().enumerate().map(|(position, glue)| {
             let instance = glue.version.instance;
             let (parameters, types): (Vec<_>, Vec<_>) = self.instances[instance].iter().cloned().unzip();
@@ -143,6 +149,7 @@ impl Host<'_> {
         let call = self.call_per_region.then(|| new_call(self.name));
         let value = code!({
             #call
+            #(#statics)*
             let (mut slots, mut version) = ([0; #slots], 0);
             #[allow(unused, unreachable_code, irrefutable_let_patterns)]
             let offloaded = {

@@ -17,7 +17,7 @@ use super::borrows::Borrows;
 use super::mentions::{FieldPath, bare, mentions};
 use super::swaps::Swaps;
 use super::tokens::{code, rt};
-use crate::front::boundary::{BufferKind, Route, Shape, Step};
+use crate::front::boundary::{BufferKind, Input, Route, Shape, Step};
 use crate::front::{LocalId, Selected, Version};
 
 #[derive(Default)]
@@ -54,6 +54,17 @@ impl Residency {
             for buffer in &version.lowered.buffers {
                 if let BufferKind::Direct { route, may_stay: true } = &buffer.kind {
                     routes.entry(bare(&version.locals[&route.root])).or_default().push(route);
+                }
+            }
+        }
+        // The host code reads single elements of some arrays.
+        for version in regions.iter().flat_map(|region| &region.versions) {
+            for (_, input) in &version.lowered.inputs {
+                if let Input::Read(Route { root, steps }, _) = input
+                    && let [array @ .., Step::Get(_)] = &steps[..]
+                {
+                    let name = bare(&version.locals[root]);
+                    routes.retain(|other, routes| *other != name || routes.iter().all(|route| route.steps != array));
                 }
             }
         }

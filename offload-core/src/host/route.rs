@@ -51,7 +51,7 @@ pub type Leaf<'a> = &'a dyn Fn(&Reached) -> TokenStream;
 
 /// Whether the steps lead to exactly one thing.
 pub fn is_straight(steps: &[Step]) -> bool {
-    !steps.iter().any(|step| matches!(step, Step::Variant(..) | Step::Each(_)))
+    !steps.iter().any(|step| matches!(step, Step::Variant(..) | Step::Get(_) | Step::Each(_)))
 }
 
 /// The leaf's code for each thing that the steps lead to. It is an expression if they [are straight](is_straight).
@@ -73,6 +73,10 @@ pub fn walk(from: &Reached, steps: &[Step], visit: Visit, leaf: Leaf) -> TokenSt
         Step::Element(k) => {
             let position = number(*k);
             on(code!(#place[#position]), &format!("[{k}]"))
+        }
+        Step::Get(k) => {
+            let (position, inner) = (number(*k), on(code!((*element)), &format!("[{k}]")));
+            code!(if let ::core::option::Option::Some(element) = #place[..].get(#position) { #inner; })
         }
         Step::Variant(path, name) => {
             let (path, member, inner) = (spelled(path), spelled(name), on(code!((*field)), &format!(".{name}")));

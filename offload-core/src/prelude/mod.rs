@@ -16,5 +16,5 @@ macro_rules! library {
 }
 
 library! {
-    intrinsics ops cmp convert option integer float slice sort text vec iterator sources adapters rayon num_traits
+    intrinsics ops pointers cmp convert option integer float slice sort text vec iterator sources adapters rayon num_traits
 }

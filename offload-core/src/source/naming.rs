@@ -20,14 +20,15 @@ impl Crate {
             return Some("crate".into());
         }
         let (name, wanted) = (self.name(item), Def::Item(item));
+        let namespace = if self.kind(item) == ItemKind::Static { Namespace::Value } else { Namespace::Type };
         // Its own module may be private, with one further out that exports it.
         let through = |module| {
-            let (entry, def) = Search::new(self, Phase::Expanded).explicit(module, &name, Namespace::Type).ok()??;
+            let (entry, def) = Search::new(self, Phase::Expanded).explicit(module, &name, namespace).ok()??;
             (def == wanted && self.is_visible(entry, from)).then(|| self.path_to(module, from))?
         };
         let mut modules = self.ancestors(item).skip(1).filter(|&above| self.kind(above) == ItemKind::Module);
         modules.find_map(through).map(|module| format!("{module}::{}", escaped(&name))).or_else(|| {
-            let found = self.resolve_names(from, &[&name], Namespace::Type).ok()?;
+            let found = self.resolve_names(from, &[&name], namespace).ok()?;
             (found.def == wanted).then(|| escaped(&name))
         })
     }

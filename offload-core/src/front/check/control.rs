@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use super::traits::Obligation;
 use super::{Checker, Mention, Use, env};
-use crate::front::tree::{Arm, Closure, Kind, LocalId, Node, Pattern, TargetId};
+use crate::front::tree::{Arm, Block, Closure, Expr, Kind, LocalId, Node, Pattern, Statement, TargetId};
 use crate::front::types::{Head, Prim, Type};
 use crate::front::{Jump, hints};
 
@@ -61,11 +61,12 @@ impl Checker<'_> {
         }
     }
 
-    /// The body of a function or a closure.
-    pub(super) fn returning(&mut self, result: &Type, work: impl FnOnce(&mut Self) -> Node) -> Node {
+    /// The body of a function or a closure, whose own variables start at `first`.
+    pub(super) fn returning(&mut self, first: LocalId, result: &Type, work: impl FnOnce(&mut Self) -> Node) -> Node {
         let body = |this: &mut Self| {
             let body = work(this);
-            this.coerce(body, result)
+            let body = this.coerce(body, result);
+            with_last_use(&body, first).unwrap_or(body)
         };
         self.target(Role::Function, None, result, body).0
     }
@@ -294,11 +295,26 @@ impl Checker<'_> {
             self.infer.unify(&parts[0], &declared);
         }
         let node = self.capturing(closure.capture.is_some(), ty, |this| {
+            let first = LocalId(this.locals.len() as u32);
             let params = closure.inputs.iter().zip(&parts[1..]).map(|(input, ty)| this.pattern(input, ty)).collect();
-            (params, this.returning(&parts[0], |this| this.expr_as(&closure.body, &parts[0])))
+            (params, this.returning(first, &parts[0], |this| this.expr_as(&closure.body, &parts[0])))
         });
         if closure.asyncness.is_some() { self.unknown("a kernel cannot run `async` code", &[node]) } else { node }
     }
+}
+
+/// The body, if its value is a variable from `first` on, with that marked as the last use.
+fn with_last_use(body: &Node, first: LocalId) -> Option<Node> {
+    let kind = match &body.kind {
+        Kind::Local(local) if *local >= first => Kind::Last(*local),
+        Kind::Block(block) if block.has_value => {
+            let (Statement::Expr(last), before) = block.statements.split_last()? else { return None };
+            let statements = before.iter().cloned().chain([Statement::Expr(with_last_use(last, first)?)]).collect();
+            Kind::Block(Rc::new(Block { statements, has_value: true }))
+        }
+        _ => return None,
+    };
+    Some(Rc::new(Expr { kind, ..**body }))
 }
 
 fn has_let(cond: &syn::Expr) -> bool {

@@ -211,14 +211,33 @@ impl Checker<'_> {
     /// For something that does not apply to the first operand, as far as its type is known.
     pub(super) fn not_understood(&mut self, what: &str, operands: &[Node]) -> Node {
         let ty = self.infer.resolved(&self.type_of(&operands[0]));
+        let name = self.program.describe(ty.peeled());
         let reason = match ty.peeled().head() {
             Some(Head::Unknown) => {
-                format!("{what} is used on a value whose type could not be worked out; write the type in its `let`")
+                let cause = self.cause(&operands[0]).map_or_else(String::new, |cause| format!(", since {cause}"));
+                format!(
+                    "{what} is used on a value whose type could not be worked out{cause}; write the type in its `let`"
+                )
+            }
+            _ if name.contains("dyn ") => {
+                format!("a kernel cannot tell which type is behind `{name}`; use an enum of those types instead")
+            }
+            Some(Head::Foreign(_)) => {
+                format!("kernels do not have {what} for `{name}`, so only code outside the loop can use it")
             }
             Some(Head::Param(_)) => self.program.why_opaque(ty.peeled()),
-            _ => format!("kernels do not have {what} for `{}`", self.program.describe(ty.peeled())),
+            _ => format!("kernels do not have {what} for `{name}`"),
         };
         self.unknown(self.program.doubt_about(&ty).unwrap_or(reason), operands)
+    }
+
+    /// Why the value that a variable was given is not understood.
+    fn cause(&self, node: &Node) -> Option<String> {
+        match &node.kind {
+            Kind::Local(local) => self.cause(self.outline.values.get(local)?),
+            Kind::Unknown(reason) => Some(reason.split("; ").next()?.rsplit(", since ").next()?.to_owned()),
+            _ => None,
+        }
     }
 
     fn binary(&mut self, expr: &syn::ExprBinary) -> Node {
@@ -352,7 +371,8 @@ impl Checker<'_> {
         });
         let is_other_number =
             self.infer.is_primitive(&subscript) && self.infer.shallow(&subscript).prim() != Some(Prim::Usize);
-        self.program.looks_invalid.update(|seen| seen || found.is_none() && is_other_number);
+        let is_known = !self.is_opaque(&self.type_of(&base));
+        self.program.looks_invalid.update(|seen| seen || found.is_none() && is_other_number && is_known);
         found.unwrap_or_else(|| self.not_understood("this kind of indexing", &[base, index]))
     }
 

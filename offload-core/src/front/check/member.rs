@@ -205,6 +205,7 @@ impl Checker<'_> {
                 let adjusted = borrow.map_or(step.clone(), |mutability| Type::reference(mutability, step.clone()));
                 let shallow = self.infer.shallow(&adjusted);
                 let offer = |&(candidate, takes): &(Candidate, Option<Mutability>)| match takes {
+                    None if matches!(shallow.head(), Some(Head::Slice | Head::Str)) => None,
                     None => Some((candidate, adjusted.clone())),
                     Some(mutability) => {
                         (shallow.head() == Some(Head::Ref(mutability))).then(|| (candidate, shallow.arg(0)))

@@ -146,7 +146,7 @@ impl<'p> Checker<'p> {
         };
         let params = sig.inputs.iter().map(param).collect();
         let result = self.infer.result_type(&self.env, &sig.output);
-        (params, self.returning(&result, |this| this.block(body, Some(&result))))
+        (params, self.returning(LocalId(0), &result, |this| this.block(body, Some(&result))))
     }
 
     fn initialiser(&mut self, ty: &syn::Type, value: &syn::Expr) -> Node {

@@ -10,7 +10,8 @@ use super::path::Named;
 use super::{Checker, env};
 use crate::front::program::Outcome;
 use crate::front::tree::{LocalId, Node, Operator, Pattern};
-use crate::front::types::{Head, Mutability, Type};
+use crate::front::types::{Head, Mutability, Prim, Type};
+use crate::ir::Ty;
 use crate::source::Namespace;
 
 /// How a plain name binds: by value, or by the kind of reference that the pattern has seen through.
@@ -62,11 +63,19 @@ impl Checker<'_> {
             self.agree(ty, &Type::reference(mutability, target.clone()))?;
             return Ok(Pattern::Deref(Box::new(self.subpattern(&it.pat, &target, None, first))));
         }
-        if let Some(Head::Ref(mutability)) = shallow.head() {
+        let is_text = matches!(pattern, Pat::Lit(syn::PatLit { lit: syn::Lit::Str(_), .. }));
+        if let Some(Head::Ref(mutability)) =
+            shallow.head().filter(|_| !is_text || self.settled(&shallow.arg(0)).is_ref())
+        {
             let mode = Some(mode.map_or(mutability, |outer| outer.min(mutability)));
             return Ok(Pattern::Deref(Box::new(self.subpattern(pattern, &shallow.arg(0), mode, first))));
         }
         match pattern {
+            Pat::Lit(syn::PatLit { lit: syn::Lit::ByteStr(text), .. }) => {
+                let byte =
+                    |value: u8| Pattern::Compare(vec![(Operator::Eq, self.bits(value.into(), Prim::Plain(Ty::U8)))]);
+                Ok(Pattern::Slice(text.value().into_iter().map(byte).collect(), None, Vec::new()))
+            }
             Pat::Lit(it) => {
                 let literal = self.literal(&it.lit, false);
                 self.limits(ty, vec![(Operator::Eq, literal)])

@@ -1,10 +1,13 @@
 //! Lengths in terms of the region's inputs, which is what memory is reserved by.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
-use super::Evaluator;
-use super::builder::{Counted, Definition};
-use crate::ir::{BinOp, Expr, Operators, Ty, Var};
+use super::builder::{Counted, Definition, Repetition};
+use super::{Evaluator, Result};
+use crate::ir::{BinOp, CheckKind, Expr, Operators, Stmt, Ty, Var};
+use crate::simplify::Progress;
+
+pub const UNBOUNDED: &str = "how long this `Vec` can get must follow from values that are known before the loops start";
 
 /// The most definitions that are looked through for one question.
 const BUDGET: u32 = 200;
@@ -50,7 +53,9 @@ impl Evaluator<'_> {
         match expr {
             Expr::Var(var) => match self.builder.definition(*var) {
                 Definition::Pure(inner) => bound(inner),
-                Definition::Counter => bound(&self.counted_loops(0).flatten().find(|counted| counted.var == *var)?.end),
+                Definition::Counter => {
+                    bound(&self.loops_below(0).find_map(|it| it.counted.as_ref().filter(|it| it.var == *var))?.end)
+                }
                 _ => self.memory.lengths.get(var).map(|&room| self.room(room)),
             },
             Expr::Binary(op, sides) => match op {
@@ -66,15 +71,16 @@ impl Evaluator<'_> {
         }
     }
 
-    /// The open loops below that depth. One that does not count is `None`.
-    fn counted_loops(&self, depth: usize) -> impl Iterator<Item = Option<&Counted>> {
-        self.builder.open[depth + 1..].iter().filter_map(|open| Some(open.repeats.as_ref()?.counted.as_ref()))
+    fn loops_below(&self, depth: usize) -> impl Iterator<Item = &Repetition> {
+        self.builder.open[depth + 1..].iter().filter_map(|open| open.repeats.as_ref())
     }
 
     /// How often control can get here for each run of the block at that depth, at most.
     pub(super) fn repetitions(&self, depth: usize) -> Option<Expr> {
-        self.counted_loops(depth).try_fold(Expr::int(Ty::U64, 1), |product, counted| {
-            let Counted { start, end, inclusive, .. } = counted?;
+        self.loops_below(depth).try_fold(Expr::int(Ty::U64, 1), |product, repetition| {
+            let Some(Counted { start, end, inclusive, .. }) = &repetition.counted else {
+                return Some(product * repetition.rounds?);
+            };
             let trips = match self.of_inputs(start).zip(self.of_inputs(end)) {
                 Some((start, end)) => distance(start, end),
                 None if end.ty() == Ty::U64 => self.upper_bound(end)?,
@@ -82,6 +88,33 @@ impl Evaluator<'_> {
             };
             Some(product * (trips + i64::from(*inclusive)))
         })
+    }
+
+    /// Gives what the loop with this body has pushed a bound, in the place of `rounds`.
+    pub(super) fn bound_rounds(&mut self, rounds: Var, body: &[Stmt]) -> Result<()> {
+        if !self.memory.pushes.iter().any(|push| push.1.uses(&|var| var == rounds)) {
+            return Ok(());
+        }
+        let (most, no_wrap) = self.most_rounds(rounds, body).ok_or_else(|| self.unsupported(UNBOUNDED))?;
+        let most = HashMap::from([(rounds, most)]);
+        self.memory.pushes.iter_mut().for_each(|push| push.1 = push.1.substitute(&most));
+        self.require(no_wrap, CheckKind::Assumption, UNBOUNDED)
+    }
+
+    /// The most iterations that get past the loop's test, and what that relies on.
+    fn most_rounds(&self, rounds: Var, body: &[Stmt]) -> Option<(Expr, Expr)> {
+        let progress = Progress::of(body)?;
+        if let Some(halvings) = progress.halvings() {
+            return Some((Expr::int(Ty::U64, halvings.into()), Expr::TRUE));
+        }
+        let (steps, var) = (progress.steps()?, progress.var);
+        // A variable that is younger than `rounds` is first assigned by this loop.
+        let mut declarations = self.builder.open[self.builder.loop_depth()..].iter().flat_map(|open| &open.stmts);
+        let initial = declarations.find(|stmt| stmt.declares() == Some(var) && var.id > rounds.id);
+        let first = initial.map(|stmt| progress.tested.substitute(&[(var, stmt.exprs()[0].clone())].into()));
+        let least = (steps.rises && !var.ty.is_signed() && steps.is_ordered()).then(|| Expr::int(var.ty, 0));
+        let most = first.into_iter().chain(least).find_map(|first| self.of_inputs(&steps.count(first)))?;
+        Some((most, self.of_inputs(&steps.no_wrap).filter(|cond| *cond != Expr::FALSE)?))
     }
 
     /// `end - start` on `usize`, with what they share cancelled, so that `i * n..(i + 1) * n` has the length `n`.

@@ -1,13 +1,13 @@
 //! Writes the IR: the blocks that are open, what each variable stands for, and what is known to hold.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use crate::ir::{BinOp, Block, Expr, Origin, Region, Stmt, Ty, UnOp, Var};
 
 /// How many nested selects a test is decided through.
 const MAX_CHOICES: usize = 3;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct BlockId(usize);
 
 #[derive(Clone)]
@@ -38,6 +38,8 @@ pub struct Repetition {
     /// The body has used a value that it turned out to change.
     pub stale: bool,
     pub counted: Option<Counted>,
+    /// Stands for the most iterations of a `while` or a `loop`, until its body shows how many those are.
+    pub rounds: Option<Var>,
 }
 
 #[derive(Clone)]
@@ -55,13 +57,15 @@ pub struct Builder {
     pub open: Vec<Open>,
     /// For each block, the one that has taken over its statements.
     absorbed_by: Vec<Option<BlockId>>,
+    /// The blocks whose statements run although their condition may not hold.
+    speculated: HashSet<BlockId>,
     vars: Vec<(Definition, BlockId)>,
 }
 
 impl Builder {
     pub fn new() -> Builder {
-        let mut builder =
-            Builder { region: Region::default(), open: Vec::new(), absorbed_by: Vec::new(), vars: Vec::new() };
+        let (region, open, absorbed_by, speculated, vars) = Default::default();
+        let mut builder = Builder { region, open, absorbed_by, speculated, vars };
         builder.begin(None);
         builder
     }
@@ -81,11 +85,16 @@ impl Builder {
         let known = std::mem::take(&mut block.known);
         self.current().known.extend(known);
         self.current().reads.extend(std::mem::take(&mut block.reads));
-        self.speculate(block);
+        self.take_over(block);
     }
 
     /// Continues the current block with the statements of one that was to run on a condition.
     pub fn speculate(&mut self, block: Open) {
+        self.speculated.insert(block.id);
+        self.take_over(block);
+    }
+
+    fn take_over(&mut self, block: Open) {
         self.absorbed_by[block.id.0] = Some(self.block());
         self.current().stmts.extend(block.stmts);
     }
@@ -108,6 +117,12 @@ impl Builder {
             block = outer;
         }
         self.open.iter().rposition(|open| open.id == block)
+    }
+
+    /// Whether every way to here leads through the block.
+    pub fn has_passed(&self, block: BlockId) -> bool {
+        let mut chain = std::iter::successors(Some(block), |block| self.absorbed_by[block.0]);
+        self.depth_of(block).is_some() && !chain.any(|block| self.speculated.contains(&block))
     }
 
     /// The depth of the innermost loop body, or 0.
@@ -184,6 +199,18 @@ impl Builder {
             _ => value + amount,
         };
         self.bind(sum)
+    }
+
+    /// The `a` of `a / b * b + a % b`, as a position that was split into its row and its column is put together again.
+    pub fn rejoined(&self, whole: &Expr, rest: &Expr) -> Option<Expr> {
+        let operands = |value: &Expr, wanted: BinOp| match self.definition(as_var(value)?) {
+            Definition::Pure(Expr::Binary(op, sides)) if *op == wanted => Some(&**sides),
+            _ => None,
+        };
+        let (division, [x, y]) = (operands(rest, BinOp::Rem)?, operands(whole, BinOp::Mul)?);
+        let is_whole =
+            |(quotient, by): (&Expr, &Expr)| operands(quotient, BinOp::Div) == Some(division) && *by == division[1];
+        [(x, y), (y, x)].into_iter().any(is_whole).then(|| division[0].clone())
     }
 
     /// A variable of the block at that depth, which the caller declares.

@@ -152,8 +152,22 @@ impl Evaluator<'_> {
         if !frame.is_users || self.is_constant() {
             return self.enter(frame, &body.params, args, &body.value);
         }
-        Rc::make_mut(&mut frame.calls).push(self.program.describe_function(instance.item));
-        if self.recursive.contains(&instance) {
+        let name = self.program.describe_function(instance.item);
+        let is_annotated = self.program.declaration(instance.item).is_ok_and(|it| it.has_attribute("offload"));
+        let its_own = self.explain(format!("`{name}` has an `#[offload]` of its own"));
+        Rc::make_mut(&mut frame.calls).push(name);
+        match self.inline(instance, frame, args, call) {
+            Err(Stop::Unsupported(why)) if is_annotated && !its_own.in_loop && why.variable.is_none() => {
+                Err(Stop::Unsupported(Rc::new(its_own)))
+            }
+            other => other,
+        }
+    }
+
+    /// Calls a function of the user's.
+    fn inline(&mut self, instance: Instance, frame: Frame, args: Vec<Value>, call: Option<&Node>) -> Result<Value> {
+        let body = frame.body.clone();
+        if self.lessons.recursive.contains(&instance) {
             return self
                 .call_again(&instance, &args, call)
                 .unwrap_or_else(|| self.call_recursive(instance, frame, args));

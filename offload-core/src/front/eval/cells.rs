@@ -5,9 +5,9 @@ use std::rc::Rc;
 
 use super::builder::BlockId;
 use super::memory::Layout;
-use super::value::{CellId, Place, Value, Window, zero};
+use super::value::{CellId, Place, Value, Window, usize, zero};
 use super::{Evaluator, Result, Variable};
-use crate::front::types::Mutability;
+use crate::front::types::{Mutability, Type};
 use crate::ir::Expr;
 
 pub struct Cell {
@@ -16,6 +16,8 @@ pub struct Cell {
     pub variable: Option<Variable>,
     /// A `Vec` has been moved out of it, so another variable may have its memory.
     pub is_moved_from: bool,
+    /// Its `Vec` has been cleared in a loop, and is a new one that lasts to the end of `block`.
+    pub is_renewed: bool,
     block: BlockId,
     /// When the evaluator last relied on a scalar of it that is never assigned.
     relied_on: u64,
@@ -30,6 +32,7 @@ impl Evaluator<'_> {
             name: name.into(),
             variable: None,
             is_moved_from: false,
+            is_renewed: false,
             block: self.builder.block(),
             relied_on: 0,
         });
@@ -43,11 +46,21 @@ impl Evaluator<'_> {
 
     /// What a part of a cell holds, which may be variables that are assigned.
     pub(super) fn peek(&mut self, cell: CellId, path: &[usize]) -> Value {
+        if self.has_lapsed(cell) {
+            return Value::Opaque(Rc::new(self.explain("this `Vec` is used after the loop that clears it")));
+        }
         let value = path.iter().fold(&self.cells[cell.0].value, |value, &step| value.part(step)).clone();
         if !matches!(&value, Value::Scalar(scalar) if self.builder.as_mutable(scalar).is_some()) {
             self.cells[cell.0].relied_on = self.clock;
         }
         value
+    }
+
+    /// The value of a part of a cell, whose arrays stay where they are.
+    pub(super) fn take(&mut self, cell: CellId, path: &[usize]) -> Value {
+        let held = self.peek(cell, path);
+        self.cells[cell.0].is_moved_from |= held.contains(&|part| matches!(part, Value::Vector(..)));
+        self.snapshot(&held)
     }
 
     /// The value as it is now, whatever is assigned later.
@@ -85,6 +98,30 @@ impl Evaluator<'_> {
         }
     }
 
+    /// Whether the cell's `Vec` was renewed on another way than the one to here.
+    fn has_lapsed(&self, cell: CellId) -> bool {
+        self.cells[cell.0].is_renewed && !self.builder.has_passed(self.cells[cell.0].block)
+    }
+
+    /// Clears a `Vec` of that type by giving its variable a new one, if that makes it the current iteration's own. Any
+    /// use of it beyond the current block then fails, and the region starts over without this.
+    pub(super) fn renew(&mut self, cell: CellId, ty: &Type) -> Result<bool> {
+        let (depth, Cell { is_renewed, relied_on, .. }) = (self.depth_of_cell(cell), &self.cells[cell.0]);
+        let is_outside = depth < self.builder.loop_depth() && (*relied_on == 0 || *is_renewed);
+        if !(!self.lessons.cannot_renew && is_outside || self.has_lapsed(cell)) {
+            return Ok(false);
+        }
+        if is_outside {
+            self.invalidate(cell, depth);
+        }
+        let (value, block) =
+            (Value::Vector(Rc::new(self.allocate_local(ty, &usize(0))?), usize(0)), self.builder.block());
+        self.name(&value, &self.cells[cell.0].name.clone());
+        let cell = &mut self.cells[cell.0];
+        (cell.value, cell.block, cell.is_renewed) = (value, block, true);
+        Ok(true)
+    }
+
     /// Prepares a scalar for being assigned in a loop, which saves evaluating the loop again.
     pub(super) fn expect_assignment(&mut self, cell: CellId, path: &[usize]) -> Result<()> {
         let depth = self.depth_of_cell(cell);
@@ -104,6 +141,7 @@ impl Evaluator<'_> {
         let old = path.iter().fold(&self.cells[cell.0].value, |value, &step| value.part(step)).clone();
         // References to an array in memory must see what is assigned to it.
         match &old {
+            Value::Array(_) if matches!(new, Value::Array(_)) && old.is_same(&new) => return Ok(()),
             Value::Array(place) => return self.write(place, new),
             Value::Fields(fields) if old.contains(&|part| matches!(part, Value::Array(_) | Value::Vector(..))) => {
                 return (0..fields.len())
@@ -156,9 +194,8 @@ impl Evaluator<'_> {
         (a, b): (&Value, &Value),
         mut join: impl FnMut(&mut Self, Option<&Expr>, Option<&Expr>) -> Expr,
     ) -> Result<Value> {
-        let choices = a.as_choices(b);
-        let (a, b) = choices.as_ref().map_or((a, b), |(a, b)| (a, b));
-        a.merge(b, &mut |a, b| join(self, a, b)).ok_or_else(|| self.unsupported(DIFFERENT_TARGETS))
+        let (a, b) = a.as_choices(b);
+        a.merge(&b, &mut |a, b| join(self, a, b)).ok_or_else(|| self.unsupported(DIFFERENT_TARGETS))
     }
 
     /// Makes a value fit to leave for the block at that depth, and to meet others there. What a shared reference leads
@@ -167,6 +204,11 @@ impl Evaluator<'_> {
         let mut parts = || value.parts().iter().map(|part| self.settle(part, depth)).collect::<Result<Vec<_>>>();
         Ok(match value {
             Value::Fields(_) => Value::fields(parts()?),
+            Value::Enum(tag, choices) if matches!(choices[..], [Value::Ref(..), ..]) => {
+                let place = self.target(value)?;
+                self.settle_place(Mutability::Unique, &place, depth)?;
+                Value::Enum(tag.clone(), choices.clone())
+            }
             Value::Enum(tag, _) => Value::Enum(tag.clone(), parts()?),
             Value::Ref(mutability, place) => {
                 Value::reference(*mutability, self.settle_place(*mutability, place, depth)?)
@@ -191,6 +233,7 @@ impl Evaluator<'_> {
         };
         let is_small = |place: &Place| matches!(place, Place::Memory(layout, _) if !layout.has_vectors());
         Ok(match (value, other) {
+            (Value::Enum(..), _) if value.choices().is_some() => value.clone(),
             (Value::Fields(_), _) => Value::fields(parts()?),
             (Value::Enum(tag, _), _) => Value::Enum(tag.clone(), parts()?),
             _ if value.merge(other, &mut |_, _| Expr::FALSE).is_some() => value.clone(),
@@ -224,6 +267,11 @@ impl Evaluator<'_> {
                 of: Rc::new(self.settle_place(mutability, &window.of, depth)?),
                 ..window.clone()
             }),
+            // Neither side can be read here.
+            Place::Either(cond, sides) => {
+                let [a, b] = sides.each_ref().map(|side| self.settle_place(Mutability::Unique, side, depth));
+                Place::Either(cond.clone(), Rc::new([a?, b?]))
+            }
             _ => return Err(self.unsupported("this value refers to memory that belongs to one iteration of a loop")),
         })
     }

@@ -24,8 +24,8 @@ impl Evaluator<'_> {
     pub(super) fn scalar(&mut self, value: &Value) -> Result<Expr> {
         match value {
             Value::Scalar(scalar) => Ok(scalar.clone()),
-            Value::Ref(_, place) => {
-                let target = self.read(place)?;
+            Value::Ref(..) | Value::Enum(..) => {
+                let target = self.target(value).and_then(|place| self.read(&place))?;
                 self.scalar(&target)
             }
             other => Err(self.misuse(other)),

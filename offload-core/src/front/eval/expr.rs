@@ -29,6 +29,12 @@ impl Evaluator<'_> {
                 let place = self.place(node, Mutability::Shared)?;
                 self.read(&place)
             }
+            Kind::Last(local) => self.cell_of(*local).map(|cell| self.take(cell, &[])),
+            Kind::Constant(item, _)
+                if !self.is_constant() && self.program.is_library_type(&self.type_of(node), "LazyLock") =>
+            {
+                self.host_static(*item, &self.type_of(node))
+            }
             Kind::Constant(item, args) => self.constant(instance(self, *item, *args)),
             Kind::ConstParam(parameter) => {
                 let ty = self.type_of(node).prim().ok_or_else(|| self.misuse(&Value::Unset))?.ty();

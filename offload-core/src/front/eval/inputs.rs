@@ -9,11 +9,12 @@ use super::memory::{Home, Trail};
 use super::region::{Entry, Rows};
 use super::value::{CellId, Place, TAG, Value, Window, usize};
 use super::{Evaluator, Frame, Result};
-use crate::front::boundary::{Condition, Input, Reading, Route, Step, Unsupported};
+use crate::front::boundary::{Condition, Input, Path, Reading, Route, Step, Unsupported};
 use crate::front::program::{MAX_TYPE_DEPTH, Ownership, Structure};
 use crate::front::tree::{LocalId, TargetId};
 use crate::front::types::{Head, Mutability, Prim, Type};
 use crate::ir::{ArrayId, Expr, Ty, Var};
+use crate::source::ItemId;
 
 #[derive(Default)]
 pub struct Host {
@@ -23,6 +24,7 @@ pub struct Host {
     pub inputs: Vec<(Var, Input)>,
     /// Each matters only if its variable is used.
     pub conditions: Vec<(Option<Var>, Condition)>,
+    pub statics: Vec<(LocalId, Path, Value)>,
     pub parameters: HashMap<u32, Var>,
     /// The targets outside the region that it jumps to.
     pub exits: Vec<(TargetId, Type)>,
@@ -90,6 +92,22 @@ impl Evaluator<'_> {
         Ok(self.new_cell(&way.name, value))
     }
 
+    /// The value of a static that the host reads, such as a `LazyLock`.
+    pub(super) fn host_static(&mut self, item: ItemId, ty: &Type) -> Result<Value> {
+        let name = self.program.source.name(item);
+        let reason =
+            format!("`{name}` gets its value at run time, and is private to another module; make it `pub(crate)`");
+        let path = self.program.source.path_to(item, self.program.viewer).ok_or_else(|| self.unsupported(reason))?;
+        if let Some((.., value)) = self.host.statics.iter().find(|known| known.1 == path) {
+            return Ok(value.clone());
+        }
+        let root = self.program.root_of_static(item);
+        let way = Way { route: Route { root, steps: vec![Step::Deref] }, name, writable: false };
+        let value = self.at_depth(0, |this| this.host_value(&way, ty))?;
+        self.host.statics.push((root, path, value.clone()));
+        Ok(value)
+    }
+
     fn barred(&self, way: &Way, reason: String) -> Value {
         Value::Opaque(Rc::new(Unsupported { variable: Some(way.route.root), ..self.explain(reason) }))
     }
@@ -149,7 +167,8 @@ impl Evaluator<'_> {
             }
             Structure::Array => match ty.arg(1).head() {
                 Some(Head::Value(len))
-                    if self.is_short(ty) && !self.spilled.contains(&(Rc::as_ptr(&self.frame.body), way.route.root)) =>
+                    if self.is_short(ty)
+                        && !self.lessons.spilled.contains(&(Rc::as_ptr(&self.frame.body), way.route.root)) =>
                 {
                     let element = |k| self.host_value(&way.then(Step::Element(k), &format!("[{k}]")), &ty.arg(0));
                     Value::fields((0..len as usize).map(element).collect::<Result<_>>()?)
@@ -186,13 +205,28 @@ impl Evaluator<'_> {
         Ok((Rc::new(self.allocate(&way.name, home, ty, len.clone())?), len))
     }
 
+    /// An element such as `shape[1]` as an input, which the analysis can take for a size. The region must not write it.
+    pub(super) fn size_at(&mut self, array: ArrayId, index: &[Expr]) -> Option<Expr> {
+        let leaf = &self.memory.leaves[array.0 as usize];
+        let (allocation, k) = (&self.memory.allocations[leaf.allocation], index[0].as_int()?.try_into().ok()?);
+        let Home::Host { route, ty, .. } = &allocation.home else { return None };
+        (!self.lessons.writes_sizes
+            && ty.arg(0).prim() == Some(Prim::Usize)
+            && !self.program.is_library_type(ty, "Buffer"))
+        .then_some(())?;
+        let (name, input) =
+            (format!("{}[{k}]", allocation.name), Input::Read(route.then([Step::Get(k)]), leaf.reading.clone()));
+        let var = self.memory.sizes.get(&(array, k)).copied().unwrap_or_else(|| self.input(&name, Ty::U64, input));
+        self.memory.sizes.insert((array, k), var);
+        Some(var.into())
+    }
+
     /// The room for the user's inner sequences at the end of a route, and their lengths if those may differ.
     pub(super) fn rows(&mut self, route: &Route, trail: &Trail) -> (Option<Expr>, Option<ArrayId>) {
         let name = format!("{}{}.len()", self.memory.allocations[trail.allocation].name, trail.suffix);
         let longest = self.input(&name, Ty::U64, Input::Read(route.clone(), Reading::Len));
         if self.request.is_some_and(|request| request.rows == Rows::Jagged) {
-            let trail = Trail { suffix: format!("{}.len()", trail.suffix), ..trail.clone() };
-            return (Some(longest.into()), Some(self.leaf(Prim::Usize, Reading::Len, &trail)));
+            return (Some(longest.into()), Some(self.lengths_leaf(trail)));
         }
         self.host.conditions.push((Some(longest), Condition::Rectangular(route.clone(), longest.into())));
         (Some(longest.into()), None)

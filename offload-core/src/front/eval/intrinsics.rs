@@ -51,12 +51,18 @@ impl Evaluator<'_> {
                 let memory = self.allocate_local(&self.program.library_type("Vec", [ty]), &len)?;
                 return Ok(Value::Vector(Rc::new(memory), len));
             }
-            Intrinsic::Resize => return self.resize(arg(0), arg(1), arg(2)),
+            Intrinsic::Resize => return self.resize(arg(0), &ty, arg(1), arg(2)),
             Intrinsic::Swap => {
                 let (a, b) = (self.target(arg(0))?, self.target(arg(1))?);
                 return self.swap(&a, &b, &ty).map(|()| Value::unit());
             }
             Intrinsic::Same => return Ok(arg(0).clone()),
+            Intrinsic::Moved => {
+                return match self.target(arg(0))? {
+                    Place::Cell(cell, path) => Ok(self.take(cell, &path)),
+                    place => self.read(&place),
+                };
+            }
             Intrinsic::Boxed => {
                 let cell = self.temporary(arg(0).clone(), Mutability::Unique);
                 return Ok(Value::reference(Mutability::Unique, cell));
@@ -71,7 +77,15 @@ impl Evaluator<'_> {
                 Expr::int(Ty::Bool, self.is_scratch(&memory).into())
             }
             Intrinsic::IsConstant => Expr::int(Ty::Bool, arg(0).is_constant().into()),
-            Intrinsic::SizeOf => match ty.prim().and(self.program.size_of(&ty)) {
+            Intrinsic::IsFixed => {
+                let value = self.scalar(arg(0))?;
+                Expr::int(Ty::Bool, self.of_inputs(&value).is_some().into())
+            }
+            Intrinsic::SizeOf => match self
+                .program
+                .size_of(&ty)
+                .filter(|_| !ty.contains(&|it| matches!(it.head(), Some(Head::Adt(_) | Head::Tuple))))
+            {
                 Some(bytes) => usize(bytes),
                 None => return Err(self.unsupported("the size of this type is up to rustc")),
             },

@@ -6,7 +6,7 @@ use super::value::Value;
 use super::{Evaluator, Result, Stop, survived};
 use crate::front::boundary::Loops;
 use crate::front::tree::Node;
-use crate::ir::{Block, Expr, For, Hints, Order, Stmt, Unroll, Var};
+use crate::ir::{Block, Expr, For, Hints, Order, Stmt, Ty, Unroll, Var};
 
 /// The longest loop that is unrolled to keep an array in scalars, and the most copies that a nest of them may make.
 const MAX_UNROLLED_TRIPS: u64 = 80;
@@ -36,6 +36,9 @@ impl<'b> Evaluator<'b> {
         counter: Option<(&Range, bool)>,
         body: Iteration<'_, 'b>,
     ) -> Result<(Block, Option<Var>)> {
+        // A recursive call starts the next iteration from anywhere.
+        let rounds = (counter.is_none() && self.recursions.is_empty())
+            .then(|| self.builder.var("", Ty::U64, Definition::Snapshot, 0));
         if self.builder.open.iter().filter(|open| open.repeats.is_some()).count() >= MAX_LOOP_NESTING {
             return Err(self.unsupported(format!("loops nest more than {MAX_LOOP_NESTING} deep here")));
         }
@@ -54,11 +57,12 @@ impl<'b> Evaluator<'b> {
                 }
             });
             let (var, depth) = (counted.as_ref().map(|counted| counted.var), self.builder.depth());
-            self.builder.open[depth].repeats = Some(Repetition { entered: self.clock, stale: false, counted });
+            self.builder.open[depth].repeats = Some(Repetition { entered: self.clock, stale: false, counted, rounds });
             self.clock += 1;
             let outcome = survived(body(self, var.map_or(Expr::FALSE, Expr::from)));
             let block = self.builder.end();
             if outcome.is_ok() && !block.repeats.as_ref().is_some_and(|repetition| repetition.stale) {
+                rounds.into_iter().try_for_each(|rounds| self.bound_rounds(rounds, &block.stmts))?;
                 return Ok((self.with_allocations(block), var));
             }
             self.memory.pushes.truncate(pushes);
@@ -83,7 +87,8 @@ impl<'b> Evaluator<'b> {
         let unrollable = range.constant().filter(|range| self.is_constant() || allowed && unhinted && short(range));
         let mut repeated = Ok((Vec::new(), None));
         if !self.is_constant() {
-            if outermost && self.may_group && hints.unroll.is_none() && hints.order != Some(Order::Parallel) {
+            if outermost && !self.lessons.cannot_group && hints.unroll.is_none() && hints.order != Some(Order::Parallel)
+            {
                 self.rotation = Rotation::Possible;
             }
             repeated = self.repeat(Some((&range, unrollable.is_some())), body);

@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use super::builder::{BlockId, Open};
 use super::value::{Place, TAG, Value, usize, zero};
-use super::{Evaluator, Result};
+use super::{Evaluator, Result, Stop};
 use crate::front::boundary::{Reading, Route, Step, Unsupported};
 use crate::front::program::{MAX_TYPE_DEPTH, Structure};
 use crate::front::types::{Head, Mutability, Prim, Type};
@@ -61,6 +61,8 @@ pub struct Memory {
     pub pushes: Vec<(usize, Expr)>,
     /// The room of the sequence whose length each of these variables is.
     pub lengths: HashMap<Var, usize>,
+    /// The inputs that stand for single elements of the user's arrays.
+    pub sizes: HashMap<(ArrayId, usize), Var>,
     /// The constant arrays that have been made into tables.
     pub tables: Vec<(Value, Place)>,
 }
@@ -125,12 +127,18 @@ impl Evaluator<'_> {
 
     /// Memory of the region's own for up to `len` elements. It lasts for this iteration of the innermost loop.
     pub(super) fn allocate_local(&mut self, ty: &Type, len: &Expr) -> Result<Place> {
+        let room = self.room_for(len)?;
+        self.allocate("", Home::Local(self.builder.open[self.builder.loop_depth()].id), ty, room)
+    }
+
+    /// An expression of inputs that the length does not exceed.
+    fn room_for(&mut self, len: &Expr) -> Result<Expr> {
         let reason = "the length of this array must follow from values that are known before the loops start";
         let room = self.upper_bound(len).ok_or_else(|| self.unsupported(reason))?;
         if self.of_inputs(len).is_none() {
             self.require(len.at_most(&room), CheckKind::Bounds, "capacity overflow")?;
         }
-        self.allocate("", Home::Local(self.builder.open[self.builder.loop_depth()].id), ty, room)
+        Ok(room)
     }
 
     fn sequence_layout(
@@ -153,6 +161,11 @@ impl Evaluator<'_> {
         let Trail { allocation, rooms, steps, suffix, .. } = trail.clone();
         self.memory.leaves.push(Leaf { allocation, prim, rooms, steps, reading, suffix, table: Vec::new() });
         ArrayId(self.memory.leaves.len() as u32 - 1)
+    }
+
+    /// The array for the lengths of the sequences at the end of a trail.
+    pub(super) fn lengths_leaf(&mut self, trail: &Trail) -> ArrayId {
+        self.leaf(Prim::Usize, Reading::Len, &Trail { suffix: format!("{}.len()", trail.suffix), ..trail.clone() })
     }
 
     fn layout(&mut self, ty: &Type, mut trail: Trail) -> Result<Rc<Layout>> {
@@ -179,7 +192,10 @@ impl Evaluator<'_> {
                 return self.sequence_layout(ty, Some(len), None, trail);
             }
             Structure::Vector | Structure::Slice => {
-                let (room, lens) = route.map_or((None, None), |route| self.rows(&route, &trail));
+                let (room, lens) = match route {
+                    Some(route) => self.rows(&route, &trail),
+                    None => (None, self.lessons.is_jagged.then(|| self.lengths_leaf(&trail))),
+                };
                 return self.sequence_layout(ty, room, lens, trail);
             }
             Structure::Opaque if route.is_some() && ty.head() == Some(Head::Str) => {
@@ -245,7 +261,7 @@ impl Evaluator<'_> {
     }
 
     pub(super) fn load_scalar(&mut self, array: ArrayId, index: &[Expr]) -> Expr {
-        self.builder.bind(Expr::Load(self.access(array, index)))
+        self.size_at(array, index).unwrap_or_else(|| self.builder.bind(Expr::Load(self.access(array, index))))
     }
 
     /// Notes that a length which is only known at run time is that of this sequence.
@@ -350,11 +366,8 @@ impl Evaluator<'_> {
                 let len = self.sequence_len(sequence, index)?;
                 self.copy_elements(from, &Place::Memory(layout.clone(), index.to_vec()), len)
             }
-            (Layout::Sequence(sequence @ Sequence { lens: None, .. }), Value::Vector(from, len)) => {
-                let reason = "the inner `Vec`s must have one length that is known before the loops start";
-                let fixed = self.of_inputs(len).ok_or_else(|| self.unsupported(reason))?;
-                let room = self.memory.rooms[sequence.room].get_or_insert(fixed.clone()).clone();
-                self.require(fixed.equals(room), CheckKind::Assumption, reason)?;
+            (Layout::Sequence(sequence), Value::Vector(from, len)) => {
+                self.fit_row(sequence, index, from, len)?;
                 self.copy_elements(from, &Place::Memory(layout.clone(), index.to_vec()), len.clone())
             }
             (Layout::Opaque(why), _) => Err(self.misuse(&Value::Opaque(why.clone()))),
@@ -363,6 +376,25 @@ impl Evaluator<'_> {
             }
             _ => Err(self.misuse(value)),
         }
+    }
+
+    /// Gives an inner `Vec` the length of the one in `from`. The first that is stored decides the room of all.
+    fn fit_row(&mut self, sequence: &Sequence, index: &[Expr], from: &Place, len: &Expr) -> Result<()> {
+        let reason = "the inner `Vec`s must have one length that is known before the loops start";
+        let is_users = matches!(self.memory.allocations[sequence.allocation].home, Home::Host { .. });
+        let most = match (sequence.lens, self.of_inputs(len)) {
+            (None, Some(fixed)) => fixed,
+            _ if is_users => return Err(self.unsupported(reason)),
+            (None, None) => return Err(Stop::Jagged),
+            (Some(lens), _) => {
+                self.store_scalar(lens, index, len)?;
+                let len = self.length_of(from, len.clone());
+                self.room_for(&len)?
+            }
+        };
+        let room = self.memory.rooms[sequence.room].get_or_insert(most.clone()).clone();
+        let fits = if sequence.lens.is_some() { most.at_most(room) } else { most.equals(room) };
+        self.require(fits, CheckKind::Assumption, reason)
     }
 
     /// An element of a sequence in memory.

@@ -56,6 +56,10 @@ enum Stop {
     Spill(Variable),
     /// The region must start over with a loop for this function.
     Recursive(Instance),
+    /// The region must start over with a length for each inner `Vec`.
+    Jagged,
+    /// The region must start over without reading elements beforehand, since it writes them.
+    WritesSizes,
     /// The outermost loop must start over in groups of steps.
     Rotate,
     /// A jump that depends on nothing at run time, and so is just the end of its scope.
@@ -82,13 +86,28 @@ pub struct Frame {
     loops: Loops,
 }
 
+/// What earlier attempts at a region have shown.
+#[derive(Clone, Default)]
+struct Lessons {
+    spilled: HashSet<Variable>,
+    /// The functions that become loops.
+    recursive: HashSet<Instance>,
+    /// No loop can be run in groups of steps.
+    cannot_group: bool,
+    /// Clearing a `Vec` in a loop must not make a new one.
+    cannot_renew: bool,
+    /// The inner `Vec`s that the region makes differ in length.
+    is_jagged: bool,
+    /// No element of an array can be read before the region.
+    writes_sizes: bool,
+}
+
 struct Evaluator<'a> {
     program: &'a Program<'a>,
     /// `None` for a constant.
     request: Option<&'a Request<'a>>,
-    spilled: HashSet<Variable>,
-    /// The functions that become loops, and those of them that are being evaluated.
-    recursive: HashSet<Instance>,
+    lessons: Lessons,
+    /// The recursive functions that are being evaluated.
     recursions: Vec<recursion::Recursion>,
     /// The user's functions that are being inlined, each with how often it has been inlined into itself.
     inlining: Vec<(Instance, usize)>,
@@ -109,8 +128,7 @@ struct Evaluator<'a> {
     unrolled_outermost: bool,
     incidental: Vec<Var>,
     approximate: bool,
-    /// Whether a loop may be run in groups of steps, and whether one has been.
-    may_group: bool,
+    /// Whether a loop has been run in groups of steps.
     has_rotated: bool,
     rotation: rotation::Rotation,
     /// Counts evaluated expressions.
@@ -124,8 +142,7 @@ impl<'a> Evaluator<'a> {
         Evaluator {
             program,
             request,
-            spilled: HashSet::new(),
-            recursive: HashSet::new(),
+            lessons: Lessons::default(),
             recursions: Vec::new(),
             inlining: Vec::new(),
             builder: Builder::new(),
@@ -142,7 +159,6 @@ impl<'a> Evaluator<'a> {
             unrolled_outermost: false,
             incidental: Vec::new(),
             approximate: false,
-            may_group: false,
             has_rotated: false,
             rotation: rotation::Rotation::Off,
             clock: 0,

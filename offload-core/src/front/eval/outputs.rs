@@ -141,9 +141,10 @@ impl<'b> Evaluator<'b> {
                 let column = Source::Column(outputs.buffer(Backing::Column(*array)));
                 Ok(Shape::Scalar(self.memory.leaves[array.0 as usize].prim, column))
             }
-            Layout::Sequence(sequence) if sequence.lens.is_none() && !self.program.is_library_type(ty, "Buffer") => {
+            Layout::Sequence(sequence) if !self.program.is_library_type(ty, "Buffer") => {
                 let (room, element) = (self.room(sequence.room), self.rebuild(&sequence.element, &ty.arg(0), outputs)?);
-                let len = (ty.head() != Some(Head::Array)).then(|| Source::Known(room.clone()));
+                let own = sequence.lens.map(|lens| Source::Column(outputs.buffer(Backing::Column(lens))));
+                let len = own.or_else(|| (ty.head() != Some(Head::Array)).then(|| Source::Known(room.clone())));
                 Ok(Shape::Sequence { len, room, element: Box::new(element) })
             }
             _ => {

@@ -140,7 +140,7 @@ impl Evaluator<'_> {
     fn declare(&mut self, local: LocalId, mut value: Value) -> Result<()> {
         let body = self.frame.body.clone();
         let (variable, name) = ((std::rc::Rc::as_ptr(&body), local), body.local(local).name.to_string());
-        if self.spilled.contains(&variable) {
+        if self.lessons.spilled.contains(&variable) {
             value = self.spill_arrays(value, body.ty(body.local(local).ty))?;
         }
         if self.frame.is_users {
@@ -153,7 +153,7 @@ impl Evaluator<'_> {
     }
 
     /// Passes a variable's name on to what it holds, for messages.
-    fn name(&mut self, value: &Value, name: &str) {
+    pub(super) fn name(&mut self, value: &Value, name: &str) {
         match value {
             Value::Scalar(scalar) => self.builder.name(scalar, name),
             Value::Array(place) | Value::Vector(place, _) => {

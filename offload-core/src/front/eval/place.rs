@@ -4,8 +4,7 @@ use std::rc::Rc;
 
 use super::memory::Layout;
 use super::value::{Place, Value, Window, usize};
-use super::vectors::sequence_of;
-use super::{Evaluator, Result, Stop};
+use super::{Evaluator, Result, Stop, survived};
 use crate::front::program::Structure;
 use crate::front::tree::{Kind, Message, Node};
 use crate::front::types::{Head, Mutability, Prim, Type};
@@ -13,6 +12,8 @@ use crate::ir::{CheckKind, Expr, Operators, Ty};
 
 /// The most scalars that an index chooses among with selects. Beyond that the array goes to memory.
 const MAX_SELECTED: usize = 12;
+
+type OnPlace<'a> = &'a dyn Fn(&mut Evaluator, &Place) -> Result<Value>;
 
 impl Evaluator<'_> {
     /// Where an expression's value is. `access` says whether it will be changed there.
@@ -50,6 +51,10 @@ impl Evaluator<'_> {
                 }
                 _ => Err(self.misuse_of(&Place::Memory(layout, index))),
             },
+            Place::Either(cond, sides) => Ok(Place::Either(
+                cond,
+                Rc::new([self.part(sides[0].clone(), position)?, self.part(sides[1].clone(), position)?]),
+            )),
             Place::Slice(_) => Err(self.misuse(&Value::Unset)),
         }
     }
@@ -69,8 +74,13 @@ impl Evaluator<'_> {
         match place {
             Place::Cell(cell, path) => Some(self.peek(*cell, path)),
             Place::Frozen(value) => Some(value.clone()),
-            Place::Memory(..) | Place::Slice(_) => None,
+            Place::Memory(..) | Place::Slice(_) | Place::Either(..) => None,
         }
+    }
+
+    /// Does something with the side that a condition chooses.
+    fn either(&mut self, cond: &Expr, [a, b]: &[Place; 2], work: OnPlace) -> Result<Value> {
+        self.branch(cond.clone(), |this| work(this, a), |this| work(this, b))
     }
 
     /// The position of an enum's variant, and whether the one at `wanted` is possible.
@@ -78,6 +88,15 @@ impl Evaluator<'_> {
         if let Place::Memory(layout, index) = place {
             let Layout::Enum(tag, _) = **layout else { return Err(self.misuse_of(place)) };
             return Ok((self.load_scalar(tag, index), true));
+        }
+        if let Place::Either(cond, sides) = place {
+            let possible = std::cell::Cell::new(false);
+            let found = self.either(cond, sides, &|this, side| {
+                let (found, here) = this.tag(side, wanted)?;
+                possible.update(|elsewhere| elsewhere || here);
+                Ok(Value::Scalar(found))
+            })?;
+            return Ok((self.scalar(&found)?, possible.get()));
         }
         match self.held(place).unwrap_or(Value::Unset) {
             ref value @ Value::Enum(ref tag, _) => {
@@ -90,6 +109,12 @@ impl Evaluator<'_> {
     pub(super) fn read(&mut self, place: &Place) -> Result<Value> {
         match place {
             Place::Memory(layout, index) => self.load(layout, index),
+            Place::Either(cond, sides) => self.either(cond, sides, &|this, side| match this.read(side)? {
+                value if value.contains(&|part| matches!(part, Value::Vector(..))) => {
+                    Err(this.unsupported("which `Vec` is moved here depends on run-time control flow"))
+                }
+                value => Ok(value),
+            }),
             // Only `try_into` makes a slice the place of an array.
             Place::Slice(window) => {
                 let len = window.len.as_int().ok_or_else(|| self.misuse(&Value::Unset))?;
@@ -100,13 +125,9 @@ impl Evaluator<'_> {
                 Ok(Value::fields((0..len as usize).map(element).collect::<Result<_>>()?))
             }
             _ => {
-                let held = self.held(place).unwrap_or(Value::Unset);
                 let value = match place {
-                    Place::Cell(cell, _) => {
-                        self.cells[cell.0].is_moved_from |= held.contains(&|part| matches!(part, Value::Vector(..)));
-                        self.snapshot(&held)
-                    }
-                    _ => held,
+                    Place::Cell(cell, path) => self.take(*cell, path),
+                    _ => self.held(place).unwrap_or(Value::Unset),
                 };
                 if self.is_constant() { Ok(value) } else { self.copy_arrays(value) }
             }
@@ -129,6 +150,9 @@ impl Evaluator<'_> {
         match place {
             Place::Cell(cell, path) => self.assign_cell(*cell, path, value),
             Place::Memory(layout, index) => self.store(layout, index, &value),
+            Place::Either(cond, sides) => self
+                .either(cond, sides, &|this, side| this.write(side, value.clone()).map(|()| Value::unit()))
+                .map(drop),
             Place::Slice(window) if matches!(value, Value::Fields(_)) => {
                 value.parts().iter().enumerate().try_for_each(|(k, part)| {
                     let element = self.element(window, usize(k), Mutability::Unique, &Head::Unknown.into())?;
@@ -143,6 +167,10 @@ impl Evaluator<'_> {
         match reference {
             Value::Ref(_, place) => Ok((**place).clone()),
             Value::Callable(_) | Value::Text(_) => Ok(Place::Frozen(reference.clone())),
+            Value::Enum(position, choices) if reference.choices().is_some() => {
+                let places = choices.iter().map(|choice| self.target(choice)).collect::<Result<_>>()?;
+                Place::chosen(position, places).ok_or_else(|| self.misuse(reference))
+            }
             other => Err(self.misuse(other)),
         }
     }
@@ -178,6 +206,10 @@ impl Evaluator<'_> {
                 Layout::Sequence(sequence) => Ok(whole(Rc::new(place.clone()), self.sequence_len(sequence, index)?)),
                 _ => Err(self.misuse_of(place)),
             },
+            (Place::Either(cond, sides), _) => {
+                let len = self.either(cond, sides, &|this, side| Ok(Value::Scalar(this.window(side)?.len)))?;
+                Ok(whole(Rc::new(place.clone()), self.scalar(&len)?))
+            }
             (_, Some(Value::Fields(elements))) => Ok(whole(Rc::new(place.clone()), usize(elements.len()))),
             (_, Some(Value::Text(Some(text)))) => {
                 let bytes = text.bytes().map(|byte| Value::Scalar(Expr::int(Ty::U8, byte.into())));
@@ -185,11 +217,8 @@ impl Evaluator<'_> {
             }
             (_, Some(Value::Array(memory))) => self.window(&memory),
             (_, Some(Value::Vector(memory, len))) => {
-                let (len, sequence) =
-                    (self.builder.bind(len), sequence_of(&memory).ok_or_else(|| self.misuse(&Value::Unset))?);
-                // Inside a loop that began after the `Vec` was made, its room is not final.
-                let is_settled = self.depth_of_vector(&memory) >= Some(self.builder.loop_depth());
-                Ok(whole(memory.clone(), if is_settled { self.length_within(len, sequence) } else { len }))
+                let len = self.builder.bind(len);
+                Ok(whole(memory.clone(), self.length_of(&memory, len)))
             }
             (_, other) => Err(self.misuse(&other.unwrap_or(Value::Unset))),
         }
@@ -222,6 +251,18 @@ impl Evaluator<'_> {
         if matches!(of, Place::Memory(..)) {
             return self.in_memory(&of, k);
         }
+        if let Place::Either(cond, sides) = &of {
+            let [a, b] = sides.each_ref().map(|side| {
+                survived(match side {
+                    Place::Memory(..) => self.in_memory(side, k.clone()),
+                    _ => self.window(side).and_then(|window| self.element(&window, k.clone(), access, ty)),
+                })
+            });
+            return match (a?, b?) {
+                (Some(a), Some(b)) => Ok(Place::Either(cond.clone(), Rc::new([a, b]))),
+                (a, b) => a.or(b).ok_or(Stop::Diverged),
+            };
+        }
         let array = self.held(&of).unwrap_or(Value::Unset);
         let count = array.parts().len();
         if let Some(k) = k.as_int() {
@@ -234,11 +275,17 @@ impl Evaluator<'_> {
         if let Some(counter) = self.unrolling_for(&k) {
             return Err(Stop::Unroll(counter));
         }
+        if array.contains(&|part| matches!(part, Value::Vector(..) | Value::Ref(Mutability::Unique, _))) {
+            let places = (0..count).map(|position| self.part(of.clone(), position)).collect::<Result<_>>()?;
+            return Place::chosen(&k, places).ok_or(Stop::Diverged);
+        }
         let array_ty = Type::new(Head::Array, [ty.clone(), Head::Value(count as u128).into()]);
         let is_small = self.program.scalar_count(&array_ty).is_none_or(|scalars| scalars <= MAX_SELECTED);
         if access == Mutability::Unique || !(is_small || array.is_constant()) {
             match &of {
-                Place::Cell(cell, _) if self.cells[cell.0].variable.is_some_and(|it| !self.spilled.contains(&it)) => {
+                Place::Cell(cell, _)
+                    if self.cells[cell.0].variable.is_some_and(|it| !self.lessons.spilled.contains(&it)) =>
+                {
                     return Err(self.cells[cell.0].variable.map_or(Stop::Diverged, Stop::Spill));
                 }
                 _ if access == Mutability::Shared => {}

@@ -1,11 +1,10 @@
 //! From statements of the annotated function to a region.
 
-use std::collections::HashSet;
 use std::rc::Rc;
 
 use super::outputs::Outputs;
 use super::value::{Place, Value};
-use super::{Evaluator, Result, Stop};
+use super::{Evaluator, Lessons, Result, Stop};
 use crate::front::boundary::{Loops, Lowered, Shape, Unsupported};
 use crate::front::idioms;
 use crate::front::program::Program;
@@ -25,6 +24,8 @@ pub struct Request<'a> {
     /// The variables that the statements declare and later ones use.
     pub exported: &'a [LocalId],
     pub entry: &'a dyn Fn(LocalId) -> Entry,
+    /// Whether no other statement uses a variable that is declared before these.
+    pub is_private: &'a dyn Fn(LocalId) -> bool,
     pub rows: Rows,
     /// Whether a short loop that no other encloses may be unrolled.
     pub unroll_outermost: bool,
@@ -50,10 +51,10 @@ pub enum Rows {
 }
 
 pub fn lower(program: &Program, request: &Request) -> std::result::Result<Lowered, Unsupported> {
-    let (mut spilled, mut recursive, mut may_group) = (HashSet::new(), HashSet::new(), true);
+    let mut lessons = Lessons::default();
     loop {
-        let mut evaluator = Evaluator::new(program, request.body.clone(), Some(request));
-        (evaluator.spilled, evaluator.recursive, evaluator.may_group) = (spilled.clone(), recursive.clone(), may_group);
+        let mut evaluator =
+            Evaluator { lessons: lessons.clone(), ..Evaluator::new(program, request.body.clone(), Some(request)) };
         if let Some(Statement::Expr(first) | Statement::Let { value: Some(first), .. }) = request.statements.first()
             && let Some(extent) = first.at
         {
@@ -61,13 +62,16 @@ pub fn lower(program: &Program, request: &Request) -> std::result::Result<Lowere
         }
         match evaluator.region(request) {
             Ok(lowered) => return Ok(lowered),
-            Err(Stop::Spill(variable)) if spilled.len() < MAX_SPILLS => spilled.insert(variable),
-            Err(Stop::Recursive(instance)) => recursive.insert(instance),
-            Err(Stop::Unsupported(_)) if evaluator.has_rotated => std::mem::take(&mut may_group),
+            Err(Stop::Spill(variable)) if lessons.spilled.len() < MAX_SPILLS => _ = lessons.spilled.insert(variable),
+            Err(Stop::Recursive(instance)) => _ = lessons.recursive.insert(instance),
+            Err(Stop::Jagged) => lessons.is_jagged = true,
+            Err(Stop::WritesSizes) => lessons.writes_sizes = true,
+            Err(Stop::Unsupported(_)) if evaluator.cells.iter().any(|it| it.is_renewed) => lessons.cannot_renew = true,
+            Err(Stop::Unsupported(_)) if evaluator.has_rotated => lessons.cannot_group = true,
             Err(Stop::Unsupported(why)) => return Err((*why).clone()),
             Err(Stop::Diverged) => return Err(evaluator.explain("this never finishes without a panic")),
             Err(_) => return Err(evaluator.explain("too many arrays here are indexed at run time")),
-        };
+        }
     }
 }
 
@@ -131,18 +135,22 @@ impl Evaluator<'_> {
             self.output(&tag)
         };
         for place in self.host.places.clone() {
-            self.update_variable(&place, &mut outputs)?;
+            let is_spent = self.cells[place.cell.0].is_renewed && place.route.steps.is_empty();
+            if !(is_spent && (request.is_private)(place.route.root)) {
+                self.update_variable(&place, &mut outputs)?;
+            }
         }
 
         let body = self.builder.end();
         self.builder.region.body = prune(self.with_allocations(body), &self.builder.region.outputs);
         self.builder.begin(None);
         let buffers = self.place_arrays(&mut outputs)?;
-        idioms::run(&mut self.builder.region);
+        idioms::run(&mut self.builder.region, &mut self.incidental);
         let has_loop = visit::any(&self.builder.region.body, &Stmt::is_loop);
         let mut lowered = Lowered {
             region: std::mem::take(&mut self.builder.region),
             inputs: std::mem::take(&mut self.host.inputs),
+            statics: self.host.statics.drain(..).map(|(root, path, _)| (root, path)).collect(),
             conditions: Vec::new(),
             buffers,
             updates: outputs.updates,

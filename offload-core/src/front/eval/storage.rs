@@ -32,6 +32,9 @@ impl Evaluator<'_> {
     /// Fills in the region's arrays, numbered without gaps.
     pub(super) fn place_arrays(&mut self, outputs: &mut Outputs) -> Result<Vec<Buffer>> {
         let effects = visit::Effects::of(&self.builder.region.body);
+        if self.memory.sizes.keys().any(|(array, _)| effects.stored.contains(array)) {
+            return Err(Stop::WritesSizes);
+        }
         let mut numbers = HashMap::new();
         for id in effects.arrays() {
             let array = self.array_of(id, outputs)?;

@@ -7,7 +7,7 @@ use super::memory::Layout;
 use crate::front::boundary::Unsupported;
 use crate::front::tree::Closure;
 use crate::front::types::{Instance, Mutability};
-use crate::ir::{Expr, Ty};
+use crate::ir::{Expr, Operators, Ty};
 
 /// Each scalar is a constant or a variable. Only a value that is held by a cell has variables that are assigned.
 #[derive(Clone)]
@@ -15,8 +15,8 @@ pub enum Value {
     Scalar(Expr),
     /// A tuple, a struct or a short array.
     Fields(Rc<Vec<Value>>),
-    /// The variant's position, and the fields of each variant. One that it cannot be is `Unset`. A function pointer
-    /// that is chosen at run time has a `Callable` for each variant.
+    /// The variant's position, and the fields of each variant. One that it cannot be is `Unset`. A function or a
+    /// reference that is chosen at run time has a `Callable` or a `Ref` for each variant.
     Enum(Expr, Vec<Value>),
     Ref(Mutability, Rc<Place>),
     /// An array that lives in memory.
@@ -49,6 +49,8 @@ pub enum Place {
     /// With a subscript for each sequence that encloses the layout.
     Memory(Rc<Layout>, Vec<Expr>),
     Slice(Window),
+    /// The first if the condition holds, and else the second. The other one may be out of bounds.
+    Either(Expr, Rc<[Place; 2]>),
 }
 
 /// Consecutive elements of an array or of a sequence in memory.
@@ -174,16 +176,33 @@ impl Value {
         })
     }
 
-    /// For two functions or choices of them: each as a choice among those of both.
-    pub fn as_choices(&self, other: &Value) -> Option<(Value, Value)> {
-        let choice = |value: &Value| match value {
-            Value::Callable(_) => Some((tag(0), vec![value.clone()])),
-            Value::Enum(tag, all) if matches!(all[..], [Value::Callable(_), ..]) => Some((tag.clone(), all.clone())),
+    /// The alternatives of a function or a reference, and the position of the one that it is.
+    pub fn choices(&self) -> Option<(Expr, &[Value])> {
+        match self {
+            Value::Callable(_) | Value::Ref(..) => Some((tag(0), std::slice::from_ref(self))),
+            Value::Enum(tag, all) if matches!(all[..], [Value::Callable(_) | Value::Ref(..), ..]) => {
+                Some((tag.clone(), all))
+            }
             _ => None,
-        };
-        let ((a, first), (b, second)) = choice(self).zip(choice(other)).filter(|_| !self.is_same(other))?;
-        let later = [vec![Value::Unset; first.len()], second].concat();
-        Some((Value::Enum(a, first.clone()), Value::Enum(b + tag(first.len()), later)))
+        }
+    }
+
+    /// The two in forms that merge: where they have different functions or references, each has a choice among both's.
+    pub fn as_choices(&self, other: &Value) -> (Value, Value) {
+        let (mut a, mut b) = (self.clone(), other.clone());
+        if self.merge(other, &mut |_, _| Expr::FALSE).is_some() {
+            return (a, b);
+        }
+        if let Some(((a, first), (b, second))) = self.choices().zip(other.choices()) {
+            let later = [&vec![Value::Unset; first.len()], second].concat();
+            return (Value::Enum(a, first.to_vec()), Value::Enum(b + tag(first.len()), later));
+        }
+        for k in 0..self.parts().len() {
+            if let Some((a, b)) = a.part_mut(k).zip(b.part_mut(k)) {
+                (*a, *b) = a.as_choices(b);
+            }
+        }
+        (a, b)
     }
 
     /// Whether the two are the same in every respect.
@@ -198,6 +217,15 @@ impl Value {
 }
 
 impl Place {
+    /// The one at that position, of at least one.
+    pub fn chosen(position: &Expr, places: Vec<Place>) -> Option<Place> {
+        let numbered = places.into_iter().enumerate().rev();
+        let either = |(_, later), (k, place)| {
+            (k, Place::Either(position.equals(Expr::int(position.ty(), k as i128)), Rc::new([place, later])))
+        };
+        numbered.reduce(either).map(|(_, place)| place)
+    }
+
     fn map(&self, change: &mut impl FnMut(&Expr) -> Expr) -> Place {
         match self {
             Place::Cell(..) => self.clone(),
@@ -205,6 +233,9 @@ impl Place {
             Place::Memory(layout, index) => Place::Memory(layout.clone(), index.iter().map(change).collect()),
             Place::Slice(Window { of, start, len }) => {
                 Place::Slice(Window { of: Rc::new(of.map(change)), start: change(start), len: change(len) })
+            }
+            Place::Either(cond, sides) => {
+                Place::Either(change(cond), Rc::new(sides.each_ref().map(|it| it.map(change))))
             }
         }
     }
@@ -221,6 +252,10 @@ impl Place {
                 start: join(Some(&a.start), Some(&b.start)),
                 len: join(Some(&a.len), Some(&b.len)),
             }),
+            (Place::Either(p, a), Place::Either(q, b)) => {
+                let sides = [a[0].merge(&b[0], join)?, a[1].merge(&b[1], join)?];
+                Place::Either(join(Some(p), Some(q)), Rc::new(sides))
+            }
             _ => return None,
         })
     }

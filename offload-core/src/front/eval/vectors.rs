@@ -2,6 +2,7 @@
 
 use std::rc::Rc;
 
+use super::bounds::UNBOUNDED;
 use super::memory::{Home, Layout, Sequence};
 use super::rotation::Rotation;
 use super::value::{CellId, Place, Value, usize};
@@ -26,8 +27,7 @@ impl Evaluator<'_> {
 
     /// Makes room for more elements, if their number has a bound.
     fn reserve(&mut self, memory: &Place, more: Option<Expr>) -> Result<()> {
-        let reason = "how long this `Vec` can get must follow from values that are known before the loops start";
-        let (sequence, more) = sequence_of(memory).zip(more).ok_or_else(|| self.unsupported(reason))?;
+        let (sequence, more) = sequence_of(memory).zip(more).ok_or_else(|| self.unsupported(UNBOUNDED))?;
         self.memory.pushes.extend((more != usize(0)).then_some((sequence.room, more)));
         Ok(())
     }
@@ -42,19 +42,31 @@ impl Evaluator<'_> {
         self.depth_of_vector(memory).is_some_and(|depth| depth > 0)
     }
 
+    /// Notes that this is the length of a `Vec`, unless its room is not final, as in a loop that began after it was made.
+    pub(super) fn length_of(&mut self, memory: &Place, len: Expr) -> Expr {
+        match sequence_of(memory).filter(|_| self.depth_of_vector(memory) >= Some(self.builder.loop_depth())) {
+            Some(sequence) => self.length_within(len, sequence),
+            None => len,
+        }
+    }
+
     /// Copies the elements of one `Vec` to the memory of another, which may need more room for them.
     pub(super) fn move_elements(&mut self, from: &Place, to: &Place, len: &Expr) -> Result<()> {
+        let len = &self.length_of(from, len.clone());
         let room = sequence_of(to).and_then(|sequence| self.memory.rooms[sequence.room].clone());
         self.reserve(to, self.upper_bound(len).zip(room).map(|(len, room)| len.op(BinOp::SaturatingSub, room)))?;
         self.copy_elements(from, to, len.clone())
     }
 
     /// Keeps the first `len` elements of a `Vec`, and adds the next `growth` ones, which the caller writes.
-    pub(super) fn resize(&mut self, vector: &Value, len: &Value, growth: &Value) -> Result<Value> {
+    pub(super) fn resize(&mut self, vector: &Value, ty: &Type, len: &Value, growth: &Value) -> Result<Value> {
         let (place, len, growth) = (self.target(vector)?, self.scalar(len)?, self.scalar(growth)?);
-        let Place::Cell(..) = place else {
+        let Place::Cell(cell, path) = &place else {
             return Err(self.unsupported("a kernel cannot change the length of a `Vec` that is an element of another"));
         };
+        if path.is_empty() && len == usize(0) && growth == usize(0) && self.renew(*cell, ty)? {
+            return Ok(Value::unit());
+        }
         let memory = self.window(&place)?.of;
         if growth != usize(0) {
             let repetitions = self.depth_of_vector(&memory).and_then(|depth| self.repetitions(depth));

@@ -1,38 +1,56 @@
 //! Rewrites loops that Rust's idioms leave in a form whose parallelism the analysis would not see.
 
 mod keys;
+mod latch;
 mod search;
 
 use std::collections::HashMap;
 
-use crate::ir::{Block, Region, Stmt, visit};
-use crate::simplify::prune;
+use crate::ir::{Block, For, Region, Stmt, Var, visit};
+use crate::simplify::{self, prune};
 
-pub fn run(region: &mut Region) {
-    let body = visit::flat_map(std::mem::take(&mut region.body), &mut |mut stmt, out| {
+/// Adds to the `incidental` loops, which are no reason for a region.
+pub fn run(region: &mut Region, incidental: &mut Vec<Var>) {
+    if rewrite_outermost(region, &mut latch::split) {
+        simplify::tidy(region);
+    }
+    region.body = visit::flat_map(std::mem::take(&mut region.body), &mut |mut stmt, out| {
         if let Stmt::For(counted) = &mut stmt {
             out.extend(keys::carry_key(region, counted).into_iter().flatten());
         }
         out.push(stmt);
     });
-    let body = outermost(region, body);
-    region.body = prune(body, &region.outputs);
+    rewrite_outermost(region, &mut |region, counted, out| {
+        search::in_blocks(region, counted, incidental, out) || keys::presume_numbers(region, counted, out)
+    });
+    region.body = prune(std::mem::take(&mut region.body), &region.outputs);
 }
 
-/// The rewrites that repeat a loop's body, which only pay where no other loop encloses it.
-fn outermost(region: &mut Region, block: Block) -> Block {
-    let mut out = Vec::new();
-    for mut stmt in block {
+/// Appends another form of a loop to a block, and says whether it has one.
+type Rewrite<'a> = &'a mut dyn FnMut(&mut Region, &For, &mut Block) -> bool;
+
+/// For the rewrites that repeat a loop's body, which only pay where no other loop encloses it. Says whether one applied.
+fn rewrite_outermost(region: &mut Region, rewrite: Rewrite) -> bool {
+    let mut body = std::mem::take(&mut region.body);
+    let changed = rewrite_in(region, &mut body, rewrite);
+    region.body = body;
+    changed
+}
+
+fn rewrite_in(region: &mut Region, block: &mut Block, rewrite: Rewrite) -> bool {
+    let mut changed = false;
+    for mut stmt in std::mem::take(block) {
         match &stmt {
-            Stmt::For(it) if search::in_blocks(region, it, &mut out) || keys::presume_numbers(region, it, &mut out) => {
+            Stmt::For(counted) if rewrite(region, counted, block) => {
+                changed = true;
                 continue;
             }
             Stmt::For(_) | Stmt::Loop(..) => {}
-            _ => stmt.blocks_mut().into_iter().for_each(|inner| *inner = outermost(region, std::mem::take(inner))),
+            _ => stmt.blocks_mut().into_iter().for_each(|inner| changed |= rewrite_in(region, inner, rewrite)),
         }
-        out.push(stmt);
+        block.push(stmt);
     }
-    out
+    changed
 }
 
 /// Gives a copy of a block variables and labels of its own.

@@ -1,35 +1,44 @@
-//! Lets the iterations of a search run in parallel: of a loop that changes nothing until it ends early.
+//! Lets the iterations of a loop that can end early run in parallel, if what they change has no say in that.
 //!
-//! A copy of the body without effects finds the first iteration that would leave the loop or panic, and then only that
-//! iteration is run. The copy takes ever larger blocks of the range, so it does not go far beyond an early find.
+//! A copy of the body up to its last way out, without effects, finds the first iteration that would leave the loop or
+//! panic there. It takes ever larger blocks of the range, so it does not go far beyond an early find. Then the iterations
+//! before that one run as a loop that cannot end early, unless they do nothing, and at last that one itself.
 
 use crate::ir::visit::{self, Effects};
-use crate::ir::{BinOp, Block, Expr, For, Hints, Label, Operators, Order, Region, Stmt, Ty};
+use crate::ir::{ArrayId, BinOp, Block, Expr, For, Hints, Label, Operators, Order, Region, Stmt, Ty, Var};
 
 /// The iterations of the first block, how many times longer each next one is, and where that stops.
 const FIRST_BLOCK: i64 = 1 << 13;
 const GROWTH: i64 = 4;
 const LARGEST_BLOCK: i64 = 1 << 28;
 
-/// Appends the parallel form of the loop, if it is a search.
-pub fn in_blocks(region: &mut Region, counted: &For, out: &mut Block) -> bool {
+/// Appends the parallel form of the loop, if it has one. A search that only serves the loop's effects is `incidental`.
+pub fn in_blocks(region: &mut Region, counted: &For, incidental: &mut Vec<Var>, out: &mut Block) -> bool {
     let is_short = counted.trips().is_some_and(|trips| trips < 64);
     if is_short || counted.hints.order == Some(Order::Sequential) || visit::escape(&counted.body).is_none() {
         return false;
     }
+    let body = &counted.body[..];
+    let Some(last) = body.iter().rposition(|stmt| visit::escape(stmt.alone()).is_some()) else { return false };
+    let changes = Effects::of(&body[last + 1..]);
+    let whole = Effects::of(body);
+    let has_effects = changes.changed().any(|array| !whole.allocated.contains(&array))
+        || changes.carried().any(|var| !whole.declared.contains(&var));
+    let head = if has_effects { &body[..=last] } else { body };
     let number = |value: i64| Expr::int(Ty::U64, value.into());
     let (none, start) = (number(-1), counted.start.clone());
     let (found, k) = (region.new_var("", Ty::U64), region.new_var("", Ty::U64));
     let (iteration, end) = (region.new_label(), region.new_label());
     let report = [Stmt::set(found, found.lesser(k)), Stmt::Break(iteration, counted.origin)];
-    let at =
-        |k: Expr| [Stmt::Let(counted.var, &start + k.cast(counted.var.ty))].into_iter().chain(counted.body.clone());
+    let at = |k: Expr| [Stmt::Let(counted.var, &start + k.cast(counted.var.ty))].into_iter().chain(head.to_vec());
     let mut trial = without_effects(at(k.into()).collect(), &mut Vec::new(), &report);
 
     // An iteration that the plain loop never gets to might not end.
     let effects = Effects::of(&trial);
     let is_harmless = effects.stored.is_empty() && effects.carried().all(|var| var == found);
-    if !is_harmless || visit::any(&trial, &|stmt| matches!(stmt, Stmt::Loop(..) | Stmt::Alloc(_))) {
+    let is_steered = changes.carried().any(|var| effects.free().any(|read| read == var))
+        || changes.changed().any(|array| effects.loaded.contains(&array) && !is_elementwise(counted, array));
+    if !is_harmless || is_steered || visit::any(&trial, &|stmt| matches!(stmt, Stmt::Loop(..) | Stmt::Alloc(_))) {
         return false;
     }
     super::rename_all(region, &mut trial);
@@ -55,8 +64,27 @@ pub fn in_blocks(region: &mut Region, counted: &For, out: &mut Block) -> bool {
     ]);
     let rounds = Stmt::Loop(round, Hints { unroll: None, order: Some(Order::Sequential) }, counted.origin);
     out.extend([Stmt::Let(found, none.clone()), Stmt::Scope(end, vec![rounds])]);
+    if has_effects {
+        let passed = without_effects(head.to_vec(), &mut Vec::new(), &[]);
+        let stop = &start + Expr::from(found).cast(start.ty()) - i64::from(counted.inclusive);
+        let end = (&counted.end).lesser(Expr::select(found.equals(&none), counted.end.clone(), stop));
+        let before = For { end, ..counted.with_body([&passed, &body[last + 1..]].concat()) };
+        let mut before = vec![Stmt::when(found.op(BinOp::Ne, 0), vec![before.into()])];
+        super::rename_all(region, &mut before);
+        out.extend(before);
+        incidental.push(k);
+    }
     out.push(Stmt::when(found.op(BinOp::Ne, none), at(found.into()).collect()));
     true
+}
+
+/// Whether each iteration touches only the element, or the row, that has its own number.
+fn is_elementwise(counted: &For, array: ArrayId) -> bool {
+    let mut own = true;
+    visit::each_access(&counted.body, &mut |access, _| {
+        own &= access.array != array || access.index[0] == counted.var.into()
+    });
+    own
 }
 
 /// The block, with `report` for each way to leave the scopes in `inside` or to panic.

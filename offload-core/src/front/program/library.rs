@@ -11,8 +11,9 @@ use crate::source::{Crate, Def, ExternalPath, ItemId, ItemKind, Namespace, Primi
 /// `a=b` is their name, then the library's.
 const PATHS: &[(&str, &str)] = &[
     ("std::array", "from_fn=array_from_fn"),
-    ("std::borrow", "ToOwned"),
+    ("std::borrow", "Cow ToOwned"),
     ("std::boxed", "Box"),
+    ("std::cell", "Ref=ReadGuard RefCell RefMut=WriteGuard"),
     ("std::clone", "Clone"),
     (
         "std::cmp",
@@ -30,7 +31,7 @@ const PATHS: &[(&str, &str)] = &[
          repeat_with successors zip",
     ),
     ("std::marker", "PhantomData"),
-    ("std::mem", "replace size_of swap take transmute=bitcast"),
+    ("std::mem", "replace size_of size_of_val swap take transmute=bitcast"),
     ("std::num", "Wrapping"),
     (
         "std::ops",
@@ -43,9 +44,13 @@ const PATHS: &[(&str, &str)] = &[
     ("std::result", "Result"),
     ("std::slice", "Chunks=SliceChunks ChunksExact=SliceChunks Iter IterMut Windows=SliceChunks"),
     ("std::string", "String"),
-    ("std::sync", "Arc"),
+    (
+        "std::sync",
+        "Arc LazyLock Mutex MutexGuard=WriteGuard RwLock RwLockReadGuard=ReadGuard RwLockWriteGuard=WriteGuard",
+    ),
     ("std::vec", "IntoIter=VecIntoIter Vec"),
     ("offload_rt", "Buffer"),
+    ("once_cell::sync", "Lazy=LazyLock"),
     ("num_traits", NUM_TRAITS),
     ("num_traits::float", "Float=NumFloat"),
     ("num", NUM_TRAITS),
@@ -55,8 +60,7 @@ const PATHS: &[(&str, &str)] = &[
     ("rayon::slice", RAYON),
 ];
 const NUM_TRAITS: &str = "Float=NumFloat FromPrimitive Num NumAssign NumCast One ToPrimitive Zero";
-const RAYON: &str =
-    "IntoParallelIterator IntoParallelRefIterator IntoParallelRefMutIterator ParallelSlice ParallelSliceMut";
+const RAYON: &str = "IntoParallelIterator IntoParallelRefIterator IntoParallelRefMutIterator ParallelExtend ParallelSlice ParallelSliceMut";
 
 /// Stable methods that std's types have and the library's may lack. A method of the user's with such a name may not be
 /// the one that rustc picks.

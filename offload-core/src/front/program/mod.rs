@@ -61,6 +61,7 @@ struct Cache {
     fields: Memo<(Type, Option<usize>), Vec<Field>>,
     impl_heads: Memo<ItemId, Head>,
     drops: Memo<ItemId, bool>,
+    statics: RefCell<Vec<ItemId>>,
     foreign: RefCell<Vec<(String, Option<String>)>>,
     origins: RefCell<HashMap<*const tree::Expr, Origin>>,
     pending: std::cell::Cell<usize>,
@@ -108,6 +109,11 @@ impl<'s> Program<'s> {
 
     pub fn parameter(&self, position: u32) -> syn::Ident {
         self.parameters.borrow()[position as usize].clone()
+    }
+
+    /// What routes into a static start from, which is none of the function's variables.
+    pub fn root_of_static(&self, item: ItemId) -> tree::LocalId {
+        tree::LocalId(!intern(&self.cache.statics, item))
     }
 
     /// The type that stands for one that is written like this, and is not understood. There is a doubt if its

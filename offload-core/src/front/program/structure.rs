@@ -52,9 +52,11 @@ impl Program<'_> {
             Some(Head::Ref(Mutability::Unique)) => Structure::Pointer(Ownership::Unique),
             Some(Head::Adt(adt)) => match (self.library_name(adt).as_deref(), self.declaration(adt)) {
                 (Some("Vec" | "Buffer"), _) => Structure::Vector,
-                (Some("Box"), _) => Structure::Pointer(Ownership::Owned),
-                (Some("Rc" | "Arc" | "String"), _) => Structure::Pointer(Ownership::Shared),
-                (_, Err(_)) => Structure::Opaque,
+                (Some("Box" | "WriteGuard"), _) => Structure::Pointer(Ownership::Owned),
+                (Some("Rc" | "Arc" | "String" | "Cow" | "LazyLock" | "ReadGuard"), _) => {
+                    Structure::Pointer(Ownership::Shared)
+                }
+                (Some("RefCell" | "Mutex" | "RwLock"), _) | (_, Err(_)) => Structure::Opaque,
                 _ if self.is_packed(adt) => Structure::Opaque,
                 (_, Ok(declaration)) if declaration.fields(None).is_some() => Structure::Record,
                 (_, Ok(declaration)) => Structure::Enum(declaration.variants().count()),
@@ -90,6 +92,9 @@ impl Program<'_> {
 
     /// Fails if dropping a value of this type itself may run code of the user's.
     pub fn check_constructible(&self, ty: &Type) -> Outcome<()> {
+        if ["ReadGuard", "WriteGuard"].iter().any(|name| self.is_library_type(ty, name)) {
+            return Err("a kernel cannot release a lock".into());
+        }
         let Some(adt) = ty.adt().filter(|adt| !self.is_library(adt.scope())) else { return Ok(()) };
         match self.cache.drops.get(&adt, || self.source.has_drop(adt).map_err(|why| why.to_string()))? {
             true => Err(format!("`{}` implements `Drop`, which kernels do not run", self.source.name(adt))),
@@ -107,7 +112,8 @@ impl Program<'_> {
 
     /// Whether a value of this type may refer to a variable.
     pub fn may_borrow(&self, ty: &Type) -> bool {
-        self.may_hold(ty, 0, &|ty| ty.is_ref().then_some(true))
+        let borrows = |ty: &Type| ["Cow", "ReadGuard", "WriteGuard"].iter().any(|name| self.is_library_type(ty, name));
+        self.may_hold(ty, 0, &|ty| (ty.is_ref() || borrows(ty)).then_some(true))
     }
 
     /// Whether `decide` says yes to the type or, failing any answer, to a part of it. Opaque types may hold anything.

@@ -29,6 +29,7 @@ impl Selector<'_> {
         let written = checked.written(run);
         let statements: Vec<_> = written.iter().flat_map(|it| it.statements.iter().cloned()).collect();
         let exported = if exports { checked.exported(self.program, run) } else { Vec::new() };
+        let [before, _, after] = checked.mentions(run);
         let attempt = |unroll_outermost| {
             let (body, has_value, entry) =
                 (&checked.body, checked.has_value(run), &|local| checked.entry(self.program, run, local));
@@ -40,6 +41,7 @@ impl Selector<'_> {
                     has_value,
                     exported: &exported,
                     entry,
+                    is_private: &|local| !is_mentioned(before, local) && !is_mentioned(after, local),
                     rows,
                     unroll_outermost,
                     allows_stack: !self.function.best_effort,

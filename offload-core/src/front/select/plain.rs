@@ -18,7 +18,11 @@ impl Diagnostic {
 pub fn explain(why: &Unsupported) -> Diagnostic {
     let calls = why.calls.iter().map(|call| format!("`{call}`")).collect::<Vec<_>>().join(", which calls ");
     let place = if calls.is_empty() { calls } else { format!(" (in {calls})") };
-    Diagnostic::new(why.at, format!("this cannot be offloaded: {}{place}", why.reason))
+    let remedy = match why.calls.first().filter(|_| !why.in_loop) {
+        Some(helper) => format!("; to offload the loops of `{helper}` without this, put `#[offload]` on it"),
+        None => String::new(),
+    };
+    Diagnostic::new(why.at, format!("this cannot be offloaded: {}{place}{remedy}", why.reason))
 }
 
 pub fn extent(statement: &Stmt) -> Extent {

@@ -79,6 +79,8 @@ impl Selector<'_> {
         };
         let Checked { body, outline } = &self.instances[instance];
         let names = body.locals.iter().zip(0..).map(|(local, id)| (LocalId(id), local.name.clone()));
+        let statics =
+            lowered.statics.iter().map(|(root, _)| (*root, quote::format_ident!("offload_static_{}", !root.0)));
         let jumps =
             lowered.endings.iter().filter_map(|ending| ending.1).map(|id| (id, outline.jumps[id.0 as usize].clone()));
         Ok(Version {
@@ -86,7 +88,7 @@ impl Selector<'_> {
             name: settings.name,
             report: compiled.as_ref().map_or_else(Vec::new, |compiled| self.diagnostics(&compiled.report)),
             compiled,
-            locals: names.collect(),
+            locals: names.chain(statics).collect(),
             jumps: jumps.collect(),
             moved: self.instances[instance].moved(self.program, run),
             lowered,

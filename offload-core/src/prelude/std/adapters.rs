@@ -4,10 +4,15 @@
 pub struct Map<I, F, B> {
     inner: I,
     change: F,
+    is_copy: bool,
 }
 
 impl<I, F, B> Iterator for Map<I, F, B> {
     type Item = B;
+
+    fn may_panic(&self) -> bool {
+        !self.is_copy || self.inner.may_panic()
+    }
 
     fn is_indexed(&self) -> bool {
         self.inner.is_indexed() && is_pure(self.change)
@@ -111,6 +116,10 @@ pub struct Enumerate<I> {
 impl<I> Iterator for Enumerate<I> {
     type Item = (usize, <I as Iterator>::Item);
 
+    fn may_panic(&self) -> bool {
+        self.inner.may_panic()
+    }
+
     fn is_indexed(&self) -> bool {
         self.inner.is_indexed()
     }
@@ -157,6 +166,10 @@ pub struct Zip<A, B> {
 
 impl<A, B> Iterator for Zip<A, B> {
     type Item = (<A as Iterator>::Item, <B as Iterator>::Item);
+
+    fn may_panic(&self) -> bool {
+        self.a.may_panic() || self.b.may_panic()
+    }
 
     fn is_indexed(&self) -> bool {
         self.a.is_indexed() && self.b.is_indexed()
@@ -244,6 +257,10 @@ pub struct Rev<I> {
 impl<I> Iterator for Rev<I> {
     type Item = <I as Iterator>::Item;
 
+    fn may_panic(&self) -> bool {
+        self.inner.may_panic()
+    }
+
     fn is_indexed(&self) -> bool {
         self.inner.is_indexed()
     }
@@ -284,6 +301,10 @@ pub struct Stride<I> {
 impl<I> Iterator for Stride<I> {
     type Item = <I as Iterator>::Item;
 
+    fn may_panic(&self) -> bool {
+        self.inner.may_panic()
+    }
+
     fn is_indexed(&self) -> bool {
         self.inner.is_indexed()
     }
@@ -305,6 +326,14 @@ impl<I> Iterator for Stride<I> {
     }
 
     fn at(&self, k: usize) -> Self::Item {
+        if self.may_panic() {
+            if k == 0 {
+                count(0, self.skipped, false, |skipped| _ = self.inner.at(skipped));
+            }
+            if !(is_constant(self.step) && self.step == 1) && k > 0 {
+                count(1, self.step, false, |gap| _ = self.inner.at(self.skipped + (k - 1) * self.step + gap));
+            }
+        }
         self.inner.at(self.skipped + k * self.step)
     }
 
@@ -338,6 +367,10 @@ pub struct Take<I> {
 
 impl<I> Iterator for Take<I> {
     type Item = <I as Iterator>::Item;
+
+    fn may_panic(&self) -> bool {
+        self.inner.may_panic()
+    }
 
     fn is_indexed(&self) -> bool {
         self.inner.is_indexed()

@@ -143,6 +143,10 @@ impl<T: Integer> T {
         (self * other, mul_overflows(self, other))
     }
 
+    pub fn overflowing_neg(self) -> (T, bool) {
+        T::overflowing_sub(0, self)
+    }
+
     pub fn checked_add(self, other: T) -> Option<T> {
         unless_overflowed(self.overflowing_add(other))
     }
@@ -250,13 +254,26 @@ impl<T: Integer> T {
         T::BITS - 1 - self.leading_zeros()
     }
 
-    pub fn ilog10(self) -> u32 {
+    pub fn checked_ilog2(self) -> Option<u32> {
+        (self > 0).then(|| self.ilog2())
+    }
+
+    pub fn ilog(self, base: T) -> u32 {
+        assert!(base >= 2, "base of integer logarithm must be at least 2");
         assert!(self > 0, "argument of integer logarithm must be positive");
         let (mut rest, mut digits) = (self, 0);
-        while rest >= 10 {
-            (rest, digits) = (rest / 10, digits + 1);
+        while rest >= base {
+            (rest, digits) = (rest / base, digits + 1);
         }
         digits
+    }
+
+    pub fn ilog10(self) -> u32 {
+        self.ilog(10)
+    }
+
+    pub fn checked_ilog10(self) -> Option<u32> {
+        (self > 0).then(|| self.ilog10())
     }
 
     pub fn isqrt(self) -> T {
@@ -438,6 +455,22 @@ impl<T: Character> T {
 
     pub fn is_ascii_alphanumeric(&self) -> bool {
         self.is_ascii_alphabetic() | self.is_ascii_digit()
+    }
+
+    pub fn is_ascii_hexdigit(&self) -> bool {
+        self.is_ascii_digit() | self.is_between(b'a', b'f') | self.is_between(b'A', b'F')
+    }
+
+    pub fn is_ascii_graphic(&self) -> bool {
+        self.is_between(b'!', b'~')
+    }
+
+    pub fn is_ascii_punctuation(&self) -> bool {
+        self.is_ascii_graphic() & !self.is_ascii_alphanumeric()
+    }
+
+    pub fn eq_ignore_ascii_case(&self, other: &T) -> bool {
+        self.to_ascii_lowercase() == other.to_ascii_lowercase()
     }
 
     pub fn is_ascii_whitespace(&self) -> bool {

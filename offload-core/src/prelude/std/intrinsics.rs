@@ -37,6 +37,8 @@ fn set_len<V>(vector: &mut V, len: usize, growth: usize);
 fn boxed<T>(value: T) -> Box<T>;
 /// The same value under another type.
 fn same<T, U>(value: T) -> U;
+/// `*place`, which is assigned before it is used again, so that an array in it need not be copied.
+fn moved<T>(place: &mut T) -> T;
 fn bitcast<T, U>(value: T) -> U;
 
 /// Whether a call changes nothing, so that it may be left out or come at another time.
@@ -47,6 +49,8 @@ fn is_integer<T>() -> bool;
 fn is_scratch<T>(slice: &[T]) -> bool;
 /// Whether the value is known at build time.
 fn is_constant<T>(value: T) -> bool;
+/// Whether the number is known before the loops start.
+fn is_fixed(value: usize) -> bool;
 pub fn size_of<T>() -> usize;
 
 // What `#[derive]` would write.

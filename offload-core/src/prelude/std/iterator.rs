@@ -29,6 +29,12 @@ pub trait Iterator {
         false
     }
 
+    /// A constant. If it is set, making an item may panic, so one that is skipped is made all the same.
+    #[doc(hidden)]
+    fn may_panic(&self) -> bool {
+        false
+    }
+
     /// A constant. If it is set, `size` has no meaning.
     #[doc(hidden)]
     fn is_endless(&self) -> bool {
@@ -99,21 +105,21 @@ pub trait Iterator {
     }
 
     fn map<B, F: FnMut(Self::Item) -> B>(self, change: F) -> Map<Self, F, B> {
-        Map { inner: self, change }
+        Map { inner: self, change, is_copy: false }
     }
 
     fn copied<T>(self) -> Map<Self, fn(&T) -> T, T>
     where
         Self: Iterator<Item = &T>,
     {
-        Map { inner: self, change: |item| *item }
+        Map { inner: self, change: |item| *item, is_copy: true }
     }
 
     fn cloned<T>(self) -> Map<Self, fn(&T) -> T, T>
     where
         Self: Iterator<Item = &T>,
     {
-        Map { inner: self, change: T::clone }
+        Map { inner: self, change: T::clone, is_copy: true }
     }
 
     fn filter<P: FnMut(&Self::Item) -> bool>(
@@ -217,7 +223,7 @@ pub trait Iterator {
     }
 
     fn fold<B, F: FnMut(B, Self::Item) -> B>(self, mut total: B, step: F) -> B {
-        self.drive(|item| total = step(total, item));
+        self.drive(|item| total = step(moved(&mut total), item));
         total
     }
 
@@ -306,6 +312,12 @@ pub trait Iterator {
             second.push(b);
         });
         (first, second)
+    }
+
+    fn partition<B: FromIterator<Self::Item>, F: FnMut(&Self::Item) -> bool>(self, test: F) -> (B, B) {
+        let (mut yes, mut no) = (B::new(), B::new());
+        self.drive(|item| if test(&item) { yes.extend(once(item)) } else { no.extend(once(item)) });
+        (yes, no)
     }
 
     fn find_map<B, F: FnMut(Self::Item) -> Option<B>>(self, search: F) -> Option<B> {
@@ -449,6 +461,20 @@ impl<I: Iterator> Iterator for &mut I {
 
     fn next_back(&mut self) -> Option<Self::Item> {
         I::next_back(*self)
+    }
+
+    /// Each iteration leaves the rest in the iterator, whatever the one before has left there.
+    fn run(self, backwards: bool, body: impl FnMut(Self::Item)) {
+        if backwards || !I::is_indexed(self) || I::is_endless(self) {
+            return run_plainly(self, backwards, body);
+        }
+        let all: I = *self;
+        count(0, all.size(), false, |k| {
+            let mut rest = all;
+            rest.narrow(k + 1, all.size() - 1 - k);
+            *self = rest;
+            body(all.at(k));
+        });
     }
 }
 

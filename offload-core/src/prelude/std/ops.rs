@@ -1,4 +1,4 @@
-// `std::ops`, `std::mem` and the smart pointers. Operators on primitives are built in; these impls serve generic code.
+// `std::ops` and `std::mem`. Operators on primitives are built in; these impls serve generic code.
 
 macro_rules! operators {
     ($($name:ident $method:ident $assign:ident $assigning:ident $symbol:tt)*) => {$(
@@ -29,13 +29,13 @@ macro_rules! operators {
         impl<T, U: Operand<T>> $name<U> for Wrapping<T> {
             type Output = Self;
             fn $method(self, other: U) -> Self {
-                Wrapping(self.0 $symbol other.operand())
+                Wrapping(self.0 $symbol <U as Operand<T>>::operand(other))
             }
         }
 
         impl<T, U: Operand<T>> $assign<U> for Wrapping<T> {
             fn $assigning(&mut self, other: U) {
-                self.0 = self.0 $symbol other.operand();
+                self.0 = self.0 $symbol <U as Operand<T>>::operand(other);
             }
         }
     )*};
@@ -121,35 +121,6 @@ pub trait DerefMut: Deref {
 #[derive(Clone, Copy, Default, PartialEq)]
 pub struct PhantomData<T>;
 
-// The front end knows what these hold.
-pub struct Box<T>;
-pub struct Rc<T>;
-pub struct Arc<T>;
-
-impl<T> Box<T> {
-    pub fn new(value: T) -> Box<T> {
-        boxed(value)
-    }
-}
-
-impl<T> Clone for Box<T> {
-    fn clone(&self) -> Box<T> {
-        boxed(T::clone(self))
-    }
-}
-
-impl<T> Clone for Rc<T> {
-    fn clone(&self) -> Rc<T> {
-        *self
-    }
-}
-
-impl<T> Clone for Arc<T> {
-    fn clone(&self) -> Arc<T> {
-        *self
-    }
-}
-
 pub fn replace<T>(place: &mut T, new: T) -> T {
     let old = *place;
     *place = new;
@@ -164,4 +135,8 @@ pub fn take<T>(place: &mut T) -> T {
 
 pub fn unreachable_unchecked() -> ! {
     unreachable!()
+}
+
+pub fn size_of_val<T>(_: &T) -> usize {
+    size_of::<T>()
 }

@@ -143,6 +143,11 @@ impl<T> Option<T> {
         self.as_mut().unwrap()
     }
 
+    pub fn get_or_insert_with(&mut self, value: impl FnOnce() -> T) -> &mut T {
+        *self = self.or_else(|| Some(value()));
+        self.as_mut().unwrap()
+    }
+
     pub fn xor(self, other: Option<T>) -> Option<T> {
         if self.is_some() == other.is_some() { None } else { self.or(other) }
     }
@@ -165,6 +170,16 @@ impl<T> Option<&T> {
 impl<T> Option<Vec<T>> {
     pub fn as_deref(&self) -> Option<&[T]> {
         self.as_ref().map(Vec::as_slice)
+    }
+
+    pub fn as_deref_mut(&mut self) -> Option<&mut [T]> {
+        self.as_mut().map(Vec::as_mut_slice)
+    }
+}
+
+impl<T> Option<&mut T> {
+    pub fn as_deref_mut(&mut self) -> Option<&mut T> {
+        *self
     }
 }
 

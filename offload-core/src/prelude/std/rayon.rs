@@ -10,6 +10,34 @@ pub trait IntoParallelIterator: IntoIterator {
 
 impl<C: IntoIterator> IntoParallelIterator for C {}
 
+impl<A: IntoIterator, B: IntoIterator> IntoIterator for (A, B) {
+    type Item = (A::Item, B::Item);
+    type IntoIter = Zip<A::IntoIter, B::IntoIter>;
+
+    fn into_iter(self) -> Self::IntoIter {
+        zip(self.0, self.1)
+    }
+}
+
+impl<A: IntoIterator, B: IntoIterator, C: IntoIterator> IntoIterator for (A, B, C) {
+    type Item = (A::Item, B::Item, C::Item);
+    type IntoIter = Map<Zip<Zip<A::IntoIter, B::IntoIter>, C::IntoIter>, Flat<A::Item, B::Item, C::Item>, Self::Item>;
+
+    fn into_iter(self) -> Self::IntoIter {
+        zip(zip(self.0, self.1), self.2).map(|((a, b), c)| (a, b, c))
+    }
+}
+
+type Flat<A, B, C> = fn(((A, B), C)) -> (A, B, C);
+
+pub trait ParallelExtend<T> {
+    fn par_extend<I: IntoIterator<Item = T>>(&mut self, items: I) {
+        self.extend(items);
+    }
+}
+
+impl<T> ParallelExtend<T> for Vec<T> {}
+
 pub trait IntoParallelRefIterator<T> {
     fn par_iter(&self) -> Parallel<Iter<T>> {
         Parallel(self.iter())
@@ -114,6 +142,20 @@ impl<I: Iterator<Item = T>, T> Parallel<I> {
         Parallel(self.0.zip(other))
     }
 
+    pub fn zip_eq<U: IntoIterator>(self, other: U) -> Parallel<Zip<I, U::IntoIter>> {
+        let other = other.into_iter();
+        assert_eq!(self.0.size(), other.size(), "iterators must have the same length");
+        self.zip(other)
+    }
+
+    pub fn chain<U: IntoIterator<Item = T>>(self, other: U) -> Parallel<Chain<I, U::IntoIter>> {
+        Parallel(self.0.chain(other))
+    }
+
+    pub fn flatten(self) -> Parallel<Flatten<I>> {
+        Parallel(self.0.flatten())
+    }
+
     pub fn rev(self) -> Parallel<Rev<I>> {
         Parallel(self.0.rev())
     }
@@ -132,6 +174,24 @@ impl<I: Iterator<Item = T>, T> Parallel<I> {
 
     pub fn for_each(self, body: impl Fn(T)) {
         self.0.drive(body);
+    }
+
+    /// rayon may make a new state for any item, and here each has one.
+    pub fn for_each_init<S>(self, state: impl Fn() -> S, body: impl Fn(&mut S, T)) {
+        self.for_each(|item| body(&mut state(), item));
+    }
+
+    pub fn map_init<S, B>(self, state: impl Fn() -> S, change: impl Fn(&mut S, T) -> B) -> Parallel<Map<I, fn(T) -> B, B>> {
+        self.map(move |item| change(&mut state(), item))
+    }
+
+    pub fn try_for_each<R: Fallible<()>>(self, body: impl Fn(T) -> R) -> R {
+        self.0.try_for_each(body)
+    }
+
+    /// All items are in one part.
+    pub fn fold<B>(self, identity: impl Fn() -> B, step: impl Fn(B, T) -> B) -> Parallel<AtMostOne<B>> {
+        Parallel(once(self.0.fold(identity(), step)))
     }
 
     pub fn reduce(self, identity: impl Fn() -> T, step: impl Fn(T, T) -> T) -> T {
@@ -170,6 +230,14 @@ impl<I: Iterator<Item = T>, T> Parallel<I> {
         self.0.max_by(compare)
     }
 
+    pub fn min_by_key<K>(self, key: impl Fn(&T) -> K) -> Option<T> {
+        self.0.min_by_key(key)
+    }
+
+    pub fn max_by_key<K>(self, key: impl Fn(&T) -> K) -> Option<T> {
+        self.0.max_by_key(key)
+    }
+
     pub fn any(self, test: impl Fn(T) -> bool) -> bool {
         self.0.any(test)
     }
@@ -180,6 +248,26 @@ impl<I: Iterator<Item = T>, T> Parallel<I> {
 
     pub fn find_first(self, test: impl Fn(&T) -> bool) -> Option<T> {
         self.0.find(test)
+    }
+
+    pub fn find_any(self, test: impl Fn(&T) -> bool) -> Option<T> {
+        self.0.find(test)
+    }
+
+    pub fn position_first(self, test: impl Fn(T) -> bool) -> Option<usize> {
+        self.0.position(test)
+    }
+
+    pub fn unzip<A, B, P: FromPairs<A>, Q: FromPairs<B>>(self) -> (P, Q)
+    where
+        I: Iterator<Item = (A, B)>,
+    {
+        self.0.unzip()
+    }
+
+    pub fn collect_into_vec(self, target: &mut Vec<T>) {
+        target.clear();
+        target.extend(self.0);
     }
 
     pub fn collect<B: FromIterator<T>>(self) -> B {

@@ -87,6 +87,14 @@ impl<T> [T] {
         Chunks::exact(self, width)
     }
 
+    pub fn rchunks(&self, width: usize) -> Map<Range<usize>, fn(usize) -> &[T], &[T]> {
+        chunks_from_end(self, width)
+    }
+
+    pub fn rchunks_mut(&mut self, width: usize) -> Map<Range<usize>, fn(usize) -> &mut [T], &mut [T]> {
+        chunks_from_end(self, width)
+    }
+
     pub fn windows(&self, width: usize) -> Chunks<&[T]> {
         Chunks::overlapping(self, width)
     }
@@ -107,12 +115,20 @@ impl<T> [T] {
         self.get(..N).map(same)
     }
 
+    pub fn last_chunk<const N: usize>(&self) -> Option<&[T; N]> {
+        (N <= self.len()).then(|| same(window(self, self.len() - N, N)))
+    }
+
     pub fn is_sorted(&self) -> bool {
         self.windows(2).all(|pair| pair[0] <= pair[1])
     }
 
     pub fn binary_search(&self, wanted: &T) -> Result<usize, usize> {
         self.binary_search_by(|item| <T as Ord>::cmp(item, wanted))
+    }
+
+    pub fn binary_search_by_key<K>(&self, wanted: &K, key: impl FnMut(&T) -> K) -> Result<usize, usize> {
+        self.binary_search_by(|item| <K as Ord>::cmp(&key(item), wanted))
     }
 
     /// Like std's, it finds the last of several matches.
@@ -187,11 +203,24 @@ impl<T> [T] {
         count(0, self.len(), false, |k| swap(element_mut(self, k), element_mut(other, k)));
     }
 
+    pub fn repeat(&self, times: usize) -> Vec<T> {
+        (0..times).flat_map(|_| self.iter().copied()).collect()
+    }
+
     pub fn to_vec(&self) -> Vec<T> {
         let mut copy = allocate::<T>(self.len());
         copy.clone_from_slice(self);
         copy
     }
+}
+
+fn chunks_from_end<T, S>(slice: &[T], width: usize) -> Map<Range<usize>, fn(usize) -> S, S> {
+    assert!(width != 0, "chunk size must be non-zero");
+    let chunk = move |k: usize| -> S {
+        let end = slice.len() - k * width;
+        same(window(slice, end - lesser(width, end), lesser(width, end)))
+    };
+    Map { inner: 0..steps(slice.len(), width), change: chunk, is_copy: true }
 }
 
 fn halves<S>(slice: S, mid: usize) -> (S, S) {
@@ -363,6 +392,16 @@ impl Span<usize> for RangeFull {
 impl<T, S: Sequence<T>> [S] {
     pub fn concat(&self) -> Vec<T> {
         self.iter().flatten().cloned().collect()
+    }
+}
+
+impl<T, const N: usize> [[T; N]] {
+    pub fn as_flattened(&self) -> &[T] {
+        if !is_constant(self.len()) {
+            compile_error!("a kernel can only flatten an array; flatten the slice in a `let` before the loop");
+        }
+        let flat: Vec<T> = (0..self.len() * N).map(|k| *element(element(self, k / N), k % N)).collect();
+        flat.as_slice()
     }
 }
 

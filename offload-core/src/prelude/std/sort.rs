@@ -30,6 +30,10 @@ impl<T> [T] {
         self.sort_unstable_by(|a, b| <K as Ord>::cmp(&key(a), &key(b)));
     }
 
+    pub fn select_nth_unstable(&mut self, _: usize) -> (&mut [T], &mut T, &mut [T]) {
+        compile_error!("a kernel would leave the other elements in another order; use `sort` or `sort_by`")
+    }
+
     /// std's keeps equal elements in order too, up to 20 of them.
     pub fn sort_unstable_by(&mut self, compare: impl FnMut(&T, &T) -> Ordering) {
         if !is_constant(self.len()) || self.len() > 20 {

@@ -163,6 +163,18 @@ impl<T: Integer> Iterator for RangeFrom<T> {
         self.start + k as T
     }
 
+    /// A counted loop can run in parallel.
+    fn find<P: FnMut(&T) -> bool>(self, test: P) -> Option<T> {
+        if T::BITS == 64 {
+            return Some((self.start..T::MAX).find(test).expect("attempt to add with overflow"));
+        }
+        self.find_map(|item| test(&item).then_some(item))
+    }
+
+    fn narrow(&mut self, start: usize, _: usize) {
+        self.start += start as T;
+    }
+
     #[rustc_inherit_overflow_checks]
     fn next(&mut self) -> Option<T> {
         Some(replace(&mut self.start, self.start + 1))
@@ -176,6 +188,12 @@ pub struct Iter<T> {
 
 pub struct IterMut<T> {
     rest: &mut [T],
+}
+
+impl<T> Iter<T> {
+    pub fn as_slice(&self) -> &[T] {
+        self.rest
+    }
 }
 
 impl<T> Iterator for Iter<T> {

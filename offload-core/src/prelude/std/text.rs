@@ -1,4 +1,4 @@
-// Text, which kernels only read, and only as bytes. The front end keeps a `str` as the slice of them.
+// Text, which kernels only read. The front end keeps a `str` as the slice of its bytes.
 
 /// To the front end, a pointer to a `str`.
 pub struct String<T = str>;
@@ -24,6 +24,16 @@ impl str {
         self.as_bytes().iter().copied()
     }
 
+    pub fn char_indices(&self) -> FilterMap<Range<usize>, fn(usize) -> Option<(usize, char)>, (usize, char)> {
+        let bytes = self.as_bytes();
+        (0..bytes.len()).filter_map(move |k| (*element(bytes, k) & 0xC0 != 0x80).then(|| (k, decoded(bytes, k))))
+    }
+
+    pub fn chars(&self) -> FilterMap<Range<usize>, fn(usize) -> Option<char>, char> {
+        let FilterMap { inner, change } = self.char_indices();
+        inner.filter_map(move |k| Some(change(k)?.1))
+    }
+
     pub fn len(&self) -> usize {
         self.as_bytes().len()
     }
@@ -33,9 +43,35 @@ impl str {
     }
 }
 
+/// The character that starts at that byte.
+fn decoded(bytes: &[u8], start: usize) -> char {
+    let first = *element(bytes, start);
+    let mut code = (first & 0x7F >> first.leading_ones()) as u32;
+    for k in 1..first.leading_ones() as usize {
+        code = code << 6 | (*element(bytes, start + k) & 0x3F) as u32;
+    }
+    code as char
+}
+
+trait Text {}
+impl Text for str {}
+impl Text for String {}
+impl Text for &str {}
+
+impl<A: Text, B: Text> PartialEq<B> for A {
+    fn eq(&self, other: &B) -> bool {
+        self.as_bytes() == other.as_bytes()
+    }
+}
+
 impl char {
     pub fn from_u32(code: u32) -> Option<char> {
         (code < 0xD800 || (0xE000..0x11_0000).contains(&code)).then_some(code as char)
+    }
+
+    pub fn from_digit(digit: u32, radix: u32) -> Option<char> {
+        assert!(radix <= 36, "from_digit: radix is too high (maximum 36)");
+        (digit < radix).then_some((digit + if digit < 10 { 48 } else { 87 }) as char)
     }
 
     pub fn is_digit(self, radix: u32) -> bool {
