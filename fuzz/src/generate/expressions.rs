@@ -19,6 +19,7 @@ impl Generator {
             9 => format!("{name}.saturating_sub(1)"),
             10 => format!("({name} + 1).min({extent})"),
             11 => format!("({name} / 2)"),
+            13 => format!("({name} {} (k + 1))", self.pick(&["/", "%"])),
             12 => self.random.below(3).to_string(),
             _ => name.into(),
         }

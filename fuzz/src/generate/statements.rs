@@ -130,16 +130,35 @@ impl Generator {
             44..60 => {
                 let start =
                     Let(format!("let mut {name}: {t} = {};", if self.percent(50) { value } else { self.literal() }));
-                let fold = self.counted(|this| {
-                    let term = this.value(2);
-                    vec![Line(this.accumulate(&name, &term, is_float))]
-                });
+                let fold = self.counted(|this| this.fold_body(&name));
                 self.values.push(name.clone());
                 vec![start, fold, self.store(&name)]
             }
             60.. => vec![self.counted(Self::loop_body)],
             _ => vec![self.store(&value)],
         }
+    }
+
+    /// The body of a loop that accumulates into `name`: alone, beside other statements, or from a fold of its own.
+    fn fold_body(&mut self, name: &str) -> Vec<Statement> {
+        let (mut body, mut term) = (Vec::new(), self.value(2));
+        match self.random.below(10) {
+            0..3 => {
+                // The others may read the running value, which makes the loop a recurrence.
+                let is_read = self.percent(60);
+                self.values.extend(is_read.then(|| name.to_owned()));
+                body.extend((0..self.pick(&[1, 1, 2, 3])).flat_map(|_| self.statements(false)));
+            }
+            3 | 4 if self.counters.len() < 4 => {
+                let inner = self.fresh_name();
+                body.push(Let(format!("let mut {inner}: {} = {term};", self.t)));
+                body.push(self.counted(|this| this.fold_body(&inner)));
+                term = inner;
+            }
+            _ => {}
+        }
+        body.push(Line(self.accumulate(name, &term, self.is_float())));
+        body
     }
 
     /// A loop or a chain that has no counter to index with.
