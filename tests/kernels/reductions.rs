@@ -229,3 +229,23 @@ fn a_compaction_keeps_none_some_or_all() {
         })
     });
 }
+
+#[offload]
+fn least_in_each_bin(n: usize, bins: &[u32], x: &[f32], least: &mut [f32]) {
+    for i in 0..n {
+        for j in 0..i {
+            least[bins[i] as usize] = least[bins[i] as usize].min(x[j]);
+        }
+    }
+}
+
+#[test]
+fn a_bin_that_gets_no_float_is_left_alone() {
+    matches_plain(|| {
+        [1, 40].map(|n| {
+            let mut least = floats(300);
+            least_in_each_bin(n, &numbers(n, 300), &floats(n), &mut least);
+            least
+        })
+    });
+}

@@ -185,7 +185,10 @@ impl Target<'_> {
             sums.push(Stmt::set(total, total.op(op, self.load(copy, [each.into(), bin.clone()]))));
             let bits = Ty::int(total.ty.bits().max(8), false);
             let as_bits = |e: Expr| if total.ty == Ty::Bool { e } else { e.bitcast(bits) };
-            touched = touched | !as_bits(total.into()).equals(as_bits(neutral));
+            // The least or greatest of no floats is a NaN, whose bits do not last.
+            let from_nan = neutral.as_float().is_some_and(f64::is_nan);
+            touched =
+                touched | if from_nan { total.equals(total) } else { !as_bits(total.into()).equals(as_bits(neutral)) };
             totals.push(total);
         }
         body.push(For::new(each, Expr::index(0), count, sums, l.origin).into());
