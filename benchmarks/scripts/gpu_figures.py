@@ -17,8 +17,12 @@ from suite import Kernel
 
 # Sizes that the simulator gets through in seconds, and that fill whole tiles. The other kernels get 128.
 SIZES = {
-    "32": "doitgen batched_product",
-    "2x64": "adi seidel_2d",
+    "512": "correlation covariance cholesky lu ludcmp trisolv",
+    "384": "floyd_warshall",
+    "256": "gramschmidt",
+    "8x8x160": "doitgen",
+    "4x64x64x64": "batched_product",
+    "2x128": "adi seidel_2d",
     "4x32": "heat_3d",
     "16x256": "jacobi_2d fdtd_2d",
     "16x4096": "jacobi_1d",

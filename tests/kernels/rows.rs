@@ -76,6 +76,40 @@ fn a_store_that_may_not_happen_leaves_the_old_element() {
     });
 }
 
+#[offload]
+fn resonate(rows: usize, n: usize, x: &[f32], y: &mut [f32]) {
+    for i in 0..rows {
+        for j in 3..n {
+            y[i * n + j] = x[i * n + j] + 0.5 * y[i * n + j - 2] - 0.25 * y[i * n + j - 3];
+        }
+    }
+}
+
+#[offload]
+fn substitute_rows(rows: usize, n: usize, upper: &[f64], x: &mut [[f64; 50]]) {
+    for i in 0..rows {
+        for j in 0..n {
+            let mut sum = x[i][j];
+            for k in 0..=j {
+                sum -= 0.1 * x[i][k] * upper[k * n + j];
+            }
+            x[i][j] = sum + x[i][n - 1];
+        }
+    }
+}
+
+#[test]
+fn a_walk_looks_back_at_what_it_has_stored() {
+    matches_plain(|| {
+        [(3, 4), (35, 33), (4, 50)].map(|(rows, n)| {
+            let (mut y, mut x) = (floats(rows * n + 1), doubles(rows * 50).as_chunks().0.to_vec());
+            resonate(rows, n, &floats(rows * n), &mut y);
+            substitute_rows(rows, n, &doubles(n * n), &mut x);
+            (y, x)
+        })
+    });
+}
+
 #[test]
 fn a_gpu_moves_whole_sectors() {
     let (rows, n) = (96, 128);

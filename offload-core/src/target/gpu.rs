@@ -103,6 +103,12 @@ impl Target<'_> {
         if let Some(code) = self.gpu_contraction(nest).or_else(|| self.gpu_filter(nest)) {
             return code;
         }
+        // The loops within a block are too short for a team.
+        if let Some(code) =
+            (nest.shape == Shape::Blocked && depth(&nest.body) > 1).then(|| self.gpu_rows(nest)).flatten()
+        {
+            return code;
+        }
         let (shared, locals) = self
             .with_block_locals(nest)
             .filter(|(shared, _)| self.depth_alone(&shared.body) < depth(&shared.body))

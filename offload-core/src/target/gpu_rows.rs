@@ -103,7 +103,7 @@ impl Target<'_> {
         let (x, declared) = (nest.axes.last()?.var, Effects::of(&nest.body).declared);
         let fixed = |e: &Expr, but: Var| !e.loads() && !e.uses(&|var| var != but && declared.contains(&var));
         let uniform = [&l.start, &l.end].iter().all(|e| fixed(e, x) && !e.uses(&|var| var == x));
-        let light = work::size(&l.body) <= LIGHT && !visit::any(&l.body, &Stmt::is_loop);
+        let light = work::size(&l.body) <= LIGHT;
         let plain = is_regular(l) && !l.open && l.hints.unroll.is_none() && l.trips().is_none_or(|trips| trips >= 16);
         (uniform && light && plain).then_some(())?;
 
@@ -111,7 +111,7 @@ impl Target<'_> {
         let sure = self.stageable(nest, &l.body, &[], &[l.var]);
         let mut touches = Vec::new();
         visit::each_access(&l.body, &mut |access, writes| touches.push((access, writes)));
-        let mut all: Vec<Kept> = Vec::new();
+        let (mut all, checks) = (Vec::<Kept>::new(), visit::any(&l.body, &Stmt::is_check));
         for &(access, _) in &touches {
             let in_row = match (across.stride(access), along.stride(access)) {
                 _ if all.iter().any(|kept| kept.access == *access) => continue,
@@ -123,20 +123,52 @@ impl Target<'_> {
             let stored = same_array().any(|touch| touch.1);
             let sure_store = l.body.iter().filter_map(Stmt::stores).find(|element| *element == access);
             let mut earlier = same_array().take_while(|touch| sure_store.is_none_or(|own| !std::ptr::eq(touch.0, own)));
-            let loaded = earlier.any(|touch| !touch.1);
-            // What goes back must be this element alone, and must have a value even if a check has failed.
+            let loaded = earlier.any(|touch| !touch.1 && touch.0 == access);
+            // Another load of the array may find its element in the tile, which must then have a value.
+            let may_look_back = |&(other, writes): &(&Access, bool)| {
+                let gap = || Poly::of(access.index.last()?)?.minus(&Poly::of(other.index.last()?)?).as_constant();
+                let plain = !writes && !checks && !other.index.iter().any(Expr::loads) && step(access, l) == Some(1);
+                plain && (loaded || gap().is_some_and(|gap| gap != 0))
+            };
+            // What goes back must have a value even if a check has failed.
             let returns = in_row
-                && same_array().all(|touch| touch.0 == access)
                 && sure_store.is_some()
+                && same_array().all(|touch| touch.0 == access || may_look_back(touch))
                 && !visit::any(&l.body, &|stmt| matches!(stmt, Stmt::Update(..) | Stmt::Break(..)))
-                && (loaded || !visit::any(&l.body, &Stmt::is_check));
+                && (loaded || !checks);
             let exists = !loaded || sure.contains(&Expr::Load(access.clone()));
             if exists && (returns || !stored) && access.index.iter().all(|e| fixed(e, l.var)) {
                 let slot = (access.ty, all.iter().filter(|kept| kept.slot.0 == access.ty).count());
                 all.push(Kept { access: access.clone(), loaded, stored, in_row, slot });
             }
         }
-        all.iter().any(|kept| kept.in_row).then_some(all)
+        // Inner loops are worth a block's only walking warp if they look back along the row.
+        let deep = visit::any(&l.body, &Stmt::is_loop);
+        let looks_back = |kept: &Kept| touches.iter().any(|t| t.0.array == kept.access.array && *t.0 != kept.access);
+        all.iter().any(|kept| kept.in_row && (!deep || (kept.stored && looks_back(kept)))).then_some(all)
+    }
+
+    /// `body` in which a load of an element that the walk has stored in this stretch, which starts at `from`, gets it
+    /// from the tile. `own` is the place there of the current iteration's element.
+    fn looking_back(&mut self, body: Block, l: &For, kept: &Kept, own: &Access, from: Var) -> Block {
+        visit::flat_map(body, &mut |mut stmt, out| {
+            for e in stmt.exprs_mut() {
+                *e = e.replace(&mut |e| {
+                    let Expr::Load(read) = e else { return None };
+                    (read.array == kept.access.array && *read != kept.access).then_some(())?;
+                    let (back, leading) = (kept.access.index.last()? - read.index.last()?, read.index.len() - 1);
+                    let same_row =
+                        (0..leading).fold(Expr::TRUE, |all, at| all & (&read.index[at]).equals(&kept.access.index[at]));
+                    let stored = (l.var - from.greater(&l.start)).cast(Ty::U64);
+                    let earlier = Access { index: vec![own.index[0].clone(), &own.index[1] - &back], ..*own };
+                    let value = self.region().declare(out, Expr::Const(read.ty, 0));
+                    let [near, far] = [earlier, read.clone()].map(|access| vec![Stmt::set(value, Expr::Load(access))]);
+                    out.push(Stmt::If(same_row & back.at_most(stored), near, far));
+                    Some(value.into())
+                });
+            }
+            out.push(stmt);
+        })
     }
 
     fn in_stretches(&mut self, l: &For, all: &[Kept], rows: &Rows) -> Stmt {
@@ -161,6 +193,9 @@ impl Target<'_> {
             let result = Stmt::Store(element(x, at), self.load(tile, place));
             drain.extend(kept.stored.then(|| Stmt::when(inside, vec![result])));
             let own = self.model.region.element(tile, [rows.thread.into(), l.var - from]);
+            if kept.stored {
+                body = self.looking_back(body, l, kept, &own, from);
+            }
             visit::map_accesses(&mut body, &mut |access| {
                 if *access == kept.access {
                     *access = own.clone();
@@ -184,6 +219,10 @@ impl Target<'_> {
 fn skew(l: &For, kept: &Kept, x: Var) -> Option<Expr> {
     let subscript = kept.access.index.last().filter(|_| kept.in_row)?;
     let first = subscript.substitute(&[(x, Expr::index(0)), (l.var, l.start.clone())].into()).cast(Ty::I64);
-    let forwards = Poly::of(subscript)?.slope(l.var)?.as_constant()? > 0;
-    Some(if forwards { first } else { !first } & (SECTOR - 1))
+    Some(if step(&kept.access, l)? > 0 { first } else { !first } & (SECTOR - 1))
+}
+
+/// How far the last subscript moves in an iteration.
+fn step(access: &Access, l: &For) -> Option<i128> {
+    Poly::of(access.index.last()?)?.slope(l.var)?.as_constant()
 }
