@@ -235,3 +235,23 @@ fn private_fields_are_reached_through_the_derive() {
         grid
     });
 }
+
+#[test]
+fn room_for_all_pairs_is_not_set_aside_beyond_a_limit() {
+    #[offload]
+    fn close_pairs(x: &[u32], n: usize) -> Vec<(usize, usize)> {
+        let mut pairs = Vec::new();
+        for i in 0..n {
+            for j in 0..n.min(i % 3) {
+                if x[i % x.len()] == x[j] {
+                    pairs.push((i, j));
+                }
+            }
+        }
+        pairs
+    }
+    check(|| close_pairs(&[1, 2, 3, 4], 70));
+    let on = |device| record(|| with_device(device, || close_pairs(&[1, 2, 3, 4], 100_000)));
+    let ((pairs, reports), (expected, _)) = (on(Device::Cpu), on(Device::Plain));
+    assert_eq!((pairs, reports[0].kernels), (expected, 0));
+}

@@ -82,6 +82,39 @@ fn marks() {
 }
 
 #[test]
+fn a_row_that_the_data_chooses() {
+    #[offload]
+    fn run(rows: &[u32], width: usize, table: &mut [f32]) {
+        for i in 0..rows.len() {
+            #[parallel]
+            for j in 0..width {
+                table[rows[i] as usize * width + j] += 0.1 * (i + j) as f32;
+            }
+        }
+    }
+    matches_plain(|| {
+        let mut table = crate::floats(5 * 70);
+        run(&numbers(12, 5), 70, &mut table);
+        table
+    });
+}
+
+#[test]
+fn flags_that_cut_their_tests_short() {
+    #[offload]
+    fn run(xs: &[u32], out: &mut [u32], limit: u32) -> (bool, bool) {
+        let (mut is_tame, mut changed) = (true, false);
+        for i in 1..xs.len() {
+            is_tame = is_tame && xs[i] < limit && xs[i - 1] < limit;
+            changed = changed || out[i] > xs[i].max(limit);
+            out[i] = xs[i];
+        }
+        (is_tame, changed)
+    }
+    matches_plain(|| [0, 990, 1000].map(|limit| changed(|out| run(&numbers(out.len(), 999), out, limit))));
+}
+
+#[test]
 fn partners() {
     #[offload]
     fn exchange(xs: &mut [u32], mask: usize) {
@@ -123,6 +156,13 @@ fn near_misses_stay_in_order() {
         for i in 0..xs.len() {
             if i ^ mask > i {
                 xs[i | mask] = xs[i | mask] / 2 + xs[i];
+            }
+        }
+        let mut len = 0;
+        for i in 0..mask * 8 {
+            if i % 3 == 1 {
+                (xs[len], xs[len + 2]) = (i as u32, 9);
+                len += 2;
             }
         }
         let mut previous = 0;

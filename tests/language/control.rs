@@ -242,3 +242,45 @@ fn a_flag_that_is_set_once() {
     }
     matches_plain(|| [(LEN, 30), (LEN, 99), (0, 0)].map(|(len, least)| run(&ints(len), least)));
 }
+
+#[test]
+fn errors_that_only_plain_code_can_make() {
+    fn checked(x: i32, bad: i32) -> Result<i32, String> {
+        if x == bad { Err(format!("{x} is bad")) } else { Ok(x * 2) }
+    }
+    #[offload]
+    fn pushed(xs: &[i32], bad: i32, out: &mut Vec<i32>) -> Result<i32, Box<dyn std::error::Error>> {
+        let mut total = 0;
+        for &x in xs {
+            let doubled = checked(x, bad)?;
+            out.push(doubled);
+            total += doubled;
+        }
+        Ok(total)
+    }
+    #[offload]
+    fn stored(xs: &[i32], bad: i32, out: &mut [i32]) -> Result<(), &'static str> {
+        for i in 0..xs.len() {
+            out[i] = 100i32.checked_div(xs[i] - bad).ok_or("no divisor")?;
+        }
+        Ok(())
+    }
+    #[offload(best_effort)]
+    fn in_place(xs: &mut [i32], bad: i32) -> Result<(), String> {
+        for x in xs {
+            *x = checked(*x, bad)?;
+        }
+        Ok(())
+    }
+    matches_plain(|| {
+        [ints(LEN)[40], 99].map(|bad| {
+            let (mut grown, mut out) = (vec![1], vec![0; LEN]);
+            let total = pushed(&ints(LEN), bad, &mut grown).map_err(|error| error.to_string());
+            (total, grown, stored(&ints(LEN), bad, &mut out), out)
+        })
+    });
+    crate::fallback::stays_plain(|| {
+        let mut xs = ints(LEN);
+        (in_place(&mut xs, ints(LEN)[40]), xs)
+    });
+}

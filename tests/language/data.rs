@@ -547,6 +547,12 @@ fn several_pushes_per_iteration() {
             }
             out.extend_from_slice(&xs[..i % 3]);
         }
+        #[parallel]
+        for &x in xs {
+            if x > 0 {
+                out.extend([x, 1, -x]);
+            }
+        }
     }
     matches_plain(|| {
         let mut out = vec![5];
@@ -635,4 +641,18 @@ fn editing_a_vector() {
         let mut xs = ints(LEN);
         (run(&mut xs), xs)
     });
+}
+
+#[test]
+fn references_in_a_temporary() {
+    #[offload]
+    fn run(points: &[(i32, u8)]) -> Vec<u32> {
+        let nearest = |point: &(i32, u8)| {
+            let mut others: Vec<_> = points.iter().filter(|other| !std::ptr::eq(*other, point)).collect();
+            others.sort_by_key(|other| other.0.abs_diff(point.0));
+            others.iter().take(3).fold(0, |labels, other| labels << 8 | u32::from(other.1))
+        };
+        points.iter().map(nearest).collect()
+    }
+    matches_plain(|| run(&Vec::from_iter(ints(LEN).into_iter().zip(0..))));
 }

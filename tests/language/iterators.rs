@@ -520,3 +520,49 @@ fn more_of_rayon() {
         (histogram(&ints(LEN)), filled(LEN, |ys| zipped(&ints(LEN), ys, &mut out)), out)
     });
 }
+
+#[test]
+fn a_loop_that_calls_next() {
+    struct Cells {
+        next: usize,
+        width: usize,
+        len: usize,
+    }
+    impl Iterator for Cells {
+        type Item = (usize, usize);
+
+        fn next(&mut self) -> Option<(usize, usize)> {
+            if self.next >= self.len {
+                return None;
+            }
+            self.next += 1;
+            Some(((self.next - 1) / self.width, (self.next - 1) % self.width))
+        }
+    }
+    #[offload]
+    fn run(out: &mut [usize], width: usize) {
+        #[parallel]
+        for (row, column) in (Cells { next: 0, width, len: out.len() }) {
+            out[row * width + column] = row * 100 + column;
+        }
+        let mut all = out.iter_mut();
+        #[parallel]
+        while let Some(o) = all.next() {
+            *o *= 3;
+        }
+    }
+    matches_plain(|| filled(LEN, |out| run(out, 9)));
+}
+
+#[test]
+fn a_chain_in_a_zip() {
+    #[offload]
+    fn run(xs: &[i32], range: std::ops::RangeInclusive<i32>, out: &mut [i32]) {
+        let padded = std::iter::once(&7).chain(xs).copied().chain(range).chain(std::iter::repeat(-1));
+        #[parallel]
+        for (o, x) in out.iter_mut().zip(padded) {
+            *o = x;
+        }
+    }
+    matches_plain(|| [(0, 9), (40, 0), (LEN, 5)].map(|(len, end)| filled(LEN, |out| run(&ints(len), 3..=end, out))));
+}

@@ -64,6 +64,8 @@ pub enum Step {
     Field(Member),
     /// A private field, through the methods of `#[derive(Offload)]`.
     Accessor(Member),
+    /// What a method of this name gives, which is a reference if the flag is set. It cannot be written.
+    Getter(&'static str, bool),
     Element(usize),
     /// Like `Element`, but the route ends here when the sequence is too short.
     Get(usize),

@@ -19,6 +19,11 @@ pub struct LocalId(pub u32);
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct TargetId(pub u32);
 
+impl TargetId {
+    /// Out of a region, for its plain statements to start over.
+    pub const PLAIN: TargetId = TargetId(u32::MAX);
+}
+
 pub struct Body {
     pub params: Vec<Pattern>,
     pub value: Node,

@@ -44,6 +44,15 @@ impl Glue<'_> {
                 }
             }
         });
+        let starting_over = self.starts_over().map(|test| {
+            code!(let outcome = match outcome {
+                #rt::Outcome::Ran if #test => {
+                    call.decline("a loop has met an error that only the plain code can make");
+                    #rt::Outcome::Plain
+                }
+                outcome => outcome,
+            };)
+        });
         let (updates, ending, panic) = (self.updates(), self.ending(), self.panic());
         code!({
             #native
@@ -61,6 +70,7 @@ impl Glue<'_> {
                 #(#fillings)*
                 let args = [#(#args),*];
                 let outcome = unsafe { call.run(&REGION, #slots, &args) };
+                #starting_over
                 #(#trimmings)*
                 match outcome {
                     #rt::Outcome::Plain => ::core::option::Option::None,
@@ -93,11 +103,19 @@ impl Glue<'_> {
         self.source(Prim::Usize, &self.lowered.ending, &Reached::new(code!(), ""), Columns::Own)
     }
 
+    /// A test of whether the kernels have left the work to the plain statements, if they can.
+    pub fn starts_over(&self) -> Option<TokenStream> {
+        let endings = self.lowered.endings.iter().filter(|ending| ending.1 == Some(TargetId::PLAIN));
+        let (numbers, taken) = (Vec::from_iter(endings.map(|ending| ending.0)), self.ending_taken());
+        (!numbers.is_empty()).then(|| code!((#(#taken == #numbers)||*)))
+    }
+
     fn ending(&self) -> TokenStream {
         let build = |shape: &Shape| self.build(shape, &Reached::new(code!(), ""), Columns::Own);
         let arm = |number, target: &Option<TargetId>, shape: &Shape| {
             let target = match (self.end, target) {
                 (Some((end, result)), _) if end == number => return build(result),
+                (_, Some(TargetId::PLAIN)) => return code!(::core::unreachable!()),
                 (_, target) => target.as_ref().expect("every other ending is a jump"),
             };
             let value = (!matches!(shape, Shape::Tuple(parts) if parts.is_empty())).then(|| build(shape));

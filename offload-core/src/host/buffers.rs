@@ -9,6 +9,10 @@ use super::shape::Columns;
 use super::tokens::{code, numbered, prim_type, rt};
 use crate::front::Prim;
 use crate::front::boundary::{Buffer, BufferKind};
+use crate::ir::{BufferId, Stmt, Storage};
+
+/// The most elements by which a `Vec` is lengthened for pushes of which few may happen.
+const MAX_SPARSE_ROOM: usize = 1 << 26;
 
 /// The code for a region's buffers, in the order in which it runs.
 #[derive(Default)]
@@ -56,7 +60,10 @@ impl Glue<'_> {
                         code!(()),
                         code!(truncate(if let #rt::Outcome::Ran = outcome { #after } else { #before })),
                     );
-                    out.copied.push(code!(0));
+                    let is_sparse = self.stores_sparsely(&self.lowered.region.body, position, (0, false));
+                    let too_large = super::attempt::decline("the room for all that might be pushed is too large");
+                    out.copied.push(if is_sparse { room.clone() } else { code!(0) });
+                    out.allocations.extend(is_sparse.then(|| code!(if #room > #MAX_SPARSE_ROOM #too_large)));
                     out.allocations.push(code!(if !#reserve #no_memory));
                     out.fillings.push(code!(let #before = #grow;));
                     out.trimmings.push(code!(#trim;));
@@ -84,5 +91,22 @@ impl Glue<'_> {
             out.args.push(arg);
         }
         out
+    }
+
+    /// Whether the buffer is stored to on a condition in nested loops, as the close pairs among all pairs are. Most of
+    /// its room is then likely to be filled in vain.
+    fn stores_sparsely(&self, block: &[Stmt], buffer: usize, (loops, is_conditional): (u32, bool)) -> bool {
+        let storage = Storage::Buffer(BufferId(buffer as u32));
+        block.iter().any(|stmt| {
+            let within = match stmt {
+                Stmt::Store(access, _) => {
+                    return loops > 1 && is_conditional && self.lowered.region.array(access.array).storage == storage;
+                }
+                Stmt::For(counted) => (loops + u32::from(counted.trips().is_none()), is_conditional),
+                Stmt::Loop(..) => (loops + 1, is_conditional),
+                _ => (loops, loops > 1),
+            };
+            stmt.blocks().into_iter().any(|inner| self.stores_sparsely(inner, buffer, within))
+        })
     }
 }

@@ -70,6 +70,10 @@ pub fn walk(from: &Reached, steps: &[Step], visit: Visit, leaf: Leaf) -> TokenSt
             let method = accessor(name, visit == Visit::Write);
             on(code!((*#place.#method())), &format!(".{name}"))
         }
+        Step::Getter(name, is_reference) => {
+            let (method, follow) = (spelled(name), is_reference.then(|| code!(*)));
+            on(code!((#follow #place.#method())), &format!(".{name}()"))
+        }
         Step::Element(k) => {
             let position = number(*k);
             on(code!(#place[#position]), &format!("[{k}]"))

@@ -41,13 +41,14 @@ impl Glue<'_> {
             }
             _ => None,
         });
-        code! {
+        let starts_over = self.starts_over().unwrap_or(code!(false));
+        code! { if !#starts_over {
             trial.begin(#function, #rt::Tolerance::#tolerance);
             trial.require(#taken == #ending, "the kernels left the statements early, and the plain code did not");
             #(#buffers;)*
             #(#updates;)*
             #result
-        }
+        }}
     }
 
     fn tolerance(&self, reassociate: bool) -> TokenStream {

@@ -4,7 +4,7 @@ use super::facts::{self, Domain, Facts};
 use super::poly::Poly;
 use super::references::References;
 use super::shape;
-use crate::ir::{Access, ArrayId, Expr, For, Stmt, Var, visit::Effects};
+use crate::ir::{Access, ArrayId, Expr, For, Stmt, Var, visit, visit::Effects};
 use crate::isl::{PwAff, Relation, Set};
 use std::collections::BTreeSet;
 
@@ -66,7 +66,24 @@ impl<'a> Group<'a> {
     /// The iterations of one loop.
     pub fn of(facts: &'a Facts, statements: &'a [Statement<'a>; 1]) -> Group<'a> {
         let [Statement { iters, body, .. }] = statements;
-        Group { facts, statements, inner: Effects::of(body).declared.into_iter().chain(iters.clone()).collect() }
+        let effects = Effects::of(body);
+        let mut inner: BTreeSet<_> = effects.declared.iter().chain(iters).copied().collect();
+        // A value such as `rows[i]` is the same for all, though each iteration loads it again.
+        visit::each(body, &mut |stmt| {
+            let varies = |part: &Expr| match part {
+                Expr::Var(var) => inner.contains(var) || effects.assigned.contains(var),
+                Expr::Load(access) => effects.stored.contains(&access.array),
+                _ => false,
+            };
+            if let Stmt::Let(var, value) = stmt
+                && facts.is_opaque(*var)
+                && !effects.assigned.contains(var)
+                && !value.any(&varies)
+            {
+                inner.remove(var);
+            }
+        });
+        Group { facts, statements, inner }
     }
 
     /// Whether this name of isl's has one value for the whole group.

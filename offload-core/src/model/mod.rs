@@ -18,6 +18,7 @@ mod refine;
 pub mod scan;
 pub mod scatter;
 mod shape;
+mod short_circuit;
 mod temporaries;
 mod values;
 pub mod verdict;

@@ -73,13 +73,14 @@ impl Model {
     fn rewritten(&mut self, l: &For, domain: &Domain, within: Within) -> Option<Block> {
         (within < Within::ParallelLoop && l.hints.order.is_none()).then_some(())?;
         let is_simple = self.facts.is_iter(l.var) && !visit::any(&l.body, &Stmt::is_loop);
-        (0..4).find_map(|way| {
+        (0..5).find_map(|way| {
             isl::budget(BUDGET);
             let block = match way {
                 0 => self.with_marks(l),
                 1 if is_simple => self.with_old_values(l, domain),
                 2 if is_simple => self.recomputing(l),
                 3 if is_simple && within == Within::Nothing => self.forwarding(l),
+                4 => self.without_short_circuits(l),
                 _ => None,
             }?;
             let mut trial = None;

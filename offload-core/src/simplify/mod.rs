@@ -3,17 +3,22 @@
 mod breaks;
 mod counters;
 mod dead;
+mod exits;
 mod progress;
 mod propagate;
 mod versions;
 
 pub use dead::prune;
 pub use progress::{Progress, comparison, mirrored};
+pub use propagate::within as propagate;
 
 use crate::ir::{Region, visit::Effects};
 
 pub fn run(region: &mut Region) {
     tidy(region);
+    if exits::thread(region) {
+        tidy(region);
+    }
     if counters::solve(region) {
         tidy(region);
     }

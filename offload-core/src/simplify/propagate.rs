@@ -1,7 +1,7 @@
 //! Propagates constants and copies, and drops the branches and checks that this decides. Short loops over a small
 //! local array are written out, so that its elements can live in registers.
 
-use crate::ir::{Access, Block, Divergence, Expr, Region, Stmt, Storage, Var, visit, visit::Effects};
+use crate::ir::{Access, BinOp, Block, Divergence, Expr, Region, Stmt, Storage, Var, visit, visit::Effects};
 use std::collections::{BTreeSet, HashMap};
 
 /// The most iterations that are written out, the most statements that they may come to, and a small array's length.
@@ -12,8 +12,14 @@ const SMALL: i128 = 32;
 /// Takes the region's body, and returns the new one.
 pub fn run(region: &mut Region) -> Block {
     let body = std::mem::take(&mut region.body);
+    within(region, body)
+}
+
+/// For a block in which no other code changes a variable.
+pub fn within(region: &mut Region, body: Block) -> Block {
     let mutable = Effects::of(&body).assigned;
-    Propagation { region, mutable, values: HashMap::new(), copies: Vec::new(), loops: 0 }.block(body)
+    Propagation { region, mutable, values: HashMap::new(), copies: Vec::new(), factors: HashMap::new(), loops: 0 }
+        .block(body)
 }
 
 struct Propagation<'a> {
@@ -22,6 +28,8 @@ struct Propagation<'a> {
     values: HashMap<Var, Expr>,
     /// The entries of `values` that are copies or values of a mutable variable, and hold until that is assigned.
     copies: Vec<(Var, Var)>,
+    /// The variables that are products, quotients or remainders of integers that do not change.
+    factors: HashMap<Var, (BinOp, [Expr; 2])>,
     /// How many loops enclose the current statement.
     loops: u32,
 }
@@ -68,6 +76,10 @@ impl Propagation<'_> {
             self.forget(&|source| source == var);
         }
         match *value {
+            Expr::Binary(op @ (BinOp::Mul | BinOp::Div | BinOp::Rem), ref sides) if !mutable && var.ty.is_int() => {
+                let is_fixed = !value.loads() && !value.uses(&|it| self.mutable.contains(&it));
+                return self.factors.extend(is_fixed.then(|| (var, (op, (**sides).clone()))));
+            }
             Expr::Const(..) if mutable => self.copies.push((var, var)),
             Expr::Var(source) if !mutable && self.mutable.contains(&source) => self.copies.push((var, source)),
             Expr::Const(..) | Expr::Var(_) if !mutable => {}
@@ -133,12 +145,28 @@ impl Propagation<'_> {
     fn expr(&self, expr: &Expr) -> Expr {
         expr.replace(&mut |e| match e {
             Expr::Var(var) => self.values.get(var).cloned(),
+            Expr::Binary(BinOp::Add, sides) => {
+                self.rejoined(&sides[0], &sides[1]).or_else(|| self.rejoined(&sides[1], &sides[0]))
+            }
             Expr::Load(access) => {
                 let access = Access { index: access.index.iter().map(|e| self.expr(e)).collect(), ..*access };
                 Some(self.table_entry(&access).unwrap_or(Expr::Load(access)))
             }
             _ => None,
         })
+    }
+
+    /// The `a` of `a / b * b + a % b`, as a position that was split into its row and its column is put together again.
+    fn rejoined(&self, whole: &Expr, rest: &Expr) -> Option<Expr> {
+        let operands = |value: &Expr, wanted: BinOp| {
+            let Expr::Var(var) = value else { return None };
+            let var = if let Some(Expr::Var(source)) = self.values.get(var) { source } else { var };
+            self.factors.get(var).filter(|(op, _)| *op == wanted).map(|(_, sides)| sides)
+        };
+        let (division, [x, y]) = (operands(rest, BinOp::Rem)?, operands(whole, BinOp::Mul)?);
+        let is_whole =
+            |(quotient, by): (&Expr, &Expr)| operands(quotient, BinOp::Div) == Some(division) && *by == division[1];
+        [(x, y), (y, x)].into_iter().any(is_whole).then(|| division[0].clone())
     }
 
     fn table_entry(&self, access: &Access) -> Option<Expr> {

@@ -213,6 +213,7 @@ impl Inference<'_> {
         };
         match impls[..] {
             [] if self.is_derived(goal.item, &this) => Selection::Derived,
+            [] if matches!(this.head(), Some(Head::Param(_))) => Selection::Missing(program.why_opaque(&this)),
             [] => Selection::Missing(unreadable.or_else(|| hidden().map(|why| why.to_string())).unwrap_or_else(|| {
                 format!("kernels have no `{name}` for `{}`", program.describe(&self.resolved(&this)))
             })),

@@ -7,7 +7,8 @@ use super::{Evaluator, Result};
 use crate::ir::{BinOp, CheckKind, Expr, Operators, Stmt, Ty, Var};
 use crate::simplify::Progress;
 
-pub const UNBOUNDED: &str = "how long this `Vec` can get must follow from values that are known before the loops start";
+pub const UNBOUNDED: &str = "how long this `Vec` can get must follow from values that are known before the loops \
+start; an array and a count of its elements need no such bound";
 
 /// The most definitions that are looked through for one question.
 const BUDGET: u32 = 200;

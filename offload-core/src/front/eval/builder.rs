@@ -201,18 +201,6 @@ impl Builder {
         self.bind(sum)
     }
 
-    /// The `a` of `a / b * b + a % b`, as a position that was split into its row and its column is put together again.
-    pub fn rejoined(&self, whole: &Expr, rest: &Expr) -> Option<Expr> {
-        let operands = |value: &Expr, wanted: BinOp| match self.definition(as_var(value)?) {
-            Definition::Pure(Expr::Binary(op, sides)) if *op == wanted => Some(&**sides),
-            _ => None,
-        };
-        let (division, [x, y]) = (operands(rest, BinOp::Rem)?, operands(whole, BinOp::Mul)?);
-        let is_whole =
-            |(quotient, by): (&Expr, &Expr)| operands(quotient, BinOp::Div) == Some(division) && *by == division[1];
-        [(x, y), (y, x)].into_iter().any(is_whole).then(|| division[0].clone())
-    }
-
     /// A variable of the block at that depth, which the caller declares.
     pub fn var(&mut self, name: &str, ty: Ty, definition: Definition, depth: usize) -> Var {
         self.vars.push((definition, self.open[depth].id));

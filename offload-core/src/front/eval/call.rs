@@ -65,6 +65,11 @@ impl Evaluator<'_> {
     }
 
     pub(super) fn eval_call(&mut self, node: &Node, callee: &Node, args: &[Node]) -> Result<Value> {
+        if let (Kind::Constructor(Some(1)), [error]) = (&callee.kind, args)
+            && self.program.is_library_type(&self.type_of(node), "Result")
+        {
+            return self.error(error);
+        }
         let function = self.eval(callee)?;
         let advances = matches!(callee.kind, Kind::Function(item, _) if self.program.role(item) == Role::Advances);
         let args = match args {
@@ -144,6 +149,8 @@ impl Evaluator<'_> {
             Role::Intrinsic(intrinsic) => return self.intrinsic(intrinsic, &instance, args),
             Role::Users => Loops::Written,
             Role::Copies => Loops::Copies,
+            // Those of `powi` and its like are no loops to the user.
+            Role::Library if !args.is_empty() && args.iter().all(|arg| matches!(arg, Value::Scalar(_))) => Loops::None,
             Role::Library | Role::Advances => self.frame.loops,
         };
         let body = self.program.body(&instance).map_err(|reason| self.unsupported(reason))?;

@@ -5,7 +5,7 @@ use super::value::{CellId, Value, zero};
 use super::{Evaluator, Result, Stop, survived};
 use crate::front::boundary::{MessageArg, Site};
 use crate::front::tree::{Message, Node, TargetId};
-use crate::front::types::{Head, Prim};
+use crate::front::types::{Head, Prim, Type};
 use crate::ir::{self, Check, CheckKind, Expr, Label, Stmt};
 
 /// The most operations of a branch that are computed whether it is taken or not.
@@ -183,6 +183,21 @@ impl Evaluator<'_> {
             Some(&target) => (target, value),
             None => self.leave_region(id, value, self.certain(node.ty)?),
         };
+        self.jump_to(target, value)
+    }
+
+    /// The `Err` with that argument. If a loop cannot make it, as it cannot make a message, the plain code takes over.
+    pub(super) fn error(&mut self, argument: &Node) -> Result<Value> {
+        match self.eval(argument) {
+            Err(Stop::Unsupported(_)) if self.builder.loop_depth() > 0 && !self.lessons.cannot_start_over => {
+                let (target, value) = self.leave_region(TargetId::PLAIN, Value::unit(), Type::unit());
+                self.jump_to(target, value)
+            }
+            error => Ok(Value::compound(Some(1), vec![error?])),
+        }
+    }
+
+    fn jump_to(&mut self, target: usize, value: Value) -> Result<Value> {
         if self.is_constant() || self.targets[target].depth == self.builder.depth() {
             return Err(Stop::Jump(target, value));
         }

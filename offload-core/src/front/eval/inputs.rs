@@ -26,8 +26,8 @@ pub struct Host {
     pub conditions: Vec<(Option<Var>, Condition)>,
     pub statics: Vec<(LocalId, Path, Value)>,
     pub parameters: HashMap<u32, Var>,
-    /// The targets outside the region that it jumps to.
-    pub exits: Vec<(TargetId, Type)>,
+    /// The targets outside the region that it jumps to, and whether it first does so from a loop.
+    pub exits: Vec<(TargetId, Type, bool)>,
 }
 
 #[derive(Clone)]
@@ -139,6 +139,13 @@ impl Evaluator<'_> {
         Ok(match structure {
             Structure::Scalar(prim) => {
                 Value::Scalar(self.input(&way.name, prim.ty(), read(Reading::Value(prim))).into())
+            }
+            Structure::Record if self.program.is_library_type(ty, "RangeInclusive") && ty.arg(0).prim().is_some() => {
+                let getters = [("start", true), ("end", true), ("is_empty", false)].into_iter();
+                let fields = getters.zip(self.program.fields(ty, None)).map(|((name, is_reference), field)| {
+                    self.host_value(&way.then(Step::Getter(name, is_reference), &format!(".{name}()")), &field.ty)
+                });
+                Value::fields(fields.collect::<Result<_>>()?)
             }
             Structure::Record => self.host_fields(way, ty, None)?,
             Structure::Enum(count) => match self.program.variant_paths(ty) {

@@ -72,6 +72,7 @@ impl Evaluator<'_> {
                 Expr::int(Ty::Bool, (!lends && self.is_pure(arg(0))?).into())
             }
             Intrinsic::IsInteger => Expr::int(Ty::Bool, ty.peeled().prim().is_some_and(Prim::is_int).into()),
+            Intrinsic::IsSmall => Expr::int(Ty::Bool, self.is_small_data(ty.peeled()).into()),
             Intrinsic::IsScratch => {
                 let memory = self.sequence(arg(0))?.of;
                 Expr::int(Ty::Bool, self.is_scratch(&memory).into())
@@ -81,6 +82,14 @@ impl Evaluator<'_> {
                 let value = self.scalar(arg(0))?;
                 Expr::int(Ty::Bool, self.of_inputs(&value).is_some().into())
             }
+            Intrinsic::IsSamePlace => match (self.target(arg(0))?, self.target(arg(1))?) {
+                (Place::Memory(a, p), Place::Memory(b, q))
+                    if Rc::ptr_eq(&a, &b) && self.program.size_of(&ty) != Some(0) =>
+                {
+                    p.iter().zip(q).fold(Expr::TRUE, |all, (p, q)| all & p.equals(q))
+                }
+                _ => return Err(self.unsupported("a kernel cannot compare these addresses; compare their indices")),
+            },
             Intrinsic::SizeOf => match self
                 .program
                 .size_of(&ty)

@@ -7,7 +7,7 @@ use super::builder::{BlockId, Open};
 use super::value::{Place, TAG, Value, usize, zero};
 use super::{Evaluator, Result, Stop};
 use crate::front::boundary::{Reading, Route, Step, Unsupported};
-use crate::front::program::{MAX_TYPE_DEPTH, Structure};
+use crate::front::program::{MAX_TYPE_DEPTH, Ownership, Structure};
 use crate::front::types::{Head, Mutability, Prim, Type};
 use crate::ir::{Access, ArrayId, Block, CheckKind, Expr, Operators, Stmt, Ty, Var};
 
@@ -22,6 +22,8 @@ pub enum Layout {
     Sequence(Sequence),
     /// A reference or a box within the user's data.
     Pointer(Rc<Layout>),
+    /// A shared reference in the region's own memory, as a copy of what it leads to.
+    Copied(Rc<Layout>),
     Opaque(Rc<Unsupported>),
 }
 
@@ -206,6 +208,9 @@ impl Evaluator<'_> {
                 trail.steps.push(Step::Deref);
                 Layout::Pointer(self.layout(&ty.arg(0), trail)?)
             }
+            Structure::Pointer(Ownership::Shared) if self.is_small_data(&ty.arg(0)) => {
+                Layout::Copied(self.layout(&ty.arg(0), trail)?)
+            }
             Structure::Opaque => return Ok(opaque(self, self.program.why_opaque(ty))),
             _ => {
                 let reason = format!("a kernel cannot keep `{}` in an array", self.program.describe(ty));
@@ -238,6 +243,7 @@ impl Evaluator<'_> {
             Layout::Fields(fields) => {
                 return fields.iter().try_fold(0, |max, it| Some(self.depth_of_memory(it)?.max(max)));
             }
+            Layout::Copied(target) => return self.depth_of_memory(target),
             Layout::Pointer(_) | Layout::Opaque(_) => return Some(0),
         };
         match self.memory.allocations[allocation].home {
@@ -274,13 +280,21 @@ impl Evaluator<'_> {
 
     pub(super) fn sequence_len(&mut self, sequence: &Sequence, index: &[Expr]) -> Result<Expr> {
         match (sequence.lens, self.memory.rooms[sequence.room].clone()) {
-            (Some(lens), _) => {
-                let len = self.load_scalar(lens, index);
+            (Some(lens), Some(room)) => {
+                let mut len = self.load_scalar(lens, index);
+                // After a failed check, a length of the region's own may never have been stored.
+                if let Home::Local(_) = self.memory.allocations[sequence.allocation].home {
+                    len = self.builder.bind(len.lesser(room));
+                }
                 Ok(self.length_within(len, sequence))
             }
             (None, Some(room)) => Ok(self.builder.bind(room)),
-            (None, None) => Err(self.unsupported("the length of this inner `Vec` is not known here")),
+            (_, None) => Err(self.unsupported("the length of this inner `Vec` is not known here")),
         }
+    }
+
+    pub(super) fn is_small_data(&self, ty: &Type) -> bool {
+        self.program.is_plain_data(ty) && self.is_short(ty)
     }
 
     /// Whether an array of this type is kept as scalars.
@@ -301,6 +315,7 @@ impl Evaluator<'_> {
             Layout::Pointer(target) => {
                 Value::reference(Mutability::Unique, Place::Memory(target.clone(), index.to_vec()))
             }
+            Layout::Copied(target) => Value::reference(Mutability::Shared, Place::Frozen(self.load(target, index)?)),
             Layout::Opaque(why) => Value::Opaque(why.clone()),
             Layout::Sequence(sequence) => {
                 let len = self.sequence_len(sequence, index)?;
@@ -369,6 +384,11 @@ impl Evaluator<'_> {
             (Layout::Sequence(sequence), Value::Vector(from, len)) => {
                 self.fit_row(sequence, index, from, len)?;
                 self.copy_elements(from, &Place::Memory(layout.clone(), index.to_vec()), len.clone())
+            }
+            (Layout::Copied(target), Value::Unset) => self.store(target, index, value),
+            (Layout::Copied(target), _) => {
+                let copy = self.target(value).and_then(|place| self.read(&place))?;
+                self.store(target, index, &copy)
             }
             (Layout::Opaque(why), _) => Err(self.misuse(&Value::Opaque(why.clone()))),
             (Layout::Pointer(_) | Layout::Sequence(_), _) => {

@@ -60,6 +60,8 @@ enum Stop {
     Jagged,
     /// The region must start over without reading elements beforehand, since it writes them.
     WritesSizes,
+    /// The region must start over without leaving errors to the plain statements.
+    Irreversible,
     /// The outermost loop must start over in groups of steps.
     Rotate,
     /// A jump that depends on nothing at run time, and so is just the end of its scope.
@@ -100,6 +102,8 @@ struct Lessons {
     is_jagged: bool,
     /// No element of an array can be read before the region.
     writes_sizes: bool,
+    /// The region changes what it reads, so the plain statements cannot start over after it.
+    cannot_start_over: bool,
 }
 
 struct Evaluator<'a> {

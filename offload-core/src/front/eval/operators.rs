@@ -111,11 +111,6 @@ impl Evaluator<'_> {
         if if operator.is_shift() { !(ty.is_int() && b.ty().is_int()) } else { ty != b.ty() } {
             return Err(self.unsupported("the operands of this operator seem to have different types"));
         }
-        if let Some(sum) = self.builder.rejoined(&a, &b).or_else(|| self.builder.rejoined(&b, &a))
-            && operator == Operator::Add
-        {
-            return Ok(sum);
-        }
         let mut overflow = |test, verb| {
             self.require(!(&a).op(test, &b), CheckKind::Overflow, &format!("attempt to {verb} with overflow"))
         };

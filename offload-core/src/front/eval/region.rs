@@ -65,6 +65,7 @@ pub fn lower(program: &Program, request: &Request) -> std::result::Result<Lowere
             Err(Stop::Spill(variable)) if lessons.spilled.len() < MAX_SPILLS => _ = lessons.spilled.insert(variable),
             Err(Stop::Recursive(instance)) => _ = lessons.recursive.insert(instance),
             Err(Stop::Jagged) => lessons.is_jagged = true,
+            Err(Stop::Irreversible) => lessons.cannot_start_over = true,
             Err(Stop::WritesSizes) => lessons.writes_sizes = true,
             Err(Stop::Unsupported(_)) if evaluator.cells.iter().any(|it| it.is_renewed) => lessons.cannot_renew = true,
             Err(Stop::Unsupported(_)) if evaluator.has_rotated => lessons.cannot_group = true,
@@ -81,7 +82,7 @@ impl Evaluator<'_> {
     pub(super) fn leave_region(&mut self, id: TargetId, value: Value, ty: Type) -> (usize, Value) {
         let known = self.host.exits.iter().position(|exit| exit.0 == id);
         let position = known.unwrap_or_else(|| {
-            self.host.exits.push((id, ty));
+            self.host.exits.push((id, ty, self.builder.loop_depth() > 0));
             self.host.exits.len() - 1
         });
         (0, Value::compound(Some(position + 1), vec![value]))
@@ -125,9 +126,15 @@ impl Evaluator<'_> {
             }
             endings.push((0, None, Shape::Tuple(shapes)));
         }
-        for (position, (target, ty)) in self.host.exits.clone().into_iter().enumerate() {
+        for (position, (target, ty, in_loop)) in self.host.exits.clone().into_iter().enumerate() {
             if let [value] = ending.part(position + 1).parts() {
-                endings.push((position + 1, Some(target), self.export(value, &ty, &mut outputs)?));
+                let is_error = self.program.is_library_type(&ty, "Result") && matches!(value.part(0), Value::Unset);
+                endings.push(match self.export(value, &ty, &mut outputs) {
+                    Err(Stop::Unsupported(_)) if is_error && in_loop && !self.lessons.cannot_start_over => {
+                        (position + 1, Some(TargetId::PLAIN), Shape::Tuple(Vec::new()))
+                    }
+                    shape => (position + 1, Some(target), shape?),
+                });
             }
         }
         let ending = {
@@ -144,6 +151,9 @@ impl Evaluator<'_> {
         let body = self.builder.end();
         self.builder.region.body = prune(self.with_allocations(body), &self.builder.region.outputs);
         self.builder.begin(None);
+        if endings.iter().any(|ending| ending.1 == Some(TargetId::PLAIN)) && !self.is_repeatable() {
+            return Err(Stop::Irreversible);
+        }
         let buffers = self.place_arrays(&mut outputs)?;
         idioms::run(&mut self.builder.region, &mut self.incidental);
         let has_loop = visit::any(&self.builder.region.body, &Stmt::is_loop);

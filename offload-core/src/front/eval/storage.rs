@@ -29,6 +29,13 @@ impl Evaluator<'_> {
         self.program.is_plain_data(&ty.arg(0)).then(|| (route.clone(), ty.clone()))
     }
 
+    /// Whether the plain statements could run after a part of the region, which reads nothing that it writes in place.
+    pub(super) fn is_repeatable(&self) -> bool {
+        let effects = visit::Effects::of(&self.builder.region.body);
+        let mut both = effects.stored.intersection(&effects.loaded);
+        both.all(|id| self.direct(self.memory.leaves[id.0 as usize].allocation).is_none())
+    }
+
     /// Fills in the region's arrays, numbered without gaps.
     pub(super) fn place_arrays(&mut self, outputs: &mut Outputs) -> Result<Vec<Buffer>> {
         let effects = visit::Effects::of(&self.builder.region.body);
@@ -163,7 +170,7 @@ impl Evaluator<'_> {
                 self.write_back(&sequence.element, &ty.arg(0), &route, stored, outputs)
             }
             Layout::Pointer(target) => self.write_back(target, &ty.arg(0), &route.then([Step::Deref]), stored, outputs),
-            Layout::Scalar(_) | Layout::Opaque(_) => Ok(()),
+            Layout::Scalar(_) | Layout::Copied(_) | Layout::Opaque(_) => Ok(()),
         }
     }
 

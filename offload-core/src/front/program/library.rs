@@ -40,6 +40,7 @@ const PATHS: &[(&str, &str)] = &[
          RemAssign Shl ShlAssign Shr ShrAssign Sub SubAssign",
     ),
     ("std::option", "Option"),
+    ("std::ptr", "eq=is_same_place"),
     ("std::rc", "Rc"),
     ("std::result", "Result"),
     ("std::slice", "Chunks=SliceChunks ChunksExact=SliceChunks Iter IterMut Windows=SliceChunks"),

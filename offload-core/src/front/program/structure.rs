@@ -76,6 +76,9 @@ impl Program<'_> {
             Some(Head::Callable) => "the code of a function that is passed in is not known at build time".into(),
             Some(Head::Unknown) => "its type could not be worked out; write the type in its `let`".into(),
             Some(Head::Adt(adt)) if self.is_packed(adt) => format!("`{name}` is packed"),
+            _ if self.structure(ty) != Structure::Opaque && ty.head() != Some(Head::Slice) => {
+                format!("`{name}` is nested too deeply; keep the nodes of a tree in a `Vec`, and link them by index")
+            }
             _ => self.doubt_about(ty).unwrap_or_else(|| format!("kernels do not have the type `{name}`")),
         }
     }
@@ -201,7 +204,7 @@ impl Program<'_> {
                 Ok(Step::Accessor(field.member()))
             }
             Some(adt) if self.is_library(adt.scope()) => {
-                Err("an iterator or a range cannot be passed into a kernel; make it where it is used".into())
+                Err("an iterator cannot be passed into a kernel or out of it; make it where it is used".into())
             }
             _ => Err(format!(
                 "the field `{}` of `{name}` is private; add `#[derive(offload_rt::Offload)]` to `{name}`",

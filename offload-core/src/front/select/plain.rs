@@ -16,7 +16,9 @@ impl Diagnostic {
 }
 
 pub fn explain(why: &Unsupported) -> Diagnostic {
-    let calls = why.calls.iter().map(|call| format!("`{call}`")).collect::<Vec<_>>().join(", which calls ");
+    let mut calls: Vec<_> = why.calls.iter().map(|call| format!("`{call}`")).collect();
+    calls.dedup();
+    let calls = calls.join(", which calls ");
     let place = if calls.is_empty() { calls } else { format!(" (in {calls})") };
     let remedy = match why.calls.first().filter(|_| !why.in_loop) {
         Some(helper) => format!("; to offload the loops of `{helper}` without this, put `#[offload]` on it"),

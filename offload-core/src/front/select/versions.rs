@@ -9,7 +9,7 @@ use crate::front::boundary::{Condition, Lowered};
 use crate::front::check::spelled;
 use crate::front::eval::Rows;
 use crate::front::splice::Run;
-use crate::front::{Diagnostic, Extent, LocalId, Selected, Version};
+use crate::front::{Diagnostic, Extent, LocalId, Selected, TargetId, Version};
 
 impl Selector<'_> {
     /// Files a refusal as an error or a fault, or gives its reasons.
@@ -81,8 +81,12 @@ impl Selector<'_> {
         let names = body.locals.iter().zip(0..).map(|(local, id)| (LocalId(id), local.name.clone()));
         let statics =
             lowered.statics.iter().map(|(root, _)| (*root, quote::format_ident!("offload_static_{}", !root.0)));
-        let jumps =
-            lowered.endings.iter().filter_map(|ending| ending.1).map(|id| (id, outline.jumps[id.0 as usize].clone()));
+        let jumps = lowered
+            .endings
+            .iter()
+            .filter_map(|ending| ending.1)
+            .filter(|id| *id != TargetId::PLAIN)
+            .map(|id| (id, outline.jumps[id.0 as usize].clone()));
         Ok(Version {
             instance,
             name: settings.name,

@@ -234,6 +234,34 @@ pub struct Chain<A, B> {
 impl<A, B> Iterator for Chain<A, B> {
     type Item = <A as Iterator>::Item;
 
+    fn may_panic(&self) -> bool {
+        self.a.may_panic() || self.b.may_panic()
+    }
+
+    /// Not for items that are whole arrays, between which a choice would be a copy.
+    fn is_indexed(&self) -> bool {
+        self.a.is_indexed() && !self.a.is_endless() && self.b.is_indexed() && is_small::<Self::Item>()
+    }
+
+    fn is_endless(&self) -> bool {
+        self.is_indexed() && self.b.is_endless()
+    }
+
+    fn size(&self) -> usize {
+        if self.b.is_endless() { usize::MAX } else { self.a.size() + self.b.size() }
+    }
+
+    fn at(&self, k: usize) -> Self::Item {
+        if k < self.a.size() { self.a.at(k) } else { self.b.at(k - self.a.size()) }
+    }
+
+    fn narrow(&mut self, start: usize, len: usize) {
+        let skipped = lesser(start, self.a.size());
+        let kept = lesser(len, self.a.size() - skipped);
+        A::narrow(&mut self.a, skipped, kept);
+        B::narrow(&mut self.b, start - skipped, len - kept);
+    }
+
     fn next(&mut self) -> Option<Self::Item> {
         A::next(&mut self.a).or_else(|| B::next(&mut self.b))
     }

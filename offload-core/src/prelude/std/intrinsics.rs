@@ -45,12 +45,15 @@ fn bitcast<T, U>(value: T) -> U;
 fn is_pure<F>(function: F) -> bool;
 /// Whether the type is an integer, or a reference to one.
 fn is_integer<T>() -> bool;
+/// Whether the type is a few numbers, or a reference to such.
+fn is_small<T>() -> bool;
 /// Whether the slice lasts for one iteration of a loop, and so is likely to be short.
 fn is_scratch<T>(slice: &[T]) -> bool;
 /// Whether the value is known at build time.
 fn is_constant<T>(value: T) -> bool;
 /// Whether the number is known before the loops start.
 fn is_fixed(value: usize) -> bool;
+pub fn is_same_place<T>(a: &T, b: &T) -> bool;
 pub fn size_of<T>() -> usize;
 
 // What `#[derive]` would write.

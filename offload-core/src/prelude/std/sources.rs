@@ -413,6 +413,23 @@ pub struct AtMostOne<T>(Option<T>);
 impl<T> Iterator for AtMostOne<T> {
     type Item = T;
 
+    /// Only if it is known to have its item, as `once` does.
+    fn is_indexed(&self) -> bool {
+        is_constant(self.0.is_some()) && self.0.is_some() && is_small::<T>()
+    }
+
+    fn size(&self) -> usize {
+        self.0.is_some() as usize
+    }
+
+    fn at(&self, _: usize) -> T {
+        self.0.unwrap()
+    }
+
+    fn narrow(&mut self, _: usize, len: usize) {
+        self.0 = self.0.filter(|_| len > 0);
+    }
+
     fn next(&mut self) -> Option<T> {
         replace(&mut self.0, None)
     }
