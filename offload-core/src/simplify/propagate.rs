@@ -88,7 +88,7 @@ impl Propagation<'_> {
         self.values.insert(var, value.clone());
     }
 
-    /// An inner loop as straight code, if its counter indexes a small local array and soon reaches its end.
+    /// An inner loop as straight code, if it runs once, or its counter indexes a small local array and soon ends.
     fn written_out(&mut self, stmt: &Stmt) -> Option<Block> {
         let (body, counters, trips) = match stmt {
             Stmt::For(l) if l.hints == Default::default() => (&l.body, vec![l.var], usize::try_from(l.trips()?).ok()?),
@@ -98,14 +98,14 @@ impl Propagation<'_> {
             _ => return None,
         };
         (self.loops > 0 && trips <= MAX_TRIPS && !counters.is_empty()).then_some(())?;
-        let (influence, mut indexes) = (Divergence::of_values(body, counters), false);
+        let (influence, mut pays) = (Divergence::of_values(body, counters), trips == 1);
         visit::each_access(body, &mut |access, _| {
             let array = self.region.array(access.array);
             let small = array.storage == Storage::Local && array.count().as_int().is_some_and(|count| count <= SMALL);
-            indexes |= small && access.index.iter().any(|e| influence.varies(e));
+            pays |= small && access.index.iter().any(|e| influence.varies(e));
         });
         let hinted = |stmt: &Stmt| matches!(stmt, Stmt::For(l) if l.hints != Default::default() || l.trips().is_none_or(|trips| trips > SMALL));
-        (indexes && !visit::any(body, &hinted)).then_some(())?;
+        (pays && !visit::any(body, &hinted)).then_some(())?;
 
         // Only an innermost loop that the counter can end is tried, since a try in vain costs all its copies.
         let ends = |stmt: &Stmt| {
