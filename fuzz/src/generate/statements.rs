@@ -149,8 +149,8 @@ impl Generator {
                 self.values.extend(is_read.then(|| name.to_owned()));
                 body.extend((0..self.pick(&[1, 1, 2, 3])).flat_map(|_| self.statements(false)));
             }
-            // One loop more than the depth still runs quickly at the sizes that the depth sets.
-            3 | 4 if self.counters.len() <= self.depth.min(3) => {
+            // Three loops still run quickly at the sizes for two.
+            3 | 4 if self.counters.len() < self.depth.max(3) => {
                 let inner = self.fresh_name();
                 body.push(Let(format!("let mut {inner}: {} = {term};", self.t)));
                 body.push(self.counted(|this| this.fold_body(&inner)));
