@@ -12,6 +12,7 @@ pub struct Totals {
     pub host_allocations: u64,
     pub module_loads: u64,
     pub launches: u64,
+    pub graph_launches: u64,
 }
 
 impl Totals {
@@ -38,6 +39,7 @@ impl Totals {
             host_allocations: count("host_allocations"),
             module_loads: count("module_loads"),
             launches: count("launches"),
+            graph_launches: count("graph_launches"),
         }
     }
 }

@@ -147,7 +147,9 @@ pub struct ProcessCounts {
     pub host_allocations: u64,
     pub host_frees: u64,
     pub module_loads: u64,
+    /// Those within graphs count too.
     pub launches: u64,
+    pub graph_launches: u64,
 }
 
 impl ProcessCounts {
@@ -162,6 +164,7 @@ impl ProcessCounts {
             ("host_frees", self.host_frees),
             ("module_loads", self.module_loads),
             ("launches", self.launches),
+            ("graph_launches", self.graph_launches),
         ];
         format!(r#"{{"event":"process",{}}}"#, fields.map(|(name, n)| format!(r#""{name}":{n}"#)).join(","))
     }

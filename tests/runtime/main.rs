@@ -9,6 +9,7 @@ mod compiled;
 #[cfg(feature = "cust")]
 mod cust;
 mod faults;
+mod graphs;
 mod interop;
 mod settings;
 mod threads;

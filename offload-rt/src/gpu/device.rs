@@ -9,6 +9,7 @@ use super::driver::sys::{CUctx_st, CUdevice_attribute as Attribute, CUstream_st}
 use super::driver::{self, Handle, cuda};
 use super::error::{Cause, GpuError};
 use super::pool::Pool;
+use super::queue::Graphs;
 use super::staging::Staging;
 use crate::Settings;
 
@@ -31,6 +32,7 @@ pub struct Gpu {
     pub(super) stream: Handle<CUstream_st>,
     pub(super) pool: Mutex<Pool>,
     pub(super) staging: Mutex<Staging>,
+    pub(super) graphs: Mutex<Graphs>,
     /// The error that destroyed the context.
     lost: OnceLock<GpuError>,
 }
@@ -47,6 +49,8 @@ pub(crate) struct Specs {
     pub bandwidth: f64,
     /// Whether a watchdog ends kernels that run for seconds.
     pub watchdog: bool,
+    /// Whether the driver has the functions for graphs that came with CUDA 11.4.
+    pub has_graphs: bool,
 }
 
 type Slot = OnceLock<Result<Gpu, GpuError>>;
@@ -84,8 +88,10 @@ impl Gpu {
 
     fn open(ordinal: u32) -> Result<Gpu, GpuError> {
         let (mut device, mut memory, mut name, mut context) = (0, 0, [0u8; 256], Handle::null());
+        let mut version = 0;
         // SAFETY: the driver has been started, and each pointer is to a local of the size that it expects.
         unsafe {
+            cuda!(cuDriverGetVersion(&mut version))?;
             cuda!(cuDeviceGet(&mut device, ordinal as i32))?;
             cuda!(cuDeviceTotalMem_v2(&mut memory, device))?;
             cuda!(cuDeviceGetName(name.as_mut_ptr().cast::<std::ffi::c_char>(), name.len() as i32 - 1, device))?;
@@ -107,6 +113,7 @@ impl Gpu {
             bandwidth: figure(Attribute::CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH) / 8.0
                 * (figure(Attribute::CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE) * 2e3),
             watchdog: figure(Attribute::CU_DEVICE_ATTRIBUTE_KERNEL_EXEC_TIMEOUT) != 0.0,
+            has_graphs: version >= 11_040,
         };
         let mut gpu = Gpu {
             ordinal,
@@ -116,6 +123,7 @@ impl Gpu {
             stream: Handle::null(),
             pool: Mutex::default(),
             staging: Mutex::default(),
+            graphs: Mutex::default(),
             lost: OnceLock::new(),
         };
         let mut stream = Handle::null();

@@ -1,10 +1,9 @@
 //! Serves a region's native code while it drives the GPU.
 
-use std::ffi::c_void;
-
 use super::driver::cuda;
 use super::module::Kernel;
 use super::pool::Block;
+use super::queue::Queue;
 use super::staging::Transfer;
 use super::{Gpu, GpuError};
 use crate::abi::{Host, Launch, Mode};
@@ -16,10 +15,9 @@ struct GpuHost<'a> {
     abi: Host,
     gpu: &'static Gpu,
     kernels: &'a [Kernel],
-    parameters: Vec<*mut c_void>,
+    queue: Queue,
     blocks: Vec<Block>,
     parallel_launches: u64,
-    launched: bool,
     error: Option<GpuError>,
 }
 
@@ -54,20 +52,20 @@ pub(crate) unsafe fn run(
         },
         gpu,
         kernels,
-        parameters: Vec::new(),
+        queue: Queue::new(gpu),
         blocks: Vec::new(),
         parallel_launches: 0,
-        launched: false,
         error: None,
     };
     let status = gpu.with_context(|| {
         // SAFETY: the caller vouches for the arguments.
         let status = unsafe { (region.entry)(Mode::Gpu, slots, (&raw mut host).cast()) };
-        host.error.map_or(Ok(status), Err)
+        // SAFETY: the context is current.
+        host.error.map_or_else(|| unsafe { host.queue.flush() }, Err).map(|()| status)
     });
     match status {
         Ok(status) => Ok(Finished { status, kernels: host.parallel_launches }),
-        Err(cause) => Err(RunError { cause, launched: host.launched }),
+        Err(cause) => Err(RunError { cause, launched: host.queue.sent > 0 }),
     }
 }
 
@@ -87,28 +85,12 @@ unsafe fn serve<R>(host: *mut Host, service: impl FnOnce(&mut GpuHost<'_>) -> Re
 
 unsafe extern "C" fn launch(host: *mut Host, launch: *const Launch) {
     // SAFETY: native code passes its host and a launch of one of its kernels, whose parameters are the arguments.
-    // The driver copies them before it returns.
     unsafe {
         let &Launch { kernel, args, arg_count, grid, block, parallel, .. } = &*launch;
         serve(host, |host| {
-            host.parameters.clear();
-            host.parameters.extend((0..arg_count as usize).map(|position| args.add(position) as *mut c_void));
-            cuda!(cuLaunchKernel(
-                host.kernels[kernel as usize].0,
-                grid[0] as u32,
-                grid[1] as u32,
-                grid[2] as u32,
-                block[0] as u32,
-                block[1] as u32,
-                block[2] as u32,
-                0,
-                host.gpu.stream.0,
-                host.parameters.as_mut_ptr(),
-                std::ptr::null_mut::<*mut c_void>(),
-            ))?;
-            host.launched = true;
             host.parallel_launches += parallel;
-            Ok(())
+            let args = std::slice::from_raw_parts(args, arg_count as usize);
+            host.queue.push(host.kernels[kernel as usize].0, [grid, block], args)
         });
     }
 }
@@ -132,7 +114,11 @@ unsafe extern "C" fn read(host: *mut Host, to: *mut u8, from: u64, bytes: u64) {
     let transfer = Transfer { host: to as usize, device: from, bytes: bytes as usize };
     // SAFETY: native code passes its host, memory of its own, and memory from `alloc`.
     unsafe {
-        if serve(host, |host| host.gpu.download(&[transfer]).map_err(|error| error.cause)).is_none() {
+        let download = |host: &mut GpuHost<'_>| {
+            host.queue.flush()?;
+            host.gpu.download(&[transfer]).map_err(|error| error.cause)
+        };
+        if serve(host, download).is_none() {
             to.write_bytes(0, transfer.bytes);
         }
     }

@@ -12,6 +12,7 @@ mod module;
 #[cfg(not(any(unix, windows)))]
 pub(crate) mod no_driver;
 mod pool;
+mod queue;
 mod staging;
 
 pub use device::Gpu;

@@ -1,14 +1,32 @@
 //! Takes the place of cudarc's bindings on a target that cannot load a library, such as WebAssembly.
 
-#![allow(non_camel_case_types)]
+#![allow(non_camel_case_types, non_snake_case)]
+
+use std::ffi::c_void;
 
 use super::error::{Cause, GpuError};
 
 pub enum CUctx_st {}
 pub enum CUevent_st {}
 pub enum CUfunc_st {}
+pub enum CUgraph_st {}
+pub enum CUgraphExec_st {}
+pub enum CUgraphNode_st {}
 pub enum CUmod_st {}
 pub enum CUstream_st {}
+
+pub struct CUDA_KERNEL_NODE_PARAMS {
+    pub func: *mut CUfunc_st,
+    pub gridDimX: u32,
+    pub gridDimY: u32,
+    pub gridDimZ: u32,
+    pub blockDimX: u32,
+    pub blockDimY: u32,
+    pub blockDimZ: u32,
+    pub sharedMemBytes: u32,
+    pub kernelParams: *mut *mut c_void,
+    pub extra: *mut *mut c_void,
+}
 
 pub enum CUevent_flags {
     CU_EVENT_DISABLE_TIMING,

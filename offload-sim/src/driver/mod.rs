@@ -1,6 +1,7 @@
 //! The driver, as safe Rust. Each device has one context, its primary one, so a [`Device`] also names a context.
 
 mod attributes;
+mod graphs;
 mod memory;
 mod modules;
 mod streams;
@@ -9,6 +10,7 @@ use std::collections::HashMap;
 use std::fs::OpenOptions;
 use std::io::Write;
 
+pub use graphs::{Graph, Node};
 pub use modules::{Function, Module};
 pub use streams::{Event, Stream};
 
@@ -46,6 +48,7 @@ pub struct Driver {
     contexts: Vec<Context>,
     modules: HashMap<Module, modules::Loaded>,
     kernels: HashMap<Function, modules::Kernel>,
+    graphs: HashMap<Graph, graphs::Chain>,
     queues: HashMap<Stream, streams::Queue>,
     events: HashMap<Event, Option<streams::Mark>>,
     /// Allocations whose stream-ordered free has not run yet.
@@ -65,6 +68,7 @@ impl Driver {
             contexts: (0..config.devices).map(|_| Context::default()).collect(),
             modules: HashMap::new(),
             kernels: HashMap::new(),
+            graphs: HashMap::new(),
             queues: HashMap::new(),
             events: HashMap::new(),
             doomed: Vec::new(),

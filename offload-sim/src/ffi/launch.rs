@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::slice;
 
 use super::{Handle, Out, current, stream};
-use crate::driver::{Driver, Function, Module};
+use crate::driver::{Driver, Function, Module, Node};
 use crate::error::{Error, Result};
 use crate::exec::Shape;
 
@@ -70,6 +70,29 @@ unsafe fn unwrap_extra(mut extra: *const *const c_void) -> Result<Vec<u8>> {
     }
 }
 
+/// A launch with a copy of its parameters.
+///
+/// # Safety
+///
+/// `pointers` must be fit for [`pack`], and `extra` must be null or fit for [`unwrap_extra`].
+pub(super) unsafe fn node(
+    driver: &Driver,
+    function: Handle,
+    shape: Shape,
+    pointers: *const *const u8,
+    extra: *const *const c_void,
+) -> Result<Node> {
+    let function = Function(function as u64);
+    let parameters = match (pointers.is_null(), extra.is_null()) {
+        // SAFETY: the caller vouches for it.
+        (_, true) => unsafe { pack(driver.parameters(function)?, pointers) },
+        // SAFETY: as above.
+        (true, false) => unsafe { unwrap_extra(extra) },
+        (false, false) => Err(Error::InvalidValue),
+    }?;
+    Ok(Node { function, shape, parameters })
+}
+
 export! { driver;
     fn cuModuleLoadData(module: Out<Handle>, image: Text) {
         load(driver, module, &image)
@@ -120,15 +143,10 @@ export! { driver;
         pointers: *const *const u8,
         extra: *const *const c_void,
     ) {
-        let (stream, function) = (stream(driver, on)?, Function(function as u64));
-        let parameters = match (pointers.is_null(), extra.is_null()) {
-            // SAFETY: the caller passes the kernel's parameters as `cuda.h` describes.
-            (_, true) => unsafe { pack(driver.parameters(function)?, pointers) },
-            // SAFETY: as above.
-            (true, false) => unsafe { unwrap_extra(extra) },
-            (false, false) => Err(Error::InvalidValue),
-        };
+        let stream = stream(driver, on)?;
         let shape = Shape { grid: [grid_x, grid_y, grid_z], block: [block_x, block_y, block_z], dynamic_shared_bytes };
-        driver.launch(stream, function, shape, parameters?)
+        // SAFETY: the caller passes the kernel's parameters as `cuda.h` describes.
+        let Node { function, shape, parameters } = unsafe { node(driver, function, shape, pointers, extra) }?;
+        driver.launch(stream, function, shape, parameters)
     }
 }

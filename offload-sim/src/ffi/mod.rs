@@ -17,6 +17,7 @@ macro_rules! export {
 }
 
 mod context;
+mod graph;
 mod launch;
 mod memory;
 mod stream;

@@ -1,0 +1,171 @@
+//! Sends a call's launches to the driver. A long run of them that comes up again and again becomes one CUDA graph,
+//! which spares the driver its work for each launch.
+
+use std::collections::HashMap;
+use std::ffi::c_void;
+use std::ptr::{null, null_mut};
+
+use super::driver::sys::{CUDA_KERNEL_NODE_PARAMS, CUfunc_st, CUgraph_st, CUgraphExec_st, CUgraphNode_st};
+use super::driver::{Handle, cuda};
+use super::{Gpu, GpuError};
+use crate::lock;
+
+/// The first launches of a call go out at once, so that a short call pays for none of this.
+const AT_ONCE: usize = 8;
+/// The launches of a batch. A time loop whose step has a divisor of this many gives the same batch each time.
+const BATCH: usize = 120;
+/// A batch runs this often before it is worth a graph.
+const PATIENCE: u32 = 2;
+const MOST_BATCHES: usize = 64;
+
+/// The number of words in front of a launch's arguments.
+const HEAD: usize = 8;
+
+/// A launch as words: its kernel, its grid, its block, the number of its arguments, and those.
+type Words = [u64];
+
+pub(super) struct Queue {
+    gpu: &'static Gpu,
+    /// How many launches the driver has taken.
+    pub sent: usize,
+    waiting: usize,
+    words: Vec<u64>,
+    parameters: Vec<*mut c_void>,
+}
+
+/// The batches that a GPU has run lately.
+#[derive(Default)]
+pub(super) struct Graphs(HashMap<Box<Words>, Batch>);
+
+#[derive(Default)]
+struct Batch {
+    runs: u32,
+    graph: Option<Graph>,
+}
+
+/// Dropped only while its context is current.
+struct Graph(Handle<CUgraphExec_st>);
+
+impl Drop for Graph {
+    fn drop(&mut self) {
+        // SAFETY: nothing else has the handle, and the driver lets a graph that is running finish.
+        let _ = unsafe { cuda!(cuGraphExecDestroy(self.0.0)) };
+    }
+}
+
+fn launches(mut words: &Words) -> impl Iterator<Item = &Words> {
+    std::iter::from_fn(move || words.split_off(..HEAD + *words.get(HEAD - 1)? as usize))
+}
+
+/// The launch as the driver wants it. The result points into both arguments.
+fn describe(launch: &Words, parameters: &mut Vec<*mut c_void>) -> CUDA_KERNEL_NODE_PARAMS {
+    parameters.clear();
+    parameters.extend(launch[HEAD..].iter().map(|word| (word as *const u64).cast_mut().cast()));
+    CUDA_KERNEL_NODE_PARAMS {
+        func: launch[0] as *mut CUfunc_st,
+        gridDimX: launch[1] as u32,
+        gridDimY: launch[2] as u32,
+        gridDimZ: launch[3] as u32,
+        blockDimX: launch[4] as u32,
+        blockDimY: launch[5] as u32,
+        blockDimZ: launch[6] as u32,
+        sharedMemBytes: 0,
+        kernelParams: parameters.as_mut_ptr(),
+        extra: null_mut(),
+    }
+}
+
+impl Queue {
+    pub fn new(gpu: &'static Gpu) -> Queue {
+        Queue { gpu, sent: 0, waiting: 0, words: Vec::new(), parameters: Vec::new() }
+    }
+
+    /// # Safety
+    ///
+    /// The GPU's context must be current, and the launch must be sound until [`Queue::flush`] has returned.
+    pub unsafe fn push(&mut self, kernel: *mut CUfunc_st, sides: [[u64; 3]; 2], args: &[u64]) -> Result<(), GpuError> {
+        self.words.reserve(HEAD + args.len());
+        self.words.push(kernel as u64);
+        self.words.extend(sides.as_flattened());
+        self.words.push(args.len() as u64);
+        self.words.extend(args);
+        self.waiting += 1;
+        // SAFETY: the caller vouches for it.
+        if self.sent < AT_ONCE || self.waiting == BATCH { unsafe { self.flush() } } else { Ok(()) }
+    }
+
+    /// Sends the launches that wait.
+    ///
+    /// # Safety
+    ///
+    /// The GPU's context must be current.
+    pub unsafe fn flush(&mut self) -> Result<(), GpuError> {
+        // SAFETY: the caller vouches for the context, and that of `push` for the launches.
+        unsafe {
+            if self.waiting > AT_ONCE && self.gpu.specs.has_graphs && self.replay()? {
+                self.sent += self.waiting;
+            } else {
+                for launch in launches(&self.words) {
+                    let it = describe(launch, &mut self.parameters);
+                    cuda!(cuLaunchKernel(
+                        it.func,
+                        it.gridDimX,
+                        it.gridDimY,
+                        it.gridDimZ,
+                        it.blockDimX,
+                        it.blockDimY,
+                        it.blockDimZ,
+                        it.sharedMemBytes,
+                        self.gpu.stream.0,
+                        it.kernelParams,
+                        it.extra,
+                    ))?;
+                    self.sent += 1;
+                }
+            }
+        }
+        self.words.clear();
+        self.waiting = 0;
+        Ok(())
+    }
+
+    /// Launches the batch as a graph, if it has earned one. Has the contract of [`Queue::flush`].
+    unsafe fn replay(&mut self) -> Result<bool, GpuError> {
+        // Two threads may not use one graph at a time.
+        let Graphs(batches) = &mut *lock(&self.gpu.graphs);
+        let Some(batch) = batches.get_mut(&self.words[..]) else {
+            if batches.len() == MOST_BATCHES {
+                batches.clear();
+            }
+            batches.insert(self.words[..].into(), Batch { runs: 1, graph: None });
+            return Ok(false);
+        };
+        if batch.runs == PATIENCE {
+            // SAFETY: the caller vouches for it. If memory is short, single launches still work.
+            batch.graph = unsafe { self.build() }.ok();
+        }
+        batch.runs = batch.runs.saturating_add(1);
+        let Some(Graph(graph)) = &batch.graph else { return Ok(false) };
+        // SAFETY: the graph holds the very launches that wait.
+        unsafe { cuda!(cuGraphLaunch(graph.0, self.gpu.stream.0)) }.map(|()| true)
+    }
+
+    /// A graph in which each launch follows the one before. Has the contract of [`Queue::flush`].
+    unsafe fn build(&mut self) -> Result<Graph, GpuError> {
+        let (mut chain, mut graph, mut last) = (null_mut::<CUgraph_st>(), Handle::null(), None);
+        // SAFETY: every pointer outlives its call, and the driver copies the arguments and the chain.
+        unsafe {
+            cuda!(cuGraphCreate(&mut chain, 0))?;
+            let added = launches(&self.words).try_for_each(|launch| {
+                let (mut node, it) = (null_mut::<CUgraphNode_st>(), describe(launch, &mut self.parameters));
+                let before = last.as_ref().map_or(null(), std::ptr::from_ref);
+                cuda!(cuGraphAddKernelNode(&mut node, chain, before, usize::from(last.is_some()), &it))?;
+                last = Some(node);
+                Ok(())
+            });
+            let built = added.and_then(|()| cuda!(cuGraphInstantiateWithFlags(&mut graph.0, chain, 0)));
+            let _ = cuda!(cuGraphDestroy(chain));
+            built.map(|()| Graph(graph))
+        }
+    }
+}
