@@ -22,6 +22,14 @@ pub fn write(folder: &Path, crate_name: &str, function: &Function, plan: &Plan) 
     let files = [
         ("report", report::render(function, plan)),
         ("ptx", one_module(compiled.iter().filter_map(|it| module_for_arch(it)))),
+        (
+            "sm_75",
+            if compiled.iter().any(|it| it.ptx.len() > 1) {
+                one_module(compiled.iter().filter_map(|it| it.ptx.first()))
+            } else {
+                String::new()
+            },
+        ),
         ("ll", joined(|it| &it.llvm)),
         ("s", joined(|it| &it.asm)),
     ];

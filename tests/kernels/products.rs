@@ -1,7 +1,7 @@
 //! Nests that get tiles of registers.
 
-use offload_rt::offload;
-use offload_suite::matches_plain;
+use offload_rt::{Device, offload, with_device};
+use offload_suite::{Process, launches, matches_plain};
 
 use crate::{counted, cpu_launches, doubles, floats, total};
 
@@ -28,6 +28,42 @@ fn a_product_with_partial_tiles_and_several_rounds() {
             c
         })
     });
+}
+
+#[offload]
+fn product(n: usize, k: usize, a: &[f64], b: &[f64], c: &mut [f64]) {
+    for i in 0..n {
+        for j in 0..n {
+            for l in 0..k {
+                c[i * n + j] += a[i * k + l] * b[l * n + j];
+            }
+        }
+    }
+}
+
+/// Runs a product on a simulated GPU of that kind, and hands `check` the number of its `cp.async`s.
+#[track_caller]
+fn copies_on(arch: u32, check: impl FnOnce(u64)) {
+    let run = |(n, k)| {
+        let mut c = doubles(n * n);
+        product(n, k, &doubles(n * k), &doubles(k * n), &mut c);
+        c
+    };
+    let sizes = [(70, 53), (3, 1), (9, 0), (64, 32)];
+    Process::simulator().env("OFFLOAD_SIM_ARCH", arch).counted().run(|| {
+        assert_eq!(sizes.map(run), with_device(Device::Plain, || sizes.map(run)));
+        check(total(&launches(), "instructions.async_copy"));
+    });
+}
+
+#[test]
+fn sm_80_copies_tiles_straight_into_shared_memory() {
+    copies_on(80, |copies| assert!(copies > 0));
+}
+
+#[test]
+fn sm_75_passes_tiles_through_registers() {
+    copies_on(75, |copies| assert_eq!(copies, 0));
 }
 
 #[test]

@@ -94,6 +94,7 @@ impl Region {
                 Stmt::Fail(site, words) => writeln!(f, "{indent}fail {} with ({});", site.0, list(words)),
                 Stmt::Lanes(lane, count, body) => nested(f, format!("lanes {lane} of {count}"), body),
                 Stmt::Barrier => writeln!(f, "{indent}barrier;"),
+                Stmt::Copy(to, from) => writeln!(f, "{indent}copy {from} to {to};"),
                 Stmt::Update(op, access, value) => writeln!(f, "{indent}update {access} by {op:?} with {value};"),
                 Stmt::Launch(k) => {
                     let ids = list(k.ids.iter().map(|(var, id)| format!("{var} = {id:?}")));

@@ -40,6 +40,9 @@ pub enum Stmt {
     Barrier,
     /// `element = element op value`, also if other lanes, or other threads of a GPU, update the same element.
     Update(BinOp, Access, Expr),
+    /// Stores a `Load` of 4 or 8 bytes from main memory in a tile, at some time before the next `Barrier` ends. It
+    /// needs [`Id::CanCopy`].
+    Copy(Access, Expr),
     Launch(Box<Kernel>),
 }
 
@@ -83,6 +86,8 @@ pub enum Id {
     Block(usize),
     BlockSize(usize),
     GridSize(usize),
+    /// 1 on a GPU that can run a `Copy`, and 0 on another.
+    CanCopy,
     FirstTask,
     EndTask,
 }

@@ -69,7 +69,7 @@ macro_rules! parts {
         pub fn $exprs(&$($mutable)? self) -> Vec<&$($mutable)? Expr> {
             match self {
                 Stmt::Let(_, e) | Stmt::Assign(_, e, _) | Stmt::If(e, ..) => vec![e],
-                Stmt::Store(access, e) | Stmt::Update(_, access, e) => access.index.$iter().chain([e]).collect(),
+                Stmt::Store(access, e) | Stmt::Update(_, access, e) | Stmt::Copy(access, e) => access.index.$iter().chain([e]).collect(),
                 Stmt::For(l) => vec![&$($mutable)? l.start, &$($mutable)? l.end, &$($mutable)? l.step],
                 Stmt::Check(check) => [&$($mutable)? check.cond].into_iter().chain(check.args.$iter()).collect(),
                 Stmt::Fail(_, words) => words.$iter().collect(),
@@ -104,7 +104,11 @@ impl Stmt {
     }
 
     pub fn stores(&self) -> Option<&Access> {
-        if let Stmt::Store(access, _) | Stmt::Update(_, access, _) = self { Some(access) } else { None }
+        if let Stmt::Store(access, _) | Stmt::Update(_, access, _) | Stmt::Copy(access, _) = self {
+            Some(access)
+        } else {
+            None
+        }
     }
 
     pub fn is_loop(&self) -> bool {
@@ -197,7 +201,7 @@ pub fn map_accesses(block: &mut [Stmt], f: &mut dyn FnMut(&mut Access)) {
     }
     each_mut(block, &mut |stmt| {
         stmt.exprs_mut().into_iter().for_each(|e| *e = in_expr(e, f));
-        if let Stmt::Store(access, _) | Stmt::Update(_, access, _) = stmt {
+        if let Stmt::Store(access, _) | Stmt::Update(_, access, _) | Stmt::Copy(access, _) = stmt {
             f(access);
         }
     });

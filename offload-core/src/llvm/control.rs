@@ -50,6 +50,7 @@ impl Lowering<'_> {
             Stmt::Alloc(array) => self.alloc(*array),
             Stmt::Store(access, value) => self.store(access, value),
             Stmt::Update(op, access, value) => self.update(*op, access, value),
+            Stmt::Copy(to, from) => self.start_copy(to, from),
             Stmt::If(cond, yes, no) => self.conditional(cond, [yes, no]),
             Stmt::For(l) => self.counted(l),
             Stmt::Loop(body, hints, _) => self.endless(body, hints.unroll),

@@ -10,6 +10,10 @@ impl Lowering<'_> {
             Id::Block(axis) => ("ctaid", axis),
             Id::BlockSize(axis) => ("ntid", axis),
             Id::GridSize(axis) => ("nctaid", axis),
+            Id::CanCopy => {
+                let flag = self.can_copy();
+                return self.out.eval(&flag.cast(Ty::I64));
+            }
             Id::FirstTask | Id::EndTask => unreachable!("a GPU has no tasks"),
         };
         let call = self.out.call("", "i32", &format!("llvm.nvvm.read.ptx.sreg.{name}.{}", ["x", "y", "z"][axis]), &[]);
@@ -18,6 +22,9 @@ impl Lowering<'_> {
     }
 
     pub fn barrier(&mut self) {
+        if self.has_copies {
+            self.finish_copies();
+        }
         let call = self.out.call("", "void", "llvm.nvvm.barrier0", &[]);
         self.out.line(&call);
     }

@@ -3,7 +3,7 @@
 use super::lines::Value;
 use super::text::{BasicBlock, Module, Writer};
 use super::{Target, kernel::Kernels};
-use crate::ir::{ArrayId, Divergence, Expr, Label, Region, Stmt, Ty, Var, visit::Effects};
+use crate::ir::{ArrayId, Divergence, Expr, Label, Region, Stmt, Ty, Var, visit, visit::Effects};
 use crate::target::Device;
 use std::collections::{BTreeSet, HashMap};
 use std::rc::Rc;
@@ -65,6 +65,8 @@ pub struct Lowering<'a> {
     pub watching: Vec<Slot>,
     /// Whether this code runs only at the edges of a loop, and had better be small than fast.
     pub cold: bool,
+    /// Whether the function has a `Copy`, for which its barriers must wait.
+    pub has_copies: bool,
     mutable: BTreeSet<Var>,
     bindings: HashMap<Var, Binding>,
     shadowed: Vec<(Var, Option<Binding>)>,
@@ -86,6 +88,7 @@ impl<'a> Lowering<'a> {
             left: Vec::new(),
             watching: Vec::new(),
             cold: false,
+            has_copies: visit::any(body, &|stmt| matches!(stmt, Stmt::Copy(..))),
             mutable: Effects::of(body).assigned,
             bindings: HashMap::new(),
             shadowed: Vec::new(),

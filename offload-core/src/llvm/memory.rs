@@ -131,10 +131,15 @@ impl Lowering<'_> {
         call + &place.tags[1]
     }
 
+    /// The pointer operand for an element that the lanes share.
+    pub fn pointer_to(&mut self, access: &Access) -> String {
+        let (place, offset) = self.element(access);
+        self.at(&place, &offset.all)
+    }
+
     pub fn address(&mut self, load: &Expr) -> Expr {
         let Expr::Load(access) = load else { unreachable!("only an element has an address") };
-        let (place, offset) = self.element(access);
-        let pointer = self.at(&place, &offset.all);
+        let pointer = self.pointer_to(access);
         self.out.value(Ty::U64, false, &format!("ptrtoint {pointer} to i64"))
     }
 

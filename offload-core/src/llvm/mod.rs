@@ -3,6 +3,7 @@
 mod address;
 mod arithmetic;
 mod assembly;
+mod async_copy;
 mod control;
 mod engine;
 mod entry;
@@ -87,7 +88,7 @@ pub fn generate(
     })?;
     Ok(Compiled {
         asm: assembly::link(outputs[1..].iter().map(|output| output.assembly.as_str()), programs.len() + 1),
-        ptx: vec![(arch, outputs[0].assembly.clone())],
+        ptx: async_copy::modules(arch, &outputs[0].assembly),
         kernels,
         llvm: outputs.iter().map(|output| output.optimised.as_str()).collect::<Vec<_>>().join("\n"),
         report: Vec::new(),

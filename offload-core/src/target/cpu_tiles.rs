@@ -209,7 +209,7 @@ impl Target<'_> {
         let (l, lanes) = (tiling.split.l.var, tiling.width as u32);
         let needed = tiling.split.needs(tiling.nest, operand, &tiling.points());
         let copy = |target: &Self, point: HashMap<Var, Expr>, wanted: Expr, index: Vec<Expr>| {
-            let fetch = target.fetch(operand, &point, wanted, needed.as_ref(), value);
+            let fetch = target.fetch(operand, &point, wanted, needed.as_ref(), |from| Stmt::set(value, from));
             let body =
                 vec![Stmt::Let(value, Expr::Const(value.ty, 0)), fetch, target.store(array, index, value.into())];
             vec![Stmt::Lanes(lane, lanes, body)]

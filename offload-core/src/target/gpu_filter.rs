@@ -115,7 +115,9 @@ impl Target<'_> {
                         wanted: [Expr; 2]| {
             let mut one = Vec::new();
             let value = target.region().declare(&mut one, Expr::Const(Expr::ty(operand), 0));
-            one.push(target.fetch(operand, &point, r.below(&wanted[0]) & c.below(&wanted[1]), None, value));
+            one.push(target.fetch(operand, &point, r.below(&wanted[0]) & c.below(&wanted[1]), None, |from| {
+                Stmt::set(value, from)
+            }));
             one.push(target.store(array, [r.into(), c.into()], value.into()));
             let line = Stmt::repeat(c, lane.clone(), ends[1].clone(), Expr::index(WARP), None, one);
             round.push(Stmt::repeat(r, warp.clone(), ends[0].clone(), Expr::index(MAX_BLOCK / WARP), None, vec![line]));

@@ -218,8 +218,16 @@ impl Target<'_> {
             Coordinate { var: split.l.var, len, first: first.into(), end, side: None }
         }));
 
-        let mut staging =
-            Staging { thread, threads, copy, values: Vec::new(), fetches: Default::default(), stores: Vec::new() };
+        let mut staging = Staging {
+            thread,
+            threads,
+            copy,
+            values: Vec::new(),
+            fetches: Default::default(),
+            stores: Vec::new(),
+            copies: Default::default(),
+            can_copy: plan.split.is_some(),
+        };
         let tiles: Vec<ArrayId> =
             plan.operands.iter().map(|operand| self.stage(plan, operand, &all, &tile, &mut staging)).collect();
         let mut phases: [Block; 4] = Default::default();
@@ -266,6 +274,13 @@ impl Target<'_> {
         body.extend(
             [start, std::mem::take(&mut staging.values), vec![Stmt::Let(copy, Expr::index(0)), Stmt::Barrier]].concat(),
         );
+        if staging.can_copy {
+            let direct = self.id(&mut grid, Id::CanCopy).above(0);
+            for (fetches, copies) in staging.fetches.iter_mut().zip(&staging.copies) {
+                *fetches = vec![Stmt::If(direct.clone(), copies.clone(), fetches.clone())];
+            }
+            staging.stores = vec![Stmt::when(!direct, staging.stores)];
+        }
         staging.stores.push(Stmt::Barrier);
         body.extend(match plan.split {
             None => [&staging.fetches[1][..], &staging.stores, &end].concat(),
@@ -280,8 +295,8 @@ impl Target<'_> {
         self.finish(grid, vec![body])
     }
 
-    /// The loop, a tile at a time. The next tile is on its way into registers while this one is used. The main loop
-    /// tests nothing; the rounds before and after it take the iterations that are partial or that some points lack.
+    /// The loop, a tile at a time. The next tile is on its way while this one is used: straight into shared memory
+    /// if the GPU can, or else into registers. The main loop tests nothing; the rounds before and after it take the iterations that are partial or that some points lack.
     fn pipelined(
         &mut self,
         split: &Split,
@@ -291,9 +306,9 @@ impl Target<'_> {
         staging: &Staging,
         each: [Block; 2],
     ) -> Block {
-        let fetch_at = |edge: bool, from: Expr| {
+        let fetch_at = |edge: bool, from: Expr, copy: Expr| {
             let mut code = staging.fetches[usize::from(edge)].clone();
-            visit::substitute(&mut code, &[(first, from)].into());
+            visit::substitute(&mut code, &[(first, from), (staging.copy, copy)].into());
             code
         };
         let mut code = Vec::new();
@@ -315,12 +330,12 @@ impl Target<'_> {
             let steps = Stmt::repeat(step, Expr::index(0), count, Expr::index(1), unroll, body);
             let round = [
                 staging.stores.clone(),
-                fetch_at(edge, first + depth),
+                fetch_at(edge, first + depth, staging.copy ^ 1),
                 vec![steps, Stmt::set(staging.copy, staging.copy ^ 1)],
             ];
             Stmt::repeat(first, from.clone(), until.clone(), Expr::index(depth), None, round.concat())
         };
-        code.extend(fetch_at(true, from.clone()));
+        code.extend(fetch_at(true, from.clone(), staging.copy.into()));
         code.extend(split.ragged[0].then(|| rounds(true, &from, &main_from)));
         code.extend([afresh(staging.thread), rounds(false, &main_from, &main_to)]);
         code.extend([afresh(staging.thread), rounds(true, &main_to, &to)]);
@@ -350,6 +365,12 @@ impl Target<'_> {
             None => Some(plan.nest.within_box()).filter(|inside| *inside != Expr::TRUE),
         };
 
+        // Elements that are read although no point needs them must hold something, so those pass through registers.
+        let in_memory =
+            |array| matches!(self.model.region.array(array).storage, Storage::Buffer(_) | Storage::Scratch { .. });
+        let fits = matches!(operand, Expr::Load(from) if matches!(from.ty.bytes(), 4 | 8) && in_memory(from.array));
+        staging.can_copy &= fits && needed.is_none();
+
         let count: i64 = used.iter().map(|c| c.len).product();
         for pass in (0..count).step_by(staging.threads as usize) {
             let flat = (staging.thread + pass).cast(Ty::U32);
@@ -376,11 +397,14 @@ impl Target<'_> {
                 in_loop = in_loop & if c.side.is_some() { Expr::TRUE } else { c.at(at).below(&c.end) };
             }
             let value = self.region().declare(&mut staging.values, Expr::Const(operand.ty(), 0));
-            for (fetches, wanted) in staging.fetches.iter_mut().zip([exists.clone(), in_loop]) {
-                fetches.push(self.fetch(operand, &point, wanted, needed.as_ref(), value));
+            let place = self.model.region.element(tile, [staging.copy.into()].into_iter().chain(positions));
+            for (edge, wanted) in [exists.clone(), in_loop].into_iter().enumerate() {
+                let fetch =
+                    |take: &dyn Fn(Expr) -> Stmt| self.fetch(operand, &point, wanted.clone(), needed.as_ref(), take);
+                staging.fetches[edge].push(fetch(&|from| Stmt::set(value, from)));
+                staging.copies[edge].push(fetch(&|from| Stmt::Copy(place.clone(), from)));
             }
-            let place = [staging.copy.into()].into_iter().chain(positions);
-            staging.stores.push(Stmt::when(exists, vec![self.store(tile, place, value.into())]));
+            staging.stores.push(Stmt::when(exists, vec![Stmt::Store(place, value.into())]));
         }
         tile
     }
@@ -396,4 +420,7 @@ struct Staging {
     /// For a whole round of the loop, and for one at its edge.
     fetches: [Block; 2],
     stores: Block,
+    /// What takes the place of both on a GPU with `cp.async`, if all operands are fit for that.
+    copies: [Block; 2],
+    can_copy: bool,
 }

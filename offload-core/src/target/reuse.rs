@@ -274,7 +274,7 @@ impl Target<'_> {
         rank(a) < rank(b)
     }
 
-    /// Sets `target` to the value of `operand` at `point`, if `wanted` holds. The guards vouch only for what the nest
+    /// Hands the value of `operand` at `point` to `take`, if `wanted` holds. The guards vouch only for what the nest
     /// itself reads, so where it is only perhaps `needed`, its subscripts are tested too.
     pub(super) fn fetch(
         &self,
@@ -282,7 +282,7 @@ impl Target<'_> {
         point: &HashMap<Var, Expr>,
         wanted: Expr,
         needed: Option<&Expr>,
-        target: Var,
+        take: impl FnOnce(Expr) -> Stmt,
     ) -> Stmt {
         let operand = operand.substitute(point);
         let mut exists = needed.iter().fold(wanted, |all, needed| all & needed.substitute(point));
@@ -290,6 +290,6 @@ impl Target<'_> {
             let dims = access.index.iter().zip(&self.model.region.array(access.array).dims);
             exists = dims.fold(exists, |all, (e, dim)| all & e.below(&dim.len));
         }
-        Stmt::when(exists, vec![Stmt::set(target, operand)])
+        Stmt::when(exists, vec![take(operand)])
     }
 }
