@@ -7,7 +7,8 @@ from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
-INSTRUCTION = re.compile(r"\s*/\*[0-9a-f]+\*/\s+(?:@!?U?P\w+ )?([A-Z][\w.]*)(.*)")
+# What is predicated on `!PT` never runs, and so does not match.
+INSTRUCTION = re.compile(r"\s*/\*[0-9a-f]+\*/\s+(?:@!?U?P\d )?([A-Z][\w.]*)(.*)")
 FLOAT = ("FFMA", "FADD", "FMUL", "FMNMX", "DFMA", "DADD", "DMUL")
 
 

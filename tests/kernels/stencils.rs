@@ -29,7 +29,7 @@ fn relaxed(steps: usize, h: usize, w: usize) -> (Vec<f64>, Vec<f64>) {
 
 #[test]
 fn any_number_of_steps_on_any_grid() {
-    matches_plain(|| [(7, 70, 120), (1, 9, 9), (2, 3, 3), (0, 5, 5), (4, 2, 9)].map(|(t, h, w)| relaxed(t, h, w)));
+    matches_plain(|| [(7, 130, 190), (1, 9, 9), (2, 3, 3), (0, 5, 5), (4, 2, 9)].map(|(t, h, w)| relaxed(t, h, w)));
 }
 
 #[test]
@@ -79,7 +79,7 @@ fn a_boundary_row_and_lopsided_reach() {
         fields(&floats(steps), h, w, &mut e, &mut m, &floats(h * w + 2));
         (e, m)
     };
-    matches_plain(|| run(9, 60, 75));
+    matches_plain(|| [run(9, 60, 75), run(5, 150, 201)]);
     assert!(with_threads(3, || run(11, 250, 500)) == with_device(Device::Plain, || run(11, 250, 500)));
 }
 
@@ -104,7 +104,7 @@ fn one_dimension_with_a_boundary_statement() {
         rod(steps, &mut a, &mut b);
         (a, b)
     };
-    matches_plain(|| [run(40, 4500), run(3, 4)]);
+    matches_plain(|| [run(40, 7500), run(3, 4)]);
     assert!(with_threads(3, || run(70, 100_000)) == with_device(Device::Plain, || run(70, 100_000)));
 }
 

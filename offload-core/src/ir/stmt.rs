@@ -58,12 +58,17 @@ pub struct Kernel {
     /// How many blocks must fit one of a GPU's multiprocessors at a time, which limits their registers. Without a
     /// number the assembler chooses, and may spill to fit more.
     pub resident: Option<u32>,
+    /// Whether all elements that it uses start within [`Kernel::NARROW_BYTES`] of their array's first.
+    pub is_narrow: bool,
     /// The `I64` variables that tell the code where it runs.
     pub ids: Vec<(Var, Id)>,
     pub body: Block,
 }
 
 impl Kernel {
+    /// What an `I32` holds, less some room for the distance to a neighbour.
+    pub const NARROW_BYTES: i64 = 2_000_000_000;
+
     /// A parallel kernel of one thread, with nothing to do yet.
     pub fn empty() -> Kernel {
         let (one, work) = ([1, 1, 1].map(Expr::index), Expr::float(Ty::F64, 0.0));
@@ -73,6 +78,7 @@ impl Kernel {
             work,
             parallel: true,
             resident: None,
+            is_narrow: false,
             ids: Vec::new(),
             body: Vec::new(),
         }

@@ -2,7 +2,7 @@
 //! and neighbouring accesses share a pointer.
 
 use super::lower::{Lowering, Place};
-use crate::ir::{BinOp, Expr, Ty};
+use crate::ir::{BinOp, Expr, Kernel, Ty};
 use std::collections::BTreeMap;
 
 /// A product is not multiplied out into more terms than this.
@@ -37,6 +37,9 @@ fn terms(expr: &Expr) -> Vec<Term<'_>> {
 impl Lowering<'_> {
     /// The place that is `bytes` further on, but for a constant, which is returned too.
     pub fn offset_by(&mut self, mut place: Place, bytes: &Expr) -> (Place, Expr) {
+        if self.is_narrow {
+            return self.narrow_offset(place, bytes);
+        }
         let mut by_age: BTreeMap<usize, Expr> = BTreeMap::new();
         for (mut product, mut factors) in terms(bytes) {
             factors.sort_by_key(|factor| self.recency(factor));
@@ -53,6 +56,32 @@ impl Lowering<'_> {
         for part in by_age.values() {
             place.pointer = self.advance(place.space, &place.pointer, part);
         }
+        (place, constant)
+    }
+
+    /// The same in 32 bits. Terms may wrap around, since their sum is known to fit.
+    fn narrow_offset(&mut self, mut place: Place, bytes: &Expr) -> (Place, Expr) {
+        let (mut all, mut constant) = (terms(bytes), Expr::index(0));
+        let is_near = |sum: &Expr| {
+            sum.as_int().is_some_and(|sum| sum.abs() < i128::from(i64::from(i32::MAX) - Kernel::NARROW_BYTES))
+        };
+        all.retain(|(by, factors)| {
+            let sum = &constant + by;
+            let is_apart = factors.is_empty() && is_near(&sum);
+            constant = if is_apart { sum } else { constant.clone() };
+            !is_apart
+        });
+        // One instruction widens, scales and adds.
+        let shift = all.iter().filter_map(|(by, _)| by.as_int()).map(i128::trailing_zeros).fold(4, u32::min);
+        let scale = 1i64 << shift;
+        all.sort_by_key(|(_, factors)| factors.iter().map(|factor| self.recency(factor)).max());
+        let mut sum = Expr::int(Ty::I32, 0);
+        for (by, factors) in all {
+            let first = (by / scale).cast(Ty::I32);
+            sum = sum
+                + factors.into_iter().fold(first, |product, factor| product * self.atom(&factor.clone().cast(Ty::I32)));
+        }
+        place.pointer = self.advance(place.space, &place.pointer, &(sum.cast(Ty::I64) * scale));
         (place, constant)
     }
 }

@@ -64,6 +64,7 @@ pub fn from_bits(bits: Expr, ty: Ty) -> Expr {
 
 fn define(module: &mut Module, target: Target, kernel: &Kernel, signature: &Signature, name: &str) {
     let mut this = Lowering::new(module, target, &kernel.body);
+    this.is_narrow = kernel.is_narrow;
     let (gpu, space) = (this.on_gpu(), this.global_space());
     let mut params = Vec::new();
     let mut word = |this: &mut Lowering| {

@@ -65,6 +65,8 @@ pub struct Lowering<'a> {
     pub watching: Vec<Slot>,
     /// Whether this code runs only at the edges of a loop, and had better be small than fast.
     pub cold: bool,
+    /// As for a `Kernel`.
+    pub is_narrow: bool,
     /// Whether the function has a `Copy`, for which its barriers must wait.
     pub has_copies: bool,
     mutable: BTreeSet<Var>,
@@ -88,6 +90,7 @@ impl<'a> Lowering<'a> {
             left: Vec::new(),
             watching: Vec::new(),
             cold: false,
+            is_narrow: false,
             has_copies: visit::any(body, &|stmt| matches!(stmt, Stmt::Copy(..))),
             mutable: Effects::of(body).assigned,
             bindings: HashMap::new(),

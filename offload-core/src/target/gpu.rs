@@ -1,9 +1,11 @@
-//! Maps a nest to GPU blocks and threads. Every kernel loops over its grid, so any trip count fits the limits.
+//! Chooses how a nest maps to GPU blocks and threads. Each nest has a kernel that loops over its grid, so any trip
+//! count fits the limits.
 
 use super::Target;
+use super::gpu_points::may_all_fail;
 use super::locals::BlockLocals;
 use super::team::{Team, WARP};
-use crate::ir::{Block, Expr, Id, Kernel, Operators, Stmt, Storage, Ty, UnOp, Unroll, Var, visit, visit::Effects};
+use crate::ir::{Block, Expr, Id, Kernel, Operators, Stmt, Storage, Ty, UnOp, Var, visit, visit::Effects};
 use crate::schedule::strides::Along;
 use crate::schedule::{Axis, Nest, Shape, depth};
 
@@ -12,25 +14,13 @@ pub const MAX_BLOCK: i64 = 256;
 /// The `f32`s that memory delivers at least.
 pub const SECTOR: i64 = 8;
 /// About as many blocks as a large GPU runs at a time.
-const RESIDENT_BLOCKS: i64 = 1024;
-const MAX_GRID: [i64; 3] = [i32::MAX as i64, 65_535, 65_535];
+pub const RESIDENT_BLOCKS: i64 = 1024;
+pub const MAX_GRID: [i64; 3] = [i32::MAX as i64, 65_535, 65_535];
 
 /// The least power of two that is not below a positive `value`, or `most`.
-fn power_of_two(value: Expr, most: Expr) -> Expr {
+pub fn power_of_two(value: Expr, most: Expr) -> Expr {
     let bits = Expr::index(64) - Expr::unary(UnOp::LeadingZeros, value.lesser(most) - 1);
     Expr::index(1) << bits
-}
-
-/// Whether the nest may have far more points than could ever run, each of which fails a check.
-fn may_all_fail(nest: &Nest) -> bool {
-    nest.axes[0].open && visit::any(&nest.body, &Stmt::is_check)
-}
-
-/// The nest with idle points in front, so that each warp starts on a sector if the rows do.
-fn on_sectors(nest: &Nest) -> Nest {
-    let mut nest = nest.clone();
-    nest.axes.last_mut().into_iter().for_each(|x| x.bounds[0] = &x.bounds[0] & -SECTOR);
-    nest
 }
 
 /// A kernel under construction.
@@ -136,73 +126,6 @@ impl Target<'_> {
             _ => {}
         });
         short
-    }
-
-    /// A kernel in which no two threads work on one point.
-    fn on_own_threads(&mut self, nest: &Nest) -> Block {
-        if let Some((runs, aligned)) = self.in_runs(nest) {
-            self.note(nest.origin, "a thread loads and stores up to 16 bytes at once, if the rows are aligned");
-            return vec![Stmt::If(aligned, self.thread_per_point(&runs), self.thread_per_point(&on_sectors(nest)))];
-        }
-        let staged = self.gpu_staged(nest).or_else(|| self.gpu_rows(nest));
-        staged.unwrap_or_else(|| self.thread_per_point(&on_sectors(nest)))
-    }
-
-    fn thread_per_point(&mut self, nest: &Nest) -> Block {
-        self.note(nest.origin, "one thread for each iteration, with neighbouring threads on neighbouring elements");
-        let mut grid = Grid::new([MAX_BLOCK, 1, 1].map(Expr::index));
-        let (beyond, plane) = nest.axes.split_at(nest.axes.len().saturating_sub(2));
-        if let [_, x] = plane {
-            // A block is as wide as the rows, up to a few warps, so that narrow arrays waste no threads.
-            let rows = power_of_two(plane[0].len(), Expr::index(4));
-            let width = power_of_two(x.len(), Expr::index(MAX_BLOCK) / rows);
-            let width = self.bind(&mut grid.host, width);
-            grid.kernel.block = [width.clone(), Expr::index(MAX_BLOCK) / width, Expr::index(1)];
-        }
-
-        let mut body = vec![Stmt::when(nest.within_box(), nest.body.clone())];
-        for (side, axis) in plane.iter().rev().enumerate() {
-            let (thread, size) = (self.id(&mut grid, Id::Thread(side)), grid.kernel.block[side].clone());
-            let [start, end] = axis.bounds.clone();
-            let each = i64::from(axis.unroll.unwrap_or(1));
-            let first = self.counter();
-            let inner = self.copies(axis, first.into(), size.clone(), body);
-            let mut all = self.over_blocks(&mut grid, side, first, [start, end], size * each, inner);
-            if let Stmt::For(l) = &mut all {
-                (l.start, l.open) = (&l.start + thread, axis.open);
-                l.hints.unroll = axis.unroll.filter(|&each| each == 1).map(Unroll::By);
-            }
-            body = vec![all];
-        }
-        let mut outer = Vec::new();
-        for axis in beyond.iter().rev() {
-            let Some(each) = axis.unroll else {
-                outer.insert(0, axis.clone());
-                continue;
-            };
-            let group = Axis::new(self.counter(), Expr::index(0), axis.len().over(i64::from(each)));
-            body = self.copies(axis, &axis.bounds[0] + group.var * i64::from(each), Expr::index(1), body);
-            outer.insert(0, group);
-        }
-        let mut body = self.block_per_point(&mut grid, 2, &outer.iter().collect::<Vec<_>>(), body);
-        if let (Some(Stmt::For(l)), true) = (body.first_mut(), beyond.iter().any(|axis| axis.unroll == Some(1))) {
-            l.hints.unroll = Some(Unroll::By(1));
-        }
-        if may_all_fail(nest) {
-            grid.kernel.grid[0] = (&grid.kernel.grid[0]).lesser(RESIDENT_BLOCKS);
-        }
-        self.finish(grid, body)
-    }
-
-    /// `body` written out for as many points of `axis` as a thread takes, `step` apart from `first` on.
-    fn copies(&mut self, axis: &Axis, first: Expr, step: Expr, body: Block) -> Block {
-        let each = axis.unroll.unwrap_or(1);
-        if each == 1 {
-            return [vec![Stmt::Let(axis.var, first)], body].concat();
-        }
-        let copy = self.counter();
-        let point = vec![Stmt::Let(axis.var, first + copy * step), Stmt::when(axis.var.below(&axis.bounds[1]), body)];
-        vec![Stmt::repeat(copy, Expr::index(0), Expr::index(each.into()), Expr::index(1), Some(Unroll::Full), point)]
     }
 
     fn team_per_point(&mut self, nest: &Nest, locals: Option<BlockLocals>) -> Block {

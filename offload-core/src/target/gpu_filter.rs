@@ -2,11 +2,13 @@
 //! thread a run of it in registers, which serves several points and several taps. Each sum keeps its order.
 
 use super::Target;
-use super::gpu::{Grid, MAX_BLOCK};
+use super::gpu::{Grid, MAX_BLOCK, SECTOR};
 use super::gpu_tiles::SHARED_BYTES;
 use super::reuse::{Split, is_regular, replace_operands, uses};
 use super::team::WARP;
-use crate::ir::{ArrayId, Block, Expr, For, Id, Operators, Stmt, Storage, Ty, Unroll, Var, visit, visit::Effects};
+use crate::ir::{
+    ArrayId, Block, Expr, For, Id, Operators, Stmt, Storage, Ty, UnOp, Unroll, Var, visit, visit::Effects,
+};
 use crate::model::poly::Poly;
 use crate::schedule::leaves::contain;
 use crate::schedule::{Axis, Nest};
@@ -108,18 +110,23 @@ impl Target<'_> {
         let groups = self.bind(&mut round, (&columns + (GROUP - 1)) & -GROUP);
         let [r, c] = [(); 2].map(|()| self.counter());
         let mut fill = |target: &mut Self,
-                        operand,
+                        operand: &Expr,
                         array,
                         point: HashMap<Var, Expr>,
                         ends: [Expr; 2],
                         wanted: [Expr; 2]| {
             let mut one = Vec::new();
-            let value = target.region().declare(&mut one, Expr::Const(Expr::ty(operand), 0));
+            let value = target.region().declare(&mut one, Expr::Const(operand.ty(), 0));
             one.push(target.fetch(operand, &point, r.below(&wanted[0]) & c.below(&wanted[1]), None, |from| {
                 Stmt::set(value, from)
             }));
             one.push(target.store(array, [r.into(), c.into()], value.into()));
-            let line = Stmt::repeat(c, lane.clone(), ends[1].clone(), Expr::index(WARP), None, one);
+            // A warp starts where a sector does, which may be before the row.
+            let start = operand.substitute(&point).substitute(&[(c, Expr::index(0))].into());
+            let early =
+                (Expr::unary(UnOp::Address, start).cast(Ty::I64) & (SECTOR * 4 - 1)) / operand.ty().bytes() as i64;
+            let one = vec![Stmt::when(c.at_least(0), one)];
+            let line = Stmt::repeat(c, &lane - early, ends[1].clone(), Expr::index(WARP), None, one);
             round.push(Stmt::repeat(r, warp.clone(), ends[0].clone(), Expr::index(MAX_BLOCK / WARP), None, vec![line]));
         };
         let first_tap = [(taps[0].var, first_row.into()), (taps[1].var, first_column.into())];

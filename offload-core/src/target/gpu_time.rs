@@ -4,87 +4,23 @@
 //! Other blocks still need the old values, so launches go back and forth between the arrays and copies of them.
 
 use super::Target;
-use super::gpu::{Grid, MAX_BLOCK};
-use super::gpu_tiles::SHARED_BYTES;
+use super::gpu::{Grid, MAX_BLOCK, MAX_GRID};
+use super::gpu_overlap::{Extent, Tiling};
 use crate::ir::{ArrayId, Block, Expr, For, Id, Operators, Stmt, Storage, Ty, Unroll, Var, visit};
 use crate::schedule::Step;
 use crate::schedule::stencil::{Pair, Stencil, Sweep, contains, hull};
 use std::collections::BTreeMap;
 
-/// What a sweep through global memory costs, in sweeps through shared memory.
-const TRAFFIC: f64 = 6.0;
-const MAX_STEPS: i64 = 32;
-
-struct Tiling<'a> {
-    l: &'a For,
-    stencil: &'a Stencil,
-    threads: Pair<i64>,
-    /// The points that a block computes, and the rim around them that it only reads.
-    size: Pair<i64>,
-    pad: Pair<i64>,
-    steps: i64,
-    /// How far from each edge of the padded tile the values are stale after that many steps.
-    stale: Pair<[i64; 2]>,
-}
-
-/// Where an array's elements exist: within a box, and from one element to another in row-major order.
-struct Extent {
-    bounds: Pair<[Expr; 2]>,
-    width: Expr,
-    ends: [Expr; 2],
-}
-
-impl Tiling<'_> {
-    fn padded(&self, at: usize) -> i64 {
-        self.size[at] + 2 * self.pad[at]
-    }
-
-    fn fresh(&self, at: usize) -> i64 {
-        (self.padded(at) - self.stale[at][0] - self.stale[at][1]).max(0)
-    }
-
-    /// Per point and step.
-    fn cost(&self) -> f64 {
-        let useful = (self.fresh(0) * self.fresh(1)) as f64 / (self.padded(0) * self.padded(1)) as f64;
-        (self.stencil.sweeps.len() as f64 + TRAFFIC / self.steps as f64) / useful
-    }
-}
-
-fn stale_after(stencil: &Stencil, pad: Pair<i64>, steps: i64) -> Pair<[i64; 2]> {
-    [0, 1].map(|at| {
-        [-1, 1].map(|towards| {
-            let mut stale: BTreeMap<ArrayId, i64> = stencil.arrays.keys().map(|&array| (array, 0)).collect();
-            for sweep in (0..steps).flat_map(|_| &stencil.sweeps) {
-                let reads =
-                    sweep.touches.iter().map(|(access, distance, _)| stale[&access.array] + distance[at] * towards);
-                let result = reads.fold(pad[at], i64::max);
-                stale.extend(sweep.touches.iter().filter(|touch| touch.2).map(|touch| (touch.0.array, result)));
-            }
-            stale.into_values().max().unwrap_or(0)
-        })
-    })
+/// Whether a place in the tile lies in a box from [`Target::in_tile`].
+fn holds(part: &Pair<[Expr; 2]>, place: &Pair<Expr>) -> Expr {
+    contains(part, &place.clone().map(|at| at.cast(Ty::I32)))
 }
 
 impl Target<'_> {
-    fn time_tiling<'a>(&self, l: &'a For, stencil: &'a Stencil) -> Option<Tiling<'a>> {
-        let touches = || stencil.sweeps.iter().flat_map(|sweep| &sweep.touches);
-        let pad = [0, 1].map(|at| touches().map(|touch| touch.1[at].abs()).max().unwrap_or(0));
-        let bytes: i64 = stencil.arrays.keys().map(|&array| self.model.region.array(array).ty.bytes() as i64).sum();
-        let (threads, size) = if stencil.planar {
-            ([MAX_BLOCK / 64, 64], [(SHARED_BYTES / bytes / (64 + 2 * pad[1]) - 2 * pad[0]).min(48) / 4 * 4, 64])
-        } else {
-            ([1, MAX_BLOCK], [1, (SHARED_BYTES / bytes - 2 * pad[1]).min(2048) / MAX_BLOCK * MAX_BLOCK])
-        };
-        (size[0] > 0 && size[1] > 0).then_some(())?;
-        let tiling = |steps| Tiling { l, stencil, threads, size, pad, steps, stale: stale_after(stencil, pad, steps) };
-        let best = (1..=MAX_STEPS).map(tiling).min_by(|a, b| a.cost().total_cmp(&b.cost()))?;
-        (best.cost() < 0.8 * TRAFFIC * stencil.sweeps.len() as f64).then_some(best)
-    }
-
     /// The steps for the time loop `l`, which are `otherwise` if it is no stencil, or has too few steps or points.
     pub(super) fn gpu_time_loop(&mut self, l: &For, otherwise: Vec<Step>) -> Vec<Step> {
         let Some(stencil) = Stencil::of(self.model, l) else { return otherwise };
-        let Some(tiling) = self.time_tiling(l, &stencil) else { return otherwise };
+        let Some(tiling) = Tiling::of(&self.model.region, l, &stencil) else { return otherwise };
         let (rows, columns, steps) = (tiling.padded(0), tiling.padded(1), tiling.steps);
         self.note(
             l.origin,
@@ -107,6 +43,10 @@ impl Target<'_> {
             let original = self.model.region.array(array).clone();
             copies.insert(array, self.scratch(original.ty, original.dims.into_iter().map(|dim| dim.len)));
         }
+
+        // A loop over the grid would hold all that its rounds share in registers.
+        let [(_, down), (_, across)] = tiling.cover(&extents);
+        suits = suits & across.at_most(MAX_GRID[0]) & down.at_most(MAX_GRID[1]);
 
         // An even number of launches, whose shares of the steps differ by one at most. The last has some.
         let (pair, mut round) = (self.counter(), Vec::new());
@@ -135,22 +75,32 @@ impl Target<'_> {
         let stencil = tiling.stencil;
         let mut grid = Grid::new([MAX_BLOCK, 1, 1].map(Expr::index));
         let thread = self.id(&mut grid, Id::Thread(0));
-        let (middle, [step, flat]) = ([(); 2].map(|()| self.counter()), [(); 2].map(|()| self.counter()));
+        let (middle, [step, own]) = ([(); 2].map(|()| self.counter()), [(); 2].map(|()| self.counter()));
         let corner = [0, 1].map(|at| middle[at] - tiling.stale[at][0]);
         let lens = [0, 1].map(|at| Expr::index(tiling.padded(at)));
         let tile =
             |array: &ArrayId| (*array, self.array(self.model.region.array(*array).ty, Storage::Tile, lens.clone()));
         let tiles: BTreeMap<ArrayId, ArrayId> = stencil.arrays.keys().map(tile).collect();
 
-        // Copies the box of the tile that starts at `from`, in or out.
-        let mut transfer = |from: Pair<i64>, [rows, columns]: Pair<i64>, out: bool| {
-            let own = Expr::from(flat).cast(Ty::U32);
-            let place = [(&own / columns).cast(Ty::I64) + from[0], (own % columns).cast(Ty::I64) + from[1]];
-            let (point, mut body) = ([0, 1].map(|at| &corner[at] + &place[at]), Vec::new());
-            for (&array, Extent { bounds, width, ends }) in extents {
-                let order = &point[0] * width + &point[1];
-                let dead = stencil.overwriting(array).map_or(Expr::FALSE, |sweep| contains(&sweep.bounds, &point));
-                let wanted = contains(bounds, &point) & (&order).at_least(&ends[0]) & order.below(&ends[1]);
+        let ([row, column], along) = (tiling.seat(thread), usize::from(!stencil.planar));
+        let mut place = [row, column];
+        place[along] = &place[along] + own * tiling.threads[along];
+        let point = [0, 1].map(|at| &corner[at] + &place[at]);
+        let whole = [0, 1].map(|at| [0, tiling.padded(at)]);
+        let mut transfer = |part: Pair<[i64; 2]>, out: bool, is_interior: bool| {
+            let (mut code, mut body) = (Vec::new(), Vec::new());
+            for (&array, extent) in extents {
+                let (wanted, dead) = if is_interior {
+                    let is_dead = stencil.overwriting(array).is_some_and(|sweep| tiling.is_spanned_by(sweep));
+                    (
+                        holds(&part.map(|side| side.map(|end| Expr::int(Ty::I32, end.into()))), &place),
+                        Expr::int(Ty::Bool, is_dead.into()),
+                    )
+                } else {
+                    let mut has = |bounds| holds(&self.in_tile(bounds, &corner, part, &mut code), &place);
+                    let bounds = if stencil.planar { extent.in_column(&point[1]) } else { extent.bounds.clone() };
+                    (has(&bounds), stencil.overwriting(array).map_or(Expr::FALSE, |sweep| has(&sweep.bounds)))
+                };
                 let element =
                     self.model.region.element(ways[&array][usize::from(out)], stencil.subscripts(array, point.clone()));
                 let kept = self.model.region.element(tiles[&array], place.clone());
@@ -160,25 +110,31 @@ impl Target<'_> {
                     let value = self.region().declare(&mut body, Expr::Const(kept.ty, 0));
                     body.extend([
                         Stmt::when(wanted & !dead, vec![Stmt::set(value, Expr::Load(element))]),
-                        Stmt::Store(kept, value.into()),
+                        Stmt::when((&place[along]).below(tiling.padded(along)), vec![Stmt::Store(kept, value.into())]),
                     ]);
                 }
             }
-            Stmt::repeat(
-                flat,
-                thread.into(),
-                Expr::index(rows * columns),
-                Expr::index(MAX_BLOCK),
-                Some(Unroll::By(if out { 1 } else { 4 })),
+            let [from, to] = [
+                Expr::index(part[along][0]) / tiling.threads[along],
+                Expr::index(part[along][1]).over(tiling.threads[along]),
+            ];
+            code.push(Stmt::repeat(
+                own,
+                from,
+                to,
+                Expr::index(1),
+                Some(Unroll::By(if is_interior { 4 } else { 1 })),
                 body,
-            )
+            ));
+            code
         };
-        let load = transfer([0, 0], [0, 1].map(|at| tiling.padded(at)), false);
-        let store = transfer(tiling.stale.map(|side| side[0]), [0, 1].map(|at| tiling.fresh(at)), true);
+        let interior = tiling.is_interior(extents, &corner);
+        let [load, store] = [(whole, false), (tiling.middle(), true)]
+            .map(|(part, out)| Stmt::If(interior.clone(), transfer(part, out, true), transfer(part, out, false)));
 
         let mut each_step = stencil.values.clone();
         for sweep in &stencil.sweeps {
-            each_step.extend([self.sweep_tile(tiling, sweep, &tiles, &corner, thread), Stmt::Barrier]);
+            each_step.extend(self.sweep_tile(tiling, sweep, &tiles, &corner, thread));
         }
         let [from, to] = range;
         let steps = Stmt::repeat(
@@ -190,22 +146,30 @@ impl Target<'_> {
             tiling.l.iteration(step.into(), each_step),
         );
         let mut body: Block = tiles.values().map(|&tile| Stmt::Alloc(tile)).collect();
-        body.extend([Stmt::Barrier, load, Stmt::Barrier, steps, store]);
-        let whole = hull(extents.values().map(|extent| extent.bounds.clone()));
-        for at in [1, 0] {
-            body = vec![self.over_blocks(
-                &mut grid,
-                1 - at,
-                middle[at],
-                whole[at].clone(),
-                Expr::index(tiling.fresh(at)),
-                body,
-            )];
+        body.extend([load, Stmt::Barrier, steps, store]);
+        for (at, (first, count)) in tiling.cover(extents).into_iter().enumerate() {
+            let block = self.id(&mut grid, Id::Block(1 - at));
+            body.insert(0, Stmt::Let(middle[at], first + block * tiling.fresh(at)));
+            grid.kernel.grid[1 - at] = count;
         }
         self.finish(grid, body)
     }
 
-    /// A thread takes adjacent rows, which share loads if the tile lies wholly within the sweep and needs no tests.
+    /// What lies within both `bounds` and a `part` of the tile at `corner`, in the tile's own `I32` coordinates.
+    fn in_tile(
+        &mut self,
+        bounds: &Pair<[Expr; 2]>,
+        corner: &Pair<Expr>,
+        part: Pair<[i64; 2]>,
+        out: &mut Block,
+    ) -> Pair<[Expr; 2]> {
+        [0, 1].map(|at| {
+            let clamped = |end: &Expr| (end - &corner[at]).greater(part[at][0]).lesser(part[at][1]).cast(Ty::I32);
+            bounds[at].each_ref().map(|end| self.bind(out, clamped(end)))
+        })
+    }
+
+    /// A thread takes adjacent rows, which share loads if they all lie within the sweep and need no tests.
     fn sweep_tile(
         &mut self,
         tiling: &Tiling,
@@ -213,12 +177,12 @@ impl Target<'_> {
         tiles: &BTreeMap<ArrayId, ArrayId>,
         corner: &Pair<Expr>,
         thread: Var,
-    ) -> Stmt {
-        let (own, [across, size]) = (self.counter(), [tiling.threads[1], tiling.size[1]]);
-        let each = tiling.size[0] / tiling.threads[0] * (size / across);
-        let (row, column) = (thread >> i64::from(across.ilog2()), thread & (across - 1));
-        let place = if tiling.stencil.planar { [row * each + own, column] } else { [row, column + own * across] };
-        let place = [0, 1].map(|at| &place[at] + tiling.pad[at]);
+    ) -> Block {
+        let (own, [row, column], planar) = (self.counter(), tiling.seat(thread), tiling.stencil.planar);
+        let along = usize::from(!planar);
+        let each = tiling.size[along] / tiling.threads[along];
+        let mut place = if planar { [row * each + own, column] } else { [row, column + own * MAX_BLOCK] };
+        place[along] = &place[along] + tiling.pad[along];
         let point = [0, 1].map(|at| &corner[at] + &place[at]);
 
         let mut body = sweep.body.clone();
@@ -236,9 +200,14 @@ impl Target<'_> {
         let over = |unroll, body| {
             vec![Stmt::repeat(own, Expr::index(0), Expr::index(each), Expr::index(1), Some(unroll), body)]
         };
-        let ends = [0, 1].map(|far| [0, 1].map(|at| &corner[at] + tiling.pad[at] + far * (tiling.size[at] - 1)));
-        let within = contains(&sweep.bounds, &ends[0]) & contains(&sweep.bounds, &ends[1]);
-        let tested = vec![Stmt::when(contains(&sweep.bounds, &point), body.clone())];
-        Stmt::If(within, over(Unroll::Full, body), over(Unroll::By(1), tested))
+        let (inner, mut code) = ([0, 1].map(|at| [tiling.pad[at], tiling.pad[at] + tiling.size[at]]), Vec::new());
+        let part = self.in_tile(&sweep.bounds, corner, inner, &mut code);
+        let has = |at: Expr| holds(&part, &place).substitute(&[(own, at)].into());
+        let tested = over(Unroll::By(1), vec![Stmt::when(has(own.into()), body.clone())]);
+        let across = (&part[1 - along], place[1 - along].clone().cast(Ty::I32));
+        let takes_part = (&across.1).at_least(&across.0[0]) & across.1.below(&across.0[1]);
+        let sweep = Stmt::If(has(Expr::index(0)) & has(Expr::index(each - 1)), over(Unroll::Full, body), tested);
+        code.extend([Stmt::when(takes_part, vec![sweep]), Stmt::Barrier]);
+        code
     }
 }

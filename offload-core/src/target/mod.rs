@@ -10,6 +10,8 @@ mod cpu_tiles;
 mod forecast;
 mod gpu;
 mod gpu_filter;
+mod gpu_overlap;
+mod gpu_points;
 mod gpu_rows;
 mod gpu_scan;
 mod gpu_tiles;
