@@ -5,9 +5,10 @@ use super::Target;
 use super::gpu_points::may_all_fail;
 use super::locals::BlockLocals;
 use super::team::{Team, WARP};
-use crate::ir::{Block, Expr, Id, Kernel, Operators, Stmt, Storage, Ty, UnOp, Var, visit, visit::Effects};
+use crate::ir::{Block, Expr, Id, Kernel, Operators, Ranges, Stmt, Storage, Ty, UnOp, Var, visit, visit::Effects};
 use crate::schedule::strides::Along;
 use crate::schedule::{Axis, Nest, Shape, depth};
+use std::collections::BTreeSet;
 
 /// The most threads that a block has. Any kernel's registers allow this many.
 pub const MAX_BLOCK: i64 = 256;
@@ -150,14 +151,36 @@ impl Target<'_> {
         self.finish(grid, body)
     }
 
+    /// A bound on the iterations of the loops in `block` that a team would share, in terms of what the host knows.
+    fn longest_team_loop(&self, block: &[Stmt], ranges: Ranges, unknown: &BTreeSet<Var>) -> Option<Expr> {
+        let bound = |e: &Expr, side: usize| {
+            let end = e.clone().cast(Ty::I64).interval(ranges)?[side].clone();
+            (!end.loads() && !end.uses(&|var| unknown.contains(&var) || self.on_device.contains(&var))).then_some(end)
+        };
+        block.iter().filter(|stmt| visit::any(stmt.alone(), &Stmt::is_loop)).try_fold(Expr::index(0), |most, stmt| {
+            let mut ranges = ranges.to_vec();
+            if let Stmt::For(l) = stmt {
+                let range = bound(&l.start, 0).zip(bound(&l.end, 1));
+                if self.suits_team(l) && !self.has_team_loop(&l.body) {
+                    return range.map(|(start, end)| most.greater(end - start));
+                }
+                ranges.extend(range.map(|(start, end)| (l.var, [start, end])));
+            }
+            let mut inner = stmt.blocks().into_iter().map(|inner| self.longest_team_loop(inner, &ranges, unknown));
+            inner.try_fold(most, |most, other| Some(most.greater(other?)))
+        })
+    }
+
     /// Serial code takes one block if that can share a loop of it.
     pub(super) fn gpu_serial(&mut self, kernel: Kernel) -> Kernel {
         if !self.has_team_loop(&kernel.body) {
             return kernel;
         }
+        let longest = self.longest_team_loop(&kernel.body, &[], &Effects::of(&kernel.body).declared);
+        let threads = power_of_two(longest.unwrap_or(Expr::index(MAX_BLOCK)).greater(WARP), Expr::index(MAX_BLOCK));
         let mut grid = Grid { host: Vec::new(), kernel };
         let team = Team { thread: self.id(&mut grid, Id::Thread(0)), size: self.id(&mut grid, Id::BlockSize(0)) };
         let body = self.as_team(std::mem::take(&mut grid.kernel.body), team);
-        Kernel { block: [MAX_BLOCK, 1, 1].map(Expr::index), body, ..grid.kernel }
+        Kernel { block: [threads, Expr::index(1), Expr::index(1)], body, ..grid.kernel }
     }
 }
