@@ -166,6 +166,18 @@ fn transpose(m: usize, n: usize, a: &[f32], b: &mut [f32]) {
 }
 
 #[test]
+fn more_rows_of_tiles_than_a_grid_has() {
+    let (m, n) = (2, 65_535 * 32 + 5);
+    let run = || {
+        let mut b = vec![0.0; m * n];
+        transpose(m, n, &floats(m * n), &mut b);
+        b
+    };
+    let expected = || with_device(Device::Plain, run);
+    counted(|| assert!(run() == expected()), |launches| assert_eq!(launches.len(), 2));
+}
+
+#[test]
 fn a_transpose_uses_every_byte_that_it_moves() {
     let run = |m: usize, n: usize| {
         let mut b = floats(m * n);

@@ -62,6 +62,18 @@ fn subscripts_pass_32_bits() {
     });
 }
 
+/// GPU kernels address the first of these arrays in 32 bits, and the others in 64.
+#[test]
+fn subscripts_near_31_bits() {
+    launches_everywhere(|| {
+        for len in [1_999_999_999, (1 << 31) + 100, (1 << 32) - 1] {
+            let mut bytes = vec![0; len];
+            stamp_rows(len / 9 - 2, len / 9, 9, &mut bytes);
+            assert_eq!(bytes[len / 9 * 9 - 11..][..11], [8, 0, 1, 2, 3, 4, 5, 6, 7, 8, 0]);
+        }
+    });
+}
+
 #[test]
 fn a_loop_has_more_than_2_to_the_32_iterations() {
     with_device(Device::Cpu, || assert_eq!(last_index(PAST_32_BITS), PAST_32_BITS - 1));

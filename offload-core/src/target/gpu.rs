@@ -1,11 +1,14 @@
-//! Chooses how a nest maps to GPU blocks and threads. Each nest has a kernel that loops over its grid, so any trip
+//! Chooses how a nest maps to GPU blocks and threads. The kernel or the host loops over the grid, so any trip
 //! count fits the limits.
 
 use super::Target;
 use super::gpu_points::may_all_fail;
 use super::locals::BlockLocals;
 use super::team::{Team, WARP};
-use crate::ir::{Block, Expr, Id, Kernel, Operators, Ranges, Stmt, Storage, Ty, UnOp, Var, visit, visit::Effects};
+use crate::ir::{
+    Block, Expr, For, Hints, Id, Kernel, Operators, Origin, Ranges, Stmt, Storage, Ty, UnOp, Unroll, Var, visit,
+    visit::Effects,
+};
 use crate::schedule::strides::Along;
 use crate::schedule::{Axis, Nest, Shape, depth};
 use std::collections::BTreeSet;
@@ -28,11 +31,13 @@ pub fn power_of_two(value: Expr, most: Expr) -> Expr {
 pub struct Grid {
     pub host: Block,
     pub kernel: Kernel,
+    /// The host's loops over parts of the grid, innermost first and with no bodies yet.
+    parts: Vec<For>,
 }
 
 impl Grid {
     pub fn new(block: [Expr; 3]) -> Grid {
-        Grid { host: Vec::new(), kernel: Kernel { block, ..Kernel::empty() } }
+        Grid { host: Vec::new(), kernel: Kernel { block, ..Kernel::empty() }, parts: Vec::new() }
     }
 }
 
@@ -58,7 +63,33 @@ impl Target<'_> {
         Stmt::repeat(var, start + block * &size, end, blocks * size, None, body)
     }
 
-    /// Runs `body` for each point of `axes`, a block to a point, along `side` of the grid.
+    /// Like `over_blocks`, but it is the host that loops, if the grid is too large for one launch. A kernel's own loop
+    /// would hold all that its rounds share in registers. Only local arrays need one, since they may shrink the grid.
+    pub(super) fn block_each(
+        &mut self,
+        grid: &mut Grid,
+        side: usize,
+        var: Var,
+        [start, end]: [Expr; 2],
+        size: Expr,
+        body: Block,
+    ) -> Block {
+        if Effects::of(&body).allocated.iter().any(|&array| self.model.region.array(array).storage == Storage::Local) {
+            return vec![self.over_blocks(grid, side, var, [start, end], size, body)];
+        }
+        let (first, block) = (self.counter(), self.id(grid, Id::Block(side)));
+        grid.kernel.grid[side] = (&end - first).over(&size).lesser(MAX_GRID[side]);
+        let hints = Hints { unroll: Some(Unroll::By(1)), order: None };
+        grid.parts.push(For {
+            step: &size * MAX_GRID[side],
+            hints,
+            ..For::new(first, start, end, Vec::new(), Origin::default())
+        });
+        [vec![Stmt::Let(var, first + block * size)], body].concat()
+    }
+
+    /// Runs `body` for each point of `axes`, a block to a point, along `side` of the grid. It loops where the
+    /// other sides do.
     pub(super) fn block_per_point(&mut self, grid: &mut Grid, side: usize, axes: &[&Axis], body: Block) -> Block {
         if axes.is_empty() {
             return body;
@@ -69,12 +100,18 @@ impl Target<'_> {
             inner.push(Stmt::Let(axis.var, &axis.bounds[0] + place));
         }
         let total = lens.into_iter().fold(Expr::index(1), |total, len| total * len);
-        vec![self.over_blocks(grid, side, flat, [Expr::index(0), total], Expr::index(1), [inner, body].concat())]
+        let (range, body) = ([Expr::index(0), total], [inner, body].concat());
+        if grid.parts.is_empty() {
+            vec![self.over_blocks(grid, side, flat, range, Expr::index(1), body)]
+        } else {
+            self.block_each(grid, side, flat, range, Expr::index(1), body)
+        }
     }
 
     pub(super) fn finish(&mut self, mut grid: Grid, body: Block) -> Block {
         grid.kernel.body = body;
-        [grid.host, self.with_locals(grid.kernel)].concat()
+        let launch = self.with_locals(grid.kernel);
+        [grid.host, grid.parts.iter().fold(launch, |inner, part| vec![part.with_body(inner).into()])].concat()
     }
 
     pub(super) fn gpu_nest(&mut self, nest: &Nest) -> Block {
@@ -178,7 +215,7 @@ impl Target<'_> {
         }
         let longest = self.longest_team_loop(&kernel.body, &[], &Effects::of(&kernel.body).declared);
         let threads = power_of_two(longest.unwrap_or(Expr::index(MAX_BLOCK)).greater(WARP), Expr::index(MAX_BLOCK));
-        let mut grid = Grid { host: Vec::new(), kernel };
+        let mut grid = Grid { host: Vec::new(), kernel, parts: Vec::new() };
         let team = Team { thread: self.id(&mut grid, Id::Thread(0)), size: self.id(&mut grid, Id::BlockSize(0)) };
         let body = self.as_team(std::mem::take(&mut grid.kernel.body), team);
         Kernel { block: [threads, Expr::index(1), Expr::index(1)], body, ..grid.kernel }

@@ -209,7 +209,7 @@ impl Target<'_> {
         let rounds = rolled(first_row, [taps[0].start.clone(), taps[0].end.clone()], depth, vec![rounds]);
         let mut body = [body, start, vec![rounds], finish].concat();
         for (side, corner, axis, size) in [(0, left, across, width), (1, top, down, HEIGHT)] {
-            body = vec![self.over_blocks(&mut grid, side, corner, axis.bounds.clone(), Expr::index(size), body)];
+            body = self.block_each(&mut grid, side, corner, axis.bounds.clone(), Expr::index(size), body);
         }
         let body = self.block_per_point(&mut grid, 2, &batch.iter().collect::<Vec<&Axis>>(), body);
         Some(self.finish(grid, body))

@@ -82,11 +82,11 @@ impl<'a> Tiling<'a> {
         [0, 1].map(|at| [self.stale[at][0], self.stale[at][0] + self.fresh(at)])
     }
 
-    /// Along each side, where the middle of the first tile starts, and the number of tiles.
-    pub fn cover(&self, extents: &BTreeMap<ArrayId, Extent>) -> Pair<(Expr, Expr)> {
+    /// The box that the middles of the tiles must cover, from an aligned tile on.
+    pub fn cover(&self, extents: &BTreeMap<ArrayId, Extent>) -> Pair<[Expr; 2]> {
         let mut whole = hull(extents.values().map(|extent| extent.bounds.clone()));
         whole[1][0] = ((&whole[1][0] - self.stale[1][0]) & -ALIGN) + self.stale[1][0];
-        [0, 1].map(|at| (whole[at][0].clone(), (&whole[at][1] - &whole[at][0]).over(self.fresh(at))))
+        whole
     }
 
     /// Whether the sweep covers an area, and not just an edge of the grid.

@@ -92,7 +92,7 @@ impl Target<'_> {
             }
         }
         let range = [&x.bounds[0] & -SECTOR, x.bounds[1].clone()];
-        let body = vec![self.over_blocks(&mut grid, 0, first, range, Expr::index(WARP), body)];
+        let body = self.block_each(&mut grid, 0, first, range, Expr::index(WARP), body);
         let body = self.block_per_point(&mut grid, 1, &outer.iter().collect::<Vec<_>>(), body);
         Some(self.finish(grid, body))
     }

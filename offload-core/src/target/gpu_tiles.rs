@@ -7,9 +7,9 @@ use super::Target;
 use super::gpu::{Grid, MAX_BLOCK, SECTOR};
 use super::reuse::{Contraction, Split, replace_operands, uses};
 use crate::ir::{ArrayId, BinOp, Block, Expr, Id, Operators, Ranges, Stmt, Storage, Ty, UnOp, Unroll, Var, visit};
+use crate::schedule::Nest;
 use crate::schedule::leaves::contain;
 use crate::schedule::strides::{Along, Stride};
-use crate::schedule::{Axis, Nest};
 use std::collections::HashMap;
 
 /// The shared memory that a block's tiles may take.
@@ -256,19 +256,6 @@ impl Target<'_> {
         }
 
         let [start, main, edge, end] = phases;
-        let batch = nest.axes.iter().filter(|axis| coordinates.iter().all(|c| c.var != axis.var));
-        let mut axes: Vec<(Var, &Axis, i64)> = batch.map(|axis| (axis.var, axis, 1)).collect();
-        for (c, side) in coordinates.iter().zip(&plan.sides).rev() {
-            let Expr::Var(corner) = c.first else { unreachable!("a tile starts at a variable") };
-            axes.push((corner, &nest.axes[side.axis], c.len));
-        }
-        let counts: Vec<Expr> =
-            axes.iter().map(|(_, axis, len)| self.bind(&mut grid.host, axis.len().over(*len))).collect();
-        let (number, mut place) = (self.counter(), Vec::new());
-        for ((var, axis, len), at) in axes.iter().zip(self.unflatten(number.into(), &counts, &mut place)) {
-            place.push(Stmt::Let(*var, &axis.bounds[0] + at * *len));
-        }
-
         let mut body: Block = tiles.iter().map(|&tile| Stmt::Alloc(tile)).collect();
         body.extend(plan.split.map(|_| afresh(thread)));
         body.extend(
@@ -289,10 +276,15 @@ impl Target<'_> {
                     .concat()
             }
         });
-        place.push(Stmt::when(nest.within_box().may_hold(&tile), body));
-        let total = counts.into_iter().fold(Expr::index(1), |total, count| total * count);
-        let body = self.over_blocks(&mut grid, 0, number, [Expr::index(0), total], Expr::index(1), place);
-        self.finish(grid, vec![body])
+        let mut body = vec![Stmt::when(nest.within_box().may_hold(&tile), body)];
+        for (at, (c, side)) in coordinates.iter().zip(&plan.sides).enumerate() {
+            let Expr::Var(corner) = c.first else { unreachable!("a tile starts at a variable") };
+            let bounds = nest.axes[side.axis].bounds.clone();
+            body = self.block_each(&mut grid, at, corner, bounds, Expr::index(c.len), body);
+        }
+        let batch = nest.axes.iter().filter(|axis| coordinates.iter().all(|c| c.var != axis.var));
+        let body = self.block_per_point(&mut grid, 2, &Vec::from_iter(batch), body);
+        self.finish(grid, body)
     }
 
     /// The loop, a tile at a time. The next tile is on its way while this one is used: straight into shared memory

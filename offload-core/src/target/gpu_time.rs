@@ -4,7 +4,7 @@
 //! Other blocks still need the old values, so launches go back and forth between the arrays and copies of them.
 
 use super::Target;
-use super::gpu::{Grid, MAX_BLOCK, MAX_GRID};
+use super::gpu::{Grid, MAX_BLOCK};
 use super::gpu_overlap::{Extent, Tiling};
 use crate::ir::{ArrayId, Block, Expr, For, Id, Operators, Stmt, Storage, Ty, Unroll, Var, visit};
 use crate::schedule::Step;
@@ -43,10 +43,6 @@ impl Target<'_> {
             let original = self.model.region.array(array).clone();
             copies.insert(array, self.scratch(original.ty, original.dims.into_iter().map(|dim| dim.len)));
         }
-
-        // A loop over the grid would hold all that its rounds share in registers.
-        let [(_, down), (_, across)] = tiling.cover(&extents);
-        suits = suits & across.at_most(MAX_GRID[0]) & down.at_most(MAX_GRID[1]);
 
         // An even number of launches, whose shares of the steps differ by one at most. The last has some.
         let (pair, mut round) = (self.counter(), Vec::new());
@@ -147,10 +143,8 @@ impl Target<'_> {
         );
         let mut body: Block = tiles.values().map(|&tile| Stmt::Alloc(tile)).collect();
         body.extend([load, Stmt::Barrier, steps, store]);
-        for (at, (first, count)) in tiling.cover(extents).into_iter().enumerate() {
-            let block = self.id(&mut grid, Id::Block(1 - at));
-            body.insert(0, Stmt::Let(middle[at], first + block * tiling.fresh(at)));
-            grid.kernel.grid[1 - at] = count;
+        for (at, range) in tiling.cover(extents).into_iter().enumerate() {
+            body = self.block_each(&mut grid, 1 - at, middle[at], range, Expr::index(tiling.fresh(at)), body);
         }
         self.finish(grid, body)
     }

@@ -88,7 +88,7 @@ fn threads_launch_at_once_and_the_counts_are_written() {
     assert_eq!(stats.lines().filter(|line| line.starts_with(start)).count(), 8, "{stats}");
     let totals = concat!(
         r#"{"event":"process","bytes_to_device":512,"bytes_to_host":512,"bytes_on_device":0,"allocations":16,"#,
-        r#""frees":16,"host_allocations":0,"host_frees":0,"module_loads":16,"launches":16}"#,
+        r#""frees":16,"host_allocations":0,"host_frees":0,"module_loads":16,"launches":16,"graph_launches":0}"#,
     );
     assert_eq!(stats.lines().last(), Some(totals));
 }
