@@ -167,3 +167,29 @@ fn a_row_that_is_read_again_and_again() {
         })
     });
 }
+
+#[test]
+fn costly_terms_are_added_in_order() {
+    #[offload]
+    fn run(n: usize, x: &[f32], y: &mut [f32], totals: &mut [(f32, f32)]) {
+        for i in 0..totals.len() {
+            let (mut sum, mut product) = (-0.0, 1.0);
+            for j in 0..n {
+                let v = x[i * n + j];
+                y[i * n + j] = (v * v + 1.0).sqrt() / (3.0 + v) - v / (v * v + 0.5) + (2.0 + v).sqrt();
+                if v > 0.25 {
+                    sum -= y[i * n + j] / 7.0;
+                }
+                product *= 1.0 + v / 64.0;
+            }
+            totals[i] = (sum, product);
+        }
+    }
+    matches_plain(|| {
+        [0, 1, 16, 203].map(|n| {
+            let (mut y, mut totals) = (vec![0.0; 5 * n], vec![(0.0, 0.0); 5]);
+            run(n, &floats(5 * n), &mut y, &mut totals);
+            (y, totals)
+        })
+    });
+}

@@ -23,6 +23,8 @@ pub struct Fold {
     pub op: BinOp,
     /// `var`, and the variables of the body that hold partial results.
     pub family: BTreeSet<Var>,
+    /// How many times `op` is written.
+    pub steps: usize,
     /// The first of the overflow checks that every step has, if they have any.
     pub check: Option<Check>,
     /// Whether the body also reads the running value, which makes this a scan.
@@ -213,7 +215,7 @@ pub fn fold(body: &[Stmt], var: Var) -> Option<Fold> {
     // A total says nothing about a sum in which only some steps may not wrap.
     (checks.is_empty() || var.ty.bits() <= 64).then_some(())?;
     let observed = count_reads(body, &|v| family.contains(&v)) > reads || !(checks.is_empty() || checks.len() == steps);
-    Some(Fold { var, op, family, check: checks.into_iter().next(), observed })
+    Some(Fold { var, op, family, steps, check: checks.into_iter().next(), observed })
 }
 
 /// Finds `if x < key { key = x; .. }` as the only use of `key`.

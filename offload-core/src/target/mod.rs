@@ -18,6 +18,7 @@ mod gpu_tiles;
 mod gpu_time;
 mod gpu_wide;
 mod histogram;
+mod in_order;
 mod interior;
 mod lanes;
 mod locals;

@@ -173,7 +173,9 @@ impl Target<'_> {
     pub(super) fn speedup_within(&self, block: &[Stmt], simd: Simd) -> f64 {
         let best = |stmt: &Stmt| {
             let own = if let Stmt::For(l) = stmt {
-                self.choose_for(l, simd).map_or(1.0, |choice| choice.speedup)
+                self.choose_for(l, simd)
+                    .or_else(|| Some(self.ordered_folds(l, simd)?.1))
+                    .map_or(1.0, |choice| choice.speedup)
             } else {
                 1.0
             };
@@ -208,6 +210,13 @@ impl Target<'_> {
                 } else {
                     self.on_lanes(l, &carries, choice)
                 });
+                continue;
+            }
+            if let Stmt::For(l) = &stmt
+                && let Some((folds, choice)) = self.ordered_folds(l, simd)
+                && choice.speedup > self.speedup_within(&l.body, simd)
+            {
+                out.extend(self.in_order(l, &folds, choice));
                 continue;
             }
             if let Stmt::For(l) = &mut stmt

@@ -38,6 +38,10 @@ fn keeps_to_own_elements(l: &For) -> bool {
 impl Target<'_> {
     /// What `l` carries, if its iterations can be dealt out in any order.
     pub(super) fn spreadable(&self, l: &For) -> Option<Vec<Carry>> {
+        self.spreadable_if(l, &|var| self.model.may_reorder(var))
+    }
+
+    pub(super) fn spreadable_if(&self, l: &For, may_reorder: &dyn Fn(Var) -> bool) -> Option<Vec<Carry>> {
         let independent = l.independent || keeps_to_own_elements(l);
         let regular = l.step.as_int() == Some(1)
             && l.hints.order != Some(Order::Sequential)
@@ -47,7 +51,7 @@ impl Target<'_> {
             && l.trips().is_none_or(|trips| trips >= FEW_TRIPS)
             && visit::escape(&l.body).is_none())
         .then_some(())?;
-        let carries = carried::classify(l, &|var| self.model.may_reorder(var)).ok()?;
+        let carries = carried::classify(l, may_reorder).ok()?;
         carries.iter().all(|carry| !matches!(carry, Carry::Fold(fold) if fold.observed)).then_some(carries)
     }
 
