@@ -193,3 +193,30 @@ fn costly_terms_are_added_in_order() {
         })
     });
 }
+
+#[test]
+fn rows_that_are_summed_in_order_side_by_side() {
+    #[offload]
+    fn run(n: usize, a: &[f32], b: &[f64], marks: &[u32], out: &mut [(f32, f64)]) {
+        for i in 0..out.len() {
+            let (mut single, mut double) = (0.0, 0.0);
+            for j in 1..n {
+                single += a[i * n + j] * a[j];
+                double += b[i * n + j - 1] * f64::from(a[3 * i + j]);
+            }
+            if marks[i] > 2 {
+                for j in 0..n {
+                    single += a[i * n + j];
+                }
+            }
+            out[i] = (single, double);
+        }
+    }
+    matches_plain(|| {
+        [(70, 23), (33, 4), (40, 0), (5, 9)].map(|(rows, n)| {
+            let mut out = vec![(0.0, 0.0); rows];
+            run(n, &floats(rows * n), &doubles(rows * n), &numbers(rows, 9), &mut out);
+            out
+        })
+    });
+}

@@ -36,7 +36,13 @@ fn unary(op: UnOp, ty: Ty, a: &TokenStream) -> TokenStream {
         UnOp::Neg => "wrapping_neg",
         UnOp::Abs if ty.is_float() => "abs",
         UnOp::Abs if ty.is_signed() => "wrapping_abs",
-        UnOp::Abs | UnOp::Exchange(_) | UnOp::FirstLane | UnOp::Threads | UnOp::Cached | UnOp::Address => {
+        UnOp::Abs
+        | UnOp::Exchange(_)
+        | UnOp::FirstLane
+        | UnOp::Threads
+        | UnOp::Cached
+        | UnOp::Address
+        | UnOp::Ahead(_) => {
             return a.clone();
         }
         UnOp::Sqrt => "sqrt",

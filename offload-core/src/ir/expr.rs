@@ -80,6 +80,8 @@ pub enum UnOp {
     Cached,
     /// Of a `Load`, which is not done: the `U64` address of its element.
     Address,
+    /// Of a `Load` on SIMD lanes, whose element starts 16 bytes that all exist: the element that many places on.
+    Ahead(u8),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -69,6 +69,7 @@ impl Lowering<'_> {
                 return self.shuffle_in_warp(*op, &own).into();
             }
             Expr::Unary(op @ (UnOp::Threads | UnOp::Cached), a) => return self.ask(*op, a).into(),
+            Expr::Unary(UnOp::Ahead(places), load) => return self.load_ahead(load, *places).into(),
             Expr::Unary(UnOp::Address, load) => return self.address(load).into(),
             _ => {}
         }

@@ -62,7 +62,7 @@ impl Lowering<'_> {
     }
 
     /// The array's place, and the element's distance from it in bytes.
-    fn element(&mut self, access: &Access) -> (Place, Value) {
+    pub fn element(&mut self, access: &Access) -> (Place, Value) {
         let place = self.arrays.get(&access.array).unwrap_or_else(|| panic!("{access} is used outside its scope"));
         let (place, dims) = (place.clone(), &self.region.array(access.array).dims);
         assert!(dims.len() == access.index.len(), "{access} has the wrong number of subscripts");
@@ -83,7 +83,7 @@ impl Lowering<'_> {
     }
 
     /// The pointer operand for an offset that the lanes share.
-    fn at(&mut self, place: &Place, offset: &Expr) -> String {
+    pub fn at(&mut self, place: &Place, offset: &Expr) -> String {
         format!("{} {}", place.space, self.advance(place.space, &place.pointer, offset))
     }
 
@@ -223,7 +223,7 @@ impl Lowering<'_> {
     }
 
     /// The inactive lanes read the first element, which exists since an active lane reads some element.
-    fn gather(&mut self, place: &Place, offsets: &Expr, ty: Ty) -> Expr {
+    pub fn gather(&mut self, place: &Place, offsets: &Expr, ty: Ty) -> Expr {
         let offsets = self.out.eval(&Expr::select(self.mask.clone(), offsets.clone(), Expr::index(0)));
         self.assemble(ty, |this, lane| {
             let offset = this.out.extract(&offsets, lane);

@@ -15,6 +15,7 @@ mod loops;
 mod lower;
 mod memory;
 mod text;
+mod transpose;
 
 use crate::compile::{Compiled, Settings};
 use crate::ir::{ArrayId, Region};

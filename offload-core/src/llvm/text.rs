@@ -218,8 +218,16 @@ impl<'a> Writer<'a> {
 
     /// A wide register whose lanes are the elements that `source` numbers in `vector`, which has the type `from`.
     pub fn shuffle(&mut self, ty: Ty, from: &str, vector: &str, source: impl Fn(u32) -> u32) -> Expr {
-        let order = format!("<{} x i32> {}", self.lanes, list("i32", (0..self.lanes).map(source)));
-        self.value(ty, true, &format!("shufflevector {from} {vector}, {from} poison, {order}"))
+        let name = self.mix(from, [vector, "poison"], self.lanes, source);
+        self.atom(ty, true, name)
+    }
+
+    /// The name of a vector of the `len` elements that `source` numbers in two vectors of the type `from`.
+    pub fn mix(&mut self, from: &str, [a, b]: [&str; 2], len: u32, source: impl Fn(u32) -> u32) -> String {
+        self.named(&format!(
+            "shufflevector {from} {a}, {from} {b}, <{len} x i32> {}",
+            list("i32", (0..len).map(source))
+        ))
     }
 
     pub fn permute(&mut self, atom: &Expr, source: impl Fn(u32) -> u32) -> Expr {

@@ -52,6 +52,7 @@ impl Target<'_> {
             .map_or(Expr::index(0), |skew| Expr::select((&to - &from).at_least(LONG * narrow), skew, Expr::index(0)));
         let first = self.bind(&mut out, from + head);
         let last = self.bind(&mut out, &first + ((to - &first).greater(0) & -i64::from(wide)));
+        let inner = if small { inner } else { self.abreast(var, inner) };
         let bulk = lanes(base.into(), wide, &inner);
         out.push(
             Stmt::repeat(
@@ -71,8 +72,9 @@ impl Target<'_> {
         let mut from = self.bind(&mut ends, Expr::select(at_head.clone(), start.clone(), last));
         let to = self.bind(&mut ends, Expr::select(at_head, first, end.clone()));
         // A register overlaps its neighbours if doing an iteration twice changes nothing. Otherwise the last few
-        // iterations are masked if they are costly or masks are cheap, and run one by one if not.
-        let (effects, masked) = (Effects::of(&body), loops || self.device == Device::Cpu(Simd::Avx512));
+        // iterations are masked if they are costly or masks are cheap, and run one by one if not or if they would gather.
+        let (effects, masked) =
+            (Effects::of(&body), if loops { choice.contiguous } else { self.device == Device::Cpu(Simd::Avx512) });
         let repeatable = effects.changed().all(|array| !effects.loaded.contains(&array))
             && !visit::any(&body, &|stmt| matches!(stmt, Stmt::Update(..)));
         if in_steps && (repeatable || !masked) {

@@ -1,5 +1,6 @@
 //! Maps the scheduled steps to one kind of device. The result is the host's program, with its kernels in it.
 
+mod abreast;
 mod at_hand;
 mod cells;
 mod checks;
