@@ -220,3 +220,25 @@ fn rows_that_are_summed_in_order_side_by_side() {
         })
     });
 }
+
+#[test]
+fn rows_that_are_summed_and_then_rewritten() {
+    #[offload]
+    fn run(n: usize, x: &mut [f32]) {
+        for row in x.chunks_exact_mut(n) {
+            let mean = row.iter().sum::<f32>() / n as f32;
+            let spread = row.iter().map(|v| (v - mean) * (v - mean)).sum::<f32>();
+            let is_flat = spread < 1e-3;
+            for v in row {
+                *v = if is_flat { 0.0 } else { (*v - mean) / spread.sqrt() };
+            }
+        }
+    }
+    matches_plain(|| {
+        [(70, 45), (16, 1), (3, 100), (0, 5)].map(|(rows, n)| {
+            let mut x = floats(rows * n);
+            run(n, &mut x);
+            x
+        })
+    });
+}

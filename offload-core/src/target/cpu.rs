@@ -31,10 +31,19 @@ impl Target<'_> {
         if let Some(code) = across.and_then(|choice| self.cpu_strips(nest, choice)) {
             return code;
         }
+        let is_free = nest.work.is_none() && last.unroll.is_none() && !last.open;
+        let phases = (is_free && across.is_none_or(|choice| !choice.contiguous))
+            .then(|| self.phases(&body, last.var, simd))
+            .flatten();
+        let across = phases.as_ref().map(|phases| phases.choice).or(across);
         let transposed = self.transposed_axis(nest).filter(|_| nest.work.is_none());
         self.note(
             nest.origin,
             match across {
+                _ if phases.is_some() => {
+                    "threads share the iterations; SIMD lanes run across them for the sums, and then along each"
+                        .to_owned()
+                }
                 Some(choice) => {
                     format!("threads share the iterations, and take {} at a time on SIMD lanes", choice.wide)
                 }
@@ -81,9 +90,10 @@ impl Target<'_> {
                         .opened(nest.axes[at].open),
                 ]
             };
-            let innermost = match across {
-                Some(choice) => target.across_lanes(last.var, clip(outer.len()), body, choice, last.unroll),
-                None => scalar_loop(outer.len(), target.vectorise_within(body, simd)),
+            let innermost = match (phases, across) {
+                (Some(phases), _) => target.in_phases(last.var, clip(outer.len()), body, phases, simd),
+                (_, Some(choice)) => target.across_lanes(last.var, clip(outer.len()), body, choice, last.unroll),
+                _ => scalar_loop(outer.len(), target.vectorise_within(body, simd)),
             };
             (0..outer.len()).rev().fold(innermost, |body, at| scalar_loop(at, body))
         })

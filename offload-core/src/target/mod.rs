@@ -23,6 +23,7 @@ mod in_order;
 mod interior;
 mod lanes;
 mod locals;
+mod phases;
 mod private;
 mod reuse;
 mod rounds;
