@@ -26,7 +26,7 @@ impl Target<'_> {
         let within = self.speedup_within(&body, simd);
         let across = nest.work.is_none().then(|| self.choose(&body, last.var, simd, false)).flatten();
         let across = across
-            .filter(|choice| choice.contiguous || choice.speedup >= within)
+            .filter(|choice| choice.speedup * if choice.contiguous { 2.5 } else { 1.0 } >= within)
             .map(|choice| Choice { open: last.open, ..choice });
         if let Some(code) = across.and_then(|choice| self.cpu_strips(nest, choice)) {
             return code;
