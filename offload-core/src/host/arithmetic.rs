@@ -42,7 +42,8 @@ fn unary(op: UnOp, ty: Ty, a: &TokenStream) -> TokenStream {
         | UnOp::Threads
         | UnOp::Cached
         | UnOp::Address
-        | UnOp::Ahead(_) => {
+        | UnOp::Ahead(_)
+        | UnOp::Beside(_) => {
             return a.clone();
         }
         UnOp::Sqrt => "sqrt",

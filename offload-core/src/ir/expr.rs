@@ -82,6 +82,8 @@ pub enum UnOp {
     Address,
     /// Of a `Load` on SIMD lanes, whose element starts 16 bytes that all exist: the element that many places on.
     Ahead(u8),
+    /// Of a `Load` on SIMD lanes, which may be done too: the element that many places further along its row.
+    Beside(i8),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -87,7 +87,7 @@ impl Lowering<'_> {
         format!("{} {}", place.space, self.advance(place.space, &place.pointer, offset))
     }
 
-    fn load_at(&mut self, place: &Place, offset: &Expr, ty: Ty, wide: bool) -> Expr {
+    pub fn load_at(&mut self, place: &Place, offset: &Expr, ty: Ty, wide: bool) -> Expr {
         let (from, whole) = (self.at(place, offset), self.out.type_of(ty, wide));
         self.out.value(ty, wide, &format!("load {whole}, {from}, align {}{}", self.alignment(ty, wide), place.tags[0]))
     }
@@ -193,12 +193,7 @@ impl Lowering<'_> {
                 self.mask = mask;
                 self.out.permute(&backwards, |lane| last - lane)
             }
-            Some(apart @ 2..=MAX_INTERLEAVE) => {
-                let (from, apart) = (self.at(place, &line.first), apart as u32);
-                let span = format!("<{} x {}>", last * apart + 1, scalar_type(ty));
-                let all = self.out.named(&format!("load {span}, {from}, align {size}{}", place.tags[1]));
-                self.out.shuffle(ty, &span, &all, |lane| lane * apart)
-            }
+            Some(apart @ 2..=MAX_INTERLEAVE) => self.load_interleaved(place, &line.first, ty, apart as u32),
             _ => self.assemble(ty, |this, lane| this.load_at(place, &(&line.first + &line.step * lane), ty, false)),
         }
     }
@@ -224,11 +219,29 @@ impl Lowering<'_> {
 
     /// The inactive lanes read the first element, which exists since an active lane reads some element.
     pub fn gather(&mut self, place: &Place, offsets: &Expr, ty: Ty) -> Expr {
+        if self.cold && self.target.device == Device::Cpu(Simd::Avx512) && matches!(ty.bits(), 32 | 64) {
+            return self.gather_at_once(place, offsets, ty);
+        }
         let offsets = self.out.eval(&Expr::select(self.mask.clone(), offsets.clone(), Expr::index(0)));
         self.assemble(ty, |this, lane| {
             let offset = this.out.extract(&offsets, lane);
             this.load_at(place, &offset, ty, false)
         })
+    }
+
+    /// The processor's own gather is slower than a load for each lane, but as short as a loop over them and faster.
+    fn gather_at_once(&mut self, place: &Place, offsets: &Expr, ty: Ty) -> Expr {
+        let (lanes, offsets) = (self.out.lanes, self.out.eval(offsets));
+        let [offsets, mask, zero] = [offsets, self.mask.clone(), Expr::Const(ty, 0)].map(|atom| {
+            let wide = self.out.spread(&atom);
+            self.out.argument(&wide)
+        });
+        let pointers = self.out.named(&format!("getelementptr i8, ptr {}, {} {}", place.pointer, offsets.0, offsets.1));
+        let align = self.out.argument(&Expr::int(Ty::I32, ty.bytes().into()));
+        let name = format!("llvm.masked.gather.{}.v{lanes}p0", self.out.suffix(ty, true));
+        let call =
+            self.out.call("", &zero.0.clone(), &name, &[(format!("<{lanes} x ptr>"), pointers), align, mask, zero]);
+        self.out.value(ty, true, &(call + &place.tags[1]))
     }
 
     pub fn store(&mut self, access: &Access, value: &Expr) {

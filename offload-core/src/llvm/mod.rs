@@ -14,8 +14,8 @@ mod lines;
 mod loops;
 mod lower;
 mod memory;
+mod shuffles;
 mod text;
-mod transpose;
 
 use crate::compile::{Compiled, Settings};
 use crate::ir::{ArrayId, Region};

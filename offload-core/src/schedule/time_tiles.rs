@@ -63,6 +63,8 @@ pub fn run(model: &mut Model, l: &For, around: &Domain) -> Option<Vec<Step>> {
     let depth = region.bind(&mut host, cached.lesser(most).greater(1));
     let bands = region.bind(&mut host, (&rows / (&depth * (2 * period))).lesser(wanted).greater(1));
     let stride = region.bind(&mut host, (Expr::index(STRIDE_BYTES) / row_bytes).greater(1));
+    let all_fit = (&rows).at_most(&stride * 2);
+    let stride = region.bind(&mut host, Expr::select(all_fit, &rows + &depth * period, stride));
 
     let [first, wedge, band, front, step] = [(); 5].map(|()| region.new_var("", Ty::I64));
     let (mut round, mut tile) = (Vec::new(), Vec::new());

@@ -19,6 +19,8 @@ pub struct Interior {
     /// Within the loop's own, and perhaps empty.
     pub range: [Expr; 2],
     pub body: Block,
+    /// Whether a value is clamped or wraps at an edge, so that lanes there are gathered.
+    pub bends: bool,
 }
 
 /// An integer that is `slope * x + rest`, where `x` is the loop's variable and the slope is -1, 0 or 1.
@@ -87,6 +89,7 @@ struct Finder {
     linear: HashMap<Var, Linear>,
     needs: Vec<Need>,
     has_edge: bool,
+    bends: bool,
 }
 
 impl Finder {
@@ -144,6 +147,10 @@ impl Finder {
                 let result = self.linear(&(&sides[0]).op(op.overflow_of()?, &sides[1]));
                 (Expr::FALSE, result.filter(|result| result.slope != 0)?.needs)
             }
+            Expr::Select(parts) => {
+                self.bends |= parts[1..].iter().any(|part| self.linear(part).is_some_and(|part| part.slope != 0));
+                return None;
+            }
             Expr::Cast(_, a) if a.ty().bits() >= e.ty().bits() => return None,
             Expr::Binary(BinOp::Min | BinOp::Max | BinOp::SaturatingSub | BinOp::Rem, _) | Expr::Cast(..) => {
                 let value = self.linear(e).filter(|value| value.slope != 0)?;
@@ -152,8 +159,10 @@ impl Finder {
             _ => return None,
         };
         (self.needs.len() <= MAX_EDGES).then_some(())?;
-        self.has_edge |=
+        let is_edge =
             !matches!(e, Expr::Cast(..)) || e.any(&|part| matches!(part, Expr::Binary(BinOp::Min | BinOp::Max, _)));
+        self.has_edge |= is_edge;
+        self.bends |= is_edge && e.ty() != Ty::Bool;
         for need in needs {
             let trivial = matches!(&need, Need::Natural(0, rest) if rest.as_int() >= Some(0));
             self.needs.extend((!trivial && !self.needs.contains(&need)).then_some(need));
@@ -194,8 +203,17 @@ impl Target<'_> {
         let late = declared.union(&mutable).copied().chain([x]).collect();
         let (inside, mut body) = (self.counter(), body.to_vec());
         let linear = [(x, Linear { slope: 1, ..Linear::fixed(Expr::index(0)) }.within(Ty::I64))].into();
-        let mut finder =
-            Finder { x, inside, late, mutable, early: HashMap::new(), linear, needs: Vec::new(), has_edge: false };
+        let mut finder = Finder {
+            x,
+            inside,
+            late,
+            mutable,
+            early: HashMap::new(),
+            linear,
+            needs: Vec::new(),
+            has_edge: false,
+            bends: false,
+        };
         finder.block(&mut body);
         finder.has_edge.then_some(())?;
 
@@ -215,6 +233,6 @@ impl Target<'_> {
             (from, to) = (self.bind(&mut setup, from.greater(low)), self.bind(&mut setup, to.lesser(high)));
         }
         let from = self.bind(&mut setup, from.lesser(end));
-        Some(Interior { setup, range: [from, to], body })
+        Some(Interior { setup, range: [from, to], body, bends: finder.bends })
     }
 }

@@ -31,10 +31,11 @@ impl Target<'_> {
         let small = unroll.is_some() || choice.open || self.device == Device::Cpu(Simd::Baseline);
         let interior = (!small).then(|| self.interior(var, [&start, &end], &body)).flatten();
         let has_edges = interior.is_some();
-        let Interior { setup, range: [from, to], body: inner } = interior.unwrap_or_else(|| Interior {
+        let Interior { setup, range: [from, to], body: inner, bends } = interior.unwrap_or_else(|| Interior {
             setup: Vec::new(),
             range: [start.clone(), end.clone()],
             body: body.clone(),
+            bends: false,
         });
         out.extend(setup);
         let wide = match self.device {
@@ -43,7 +44,7 @@ impl Target<'_> {
             }
             _ => wide,
         };
-        let in_steps = wide > choice.narrow || has_edges;
+        let (in_steps, inside) = (wide > choice.narrow || has_edges, [from.clone(), to.clone()]);
 
         let skew =
             self.misalignment(var, &from, &body, narrow).filter(|_| !loops && unroll.is_none() && wide > choice.narrow);
@@ -53,6 +54,7 @@ impl Target<'_> {
         let first = self.bind(&mut out, from + head);
         let last = self.bind(&mut out, &first + ((to - &first).greater(0) & -i64::from(wide)));
         let inner = if small { inner } else { self.abreast(var, inner) };
+        let inner = if wide > choice.narrow { self.beside(var, inner) } else { inner };
         let bulk = lanes(base.into(), wide, &inner);
         out.push(
             Stmt::repeat(
@@ -69,31 +71,33 @@ impl Target<'_> {
         let mut ends = Vec::new();
         let has_head = skew.is_some() || has_edges;
         let at_head = if has_head { side.equals(0) } else { Expr::FALSE };
-        let mut from = self.bind(&mut ends, Expr::select(at_head.clone(), start.clone(), last));
-        let to = self.bind(&mut ends, Expr::select(at_head, first, end.clone()));
+        let mut either =
+            |head: &Expr, tail: &Expr| self.bind(&mut ends, Expr::select(at_head.clone(), head.clone(), tail.clone()));
+        let (mut from, mut to) = (either(&start, &last), either(&first, &end));
         // A register overlaps its neighbours if doing an iteration twice changes nothing. Otherwise the last few
         // iterations are masked if they are costly or masks are cheap, and run one by one if not or if they would gather.
-        let (effects, masked) =
-            (Effects::of(&body), if loops { choice.contiguous } else { self.device == Device::Cpu(Simd::Avx512) });
+        let effects = Effects::of(&body);
+        let masked = choice.contiguous && !bends && (loops || self.device == Device::Cpu(Simd::Avx512));
         let repeatable = effects.changed().all(|array| !effects.loaded.contains(&array))
             && !visit::any(&body, &|stmt| matches!(stmt, Stmt::Update(..)));
-        if in_steps && (repeatable || !masked) {
-            let (first, until) = match repeatable {
-                true => (
-                    base.lesser(&end - narrow),
-                    Expr::select((&end - &start).at_least(narrow), to.clone(), from.clone()),
-                ),
-                false => (base.into(), &from + ((&to - &from).greater(0) & -narrow)),
-            };
-            let until = self.bind(&mut ends, until);
-            ends.push(Stmt::repeat(
-                base,
-                from,
-                until.clone(),
-                Expr::index(narrow),
-                rolled,
-                lanes(first, choice.narrow, &body),
-            ));
+        let registers = |from: Expr, until: Expr, first: Expr| {
+            Stmt::repeat(base, from, until, Expr::index(narrow), rolled, lanes(first, choice.narrow, &body))
+        };
+        if in_steps && repeatable {
+            // Lanes that straddle an edge load one by one, so a thin edge is left to scalar code.
+            let is_thin = |len: Expr| if bends { len.at_most(narrow / 4) } else { Expr::FALSE };
+            let [low, high] = inside;
+            let high = high.greater(&low);
+            let low = self.bind(&mut ends, Expr::select(is_thin(&low - &start), low, start.clone()));
+            let high = self.bind(&mut ends, Expr::select(is_thin(&end - &high), high, end.clone()));
+            let fits = self.bind(&mut ends, (&high - &low).at_least(narrow));
+            let until = Expr::select(fits.clone(), (&to).lesser(&high), from.clone());
+            ends.push(registers((&from).greater(&low), until, base.lesser(&high - narrow)));
+            from = self.bind(&mut ends, Expr::select(&fits & !&at_head, high, from));
+            to = self.bind(&mut ends, Expr::select(fits & at_head, low, to));
+        } else if in_steps && !masked {
+            let until = self.bind(&mut ends, &from + ((&to - &from).greater(0) & -narrow));
+            ends.push(registers(from, until.clone(), base.into()));
             from = until;
         }
         ends.push(if masked {

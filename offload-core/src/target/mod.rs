@@ -2,6 +2,7 @@
 
 mod abreast;
 mod at_hand;
+mod beside;
 mod cells;
 mod checks;
 mod chunks;

@@ -22,7 +22,7 @@ pub struct Choice {
     pub wide: u32,
     /// The estimated gain over scalar code.
     pub speedup: f64,
-    /// Whether inactive lanes cost next to nothing: the body only loads neighbouring words.
+    /// Whether inactive lanes cost next to nothing: the body uses neighbouring elements, and before AVX-512 only loads words.
     pub maskable: bool,
     /// Whether all lanes use neighbouring memory.
     pub contiguous: bool,
@@ -80,8 +80,8 @@ impl Target<'_> {
         let mut scatters = false;
         let (mut gathers, mut jumps, mut maskable) = (false, false, simd != Simd::Baseline && !loops);
         visit::each_access(body, &mut |access, writes| {
-            maskable &=
-                !writes && access.ty.bits() >= 32 && matches!(along.stride(access), Stride::Zero | Stride::Unit);
+            maskable &= (simd == Simd::Avx512 || (!writes && access.ty.bits() >= 32))
+                && matches!(along.stride(access), Stride::Zero | Stride::Unit);
             gathers |= along.stride(access) == Stride::Unknown;
             jumps |= along.stride(access) == Stride::Long;
             scatters |= writes && along.stride(access) == Stride::Short;
@@ -203,13 +203,16 @@ impl Target<'_> {
                     self.choose_for(l, simd).filter(|choice| choice.speedup > self.speedup_within(&l.body, simd))
             {
                 let carries = self.spreadable(l).unwrap_or_default();
-                out.extend(if carries.is_empty() {
-                    let counter = self.counter();
+                let code = if carries.is_empty() {
+                    // With a name for the start, the subscripts stay polynomials.
+                    let (counter, l) =
+                        (self.counter(), For { start: self.bind(&mut out, l.start.clone()), ..(**l).clone() });
                     let body = l.iteration(counter.into(), l.body.clone());
                     self.across_lanes(counter, [Expr::index(0), l.count()], body, choice, l.unroll_factor())
                 } else {
                     self.on_lanes(l, &carries, choice)
-                });
+                };
+                out.extend(code);
                 continue;
             }
             if let Stmt::For(l) = &stmt
