@@ -23,13 +23,13 @@ pub struct Value {
     /// An expression of atoms. It is an atom, unless a line always holds and may make it needless.
     pub all: Expr,
     pub line: Option<Line>,
-    /// The atoms whose rounded product this is, if a sum may use the exact one instead.
-    pub factors: Option<[Expr; 2]>,
+    /// The one or two products of atoms that this is the rounded sum of, if another sum may use the exact ones instead.
+    pub products: Vec<[Expr; 2]>,
 }
 
 impl From<Expr> for Value {
     fn from(all: Expr) -> Value {
-        Value { all, line: None, factors: None }
+        Value { all, line: None, products: Vec::new() }
     }
 }
 
@@ -102,17 +102,21 @@ impl Lowering<'_> {
         };
         let (settings, fuses) = (self.target.settings, self.target.device != Device::Cpu(Simd::Baseline));
         let negate = |e: &Expr| if *op == BinOp::Sub { Expr::unary(UnOp::Neg, e.clone()) } else { e.clone() };
-        let all = match (op, &a.factors, &b.factors) {
+        let fused = |sum: Expr, [x, y]: [Expr; 2]| Expr::Fma(Box::new([x, y, sum]));
+        let signed = Vec::from_iter(b.products.iter().map(|[x, y]| [negate(x), y.clone()]));
+        let mut products = Vec::new();
+        let all = match (op, &a.products[..], &signed[..]) {
             (BinOp::Mul, ..) if fuses && (settings.reassociate || settings.fast_math) => {
-                let factors = [&a.all, &b.all].map(|factor| self.out.eval(factor));
-                return Some(Value {
-                    all: self.out.eval(&(&factors[0] * &factors[1])),
-                    line: None,
-                    factors: Some(factors),
-                });
+                let [x, y] = [&a.all, &b.all].map(|factor| self.out.eval(factor));
+                products.push([x.clone(), y.clone()]);
+                x * y
             }
-            (BinOp::Add | BinOp::Sub, _, Some([x, y])) => Expr::Fma(Box::new([negate(x), y.clone(), a.all.clone()])),
-            (BinOp::Add | BinOp::Sub, Some([x, y]), _) => Expr::Fma(Box::new([x.clone(), y.clone(), negate(&b.all)])),
+            (BinOp::Add | BinOp::Sub, [first], [second]) => {
+                products.extend([first, second].map(|factors| factors.clone().map(|factor| self.out.eval(&factor))));
+                fused(a.all.clone(), second.clone())
+            }
+            (BinOp::Add | BinOp::Sub, _, [_, ..]) => signed.into_iter().fold(a.all.clone(), fused),
+            (BinOp::Add | BinOp::Sub, [_, ..], _) => a.products.iter().cloned().fold(negate(&b.all), fused),
             (BinOp::Div, ..)
                 if settings.fast_math && b.all.as_float().is_some_and(|by| (1e-30..1e30).contains(&by.abs())) =>
             {
@@ -120,7 +124,7 @@ impl Lowering<'_> {
             }
             _ => return None,
         };
-        Some(self.out.eval(&all).into())
+        Some(Value { all: self.out.eval(&all), line: None, products })
     }
 
     /// The value that has `line`, and that is `all` in any case.
@@ -132,7 +136,7 @@ impl Lowering<'_> {
             _ if line.is_flat() => return line.first.into(),
             _ => &line.first + self.out.iota(line.first.ty()) * &line.step,
         };
-        Value { all, line: Some(line), factors: None }
+        Value { all, line: Some(line), products: Vec::new() }
     }
 
     pub fn line_of(&self, value: &Value) -> Option<Line> {

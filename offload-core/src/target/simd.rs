@@ -4,6 +4,7 @@ use super::{Simd, Target};
 use crate::ir::{BinOp, Block, Dim, Expr, For, Stmt, Storage, Ty, Unroll, Var, visit, visit::Effects};
 use crate::model::work;
 use crate::schedule::strides::{Along, Stride, each_weighted};
+use std::collections::BTreeSet;
 
 /// The most bytes of local arrays that all lanes together may keep on the stack.
 const LOCAL_BYTES: i128 = 32 << 10;
@@ -197,6 +198,7 @@ impl Target<'_> {
     /// Vectorises the loops in `block` that gain by it.
     pub(super) fn vectorise_within(&mut self, block: Block, simd: Simd) -> Block {
         let mut out = Vec::new();
+        let recurring = BTreeSet::from_iter(block.iter().filter_map(Stmt::stores).map(|access| access.array));
         for mut stmt in block {
             if let Stmt::For(l) = &stmt
                 && let Some(choice) =
@@ -210,7 +212,9 @@ impl Target<'_> {
                     let body = l.iteration(counter.into(), l.body.clone());
                     self.across_lanes(counter, [Expr::index(0), l.count()], body, choice, l.unroll_factor())
                 } else {
-                    self.on_lanes(l, &carries, choice)
+                    // A register cannot be loaded until the stores of single elements into it have reached the cache.
+                    let maskable = choice.maskable && Effects::of(&l.body).loaded.is_disjoint(&recurring);
+                    self.on_lanes(l, &carries, Choice { maskable, ..choice })
                 };
                 out.extend(code);
                 continue;
