@@ -46,7 +46,7 @@ fn edges(reach: i32, x: &[u8], out: &mut [u32]) {
 #[test]
 fn clamped_periodic_and_guarded_neighbours() {
     matches_plain(|| {
-        [1, 16, 47, 200].map(|n| {
+        [1, 2, 16, 33, 38, 39, 47, 70, 71, 200].map(|n| {
             let (x, mut out): (Vec<u8>, _) = (numbers(n, 256).into_iter().map(|v| v as u8).collect(), vec![0; n]);
             edges(3, &x, &mut out);
             out

@@ -8,6 +8,7 @@ mod failures;
 mod lanes;
 mod neighbours;
 mod products;
+mod records;
 mod reductions;
 mod rows;
 mod stencils;

@@ -19,7 +19,37 @@ impl Generator {
 
     fn nest(&mut self) -> Statement {
         self.target = self.pick(&["a", "b"]);
-        if self.percent(15) { self.scoped(Self::over_iterators) } else { self.counted(Self::loop_body) }
+        match self.random.below(20) {
+            0..3 => self.scoped(Self::over_iterators),
+            3 | 4 => self.over_records(),
+            _ => self.counted(Self::loop_body),
+        }
+    }
+
+    /// A loop that reads and writes a few neighbouring elements at a time, in any order.
+    fn over_records(&mut self) -> Statement {
+        let (target, [to, from]) = (self.target, [(); 2].map(|()| self.pick(&[1, 2, 2, 3, 3, 4, 4, 5])));
+        let assign = |this: &mut Self, place: String| {
+            let [x, y] = [(); 2].map(|()| match this.random.below(6) {
+                0 => format!("{target}[{to} * i + {}]", this.random.below(to)),
+                1 => format!("{target}[{to} * i + {place}]"),
+                _ => format!("c[{from} * i + {}]", this.random.below(from + 1)),
+            });
+            let store = Line(format!("{target}[{to} * i + {place}] = {};", this.combine(&x, &y)));
+            if this.percent(8) { block(format!("if {x} > s"), vec![store]) } else { store }
+        };
+        let mut body = Vec::new();
+        let mut places = Vec::from_iter(0..to);
+        if self.percent(40) {
+            let looped = places.drain(..1 + self.random.below(to)).count();
+            body.push(block(format!("for j in 0..{looped}usize"), vec![assign(self, "j".into())]));
+        }
+        places.extend(self.percent(15).then(|| self.random.below(to)));
+        while !places.is_empty() && self.percent(95) {
+            let place = places.swap_remove(self.random.below(places.len()));
+            body.push(assign(self, place.to_string()));
+        }
+        block(format!("for i in 0..({target}.len() / {to}).min(c.len().saturating_sub(1) / {from})"), body)
     }
 
     fn range(&mut self) -> (String, Counter) {

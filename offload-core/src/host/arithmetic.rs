@@ -43,7 +43,8 @@ fn unary(op: UnOp, ty: Ty, a: &TokenStream) -> TokenStream {
         | UnOp::Cached
         | UnOp::Address
         | UnOp::Ahead(_)
-        | UnOp::Beside(_) => {
+        | UnOp::Beside(_)
+        | UnOp::Field(..) => {
             return a.clone();
         }
         UnOp::Sqrt => "sqrt",

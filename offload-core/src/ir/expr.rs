@@ -18,6 +18,16 @@ pub struct Access {
     pub origin: Origin,
 }
 
+impl Access {
+    /// The element that many places further along the row.
+    pub fn moved(&self, places: i64) -> Access {
+        let mut moved = self.clone();
+        let last = moved.index.last_mut().expect("an element with neighbours has a subscript");
+        *last = &*last + Expr::index(places).cast(last.ty());
+        moved
+    }
+}
+
 /// Two accesses are equal when they name the same element, wherever they were written.
 impl PartialEq for Access {
     fn eq(&self, other: &Access) -> bool {
@@ -84,6 +94,8 @@ pub enum UnOp {
     Ahead(u8),
     /// Of a `Load` on SIMD lanes, which may be done too: the element that many places further along its row.
     Beside(i8),
+    /// Of a `Load` on SIMD lanes: the element that many places on, among so many in a row that all exist.
+    Field(u8, u8),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

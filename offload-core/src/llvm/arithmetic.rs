@@ -64,7 +64,7 @@ impl Writer<'_> {
             UnOp::TrailingZeros => "cttz",
             UnOp::ReverseBits => "bitreverse",
             UnOp::Exchange(mask) => return self.permute(a, |lane| lane ^ u32::from(mask)),
-            UnOp::Threads | UnOp::Cached | UnOp::Address | UnOp::Ahead(_) | UnOp::Beside(_) => {
+            UnOp::Threads | UnOp::Cached | UnOp::Address | UnOp::Ahead(_) | UnOp::Beside(_) | UnOp::Field(..) => {
                 unreachable!("these are no arithmetic")
             }
             UnOp::FirstLane => return self.extract(a, &Expr::index(0)),

@@ -25,8 +25,14 @@ impl Lowering<'_> {
 
     /// Like `block`, but the declarations stay.
     pub fn statements(&mut self, block: &[Stmt]) {
-        let mut end = None;
+        let (mut end, mut stored) = (None, 0);
         for (at, stmt) in block.iter().enumerate() {
+            if at >= stored {
+                stored = at + self.store_record(&block[at..]).unwrap_or(0);
+            }
+            if at < stored {
+                continue;
+            }
             let before = self.left.len();
             self.stmt(stmt);
             if self.left.len() > before && at + 1 < block.len() {

@@ -71,6 +71,7 @@ impl Lowering<'_> {
             Expr::Unary(op @ (UnOp::Threads | UnOp::Cached), a) => return self.ask(*op, a).into(),
             Expr::Unary(UnOp::Ahead(places), load) => return self.load_ahead(load, *places).into(),
             Expr::Unary(UnOp::Beside(places), load) => return self.load_beside(load, *places).into(),
+            Expr::Unary(UnOp::Field(place, count), load) => return self.load_field(load, *place, *count).into(),
             Expr::Unary(UnOp::Address, load) => return self.address(load).into(),
             _ => {}
         }

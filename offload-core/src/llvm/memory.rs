@@ -4,10 +4,8 @@ use super::lines::{Line, Value};
 use super::lower::{Lowering, Place};
 use super::text::scalar_type;
 use crate::ir::{Access, ArrayId, BinOp, Expr, Operators, Storage, Ty};
+use crate::schedule::strides::MAX_RECORD;
 use crate::target::{Device, Simd};
-
-/// The most elements from one lane to the next for which a load takes them all and drops the others.
-const MAX_INTERLEAVE: i128 = 4;
 
 fn in_memory(ty: Ty) -> Ty {
     if ty == Ty::Bool { Ty::U8 } else { ty }
@@ -87,7 +85,7 @@ impl Lowering<'_> {
         format!("{} {}", place.space, self.advance(place.space, &place.pointer, offset))
     }
 
-    pub fn load_at(&mut self, place: &Place, offset: &Expr, ty: Ty, wide: bool) -> Expr {
+    fn load_at(&mut self, place: &Place, offset: &Expr, ty: Ty, wide: bool) -> Expr {
         let (from, whole) = (self.at(place, offset), self.out.type_of(ty, wide));
         self.out.value(ty, wide, &format!("load {whole}, {from}, align {}{}", self.alignment(ty, wide), place.tags[0]))
     }
@@ -193,7 +191,7 @@ impl Lowering<'_> {
                 self.mask = mask;
                 self.out.permute(&backwards, |lane| last - lane)
             }
-            Some(apart @ 2..=MAX_INTERLEAVE) => self.load_interleaved(place, &line.first, ty, apart as u32),
+            Some(apart @ 2..=MAX_RECORD) => self.load_interleaved(place, &line.first, ty, apart as u32),
             _ => self.assemble(ty, |this, lane| this.load_at(place, &(&line.first + &line.step * lane), ty, false)),
         }
     }

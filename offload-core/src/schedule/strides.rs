@@ -16,6 +16,8 @@ pub enum Stride {
     Unknown,
 }
 
+/// The most elements from one SIMD lane to the next for which whole registers are loaded or stored, and shuffled.
+pub const MAX_RECORD: i128 = 4;
 const SHORT_BYTES: i128 = 32;
 /// How many times a loop is taken to run when its bounds are not constants.
 const TYPICAL_TRIPS: f64 = 32.0;
@@ -94,6 +96,23 @@ impl<'a> Along<'a> {
         result
     }
 
+    /// How far the element moves, if that is a constant.
+    pub fn bytes(&self, access: &Access) -> Option<i128> {
+        access.index.iter().zip(&self.region.array(access.array).dims).try_fold(0i128, |sum, (subscript, dim)| {
+            let steps = self.slope(subscript)?;
+            sum.checked_add(if steps == 0 { 0 } else { steps.checked_mul(dim.stride.as_int()?)? })
+        })
+    }
+
+    /// The stores of `block` itself whose records follow each other without a gap.
+    pub fn dense_records<'b>(&self, block: &'b [Stmt]) -> Vec<&'b Access> {
+        let is_dense = |stores: &Vec<(&Access, &Expr)>| {
+            self.bytes(stores[0].0) == Some(stores.len() as i128 * i128::from(stores[0].0.ty.bytes()))
+        };
+        let records = (0..block.len()).filter_map(|at| leading_record(&block[at..])).filter(is_dense);
+        records.flatten().map(|(access, _)| access).collect()
+    }
+
     /// How well neighbouring values of the variable share cache lines: above zero is good.
     pub fn locality(&self, block: &[Stmt]) -> f64 {
         let mut score = 0.0;
@@ -111,6 +130,23 @@ impl<'a> Along<'a> {
         });
         score
     }
+}
+
+/// How many places `other` lies after `access` in the same row.
+pub fn places(access: &Access, other: &Access) -> Option<i128> {
+    let ((last, row), (other_last, other_row)) = (access.index.split_last()?, other.index.split_last()?);
+    (access.array == other.array && row == other_row).then_some(())?;
+    Poly::of(other_last)?.minus(&Poly::of(last)?).as_constant()
+}
+
+/// The stores that begin `block` and put variables into one element after the other, if there are several.
+pub fn leading_record(block: &[Stmt]) -> Option<Vec<(&Access, &Expr)>> {
+    let first = block.first()?.stores()?;
+    let stores = Vec::from_iter(block.iter().zip(0..MAX_RECORD).map_while(|(stmt, place)| match stmt {
+        Stmt::Store(access, value @ Expr::Var(_)) if places(first, access) == Some(place) => Some((access, value)),
+        _ => None,
+    }));
+    (stores.len() > 1).then_some(stores)
 }
 
 /// Calls `f` on every statement, with about how often it runs.

@@ -1,52 +1,51 @@
-//! Lanes that lie side by side take their neighbours' elements from registers. Under AVX-512 that is one instruction,
-//! while nearly every load would straddle two cache lines.
+//! Loads of neighbouring elements share whole registers, which are then shuffled.
+//!
+//! That always pays for the fields of a record. For the points of a stencil it pays under AVX-512, where a shift is one
+//! instruction and nearly every load would straddle two cache lines.
 
 use super::reuse::replace_operands;
 use super::{Device, Simd, Target};
 use crate::ir::{Access, Block, Expr, Stmt, UnOp, Var, visit, visit::Effects};
-use crate::model::poly::Poly;
-use crate::schedule::strides::{Along, Stride};
+use crate::schedule::strides::{Along, MAX_RECORD, Stride, places};
 
-/// The most places between an element and the one that is loaded for it.
+/// The most places between a row's first load and the others that share registers with it.
 const REACH: i128 = 4;
 
-/// How many places `other` lies after `access` in the same row.
-fn places(access: &Access, other: &Access) -> Option<i128> {
-    let ((last, row), (other_last, other_row)) = (access.index.split_last()?, other.index.split_last()?);
-    (access.array == other.array && row == other_row).then_some(())?;
-    Poly::of(other_last)?.minus(&Poly::of(last)?).as_constant().filter(|places| places.abs() <= REACH)
+/// The expression for each of `row`, in terms of `from`.
+fn relative(row: &[Access], from: &Access, op: impl Fn(i128) -> UnOp) -> Vec<(Expr, Expr)> {
+    let shifted = |to: &Access| Some(Expr::Unary(op(places(from, to)?), Box::new(Expr::Load(from.clone()))));
+    row.iter().filter_map(|access| Some((Expr::Load(access.clone()), shifted(access)?))).collect()
 }
 
 impl Target<'_> {
-    /// `body` for several registers of lanes across `var`.
-    pub(super) fn beside(&self, var: Var, mut body: Block) -> Block {
-        let may_stop = |stmt: &Stmt| stmt.is_check() || matches!(stmt, Stmt::Break(..));
-        if self.device != Device::Cpu(Simd::Avx512) || visit::any(&body, &may_stop) {
+    /// `body` for lanes across `var`, which fill one register or `several`.
+    pub(super) fn beside(&self, var: Var, mut body: Block, several: bool) -> Block {
+        if visit::any(&body, &|stmt| stmt.is_check() || matches!(stmt, Stmt::Break(..))) {
             return body;
         }
         let (along, mutable) = (Along::new(&self.model.region, &body, var), Effects::of(&body).assigned);
-        let is_dense = |access: &Access| {
-            matches!(access.ty.bytes(), 4 | 8)
-                && along.stride(access) == Stride::Unit
-                && !access.index.iter().any(|e| e.uses(&|used| mutable.contains(&used)))
-        };
         let mut loads = Vec::new();
         for stmt in body.iter().filter(|stmt| stmt.blocks().is_empty()) {
             visit::own_accesses(stmt, &mut |access, writes| {
-                loads.extend((!writes && is_dense(access) && !loads.contains(access)).then(|| access.clone()))
+                let is_fixed = !access.index.iter().any(|e| e.uses(&|used| mutable.contains(&used)));
+                loads.extend((!writes && is_fixed && !loads.contains(access)).then(|| access.clone()))
             });
         }
-        let mut shifts = Vec::new();
-        while let Some(first) = loads.first().cloned() {
-            let mut row = Vec::from_iter(loads.extract_if(.., |other| places(&first, other).is_some()));
+        let mut shared = Vec::new();
+        while let Some(first) = loads.pop() {
+            let is_near = |other: &mut Access| places(&first, other).is_some_and(|by| by.abs() <= REACH);
+            let mut row = Vec::from_iter(loads.extract_if(.., is_near).chain([first.clone()]));
             row.sort_by_key(|other| places(&first, other));
-            let middle = row.remove(row.len() / 2);
-            shifts.extend(row.into_iter().filter_map(|other| {
-                let shift = UnOp::Beside(places(&middle, &other)? as i8);
-                Some((Expr::Load(other), Expr::Unary(shift, Box::new(Expr::Load(middle.clone())))))
-            }));
+            let (span, size) = (places(&row[0], &row[row.len() - 1]).unwrap_or(0) + 1, first.ty.bytes());
+            let shifts = several && self.device == Device::Cpu(Simd::Avx512) && matches!(size, 4 | 8);
+            if (2..=MAX_RECORD).contains(&span) && along.bytes(&first) == Some(span * i128::from(size)) {
+                shared.extend(relative(&row, &row[0], |place| UnOp::Field(place as u8, span as u8)));
+            } else if shifts && along.stride(&first) == Stride::Unit {
+                let middle = row.remove(row.len() / 2);
+                shared.extend(relative(&row, &middle, |places| UnOp::Beside(places as i8)));
+            }
         }
-        replace_operands(&mut body, &Vec::from_iter(shifts.iter().map(|(load, shift)| (load, shift.clone()))));
+        replace_operands(&mut body, &Vec::from_iter(shared.iter().map(|(load, shuffle)| (load, shuffle.clone()))));
         body
     }
 }

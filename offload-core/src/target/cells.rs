@@ -176,7 +176,10 @@ impl Target<'_> {
         let kernel =
             Kernel { parallel: visit::any(&body, &|stmt| self.is_parallel_loop(stmt)), body, ..Kernel::empty() };
         match self.device {
-            Device::Cpu(simd) => Kernel { body: self.vectorise_within(kernel.body, simd), ..kernel },
+            Device::Cpu(simd) => {
+                let body = self.with_records(kernel.body);
+                Kernel { body: self.vectorise_within(body, simd), ..kernel }
+            }
             Device::Gpu => self.gpu_serial(kernel),
         }
     }

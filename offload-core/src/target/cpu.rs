@@ -20,6 +20,7 @@ impl Target<'_> {
         if let Some(code) = nest.work.is_none().then(|| self.cpu_contraction(nest, simd)).flatten() {
             return code;
         }
+        let nest = &self.nest_with_records(nest);
         let (last, outer) = nest.axes.split_last().expect("a nest has an axis");
         let body = vec![Stmt::when(nest.inside.clone(), nest.body.clone())];
         let body = if nest.inside == Expr::TRUE { nest.body.clone() } else { body };

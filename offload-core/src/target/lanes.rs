@@ -4,10 +4,12 @@ use super::interior::Interior;
 use super::simd::Choice;
 use super::{Device, Simd, Target};
 use crate::ir::{Block, Expr, Operators, Stmt, Storage, Ty, UnOp, Unroll, Var, visit, visit::Effects};
-use crate::model::poly::Poly;
+use crate::model::{poly::Poly, work};
 
 /// The registers of iterations from which it pays to start the bulk where its stores are aligned.
 const LONG: i64 = 24;
+/// The operations of an iteration, up to which half a register of them is no slower one by one.
+const LIGHT: f64 = 24.0;
 
 impl Target<'_> {
     /// `body` for each `var` in `start..end`.
@@ -22,6 +24,7 @@ impl Target<'_> {
         let mut out = Vec::new();
         let [lane, base, side] = [(); 3].map(|()| self.counter());
         let (start, end) = (self.bind(&mut out, start), self.bind(&mut out, end));
+        let bounds = out.len();
         let lanes = |first: Expr, count: u32, body: &[Stmt]| {
             vec![Stmt::Lanes(lane, count, [&[Stmt::Let(var, first + lane)], body].concat())]
         };
@@ -54,7 +57,7 @@ impl Target<'_> {
         let first = self.bind(&mut out, from + head);
         let last = self.bind(&mut out, &first + ((to - &first).greater(0) & -i64::from(wide)));
         let inner = if small { inner } else { self.abreast(var, inner) };
-        let inner = if wide > choice.narrow { self.beside(var, inner) } else { inner };
+        let inner = self.beside(var, inner, wide > choice.narrow);
         let bulk = lanes(base.into(), wide, &inner);
         out.push(
             Stmt::repeat(
@@ -77,7 +80,8 @@ impl Target<'_> {
         // A register overlaps its neighbours if doing an iteration twice changes nothing. Otherwise the last few
         // iterations are masked if they are costly or masks are cheap, and run one by one if not or if they would gather.
         let effects = Effects::of(&body);
-        let masked = choice.contiguous && !bends && (loops || self.device == Device::Cpu(Simd::Avx512));
+        let masked = !bends
+            && if loops { choice.contiguous } else { choice.maskable && self.device == Device::Cpu(Simd::Avx512) };
         let repeatable = effects.changed().all(|array| !effects.loaded.contains(&array))
             && !visit::any(&body, &|stmt| matches!(stmt, Stmt::Update(..)));
         let registers = |from: Expr, until: Expr, first: Expr| {
@@ -100,16 +104,23 @@ impl Target<'_> {
             ends.push(registers(from, until.clone(), base.into()));
             from = until;
         }
+        let one_by_one = |from, to| Stmt::repeat(var, from, to, Expr::index(1), rolled, body.clone());
+        // A masked load would wait for the masked stores of the short rows before it.
+        let stalls = masked && !loops && !repeatable && work::size(&body) <= LIGHT;
         ends.push(if masked {
             let wanted = Expr::from(lane).cast(Ty::I32).below((&to - base).lesser(narrow).cast(Ty::I32));
-            let rest = lanes(base.into(), choice.narrow, &[Stmt::when(wanted, body)]);
+            let rest = lanes(base.into(), choice.narrow, &[Stmt::when(wanted, body.clone())]);
             Stmt::repeat(base, from, to, Expr::index(narrow), rolled, rest)
         } else {
-            Stmt::repeat(var, from, to, Expr::index(1), rolled, body)
+            one_by_one(from, to)
         });
         match has_head {
             true => out.push(Stmt::repeat(side, Expr::index(0), Expr::index(2), Expr::index(1), rolled, ends)),
             false => out.extend(ends),
+        }
+        if stalls {
+            let rest = out.split_off(bounds);
+            out.push(Stmt::If((&end - &start).at_most(narrow / 2), vec![one_by_one(start, end)], rest));
         }
         out
     }

@@ -26,6 +26,7 @@ mod lanes;
 mod locals;
 mod phases;
 mod private;
+mod records;
 mod reuse;
 mod rounds;
 mod sift;

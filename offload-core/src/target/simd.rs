@@ -36,7 +36,7 @@ impl Target<'_> {
     pub(super) fn choose(&self, body: &[Stmt], var: Var, simd: Simd, carries: bool) -> Option<Choice> {
         let region = &self.model.region;
         let along = Along::new(region, body, var);
-        let effects = Effects::of(body);
+        let (effects, records) = (Effects::of(body), along.dense_records(body));
         let mut bits = 64;
         visit::each_expr(body, &mut |e| {
             if (e.ty().is_float() || matches!(e, Expr::Load(_))) && along.divergence.varies(e) {
@@ -55,7 +55,8 @@ impl Target<'_> {
         each_weighted(body, 1.0, &mut |stmt, weight| {
             size += work::operations(stmt);
             scalar += weight * work::operations(stmt);
-            vector += weight * self.vector_cost(stmt, &along, narrow, simd);
+            let shuffled = stmt.stores().is_some_and(|access| records.contains(&access));
+            vector += weight * if shuffled { 4.0 } else { self.vector_cost(stmt, &along, narrow, simd) };
             if let Stmt::Assign(var, ..) = stmt
                 && var.ty.is_float()
                 && (weight > 1.0 || carries)
@@ -85,13 +86,13 @@ impl Target<'_> {
                 && matches!(along.stride(access), Stride::Zero | Stride::Unit);
             gathers |= along.stride(access) == Stride::Unknown;
             jumps |= along.stride(access) == Stride::Long;
-            scatters |= writes && along.stride(access) == Stride::Short;
+            scatters |= writes && along.stride(access) == Stride::Short && !records.contains(&access);
         });
         let together = match size {
             // Hardly a processor still needs this version, so it is kept small.
             _ if simd == Simd::Baseline => 1,
             ..=100.0 if !diverges && self.has_tight_core(body, &along) => 4,
-            _ if gathers || (scatters && !chains) || !effects.allocated.is_empty() => 1,
+            _ if gathers || ((scatters || !records.is_empty()) && !chains) || !effects.allocated.is_empty() => 1,
             _ if jumps => 1 + u32::from(chains && narrow <= 4),
             ..=16.0 if (chains || !loops) && !diverges => 4,
             ..=60.0 => 2,
