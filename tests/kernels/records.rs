@@ -27,12 +27,21 @@ fn pixels() {
             rgb.swap(3 * i + 2, 3 * i);
         }
     }
+    #[offload]
+    fn brighten(rgba: &mut [u8]) {
+        for i in 0..rgba.len().div_ceil(4) {
+            for c in 0..3 {
+                rgba[4 * i + c] = rgba[4 * i + c].saturating_add(40);
+            }
+        }
+    }
     matches_plain(|| {
         COUNTS.map(|n| {
-            let mut rgb = bytes(3 * n);
-            over(&bytes(4 * n), &mut rgb);
+            let (mut rgb, mut rgba) = (bytes(3 * n), bytes(4 * n + 8));
+            over(&rgba, &mut rgb);
             swap_and_keep_green(&mut rgb);
-            rgb
+            brighten(&mut rgba[..4 * n + 3]);
+            (rgb, rgba)
         })
     });
 }

@@ -1,9 +1,10 @@
 //! Loads and stores whole registers, and shuffles their elements between the order of memory and that of the SIMD lanes.
 
 use super::lower::{Lowering, Place};
-use super::text::scalar_type;
+use super::text::{list, scalar_type};
 use crate::ir::{Access, Expr, Stmt, Ty};
 use crate::schedule::strides::leading_record;
+use crate::target::Device;
 
 fn vector(len: u32, ty: Ty) -> String {
     format!("<{len} x {}>", scalar_type(ty))
@@ -48,27 +49,34 @@ impl Lowering<'_> {
 
     /// Where the first lane's element lies, if all lanes are active and each has `count` elements right after the last's.
     fn dense(&mut self, access: &Access, count: u32) -> Option<(Place, Expr)> {
-        (self.out.lanes > 1 && self.mask == Expr::TRUE && !self.on_gpu() && access.ty != Ty::Bool).then_some(())?;
+        (self.out.lanes > 1 && self.mask == Expr::TRUE && access.ty != Ty::Bool).then_some(())?;
         let (size, (place, offset)) = (i128::from(access.ty.bytes()), self.element(access));
         let line = offset.line.filter(|line| line.holds == Expr::TRUE && !place.per_lane)?;
         let step = self.region.array(access.array).dims.last()?.stride.as_int()?;
         (step == size && line.slope()? == size * i128::from(count)).then_some((place, line.first))
     }
 
-    /// Does the stores that begin `block`, and returns their number, if they are dense.
+    /// Does the stores that begin `block`, and returns their number, if they are dense or a mask can skip the gaps.
     pub fn store_record(&mut self, block: &[Stmt]) -> Option<usize> {
-        let stores = leading_record(block)?;
+        let (Device::Cpu(simd), stores) = (self.target.device, leading_record(block)?) else { return None };
         let (ty, lanes, count) = (stores[0].0.ty, self.out.lanes, stores.len() as u32);
-        let (place, first) = self.dense(stores[0].0, count)?;
+        let (apart, (place, first)) =
+            simd.record_steps(count).find_map(|apart| Some((apart, self.dense(stores[0].0, apart)?)))?;
         let fields = Vec::from_iter(stores.iter().map(|(_, value)| {
             let atom = self.atom(value);
             let wide = self.out.spread(&atom);
             self.out.argument(&wide).1
         }));
-        let (all, from) = (self.joined(fields, lanes, ty), vector(count.next_power_of_two() * lanes, ty));
-        let mixed = self.out.mix(&from, [&all, "poison"], count * lanes, |at| at % count * lanes + at / count);
-        let (whole, to) = (vector(count * lanes, ty), self.at(&place, &first));
-        self.out.line(&format!("store {whole} {mixed}, {to}, align {}{}", ty.bytes(), place.tags[1]));
+        let (len, all) = (apart * lanes, self.joined(fields, lanes, ty));
+        let source = |at: u32| (at % apart).min(count - 1) * lanes + at / apart;
+        let mixed = self.out.mix(&vector(count.next_power_of_two() * lanes, ty), [&all, "poison"], len, source);
+        let (value, to) = ((vector(len, ty), mixed), ("ptr".to_owned(), self.advance("ptr", &place.pointer, &first)));
+        let align = self.out.argument(&Expr::int(Ty::I32, ty.bytes().into()));
+        // LLVM makes a plain store of one whose mask has no gaps.
+        let mask = (vector(len, Ty::Bool), list("i1", (0..len).map(|at| u32::from(at % apart < count))));
+        let name = format!("llvm.masked.store.v{len}{}.p0", self.out.suffix(ty, false));
+        let call = self.out.call("", "void", &name, &[value, to, align, mask]);
+        self.out.line(&(call + &place.tags[1]));
         Some(stores.len())
     }
 

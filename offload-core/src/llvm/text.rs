@@ -236,6 +236,6 @@ impl<'a> Writer<'a> {
     }
 }
 
-fn list(ty: &str, values: impl Iterator<Item = u32>) -> String {
+pub fn list(ty: &str, values: impl Iterator<Item = u32>) -> String {
     format!("<{}>", values.map(|value| format!("{ty} {value}")).collect::<Vec<_>>().join(", "))
 }

@@ -104,15 +104,6 @@ impl<'a> Along<'a> {
         })
     }
 
-    /// The stores of `block` itself whose records follow each other without a gap.
-    pub fn dense_records<'b>(&self, block: &'b [Stmt]) -> Vec<&'b Access> {
-        let is_dense = |stores: &Vec<(&Access, &Expr)>| {
-            self.bytes(stores[0].0) == Some(stores.len() as i128 * i128::from(stores[0].0.ty.bytes()))
-        };
-        let records = (0..block.len()).filter_map(|at| leading_record(&block[at..])).filter(is_dense);
-        records.flatten().map(|(access, _)| access).collect()
-    }
-
     /// How well neighbouring values of the variable share cache lines: above zero is good.
     pub fn locality(&self, block: &[Stmt]) -> f64 {
         let mut score = 0.0;

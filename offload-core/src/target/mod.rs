@@ -36,8 +36,9 @@ mod team;
 use crate::compile::Remark;
 use crate::ir::{Array, ArrayId, Block, Expr, Origin, Region, Stmt, Storage, Ty, Var, visit};
 use crate::model::{Model, work};
-use crate::schedule::{Nest, Step};
+use crate::schedule::{Nest, Step, strides::MAX_RECORD};
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::RangeInclusive;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Device {
@@ -60,6 +61,11 @@ impl Simd {
 
     pub fn registers(self) -> u32 {
         if self == Simd::Avx512 { 32 } else { 16 }
+    }
+
+    /// The elements from one lane to the next at which `count` in a row are stored from whole registers.
+    pub fn record_steps(self, count: u32) -> RangeInclusive<u32> {
+        count..=if self == Simd::Avx512 { MAX_RECORD as u32 } else { count }
     }
 }
 

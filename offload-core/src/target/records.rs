@@ -1,12 +1,12 @@
 //! Brings together the stores of a few neighbouring elements, such as a pixel's colours or a vector's coordinates. SIMD
 //! lanes then interleave them in registers, where each lane would otherwise store each element by itself.
 
-use super::Target;
 use super::reuse::is_regular;
+use super::{Simd, Target};
 use crate::ir::{Access, Block, Expr, For, Stmt, visit, visit::Effects};
 use crate::model::work;
 use crate::schedule::Nest;
-use crate::schedule::strides::{MAX_RECORD, places};
+use crate::schedule::strides::{Along, MAX_RECORD, leading_record, places};
 
 /// The most operations of a loop's body that are written out for each element.
 const MAX_SIZE: f64 = 100.0;
@@ -53,6 +53,16 @@ fn record(block: &[Stmt]) -> Option<Vec<usize>> {
     found.sort_unstable();
     let is_whole = found.len() > 1 && found.windows(2).all(|pair| pair[0].0 + 1 == pair[1].0);
     is_whole.then(|| found.into_iter().map(|(_, at)| at).collect())
+}
+
+/// The stores of `block` itself that lanes do from whole registers.
+pub fn shuffled<'b>(block: &'b [Stmt], along: &Along, simd: Simd) -> Vec<&'b Access> {
+    let is_dense = |stores: &Vec<(&Access, &Expr)>| {
+        let (step, size) = (along.bytes(stores[0].0), i128::from(stores[0].0.ty.bytes()));
+        simd.record_steps(stores.len() as u32).any(|apart| step == Some(i128::from(apart) * size))
+    };
+    let records = (0..block.len()).filter_map(|at| leading_record(&block[at..])).filter(is_dense);
+    records.flatten().map(|(access, _)| access).collect()
 }
 
 impl Target<'_> {

@@ -36,7 +36,7 @@ impl Target<'_> {
     pub(super) fn choose(&self, body: &[Stmt], var: Var, simd: Simd, carries: bool) -> Option<Choice> {
         let region = &self.model.region;
         let along = Along::new(region, body, var);
-        let (effects, records) = (Effects::of(body), along.dense_records(body));
+        let (effects, records) = (Effects::of(body), super::records::shuffled(body, &along, simd));
         let mut bits = 64;
         visit::each_expr(body, &mut |e| {
             if (e.ty().is_float() || matches!(e, Expr::Load(_))) && along.divergence.varies(e) {

@@ -124,7 +124,8 @@ impl Target<'_> {
         let parts = self.privatise(&mut own, &carries, counter);
         let unroll = Some(Unroll::By(l.unroll_factor().unwrap_or(1)));
         let mut together: Block = parts.iter().flat_map(Part::declare).collect();
-        let round = [&[Stmt::Let(counter, base + lane)], &own[..]].concat();
+        let bulk = self.beside(counter, own.clone(), lanes > choice.narrow);
+        let round = [vec![Stmt::Let(counter, base + lane)], bulk].concat();
         together.push(
             Stmt::repeat(base, Expr::index(0), whole.clone(), Expr::index(lanes.into()), unroll, round).opened(l.open),
         );
