@@ -1,6 +1,7 @@
 //! Skews and tiles loops that all carry dependences, and runs the tiles of each diagonal in parallel.
 
 use super::problem::{Problem, coordinates, solve};
+use super::strides::Along;
 use super::{Shape, Step};
 use crate::ir::{For, Operators, Stmt, Ty, visit};
 use crate::isl::{Component, Goal, Relation};
@@ -56,14 +57,23 @@ fn fronts(
         let (row, column) = (&time[dims - 2], &time[dims - 1]);
         within.splice(dims - 2..dims, [format!("floor({row}/{STRIP})"), format!("{row} + {column}"), row.clone()]);
     }
-    let (front, across) = (tiles.join(" + "), tiles[..dims - 1].join(", "));
-    let skew = Relation::new(&format!("{{ [{}] -> [{front}, {across}, {}] }}", time.join(", "), within.join(", ")));
-
-    let mut scheduled = problem.scheduled(&component.order.then(&skew), &around.set);
-    let var = scheduled.fix(model, 0)?;
-    let ([start, end], occupied) = scheduled.range(model, var, &[])?;
     let shape = if waves_within { Shape::WaveTiles } else { Shape::Wavefront };
-    let mut nest = scheduled.nest(model, &(1..dims).collect::<Vec<_>>(), l.origin, shape)?;
+    let mut wave = |across: String| {
+        let (from, front, within) = (time.join(", "), tiles.join(" + "), within.join(", "));
+        let skew = Relation::new(&format!("{{ [{from}] -> [{front}, {across}, {within}] }}"));
+        let mut scheduled = problem.scheduled(&component.order.then(&skew), &around.set);
+        let var = scheduled.fix(model, 0)?;
+        let range = scheduled.range(model, var, &[])?;
+        let nest = scheduled.nest(model, &(1..dims).collect::<Vec<_>>(), l.origin, shape)?;
+        let locality = Along::new(&model.region, &nest.body, nest.axes.last()?.var).locality(&nest.body);
+        Some((locality > 0.0, var, range, nest))
+    };
+    let mut best = wave(tiles[..dims - 1].join(", "))?;
+    // Within a front of sweeps in place, the points that share a row belong to successive steps.
+    if !tiled && dims == 3 && !best.0 {
+        best = wave(format!("{0}, {1} - {0}", time[0], time[1])).filter(|other| other.0).unwrap_or(best);
+    }
+    let (_, var, ([start, end], occupied), mut nest) = best;
     let mut host = Vec::new();
     if tiled {
         let all = work::estimate(&mut model.region, Stmt::from(l.clone()).alone(), &|_| true, &|_| None, &mut host);

@@ -70,6 +70,8 @@ impl Target<'_> {
     ) -> Block {
         let stencil = tiling.stencil;
         let mut grid = Grid::new([MAX_BLOCK, 1, 1].map(Expr::index));
+        // Left alone, `ptxas` would spill the addresses of so many arrays to make room for a fourth block.
+        grid.kernel.resident = (extents.len() > 2).then_some(3);
         let thread = self.id(&mut grid, Id::Thread(0));
         let (middle, [step, own]) = ([(); 2].map(|()| self.counter()), [(); 2].map(|()| self.counter()));
         let corner = [0, 1].map(|at| middle[at] - tiling.stale[at][0]);
