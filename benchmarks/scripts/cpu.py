@@ -99,7 +99,7 @@ def report(rows: dict[Kernel, Row], size: str, picture: Path | None) -> None:
         suite.summary(f"The products, {mode}, over OpenBLAS", against("openblas", mode, list(rows)))
     gains = {name: gain for name, gain in against(None, "reassociate", polybench).items() if gain}
     if picture and gains:
-        title = f"PolyBench on the CPU, size {size}: #[offload(reassociate)] over the fastest compiler peer timed"
+        title = f"PolyBench on the CPU, size {size}: #[offload(reassociate)] over the fastest compiler"
         picture.write_text(chart.bars(title, gains))
 
 
