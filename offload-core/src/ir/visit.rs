@@ -119,6 +119,11 @@ impl Stmt {
         matches!(self, Stmt::Check(_))
     }
 
+    /// Whether this statement itself may keep those after it from running.
+    pub fn may_stop(&self) -> bool {
+        matches!(self, Stmt::Check(_) | Stmt::Break(..))
+    }
+
     /// This statement as a block, for the functions below.
     pub fn alone(&self) -> &[Stmt] {
         std::slice::from_ref(self)
@@ -224,6 +229,12 @@ pub fn rename(block: &mut [Stmt], names: &HashMap<Var, Var>) {
 pub fn fresh_names(region: &mut Region, block: &[Stmt]) -> HashMap<Var, Var> {
     let declared = Effects::of(block).declared;
     declared.into_iter().map(|var| (var, region.new_var(region.var_name(var).to_owned(), var.ty))).collect()
+}
+
+/// Renames the variables that `block` declares, so that it can stand beside a copy of itself.
+pub fn freshen(region: &mut Region, block: &mut [Stmt]) {
+    let names = fresh_names(region, block);
+    rename(block, &names);
 }
 
 /// What a block touches.

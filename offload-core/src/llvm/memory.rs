@@ -2,7 +2,7 @@
 
 use super::lines::{Line, Value};
 use super::lower::{Lowering, Place};
-use super::text::scalar_type;
+use super::text::{scalar_type, vector_type};
 use crate::ir::{Access, ArrayId, BinOp, Expr, Operators, Storage, Ty};
 use crate::schedule::strides::MAX_RECORD;
 use crate::target::{Device, Simd};
@@ -109,24 +109,29 @@ impl Lowering<'_> {
         }
     }
 
-    /// The call of `llvm.masked.load` or `store`. A load is given the value for the inactive lanes.
-    fn masked(&mut self, place: &Place, offset: &Expr, value: &Expr, stores: bool) -> String {
+    /// The arguments of a masked load or store that say where its elements are.
+    fn masked_place(&mut self, place: &Place, offset: &Expr, ty: Ty) -> [(String, String); 2] {
         let pointer = ("ptr".to_owned(), self.advance("ptr", &place.pointer, offset));
-        let align = self.out.argument(&Expr::int(Ty::I32, value.ty().bytes().into()));
-        let (mask, suffix) = (self.out.argument(&self.mask), self.out.suffix(value.ty(), true));
-        let value = self.out.argument(value);
-        let call = match stores {
-            true => {
-                self.out.call("", "void", &format!("llvm.masked.store.{suffix}.p0"), &[value, pointer, align, mask])
-            }
-            false => self.out.call(
-                "",
-                &value.0.clone(),
-                &format!("llvm.masked.load.{suffix}.p0"),
-                &[pointer, align, mask, value],
-            ),
-        };
-        call + &place.tags[1]
+        [pointer, self.out.argument(&Expr::int(Ty::I32, ty.bytes().into()))]
+    }
+
+    /// The inactive lanes get zero.
+    fn load_masked(&mut self, place: &Place, offset: &Expr, ty: Ty) -> Expr {
+        let zero = self.out.spread(&Expr::Const(ty, 0));
+        let [pointer, align] = self.masked_place(place, offset, ty);
+        let [mask, zero] = [&self.mask, &zero].map(|atom| self.out.argument(atom));
+        let name = format!("llvm.masked.load.{}.p0", self.out.suffix(ty, true));
+        let call = self.out.call("", &zero.0.clone(), &name, &[pointer, align, mask, zero]);
+        self.out.value(ty, true, &(call + &place.tags[1]))
+    }
+
+    /// Stores those of the `len` elements of `value` that `mask` has. Both are the names of vectors.
+    pub fn store_masked(&mut self, place: &Place, offset: &Expr, ty: Ty, len: u32, [value, mask]: [String; 2]) {
+        let [pointer, align] = self.masked_place(place, offset, ty);
+        let name = format!("llvm.masked.store.v{len}{}.p0", self.out.suffix(ty, false));
+        let arguments = [(vector_type(len, ty), value), pointer, align, (vector_type(len, Ty::Bool), mask)];
+        let call = self.out.call("", "void", &name, &arguments);
+        self.out.line(&(call + &place.tags[1]));
     }
 
     /// The pointer operand for an element that the lanes share.
@@ -178,9 +183,7 @@ impl Lowering<'_> {
         let (size, last) = (i128::from(ty.bytes()), self.out.lanes - 1);
         match line.slope().filter(|slope| slope % size == 0).map(|slope| slope / size) {
             Some(1) if self.mask != Expr::TRUE && !place.per_lane && self.has_masks(ty) => {
-                let zero = self.out.spread(&Expr::Const(ty, 0));
-                let call = self.masked(place, &line.first, &zero, false);
-                self.out.value(ty, true, &call)
+                self.load_masked(place, &line.first, ty)
             }
             Some(1) => self.load_at(place, &line.first, ty, true),
             Some(-1) => {
@@ -264,8 +267,8 @@ impl Lowering<'_> {
             match whole {
                 true => this.store_line(&place, line, &value),
                 false if maskable => {
-                    let call = this.masked(&place, &line.first, &value, true);
-                    this.out.line(&call);
+                    let names = [&value, &this.mask].map(|atom| this.out.argument(atom).1);
+                    this.store_masked(&place, &line.first, ty, this.out.lanes, names);
                 }
                 false => this.scatter(&place, &offset.all, &value),
             }

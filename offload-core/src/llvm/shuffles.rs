@@ -1,14 +1,10 @@
 //! Loads and stores whole registers, and shuffles their elements between the order of memory and that of the SIMD lanes.
 
 use super::lower::{Lowering, Place};
-use super::text::{list, scalar_type};
+use super::text::{list, vector_type};
 use crate::ir::{Access, Expr, Stmt, Ty};
 use crate::schedule::strides::leading_record;
 use crate::target::Device;
-
-fn vector(len: u32, ty: Ty) -> String {
-    format!("<{len} x {}>", scalar_type(ty))
-}
 
 fn loaded(load: &Expr) -> &Access {
     let Expr::Load(access) = load else { unreachable!("only an element has neighbours") };
@@ -25,7 +21,7 @@ impl Lowering<'_> {
             let pair = [self.out.argument(&so_far).1, part];
             let source =
                 |lane: u32| (lane * apart).checked_sub(start).filter(|&at| at < lanes).map_or(lane, |at| lanes + at);
-            let mixed = self.out.mix(&vector(lanes, ty), [&pair[0], &pair[1]], lanes, source);
+            let mixed = self.out.mix(&vector_type(lanes, ty), [&pair[0], &pair[1]], lanes, source);
             self.out.atom(ty, true, mixed)
         })
     }
@@ -33,14 +29,14 @@ impl Lowering<'_> {
     /// The name of a vector of the `len` elements at `offset`.
     fn load_vector(&mut self, place: &Place, offset: &Expr, len: u32, ty: Ty) -> String {
         let from = self.at(place, offset);
-        self.out.named(&format!("load {}, {from}, align {}{}", vector(len, ty), ty.bytes(), place.tags[0]))
+        self.out.named(&format!("load {}, {from}, align {}{}", vector_type(len, ty), ty.bytes(), place.tags[0]))
     }
 
     /// The name of these vectors of `len` elements in a row, padded to a power of two of them.
     fn joined(&mut self, mut parts: Vec<String>, mut len: u32, ty: Ty) -> String {
         parts.resize(parts.len().next_power_of_two(), "poison".to_owned());
         while parts.len() > 1 {
-            let join = |pair: &[String]| self.out.mix(&vector(len, ty), [&pair[0], &pair[1]], 2 * len, |at| at);
+            let join = |pair: &[String]| self.out.mix(&vector_type(len, ty), [&pair[0], &pair[1]], 2 * len, |at| at);
             parts = parts.chunks(2).map(join).collect();
             len *= 2;
         }
@@ -69,14 +65,10 @@ impl Lowering<'_> {
         }));
         let (len, all) = (apart * lanes, self.joined(fields, lanes, ty));
         let source = |at: u32| (at % apart).min(count - 1) * lanes + at / apart;
-        let mixed = self.out.mix(&vector(count.next_power_of_two() * lanes, ty), [&all, "poison"], len, source);
-        let (value, to) = ((vector(len, ty), mixed), ("ptr".to_owned(), self.advance("ptr", &place.pointer, &first)));
-        let align = self.out.argument(&Expr::int(Ty::I32, ty.bytes().into()));
+        let mixed = self.out.mix(&vector_type(count.next_power_of_two() * lanes, ty), [&all, "poison"], len, source);
         // LLVM makes a plain store of one whose mask has no gaps.
-        let mask = (vector(len, Ty::Bool), list("i1", (0..len).map(|at| u32::from(at % apart < count))));
-        let name = format!("llvm.masked.store.v{len}{}.p0", self.out.suffix(ty, false));
-        let call = self.out.call("", "void", &name, &[value, to, align, mask]);
-        self.out.line(&(call + &place.tags[1]));
+        let mask = list("i1", (0..len).map(|at| u32::from(at % apart < count)));
+        self.store_masked(&place, &first, ty, len, [mixed, mask]);
         Some(stores.len())
     }
 
@@ -86,7 +78,7 @@ impl Lowering<'_> {
         let Some((place, first)) = self.dense(access, count) else { return self.load(&access.moved(field.into())) };
         let (ty, len) = (access.ty, count * self.out.lanes);
         let all = self.load_vector(&place, &first, len, ty);
-        self.out.shuffle(ty, &vector(len, ty), &all, |lane| lane * count + u32::from(field))
+        self.out.shuffle(ty, &vector_type(len, ty), &all, |lane| lane * count + u32::from(field))
     }
 
     /// The value of `UnOp::Beside`. LLVM drops the registers of the second load that no lane needs.
@@ -97,7 +89,7 @@ impl Lowering<'_> {
         let pair = [self.load_vector(&place, &first, lanes, ty), self.out.argument(&moved).1];
         let source =
             |lane: u32| lane.checked_add_signed(places.into()).filter(|&at| at < lanes).unwrap_or(lanes + lane);
-        let mixed = self.out.mix(&vector(lanes, ty), [&pair[0], &pair[1]], lanes, source);
+        let mixed = self.out.mix(&vector_type(lanes, ty), [&pair[0], &pair[1]], lanes, source);
         self.out.atom(ty, true, mixed)
     }
 
@@ -120,7 +112,7 @@ impl Lowering<'_> {
             let zipped = (0..run).map(|row| {
                 let pair = [0, run / 2].map(|apart| rows[(row / 2 + apart) as usize].as_str());
                 let source = |at: u32| at % 2 * lanes + at / run * run + row % 2 * (run / 2) + at % run / 2;
-                self.out.mix(&vector(lanes, ty), pair, lanes, source)
+                self.out.mix(&vector_type(lanes, ty), pair, lanes, source)
             });
             rows = zipped.collect();
         }

@@ -81,7 +81,7 @@ impl<'a> Writer<'a> {
     }
 
     pub fn type_of(&self, ty: Ty, wide: bool) -> String {
-        if wide { format!("<{} x {}>", self.lanes, scalar_type(ty)) } else { scalar_type(ty).to_owned() }
+        if wide { vector_type(self.lanes, ty) } else { scalar_type(ty).to_owned() }
     }
 
     /// How an intrinsic's name spells a type.
@@ -234,6 +234,10 @@ impl<'a> Writer<'a> {
         let (from, vector) = self.argument(atom);
         if self.is_wide(atom) { self.shuffle(atom.ty(), &from, &vector, source) } else { atom.clone() }
     }
+}
+
+pub fn vector_type(len: u32, ty: Ty) -> String {
+    format!("<{len} x {}>", scalar_type(ty))
 }
 
 pub fn list(ty: &str, values: impl Iterator<Item = u32>) -> String {

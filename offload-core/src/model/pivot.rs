@@ -34,8 +34,7 @@ impl Model {
         let after = For { start: (&l.start).greater(pivot + 1), ..l.clone() };
         let mut parts = vec![before.into(), own, after.into()];
         for part in parts.chunks_mut(1) {
-            let names = visit::fresh_names(&mut self.region, part);
-            visit::rename(part, &names);
+            visit::freshen(&mut self.region, part);
         }
         parts
     }

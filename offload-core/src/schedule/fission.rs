@@ -29,7 +29,7 @@ pub fn run(block: &[Stmt]) -> Option<Block> {
 fn split(l: &For) -> Option<(For, For)> {
     let all = Effects::of(&l.body);
     let mut tied: BTreeSet<_> = all.carried().collect();
-    let plain = !visit::any(&l.body, &|stmt| stmt.is_check() || stmt.is_loop() || matches!(stmt, Stmt::Break(..)));
+    let plain = !visit::any(&l.body, &|stmt| stmt.may_stop() || stmt.is_loop());
     (plain && !tied.is_empty() && !all.stored.is_empty() && l.hints == Default::default()).then_some(())?;
 
     let (mut stores, mut sums) = (Vec::new(), Vec::new());

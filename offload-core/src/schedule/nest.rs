@@ -177,8 +177,7 @@ impl Scheduled<'_> {
                         values.insert(iter, value);
                     }
                     let mut body = leaf.body.clone();
-                    let names = visit::fresh_names(&mut model.region, &body);
-                    visit::rename(&mut body, &names);
+                    visit::freshen(&mut model.region, &mut body);
                     visit::substitute(&mut body, &values);
                     out.extend(contain(body));
                 }

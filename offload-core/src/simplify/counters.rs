@@ -122,8 +122,7 @@ fn counted(region: &mut Region, exit: Label, stmt: &Stmt, fixed: &HashMap<Var, E
     // The test that ends the loop can panic too.
     let mut last_test = progress.body[..progress.head].to_vec();
     last_test.retain(|stmt| !matches!(stmt, Stmt::Alloc(_)));
-    let names = visit::fresh_names(region, &last_test);
-    visit::rename(&mut last_test, &names);
+    visit::freshen(region, &mut last_test);
     out.extend(last_test);
     Some((out, Check { cond, kind: CheckKind::Assumption, site: Site(0), args: Vec::new(), origin: *origin }))
 }

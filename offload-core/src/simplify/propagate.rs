@@ -116,8 +116,7 @@ impl Propagation<'_> {
         let (saved, mut out, mut size) = ((self.values.clone(), self.copies.clone()), Vec::new(), 0);
         for trip in 0..trips {
             let mut copy = body.clone();
-            let names = visit::fresh_names(self.region, &copy);
-            visit::rename(&mut copy, &names);
+            visit::freshen(self.region, &mut copy);
             self.mutable.extend(Effects::of(&copy).assigned);
             if let Stmt::For(l) = stmt {
                 visit::substitute(&mut copy, &[(l.var, &l.start + trip as i64)].into());

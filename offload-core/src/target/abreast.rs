@@ -32,8 +32,7 @@ impl Target<'_> {
     /// The loads that every iteration of `l` does, each of the element after the last iteration's.
     fn walked(&self, l: &For, across: &Along) -> Vec<Access> {
         let effects = Effects::of(&l.body);
-        let may_stop =
-            |stmt: &Stmt| stmt.is_loop() || stmt.is_check() || matches!(stmt, Stmt::Break(..) | Stmt::Alloc(_));
+        let is_irregular = |stmt: &Stmt| stmt.is_loop() || stmt.may_stop() || matches!(stmt, Stmt::Alloc(_));
         let is_plain = is_regular(l) && l.hints.unroll.is_none() && l.trips().is_none_or(|trips| trips >= 8);
         let is_walk = |access: &Access| {
             let array = self.model.region.array(access.array);
@@ -53,7 +52,7 @@ impl Target<'_> {
                 && !access.index.iter().any(changes)
         };
         let mut loads = Vec::new();
-        if is_plain && work::size(&l.body) <= LIGHT && !visit::any(&l.body, &may_stop) {
+        if is_plain && work::size(&l.body) <= LIGHT && !visit::any(&l.body, &is_irregular) {
             for stmt in &l.body {
                 visit::own_accesses(stmt, &mut |access, _| {
                     loads.extend((is_walk(access) && !loads.contains(access)).then(|| access.clone()))
@@ -77,8 +76,7 @@ impl Target<'_> {
             let mut copy = l.body.clone();
             replace_operands(&mut copy, &Vec::from_iter(ahead));
             visit::substitute(&mut copy, &[(l.var, first + at)].into());
-            let names = visit::fresh_names(self.region(), &copy);
-            visit::rename(&mut copy, &names);
+            visit::freshen(self.region(), &mut copy);
             round.extend(copy);
         }
         let rolled = Some(Unroll::By(1));

@@ -20,7 +20,7 @@ fn relative(row: &[Access], from: &Access, op: impl Fn(i128) -> UnOp) -> Vec<(Ex
 impl Target<'_> {
     /// `body` for lanes across `var`, which fill one register or `several`.
     pub(super) fn beside(&self, var: Var, mut body: Block, several: bool) -> Block {
-        if visit::any(&body, &|stmt| stmt.is_check() || matches!(stmt, Stmt::Break(..))) {
+        if visit::any(&body, &Stmt::may_stop) {
             return body;
         }
         let (along, mutable) = (Along::new(&self.model.region, &body, var), Effects::of(&body).assigned);

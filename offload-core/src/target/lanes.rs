@@ -21,10 +21,9 @@ impl Target<'_> {
         choice: Choice,
         unroll: Option<u32>,
     ) -> Block {
-        let mut out = Vec::new();
+        let (mut bounds, mut out) = (Vec::new(), Vec::new());
         let [lane, base, side] = [(); 3].map(|()| self.counter());
-        let (start, end) = (self.bind(&mut out, start), self.bind(&mut out, end));
-        let bounds = out.len();
+        let (start, end) = (self.bind(&mut bounds, start), self.bind(&mut bounds, end));
         let lanes = |first: Expr, count: u32, body: &[Stmt]| {
             vec![Stmt::Lanes(lane, count, [&[Stmt::Let(var, first + lane)], body].concat())]
         };
@@ -119,10 +118,9 @@ impl Target<'_> {
             false => out.extend(ends),
         }
         if stalls {
-            let rest = out.split_off(bounds);
-            out.push(Stmt::If((&end - &start).at_most(narrow / 2), vec![one_by_one(start, end)], rest));
+            out = vec![Stmt::If((&end - &start).at_most(narrow / 2), vec![one_by_one(start, end)], out)];
         }
-        out
+        [bounds, out].concat()
     }
 
     /// The iterations from `start` on before a store of `body` fills an aligned register of `lanes`.

@@ -11,10 +11,6 @@ use crate::schedule::strides::{Along, MAX_RECORD, leading_record, places};
 /// The most operations of a loop's body that are written out for each element.
 const MAX_SIZE: f64 = 100.0;
 
-fn may_stop(stmt: &Stmt) -> bool {
-    visit::any(stmt.alone(), &|inner| inner.is_check() || matches!(inner, Stmt::Break(..)))
-}
-
 /// Whether `l` is a short loop that stores one element after the other.
 fn fills_record(l: &For) -> bool {
     let is_next = |access: &Access| {
@@ -26,8 +22,7 @@ fn fills_record(l: &For) -> bool {
         && l.hints == Default::default()
         && l.trips().is_some_and(|trips| (2..=MAX_RECORD).contains(&trips))
         && l.body.iter().filter_map(Stmt::stores).any(is_next)
-        && !l.body.iter().any(may_stop)
-        && !visit::any(&l.body, &|stmt| is_long(stmt) || matches!(stmt, Stmt::Alloc(_)))
+        && !visit::any(&l.body, &|stmt| stmt.may_stop() || is_long(stmt) || matches!(stmt, Stmt::Alloc(_)))
         && work::size(&l.body) <= MAX_SIZE
 }
 
@@ -39,7 +34,8 @@ fn record(block: &[Stmt]) -> Option<Vec<usize>> {
         // The stores so far will come after this statement.
         let is_other = |place: &i128| found.iter().all(|(taken, _)| taken != place);
         let assigned = Effects::of(stmt.alone()).assigned;
-        let mut commutes = !may_stop(stmt) && !first.index.iter().any(|e| e.uses(&|var| assigned.contains(&var)));
+        let mut commutes = !visit::any(stmt.alone(), &Stmt::may_stop)
+            && !first.index.iter().any(|e| e.uses(&|var| assigned.contains(&var)));
         visit::each_access(stmt.alone(), &mut |access, _| {
             commutes &= access.array != first.array || places(first, access).as_ref().is_some_and(is_other)
         });
@@ -90,8 +86,7 @@ impl Target<'_> {
             match &stmt {
                 Stmt::For(l) if fills_record(l) => out.extend((0..l.trips().unwrap_or(0)).flat_map(|round| {
                     let mut copy = l.iteration(Expr::index(round as i64), l.body.clone());
-                    let names = visit::fresh_names(self.region(), &copy);
-                    visit::rename(&mut copy, &names);
+                    visit::freshen(self.region(), &mut copy);
                     copy
                 })),
                 _ => out.push(stmt),
@@ -107,10 +102,10 @@ impl Target<'_> {
                 Stmt::Store(access, kept.into())
             }));
             let end = at + positions.iter().max().unwrap_or(&0) + 1;
-            // Other records may begin in between, but this one must not be found again.
-            let is_new = !stores.is_empty() && end - at > stores.len();
+            // Other records may begin among the statements that the stores pass. If there are none, skip the stores too.
+            let passes = !stores.is_empty() && end - at > stores.len();
             out.splice(end..end, stores);
-            at = if is_new { at + 1 } else { end + positions.len() };
+            at = if passes { at + 1 } else { end + positions.len() };
         }
         out
     }

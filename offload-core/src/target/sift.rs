@@ -26,8 +26,7 @@ impl Target<'_> {
         let bits = self.region().declare(&mut word, Expr::int(Ty::U64, 0));
         let bit = cond.clone().cast(Ty::U64) << Expr::from(offset).cast(Ty::U64);
         let mut tests = [before, &[Stmt::set(bits, bits | bit)]].concat();
-        let names = visit::fresh_names(self.region(), &tests);
-        visit::rename(&mut tests, &names);
+        visit::freshen(self.region(), &mut tests);
         visit::substitute(&mut tests, &[(l.var, first + offset)].into());
         word.push(For::new(offset, Expr::index(0), (&l.end - first).lesser(WORD), tests, l.origin).into());
 

@@ -119,8 +119,7 @@ impl Target<'_> {
         let whole = self.bind(&mut out, &count & -i64::from(lanes));
 
         let mut own = l.iteration(counter.into(), body.clone());
-        let names = visit::fresh_names(self.region(), &own);
-        visit::rename(&mut own, &names);
+        visit::freshen(self.region(), &mut own);
         let parts = self.privatise(&mut own, &carries, counter);
         let unroll = Some(Unroll::By(l.unroll_factor().unwrap_or(1)));
         let mut together: Block = parts.iter().flat_map(Part::declare).collect();
