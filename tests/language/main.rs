@@ -11,6 +11,7 @@ mod iterators;
 mod names;
 mod numbers;
 mod programs;
+mod vectors;
 
 /// Longer than a warp and than a vector, and a multiple of neither.
 const LEN: usize = 71;
