@@ -2,7 +2,7 @@
 
 use offload_rt::expansion::{Call, Root};
 use offload_rt::{Device, Gpu, Report, record};
-use offload_suite::Process;
+use offload_suite::{Process, Totals};
 
 use crate::buffers::pair;
 use crate::by_hand::{HUGE, Step, multiples, ramp};
@@ -114,14 +114,19 @@ fn buffers_that_the_host_changes_after_each_call_rarely_move() {
 
 #[test]
 fn a_gpu_that_cannot_do_it_is_not_tried() {
-    let refused = |reason: &'static str| {
+    let refused = |reason: &'static str, has_started: bool| {
         move || {
-            Gpu::current().unwrap();
+            if has_started {
+                Gpu::current().unwrap();
+            }
             let (x, mut y) = (ramp(1000), vec![0; 1000]);
             let report = report(|| Step::update(0..1000).claiming(HUGE).call(&x[..], &mut y[..]));
             assert!(report.device == Device::Cpu && report.reason.contains(reason), "{report}");
+            assert_eq!(Totals::now(), Totals::default());
         }
     };
-    auto().env("OFFLOAD_SIM_MEMORY", 5000).run(refused("do not fit"));
-    auto().env("OFFLOAD_SIM_WATCHDOG", 1000).run(refused("watchdog"));
+    for has_started in [true, false] {
+        auto().counted().env("OFFLOAD_SIM_MEMORY", 5000).run(refused("do not fit", has_started));
+        auto().counted().env("OFFLOAD_SIM_WATCHDOG", 1000).run(refused("watchdog", has_started));
+    }
 }

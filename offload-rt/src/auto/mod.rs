@@ -10,7 +10,7 @@ pub(crate) use rates::Traffic;
 use rates::{LOAD_MODULE, Rates, START_CUDA};
 
 use crate::abi::Plan;
-use crate::gpu::Gpu;
+use crate::gpu::{Gpu, GpuError};
 use crate::reason::{Obstacle, Reason};
 use crate::region::Region;
 use crate::{cpu, lock};
@@ -55,23 +55,41 @@ pub(crate) enum Side {
 
 /// `call` is the ledger of the current call.
 pub(crate) fn choose(region: &Region, ordinal: u32, plan: &Plan, demand: &Demand, call: &mut Ledger) -> (Side, Reason) {
-    let started = match Gpu::get_if_started(ordinal).transpose() {
-        Ok(started) => started,
-        Err(error) => return (Side::Cpu, Reason::Failure(error)),
-    };
-    if let Some(error) = started.and_then(|gpu| region.modules.failure(gpu)) {
-        return (Side::Cpu, Reason::Failure(error));
-    }
-    let specs = started.map(|gpu| &gpu.specs);
-    if specs.is_some_and(|specs| demand.bytes > specs.memory) {
-        return (Side::Cpu, Reason::TooLarge);
-    }
+    let admit = |gpu| fit_for(gpu, region, plan, demand);
+    let choice = Gpu::get_if_started(ordinal).map(admit).transpose().and_then(|started| {
+        match weigh(region, started, plan, demand, call) {
+            // The choice rested on an assumed GPU, and the real one may not be up to it.
+            choice @ (Side::Gpu, _) if started.is_none() => admit(Gpu::get(ordinal)).map(|_| choice),
+            choice => Ok(choice),
+        }
+    });
+    choice.unwrap_or_else(|reason| (Side::Cpu, reason))
+}
 
-    let host = Rates::cpu(if plan.work < SMALL { 1 } else { cpu::threads() });
-    let kernels = Rates::gpu(specs).seconds(plan, demand.touched);
-    if specs.is_some_and(|specs| specs.watchdog) && kernels / plan.launches.max(1.0) > LONGEST_WATCHED_KERNEL {
-        return (Side::Cpu, Reason::Watchdog);
+/// The GPU, unless something rules it out however fast it might be.
+fn fit_for<'a>(
+    gpu: Result<&'a Gpu, GpuError>,
+    region: &Region,
+    plan: &Plan,
+    demand: &Demand,
+) -> Result<&'a Gpu, Reason> {
+    let gpu = gpu.map_err(Reason::Failure)?;
+    let each_kernel = || Rates::gpu(Some(&gpu.specs)).seconds(plan, demand.touched) / plan.launches.max(1.0);
+    if let Some(error) = region.modules.failure(gpu) {
+        Err(Reason::Failure(error))
+    } else if demand.bytes > gpu.specs.memory {
+        Err(Reason::TooLarge)
+    } else if gpu.specs.watchdog && each_kernel() > LONGEST_WATCHED_KERNEL {
+        Err(Reason::Watchdog)
+    } else {
+        Ok(gpu)
     }
+}
+
+/// The side with the lower estimate, if that has paid for getting there.
+fn weigh(region: &Region, started: Option<&Gpu>, plan: &Plan, demand: &Demand, call: &mut Ledger) -> (Side, Reason) {
+    let host = Rates::cpu(if plan.work < SMALL { 1 } else { cpu::threads() });
+    let kernels = Rates::gpu(started.map(|gpu| &gpu.specs)).seconds(plan, demand.touched);
     let (cpu, gpu) = (host.seconds(plan, demand.touched), kernels + demand.passing.seconds(&host));
 
     let fetch = demand.fetch.seconds(&host);
