@@ -2,7 +2,7 @@
 
 use cudarc::driver::{CudaContext, result, sys};
 use offload_rt::{Gpu, Transferred};
-use offload_suite::Process;
+use offload_suite::{Process, Project};
 
 use crate::buffers::pair;
 use crate::by_hand::{Step, multiples};
@@ -49,5 +49,44 @@ fn buffers_outlive_another_user_of_the_context() {
         Step::update(0..100).call(&x, &mut y);
         drop(context);
         assert_eq!(y, multiples(2, 100));
+    });
+}
+
+const LINKS_CUDARC: &str = r#"
+#[offload_rt::offload]
+fn bump(x: &mut offload_rt::Buffer<u32>) {
+    for i in 0..x.len() {
+        x[i] += 1;
+    }
+}
+
+fn main() {
+    use cudarc::driver::{result, sys};
+
+    let (gpu, mut x) = (offload_rt::Gpu::current().unwrap(), offload_rt::Buffer::from(vec![0; 100]));
+    let address = x.device_ptr_mut().unwrap();
+    unsafe {
+        let context = result::primary_ctx::retain(result::device::get(0).unwrap()).unwrap();
+        assert_eq!(context.cast(), gpu.context());
+        result::ctx::set_current(context).unwrap();
+        sys::cuMemsetD8Async(address, 1, 400, gpu.stream().cast()).result().unwrap();
+    }
+    bump(&mut x);
+    println!("{:x}", x[99]);
+}
+"#;
+
+/// Cargo unifies features, and cudarc refuses to build if one crate has it link the driver and another load it.
+#[test]
+fn a_crate_may_link_cudarc_for_any_version_of_cuda() {
+    Process::simulator().run(|| {
+        let features = r#"["std", "driver", "dynamic-linking", "cuda-12080"]"#;
+        let cudarc = format!("cudarc = {{ version = \"0.19\", default-features = false, features = {features} }}");
+        let project = Project::new(env!("CARGO_TARGET_TMPDIR"), "linked", 2024, &cudarc);
+        project.write("src/main.rs", LINKS_CUDARC);
+        let with_simulator = std::env::var("LD_LIBRARY_PATH").unwrap();
+        let printed = project.cargo(&["run"], &[("LIBRARY_PATH", &with_simulator), ("OFFLOAD_DEVICE", "gpu")]);
+        assert_eq!(printed.stdout, "1010102\n");
+        assert!(printed.stderr.contains("fn=bump device=gpu kernels=1 "), "{}", printed.stderr);
     });
 }

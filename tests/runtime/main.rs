@@ -8,6 +8,7 @@ mod by_hand;
 mod compiled;
 #[cfg(feature = "cust")]
 mod cust;
+mod driver;
 mod faults;
 mod graphs;
 mod interop;

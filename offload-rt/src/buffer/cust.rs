@@ -2,11 +2,10 @@
 
 use std::mem::ManuallyDrop;
 
-use cudarc::driver::sys::CUpointer_attribute::CU_POINTER_ATTRIBUTE_CONTEXT;
 use cust::memory::{DeviceBuffer, DeviceCopy, DevicePointer};
 
 use super::Buffer;
-use crate::gpu::{Block, Cause, Gpu, GpuError, Mirror, cuda};
+use crate::gpu::{Block, Cause, Gpu, GpuError, Mirror, sys};
 
 impl<T: DeviceCopy> Buffer<T> {
     /// Takes over the memory of a `cust` buffer, after waiting for all work in its context.
@@ -50,11 +49,11 @@ fn take_over(gpu: &Gpu, address: u64, bytes: usize) -> Result<(), GpuError> {
     gpu.with_context(|| {
         let mut context = std::ptr::null_mut::<std::ffi::c_void>();
         // SAFETY: this attribute is one pointer, and `context` outlives the call.
-        unsafe { cuda!(cuPointerGetAttribute((&raw mut context).cast(), CU_POINTER_ATTRIBUTE_CONTEXT, address)) }?;
+        unsafe { sys::cuPointerGetAttribute((&raw mut context).cast(), sys::POINTER_ATTRIBUTE_CONTEXT, address) }?;
         if context != gpu.context() {
             return Err(GpuError(Cause::ForeignMemory { ordinal: gpu.ordinal() }));
         }
         // SAFETY: the context is current.
-        unsafe { cuda!(cuCtxSynchronize()) }
+        unsafe { sys::cuCtxSynchronize() }
     })
 }

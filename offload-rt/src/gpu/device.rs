@@ -4,13 +4,12 @@ use std::ffi::{CStr, c_void};
 use std::fmt;
 use std::sync::{Mutex, OnceLock};
 
-use super::driver::sys::{CUctx_st, CUdevice_attribute as Attribute, CUstream_st};
-
-use super::driver::{self, Handle, cuda};
+use super::driver::{self, Handle};
 use super::error::{Cause, GpuError};
 use super::pool::Pool;
 use super::queue::Graphs;
 use super::staging::Staging;
+use super::sys::{self, Attribute};
 use crate::Settings;
 
 /// A GPU that has been started: its primary context is retained, and stays so until the process ends.
@@ -28,8 +27,8 @@ pub struct Gpu {
     ordinal: u32,
     name: String,
     pub(crate) specs: Specs,
-    context: Handle<CUctx_st>,
-    pub(super) stream: Handle<CUstream_st>,
+    context: Handle<sys::Context>,
+    pub(super) stream: Handle<sys::Stream>,
     pub(super) pool: Mutex<Pool>,
     pub(super) staging: Mutex<Staging>,
     pub(super) graphs: Mutex<Graphs>,
@@ -91,28 +90,25 @@ impl Gpu {
         let mut version = 0;
         // SAFETY: the driver has been started, and each pointer is to a local of the size that it expects.
         unsafe {
-            cuda!(cuDriverGetVersion(&mut version))?;
-            cuda!(cuDeviceGet(&mut device, ordinal as i32))?;
-            cuda!(cuDeviceTotalMem_v2(&mut memory, device))?;
-            cuda!(cuDeviceGetName(name.as_mut_ptr().cast::<std::ffi::c_char>(), name.len() as i32 - 1, device))?;
-            cuda!(cuDevicePrimaryCtxRetain(&mut context.0, device))?;
+            sys::cuDriverGetVersion(&mut version)?;
+            sys::cuDeviceGet(&mut device, ordinal as i32)?;
+            sys::cuDeviceTotalMem_v2(&mut memory, device)?;
+            sys::cuDeviceGetName(name.as_mut_ptr().cast::<std::ffi::c_char>(), name.len() as i32 - 1, device)?;
+            sys::cuDevicePrimaryCtxRetain(&mut context.0, device)?;
         }
         let attribute = |attribute| {
             let mut value = 0;
             // SAFETY: `value` outlives the call.
-            unsafe { cuda!(cuDeviceGetAttribute(&mut value, attribute, device)) }.map(|()| value as u32)
+            unsafe { sys::cuDeviceGetAttribute(&mut value, attribute, device) }.map(|()| value as u32)
         };
         let figure = |name| f64::from(attribute(name).unwrap_or(0));
         let specs = Specs {
-            sm: attribute(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)? * 10
-                + attribute(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?,
+            sm: attribute(Attribute::ComputeCapabilityMajor)? * 10 + attribute(Attribute::ComputeCapabilityMinor)?,
             memory,
             // Clocks are given in kilohertz, and the memory moves data on both edges of its clock.
-            cycles: figure(Attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)
-                * (figure(Attribute::CU_DEVICE_ATTRIBUTE_CLOCK_RATE) * 1e3),
-            bandwidth: figure(Attribute::CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH) / 8.0
-                * (figure(Attribute::CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE) * 2e3),
-            watchdog: figure(Attribute::CU_DEVICE_ATTRIBUTE_KERNEL_EXEC_TIMEOUT) != 0.0,
+            cycles: figure(Attribute::MultiprocessorCount) * (figure(Attribute::ClockRate) * 1e3),
+            bandwidth: figure(Attribute::GlobalMemoryBusWidth) / 8.0 * (figure(Attribute::MemoryClockRate) * 2e3),
+            watchdog: figure(Attribute::KernelExecTimeout) != 0.0,
             has_graphs: version >= 11_040,
         };
         let mut gpu = Gpu {
@@ -129,7 +125,7 @@ impl Gpu {
         let mut stream = Handle::null();
         // SAFETY: the context is current. Without flags the stream keeps in order with CUDA's default stream, which is
         // where other libraries put their work unless told otherwise.
-        gpu.with_context(|| unsafe { cuda!(cuStreamCreate(&mut stream.0, 0)) })?;
+        gpu.with_context(|| unsafe { sys::cuStreamCreate(&mut stream.0, 0) })?;
         gpu.stream = stream;
         Ok(gpu)
     }
@@ -158,7 +154,7 @@ impl Gpu {
     /// Waits for everything on [the stream](Gpu::stream). Results never need this; timing a call on buffers does.
     pub fn synchronize(&self) -> Result<(), GpuError> {
         // SAFETY: the stream is never destroyed.
-        self.with_context(|| unsafe { cuda!(cuStreamSynchronize(self.stream.0)) })
+        self.with_context(|| unsafe { sys::cuStreamSynchronize(self.stream.0) })
     }
 
     fn usable(&self) -> Result<(), GpuError> {
@@ -172,15 +168,15 @@ impl Gpu {
         self.usable()?;
         let mut outer = std::ptr::null_mut();
         // SAFETY: `outer` outlives the call, and is the thread's own context or null. Ours is never released.
-        let result = unsafe { cuda!(cuCtxGetCurrent(&mut outer)) }.and_then(|()| {
+        let result = unsafe { sys::cuCtxGetCurrent(&mut outer) }.and_then(|()| {
             if outer == self.context.0 {
                 return calls();
             }
             // SAFETY: as above.
-            unsafe { cuda!(cuCtxSetCurrent(self.context.0)) }?;
+            unsafe { sys::cuCtxSetCurrent(self.context.0) }?;
             let result = calls();
             // SAFETY: as above. If this fails the driver is beyond use, which the next call will find.
-            let _ = unsafe { cuda!(cuCtxSetCurrent(outer)) };
+            let _ = unsafe { sys::cuCtxSetCurrent(outer) };
             result
         });
         result.map_err(|error| if error.is_fatal() { *self.lost.get_or_init(|| error) } else { error })

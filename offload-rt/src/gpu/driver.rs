@@ -1,33 +1,11 @@
-//! Loads and starts the CUDA driver.
+//! Starts the CUDA driver.
 
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-#[cfg(any(unix, windows))]
-pub(crate) use cudarc::driver::sys;
-
 use super::error::{Cause, GpuError};
-#[cfg(not(any(unix, windows)))]
-pub(crate) use super::no_driver as sys;
+use super::sys;
 use crate::fork;
-
-/// Calls a driver function and turns its code into a `Result`. Needs an `unsafe` block.
-#[cfg(any(unix, windows))]
-macro_rules! cuda {
-    ($function:ident($($argument:expr),* $(,)?)) => {
-        match ::cudarc::driver::sys::$function($($argument),*) as u32 {
-            0 => Ok(()),
-            code => Err($crate::gpu::GpuError($crate::gpu::Cause::Driver { function: stringify!($function), code })),
-        }
-    };
-}
-#[cfg(not(any(unix, windows)))]
-macro_rules! cuda {
-    ($function:ident($($argument:expr),* $(,)?)) => {
-        $crate::gpu::no_driver::call(($($argument,)*))
-    };
-}
-pub(crate) use cuda;
 
 /// One of the driver's opaque pointers.
 pub(crate) struct Handle<T>(pub *mut T);
@@ -55,14 +33,10 @@ pub(super) fn start() -> Result<usize, GpuError> {
         fork::watch();
         STARTER.store(fork::depth(), Ordering::Relaxed);
         let mut count = 0;
-        // SAFETY: loading the driver runs only its own initialisers, and `count` outlives the call. cudarc would panic
-        // on the first call if there were no library.
+        // SAFETY: `count` outlives the call.
         unsafe {
-            if !sys::is_culib_present() {
-                return Err(GpuError(Cause::NoDriver));
-            }
-            cuda!(cuInit(0))?;
-            cuda!(cuDeviceGetCount(&mut count))?;
+            sys::cuInit(0)?;
+            sys::cuDeviceGetCount(&mut count)?;
         }
         Ok(count as usize)
     })

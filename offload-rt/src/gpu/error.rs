@@ -26,7 +26,9 @@ pub(crate) enum Cause {
     ForeignMemory {
         ordinal: u32,
     },
-    #[cfg_attr(not(any(unix, windows)), allow(dead_code))]
+    Missing {
+        function: &'static str,
+    },
     Driver {
         function: &'static str,
         code: u32,
@@ -88,6 +90,7 @@ impl fmt::Display for GpuError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.0 {
             Cause::NoDriver => f.write_str("no NVIDIA driver is installed (libcuda.so.1 cannot be loaded)"),
+            Cause::Missing { function } => write!(f, "the CUDA driver is too old (it lacks {function})"),
             Cause::Forked => f.write_str("CUDA cannot be used in a forked child"),
             Cause::NoSuchGpu { ordinal, count } => write!(f, "there is no GPU {ordinal} (CUDA sees {count})"),
             Cause::TooOld { sm, needed } => write!(f, "the GPU is sm_{sm}, and the kernels need sm_{needed} or newer"),

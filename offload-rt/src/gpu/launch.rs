@@ -1,11 +1,10 @@
 //! Serves a region's native code while it drives the GPU.
 
-use super::driver::cuda;
 use super::module::Kernel;
 use super::pool::Block;
 use super::queue::Queue;
 use super::staging::Transfer;
-use super::{Gpu, GpuError};
+use super::{Gpu, GpuError, sys};
 use crate::abi::{Host, Launch, Mode};
 use crate::region::{Finished, Region};
 
@@ -102,7 +101,7 @@ unsafe extern "C" fn alloc(host: *mut Host, bytes: u64, zeroed: u64) -> u64 {
         host.blocks.push(block);
         if zeroed != 0 && bytes != 0 {
             // SAFETY: the block has that many bytes.
-            unsafe { cuda!(cuMemsetD8Async(address, 0, bytes as usize, host.gpu.stream.0)) }?;
+            unsafe { sys::cuMemsetD8Async(address, 0, bytes as usize, host.gpu.stream.0) }?;
         }
         Ok(address)
     };

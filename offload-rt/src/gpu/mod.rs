@@ -9,11 +9,10 @@ mod error;
 mod launch;
 mod mirror;
 mod module;
-#[cfg(not(any(unix, windows)))]
-pub(crate) mod no_driver;
 mod pool;
 mod queue;
 mod staging;
+pub(crate) mod sys;
 
 pub use device::Gpu;
 pub(crate) use device::Specs;
@@ -22,6 +21,6 @@ pub use error::GpuError;
 pub(crate) use launch::run;
 pub(crate) use mirror::{Effect, Mirror};
 pub(crate) use module::Modules;
-pub(crate) use staging::DownloadError;
 #[cfg(feature = "cust")]
-pub(crate) use {driver::cuda, pool::Block};
+pub(crate) use pool::Block;
+pub(crate) use staging::DownloadError;

@@ -3,13 +3,11 @@
 use std::ffi::CString;
 use std::sync::{Mutex, OnceLock};
 
-use super::driver::sys::{CUfunc_st, CUmod_st};
-
-use super::driver::{Handle, cuda};
-use super::{Cause, Gpu, GpuError};
+use super::driver::Handle;
+use super::{Cause, Gpu, GpuError, sys};
 use crate::lock;
 
-pub(crate) type Kernel = Handle<CUfunc_st>;
+pub(crate) type Kernel = Handle<sys::Function>;
 
 /// A region's GPU code. What has been loaded stays loaded until the process ends.
 pub(crate) struct Modules {
@@ -68,16 +66,16 @@ impl Modules {
             return Err(GpuError(Cause::TooOld { sm, needed }));
         };
         let c_string = |text: &str| CString::new(text.trim_end_matches('\0')).unwrap_or_default();
-        let mut module = std::ptr::null_mut::<CUmod_st>();
+        let mut module = std::ptr::null_mut();
         // SAFETY: the text ends in a NUL, and the driver is done with it when the call returns.
-        unsafe { cuda!(cuModuleLoadData(&mut module, c_string(ptx).as_ptr().cast::<std::ffi::c_void>())) }?;
+        unsafe { sys::cuModuleLoadData(&mut module, c_string(ptx).as_ptr().cast::<std::ffi::c_void>()) }?;
         let find = |name: &&str| {
             let mut kernel = Handle::null();
             // SAFETY: the module is loaded, and the name ends in a NUL.
-            unsafe { cuda!(cuModuleGetFunction(&mut kernel.0, module, c_string(name).as_ptr())) }.map(|()| kernel)
+            unsafe { sys::cuModuleGetFunction(&mut kernel.0, module, c_string(name).as_ptr()) }.map(|()| kernel)
         };
         let kernels: Result<_, _> = self.names.iter().map(find).collect();
         // SAFETY: on failure none of the module's kernels is kept.
-        kernels.inspect_err(|_| _ = unsafe { cuda!(cuModuleUnload(module)) })
+        kernels.inspect_err(|_| _ = unsafe { sys::cuModuleUnload(module) })
     }
 }

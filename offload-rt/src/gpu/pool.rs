@@ -1,7 +1,6 @@
 //! Device memory, kept after use so that a repeated call allocates nothing.
 
-use super::driver::{self, cuda};
-use super::{Gpu, GpuError};
+use super::{Gpu, GpuError, driver, sys};
 use crate::lock;
 
 /// The pool keeps at most this many idle blocks, and at most this fraction of the device's memory in them.
@@ -107,7 +106,7 @@ impl Gpu {
         let fresh = |bytes| {
             let mut address = 0;
             // SAFETY: `address` outlives the call.
-            self.with_context(|| unsafe { cuda!(cuMemAlloc_v2(&mut address, bytes)) })?;
+            self.with_context(|| unsafe { sys::cuMemAlloc_v2(&mut address, bytes) })?;
             Ok::<_, GpuError>(Allocation { address, bytes })
         };
         let step = if bytes < LARGE { 1 } else { 1 << (bytes.ilog2() - 4) };
@@ -123,6 +122,6 @@ impl Gpu {
         }
         self.synchronize()?;
         // SAFETY: the blocks have no owner, and the work that used them is done.
-        self.with_context(|| allocations.iter().try_for_each(|idle| unsafe { cuda!(cuMemFree_v2(idle.address)) }))
+        self.with_context(|| allocations.iter().try_for_each(|idle| unsafe { sys::cuMemFree_v2(idle.address) }))
     }
 }

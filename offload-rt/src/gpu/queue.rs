@@ -5,8 +5,8 @@ use std::collections::HashMap;
 use std::ffi::c_void;
 use std::ptr::{null, null_mut};
 
-use super::driver::sys::{CUDA_KERNEL_NODE_PARAMS, CUfunc_st, CUgraph_st, CUgraphExec_st, CUgraphNode_st};
-use super::driver::{Handle, cuda};
+use super::driver::Handle;
+use super::sys::{self, KernelNode};
 use super::{Gpu, GpuError};
 use crate::lock;
 
@@ -44,12 +44,12 @@ struct Batch {
 }
 
 /// Dropped only while its context is current.
-struct Graph(Handle<CUgraphExec_st>);
+struct Graph(Handle<sys::GraphExec>);
 
 impl Drop for Graph {
     fn drop(&mut self) {
         // SAFETY: nothing else has the handle, and the driver lets a graph that is running finish.
-        let _ = unsafe { cuda!(cuGraphExecDestroy(self.0.0)) };
+        let _ = unsafe { sys::cuGraphExecDestroy(self.0.0) };
     }
 }
 
@@ -58,19 +58,15 @@ fn launches(mut words: &Words) -> impl Iterator<Item = &Words> {
 }
 
 /// The launch as the driver wants it. The result points into both arguments.
-fn describe(launch: &Words, parameters: &mut Vec<*mut c_void>) -> CUDA_KERNEL_NODE_PARAMS {
+fn describe(launch: &Words, parameters: &mut Vec<*mut c_void>) -> KernelNode {
     parameters.clear();
     parameters.extend(launch[HEAD..].iter().map(|word| (word as *const u64).cast_mut().cast()));
-    CUDA_KERNEL_NODE_PARAMS {
-        func: launch[0] as *mut CUfunc_st,
-        gridDimX: launch[1] as u32,
-        gridDimY: launch[2] as u32,
-        gridDimZ: launch[3] as u32,
-        blockDimX: launch[4] as u32,
-        blockDimY: launch[5] as u32,
-        blockDimZ: launch[6] as u32,
-        sharedMemBytes: 0,
-        kernelParams: parameters.as_mut_ptr(),
+    KernelNode {
+        function: launch[0] as *mut sys::Function,
+        grid: [1, 2, 3].map(|at| launch[at] as u32),
+        block: [4, 5, 6].map(|at| launch[at] as u32),
+        shared_bytes: 0,
+        parameters: parameters.as_mut_ptr(),
         extra: null_mut(),
     }
 }
@@ -83,7 +79,12 @@ impl Queue {
     /// # Safety
     ///
     /// The GPU's context must be current, and the launch must be sound until [`Queue::flush`] has returned.
-    pub unsafe fn push(&mut self, kernel: *mut CUfunc_st, sides: [[u64; 3]; 2], args: &[u64]) -> Result<(), GpuError> {
+    pub unsafe fn push(
+        &mut self,
+        kernel: *mut sys::Function,
+        sides: [[u64; 3]; 2],
+        args: &[u64],
+    ) -> Result<(), GpuError> {
         self.words.reserve(HEAD + args.len());
         self.words.push(kernel as u64);
         self.words.extend(sides.as_flattened());
@@ -107,19 +108,19 @@ impl Queue {
             } else {
                 for launch in launches(&self.words) {
                     let it = describe(launch, &mut self.parameters);
-                    cuda!(cuLaunchKernel(
-                        it.func,
-                        it.gridDimX,
-                        it.gridDimY,
-                        it.gridDimZ,
-                        it.blockDimX,
-                        it.blockDimY,
-                        it.blockDimZ,
-                        it.sharedMemBytes,
+                    sys::cuLaunchKernel(
+                        it.function,
+                        it.grid[0],
+                        it.grid[1],
+                        it.grid[2],
+                        it.block[0],
+                        it.block[1],
+                        it.block[2],
+                        it.shared_bytes,
                         self.gpu.stream.0,
-                        it.kernelParams,
+                        it.parameters,
                         it.extra,
-                    ))?;
+                    )?;
                     self.sent += 1;
                 }
             }
@@ -147,24 +148,24 @@ impl Queue {
         batch.runs = batch.runs.saturating_add(1);
         let Some(Graph(graph)) = &batch.graph else { return Ok(false) };
         // SAFETY: the graph holds the very launches that wait.
-        unsafe { cuda!(cuGraphLaunch(graph.0, self.gpu.stream.0)) }.map(|()| true)
+        unsafe { sys::cuGraphLaunch(graph.0, self.gpu.stream.0) }.map(|()| true)
     }
 
     /// A graph in which each launch follows the one before. Has the contract of [`Queue::flush`].
     unsafe fn build(&mut self) -> Result<Graph, GpuError> {
-        let (mut chain, mut graph, mut last) = (null_mut::<CUgraph_st>(), Handle::null(), None);
+        let (mut chain, mut graph, mut last) = (null_mut(), Handle::null(), None);
         // SAFETY: every pointer outlives its call, and the driver copies the arguments and the chain.
         unsafe {
-            cuda!(cuGraphCreate(&mut chain, 0))?;
+            sys::cuGraphCreate(&mut chain, 0)?;
             let added = launches(&self.words).try_for_each(|launch| {
-                let (mut node, it) = (null_mut::<CUgraphNode_st>(), describe(launch, &mut self.parameters));
+                let (mut node, it) = (null_mut(), describe(launch, &mut self.parameters));
                 let before = last.as_ref().map_or(null(), std::ptr::from_ref);
-                cuda!(cuGraphAddKernelNode(&mut node, chain, before, usize::from(last.is_some()), &it))?;
+                sys::cuGraphAddKernelNode(&mut node, chain, before, usize::from(last.is_some()), &it)?;
                 last = Some(node);
                 Ok(())
             });
-            let built = added.and_then(|()| cuda!(cuGraphInstantiateWithFlags(&mut graph.0, chain, 0)));
-            let _ = cuda!(cuGraphDestroy(chain));
+            let built = added.and_then(|()| sys::cuGraphInstantiateWithFlags(&mut graph.0, chain, 0));
+            let _ = sys::cuGraphDestroy(chain);
             built.map(|()| Graph(graph))
         }
     }

@@ -6,10 +6,8 @@
 use std::collections::VecDeque;
 use std::ffi::c_void;
 
-use super::driver::sys::{CUevent_flags, CUevent_st};
-
-use super::driver::{Handle, cuda};
-use super::{Gpu, GpuError};
+use super::driver::Handle;
+use super::{Gpu, GpuError, sys};
 use crate::{cpu, lock};
 
 const PARTS: usize = 4;
@@ -36,7 +34,7 @@ pub(crate) struct DownloadError {
 struct Part {
     pinned: usize,
     /// Recorded when the part is left, so it completes once the device is done with the part.
-    left: Handle<CUevent_st>,
+    left: Handle<sys::Event>,
 }
 
 #[derive(Default)]
@@ -59,15 +57,15 @@ impl Part {
         let (mut pinned, mut left) = (std::ptr::null_mut::<c_void>(), Handle::null());
         // SAFETY: both pointers outlive the calls, and the event is destroyed only if nothing holds it.
         unsafe {
-            cuda!(cuEventCreate(&mut left.0, CUevent_flags::CU_EVENT_DISABLE_TIMING as u32))?;
-            cuda!(cuMemHostAlloc(&mut pinned, PART_BYTES, 0)).inspect_err(|_| _ = cuda!(cuEventDestroy_v2(left.0)))?;
+            sys::cuEventCreate(&mut left.0, sys::EVENT_DISABLE_TIMING)?;
+            sys::cuMemHostAlloc(&mut pinned, PART_BYTES, 0).inspect_err(|_| _ = sys::cuEventDestroy_v2(left.0))?;
         }
         Ok(Part { pinned: pinned as usize, left })
     }
 
     fn wait(&self) -> Result<(), GpuError> {
         // SAFETY: the event is never destroyed.
-        unsafe { cuda!(cuEventSynchronize(self.left.0)) }
+        unsafe { sys::cuEventSynchronize(self.left.0) }
     }
 }
 
@@ -78,7 +76,7 @@ impl Staging {
             self.parts.push(Part::new()?);
         } else if self.used == PART_BYTES {
             // SAFETY: the event and the stream are never destroyed.
-            unsafe { cuda!(cuEventRecord(self.parts[self.current].left.0, gpu.stream.0)) }?;
+            unsafe { sys::cuEventRecord(self.parts[self.current].left.0, gpu.stream.0) }?;
             let next = (self.current + 1) % PARTS;
             match self.parts.get(next) {
                 Some(part) => part.wait()?,
@@ -110,7 +108,7 @@ impl Gpu {
                 // SAFETY: the device is done with this place in the ring; the caller vouches for the other two.
                 unsafe {
                     cpu::copy(host, pinned, bytes);
-                    cuda!(cuMemcpyHtoDAsync_v2(device, pinned as *const c_void, bytes, self.stream.0))?;
+                    sys::cuMemcpyHtoDAsync_v2(device, pinned as *const c_void, bytes, self.stream.0)?;
                 }
             }
             Ok(())
@@ -142,7 +140,7 @@ impl Gpu {
                     }
                     let Transfer { device, bytes, .. } = piece.transfer;
                     // SAFETY: nothing else uses this place in the ring; the caller vouches for the device's bytes.
-                    unsafe { cuda!(cuMemcpyDtoHAsync_v2(piece.pinned as *mut c_void, device, bytes, self.stream.0)) }?;
+                    unsafe { sys::cuMemcpyDtoHAsync_v2(piece.pinned as *mut c_void, device, bytes, self.stream.0) }?;
                     queued.push_back(piece);
                 }
             }
