@@ -59,7 +59,8 @@ pub fn matches_plain<R: Debug>(body: impl Fn() -> R) {
 fn launching<R>(device: Device, body: impl FnOnce() -> R) -> R {
     let (result, reports) = record(body);
     assert!(!reports.is_empty(), "no offloaded function was called");
-    let launched: Vec<_> = reports.iter().filter(|report| report.device == device && report.kernels > 0).collect();
+    let launched: Vec<_> =
+        reports.iter().filter(|report| report.device == device && report.parallel_kernels > 0).collect();
     for report in &reports {
         let ok = launched.iter().any(|other| other.function == report.function);
         assert!(ok, "no parallel kernel ran on the {device}: {report}");

@@ -86,7 +86,7 @@ pub fn compare<T: Number, U: Number>(offloaded: Function<T, U>, plain: Function<
 
         let isa = [Isa::Avx512, Isa::Avx2, Isa::Baseline][(case + depth) % 3];
         let (got, reports) = record(|| Settings::current().isa(isa).scope(|| call(offloaded)));
-        has_launched |= reports.iter().any(|report| report.kernels > 0);
+        has_launched |= reports.iter().any(|report| report.parallel_kernels > 0);
         if let Some(difference) = difference(got, call(plain), rule) {
             panic!("with n = {n}, m = {m}, k = {k}, w = {w}, {len} elements and {isa:?}: {difference}");
         }

@@ -3,7 +3,7 @@
 use std::ffi::c_void;
 use std::sync::Mutex;
 
-use crate::abi::{Entry, Footprint, Mode, Plan};
+use crate::abi::{Entry, Footprint, Launch, Mode, Plan};
 use crate::auto::Ledger;
 use crate::gpu::Modules;
 
@@ -20,8 +20,29 @@ pub struct Region {
 pub(crate) struct Finished {
     /// Zero, or one more than the site of the check that failed.
     pub status: u32,
-    /// The parallel launches.
-    pub kernels: u64,
+    pub kernels: Launches,
+}
+
+/// A count of launches.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Launches {
+    pub all: u64,
+    /// Those that are not just sequential statements, run where the data is.
+    pub parallel: u64,
+}
+
+impl Launches {
+    pub const NONE: Launches = Launches { all: 0, parallel: 0 };
+
+    #[inline(always)]
+    pub fn count(&mut self, launch: &Launch) {
+        self.all += 1;
+        self.parallel += launch.parallel;
+    }
+
+    pub fn plus(self, more: Launches) -> Launches {
+        Launches { all: self.all + more.all, parallel: self.parallel + more.parallel }
+    }
 }
 
 impl Region {

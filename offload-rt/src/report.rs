@@ -14,8 +14,11 @@ pub struct Report {
     pub function: &'static str,
     /// `Gpu` if any region ran there, else `Cpu` if any ran as kernels, else `Plain`. Never `Auto`.
     pub device: Device,
-    /// The parallel kernels launched on `device`.
+    /// The kernels launched on `device`, as a profiler would count them.
     pub kernels: u64,
+    /// Those of them that run a parallel loop. The others are sequential steps, such as the end of a reduction. The log
+    /// leaves this out.
+    pub parallel_kernels: u64,
     /// The bytes of the user's arrays that were copied to a GPU during the call.
     pub to_device: u64,
     /// The bytes of the user's arrays that were copied from a GPU during the call.
@@ -26,7 +29,7 @@ pub struct Report {
 
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Report { function, device, kernels, to_device, to_host, reason } = self;
+        let Report { function, device, kernels, to_device, to_host, reason, .. } = self;
         write!(f, "offload: fn={function} device={device} kernels={kernels} ")?;
         write!(f, "to_device={to_device} to_host={to_host} reason={reason:?}")
     }

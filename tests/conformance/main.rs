@@ -86,7 +86,8 @@ fn check(source: &str, run: fn() -> Vec<f64>) {
             assert!(identical || close, "value {at} is {got:?} on the {device}, and {want:?} in plain code");
         }
         for function in must_launch(source) {
-            let launched = reports.iter().any(|r| r.function == function && r.device == device && r.kernels > 0);
+            let launched =
+                reports.iter().any(|r| r.function == function && r.device == device && r.parallel_kernels > 0);
             assert!(launched, "{function} launched no parallel kernel on the {device}");
         }
     });

@@ -44,7 +44,7 @@ fn total(launches: &[Event], path: &str) -> u64 {
 }
 
 fn cpu_launches(body: impl FnOnce()) -> u64 {
-    with_device(Device::Cpu, || record(body)).1.iter().map(|report| report.kernels).sum()
+    with_device(Device::Cpu, || record(body)).1.iter().map(|report| report.parallel_kernels).sum()
 }
 
 /// Runs `body` on the CPU with that many threads.

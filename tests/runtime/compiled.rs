@@ -1,6 +1,6 @@
 //! The runtime's promises, on functions that the macro compiled.
 
-use offload_rt::{Buffer, Device, offload, record, with_device};
+use offload_rt::{Buffer, Device, Gpu, offload, record, with_device};
 use offload_suite::{Process, Totals, launches_everywhere, on_cpu};
 
 const PAST_32_BITS: usize = (1 << 32) + 1000;
@@ -46,6 +46,36 @@ fn squares_of_sums(x: &[f32], y: &[f32], out: &mut [f32]) {
     for i in 0..x.len() {
         out[i] = sums[i] * sums[x.len() - 1 - i];
     }
+}
+
+#[offload]
+fn peaks_and_ranks(rounds: usize, x: &mut [u32], ranks: &mut [u32]) -> Option<usize> {
+    for _ in 0..rounds {
+        let (mut best, mut at) = (0, 0);
+        for i in 0..x.len() {
+            if x[i] > best {
+                (best, at) = (x[i], i);
+            }
+        }
+        x[at] = 0;
+    }
+    let mut total = 0u32;
+    for i in 0..x.len() {
+        total = total.wrapping_add(x[i]);
+        ranks[i] = total;
+    }
+    ranks.iter().position(|&rank| rank > 100_000)
+}
+
+#[test]
+fn the_report_counts_every_launch_that_the_driver_sees() {
+    Process::simulator().counted().run(|| {
+        let (mut x, mut ranks) = (Vec::from_iter(0..20_000), vec![0; 20_000]);
+        let (found, reports) = record(|| peaks_and_ranks(3, &mut x, &mut ranks));
+        Gpu::current().unwrap().synchronize().unwrap();
+        assert_eq!((found, reports[0].kernels), (Some(447), Totals::now().launches));
+        assert!((5..reports[0].kernels).contains(&reports[0].parallel_kernels), "{reports:?}");
+    });
 }
 
 /// The array is zeroed by the system, so only the pages that are touched take memory.

@@ -11,7 +11,7 @@ use crate::arg::{Arg, Use};
 use crate::auto::{self, Demand, Ledger, Side};
 use crate::gpu::{DownloadError, Gpu, GpuError, Mirror};
 use crate::reason::Reason;
-use crate::region::{Finished, Region};
+use crate::region::{Finished, Launches, Region};
 use crate::settings::{Context, Device, Settings};
 
 /// One run of a region whose guards have passed. Its parts are as [`Call::run`](super::Call::run) requires.
@@ -138,7 +138,7 @@ impl State {
             Fate::Keep if args.iter().any(|arg| arg.root == Some(entry.root)) => Fate::Fetch,
             fate => fate,
         });
-        self.tally.add(Device::Plain, 0, reason);
+        self.tally.add(Device::Plain, Launches::NONE, reason);
         Outcome::Plain
     }
 

@@ -1,7 +1,7 @@
 //! The regions whose results exist only on the GPU, so that the CPU can do them again if the GPU is lost.
 
 use crate::cpu::{self, Isa};
-use crate::region::Region;
+use crate::region::{Launches, Region};
 
 /// A time loop that has made this many steps pays for one download, which lets the journal start over.
 const MOST_STEPS: usize = 1 << 16;
@@ -49,12 +49,12 @@ impl Journal {
     /// # Safety
     ///
     /// The journal must be whole, and the arrays of its steps alive and otherwise unused.
-    pub unsafe fn replay(mut self, isa: Isa) -> u64 {
+    pub unsafe fn replay(mut self, isa: Isa) -> Launches {
         let replay = |step: &Step| {
             let (slots, addresses) = (&mut self.slots[step.slots..], &self.addresses[step.addresses..]);
             // SAFETY: the guards passed for these slots when the step was made; the caller vouches for the arrays.
             unsafe { cpu::run(step.region, isa, slots.as_mut_ptr(), addresses.as_ptr()) }.kernels
         };
-        self.steps.iter().map(replay).sum()
+        self.steps.iter().map(replay).fold(Launches::NONE, Launches::plus)
     }
 }

@@ -22,7 +22,7 @@ use crate::arg::{Arg, Root};
 use crate::auto;
 use crate::cpu::{self, Isa};
 use crate::reason::Reason;
-use crate::region::{Finished, Region};
+use crate::region::{Finished, Launches, Region};
 use crate::settings::{Device, Shortcut};
 
 /// What became of a region.
@@ -186,7 +186,7 @@ impl Call {
     #[inline(always)]
     fn stay_plain(&self, reason: Reason) {
         if let Shortcut::None = self.shortcut.get() {
-            self.state().tally.add(Device::Plain, 0, reason);
+            self.state().tally.add(Device::Plain, Launches::NONE, reason);
         }
     }
 

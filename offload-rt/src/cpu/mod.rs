@@ -12,7 +12,7 @@ use memory::with_scratch;
 pub(crate) use team::threads;
 
 use crate::abi::{CpuKernel, Host, Launch};
-use crate::region::{Finished, Region};
+use crate::region::{Finished, Launches, Region};
 
 /// The vector operations that justify one more thread: a few microseconds' worth.
 const WORK_PER_THREAD: u64 = 40_000;
@@ -24,7 +24,7 @@ const WORK_PER_CHUNK: u64 = 4_000;
 struct CpuHost {
     /// First, so that the pointer that native code passes back is also a pointer to the whole.
     abi: Host,
-    kernels: u64,
+    kernels: Launches,
     allocations: Vec<Aligned>,
 }
 
@@ -37,7 +37,7 @@ struct CpuHost {
 pub(crate) unsafe fn run(region: &Region, isa: Isa, slots: *mut u128, addresses: *const u64) -> Finished {
     let mut host = CpuHost {
         abi: Host { buffers: addresses, launch, alloc, read, threads: threads_for, cached },
-        kernels: 0,
+        kernels: Launches::NONE,
         allocations: Vec::new(),
     };
     // SAFETY: the caller vouches for the arguments, and `Settings` holds only levels that this processor has.
@@ -50,7 +50,7 @@ unsafe extern "C" fn launch(host: *mut Host, launch: *const Launch) {
     let (host, launch, kernel) = unsafe {
         (&mut *(host as *mut CpuHost), &*launch, std::mem::transmute::<usize, CpuKernel>((*launch).kernel as usize))
     };
-    host.kernels += launch.parallel;
+    host.kernels.count(launch);
 
     let (args, scratch, tasks) = (launch.args as usize, launch.scratch as usize, launch.grid[0]);
     // SAFETY: the arguments outlive the launch, each task runs once, and the scratch is as large as was asked.

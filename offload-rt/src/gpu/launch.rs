@@ -6,7 +6,7 @@ use super::queue::Queue;
 use super::staging::Transfer;
 use super::{Gpu, GpuError, sys};
 use crate::abi::{Host, Launch, Mode};
-use crate::region::{Finished, Region};
+use crate::region::{Finished, Launches, Region};
 
 #[repr(C)]
 struct GpuHost<'a> {
@@ -16,7 +16,7 @@ struct GpuHost<'a> {
     kernels: &'a [Kernel],
     queue: Queue,
     blocks: Vec<Block>,
-    parallel_launches: u64,
+    launches: Launches,
     error: Option<GpuError>,
 }
 
@@ -53,7 +53,7 @@ pub(crate) unsafe fn run(
         kernels,
         queue: Queue::new(gpu),
         blocks: Vec::new(),
-        parallel_launches: 0,
+        launches: Launches::NONE,
         error: None,
     };
     let status = gpu.with_context(|| {
@@ -63,7 +63,7 @@ pub(crate) unsafe fn run(
         host.error.map_or_else(|| unsafe { host.queue.flush() }, Err).map(|()| status)
     });
     match status {
-        Ok(status) => Ok(Finished { status, kernels: host.parallel_launches }),
+        Ok(status) => Ok(Finished { status, kernels: host.launches }),
         Err(cause) => Err(RunError { cause, launched: host.queue.sent > 0 }),
     }
 }
@@ -85,9 +85,9 @@ unsafe fn serve<R>(host: *mut Host, service: impl FnOnce(&mut GpuHost<'_>) -> Re
 unsafe extern "C" fn launch(host: *mut Host, launch: *const Launch) {
     // SAFETY: native code passes its host and a launch of one of its kernels, whose parameters are the arguments.
     unsafe {
-        let &Launch { kernel, args, arg_count, grid, block, parallel, .. } = &*launch;
+        let launch @ &Launch { kernel, args, arg_count, grid, block, .. } = &*launch;
         serve(host, |host| {
-            host.parallel_launches += parallel;
+            host.launches.count(launch);
             let args = std::slice::from_raw_parts(args, arg_count as usize);
             host.queue.push(host.kernels[kernel as usize].0, [grid, block], args)
         });
