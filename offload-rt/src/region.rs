@@ -4,13 +4,16 @@ use std::ffi::c_void;
 use std::sync::Mutex;
 
 use crate::abi::{Entry, Footprint, Launch, Mode, Plan};
-use crate::auto::Ledger;
+use crate::auto::{self, Ledger};
 use crate::gpu::Modules;
 
 /// A region's code. It must be a `static`, since it also keeps the modules that have been loaded from it.
 pub struct Region {
     pub(crate) entry: Entry,
     pub(crate) modules: Modules,
+    /// Whether its kernels call `exp`, `sin` or their like, whose last bits may differ from the plain statements'. `auto`
+    /// then never takes those statements to save time, or a value would depend on the size of the call.
+    pub(crate) has_transcendentals: bool,
     /// Whether it is time to move the region's buffers to the faster side.
     pub(crate) ledger: Mutex<Ledger>,
 }
@@ -49,7 +52,20 @@ impl Region {
     /// `ptx` lists the modules with the oldest GPU that each serves (75 for sm_75), oldest first. `kernels` names
     /// their entries in the order in which launches number them. No string needs a trailing NUL.
     pub const fn new(entry: Entry, ptx: &'static [(u32, &'static str)], kernels: &'static [&'static str]) -> Region {
-        Region { entry, modules: Modules::new(ptx, kernels), ledger: Mutex::new(Ledger::new()) }
+        let modules = Modules::new(ptx, kernels);
+        Region { entry, modules, has_transcendentals: false, ledger: Mutex::new(Ledger::new()) }
+    }
+
+    /// Says whether the kernels call a transcendental function.
+    pub const fn with_transcendentals(mut self, has_transcendentals: bool) -> Region {
+        self.has_transcendentals = has_transcendentals;
+        self
+    }
+
+    /// The work below which `auto` runs the plain statements.
+    #[inline(always)]
+    pub(crate) fn least_work(&self) -> f64 {
+        if self.has_transcendentals { 0.0 } else { auto::TINY }
     }
 
     /// `None` if a guard fails.

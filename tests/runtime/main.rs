@@ -14,4 +14,5 @@ mod graphs;
 mod interop;
 mod settings;
 mod threads;
+mod transcendentals;
 mod transfers;

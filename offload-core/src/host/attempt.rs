@@ -21,7 +21,8 @@ impl Glue<'_> {
     /// A block whose value is the [result](Glue::end), or `None` if the plain statements must run.
     pub fn attempt(&self, host: &Host) -> TokenStream {
         let (rt, slots) = (rt(), self.native_slots());
-        let native = native::region(self.version.compiled.as_ref().expect("code was generated"), host.crate_id);
+        let compiled = self.version.compiled.as_ref().expect("code was generated");
+        let native = native::region(compiled, self.lowered.approximate, host.crate_id);
         let (hints, syncs, inputs) =
             (self.type_hints(), host.residency.sync_inputs(self.version, self.plain), self.read_inputs());
         let tests = |of_types| {

@@ -131,6 +131,7 @@ impl Host<'_> {
             code!(true #(&& #rt::same_type::<#parameters, #types>())* #(&& #rows)*)
         });
         let positions = Vec::from_iter(0..glues.len());
+        let has_transcendentals = glues.iter().any(|glue| glue.lowered.approximate);
         let attempts = glues.iter().map(|glue| glue.attempt(self));
 
         // A reference that the statements would move is lent to them, so that its array can be verified afterwards.
@@ -154,7 +155,7 @@ impl Host<'_> {
             #[allow(unused, unreachable_code, irrefutable_let_patterns)]
             let offloaded = {
                 use #rt::{Elements as _, Growing as _};
-                if call.skips(#streak) {
+                if call.skips(#streak, #has_transcendentals) {
                     ::core::option::Option::None
                 } #(else if #suits { version = #positions; #attempts })* else {
                     call.decline("no kernel was compiled for these type arguments");

@@ -10,7 +10,7 @@ use super::tokens::{code, rt};
 use crate::compile::{Compiled, LABEL_PREFIX};
 
 /// Declares `static REGION`. `crate_id` tells this crate from any other that may be linked with it.
-pub fn region(compiled: &Compiled, crate_id: &str) -> TokenStream {
+pub fn region(compiled: &Compiled, has_transcendentals: bool, crate_id: &str) -> TokenStream {
     let rt = rt();
     let asm = with_own_labels(&compiled.asm, crate_id);
     let modules = compiled.ptx.iter().map(|(arch, ptx)| code!((#arch, #ptx)));
@@ -24,7 +24,8 @@ pub fn region(compiled: &Compiled, crate_id: &str) -> TokenStream {
         ) -> ::core::primitive::u32 {
             ::core::arch::naked_asm!(#asm, options(raw, att_syntax))
         }
-        static REGION: #rt::Region = #rt::Region::new(offload_region, &[#(#modules),*], &[#(#kernels),*]);
+        static REGION: #rt::Region = #rt::Region::new(offload_region, &[#(#modules),*], &[#(#kernels),*])
+            .with_transcendentals(#has_transcendentals);
     }
 }
 

@@ -72,7 +72,7 @@ impl State {
         let (side, mut reason) = match device {
             Device::Gpu => (Side::Gpu, Reason::Set(device)),
             Device::Auto if plan.work >= auto::SMALL || self.has_device_copies(args) => self.choose(&job, &plan),
-            Device::Auto if plan.work < auto::TINY => return self.leave_to_plain(args, Reason::Tiny),
+            Device::Auto if plan.work < region.least_work() => return self.leave_to_plain(args, Reason::Tiny),
             Device::Auto => (Side::Cpu, Reason::Small),
             Device::Cpu | Device::Plain => (Side::Cpu, Reason::Set(device)),
         };

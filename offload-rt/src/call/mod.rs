@@ -87,7 +87,7 @@ impl Call {
             Shortcut::Auto(isa) if !any_buffer_on_gpu(args) => {
                 // SAFETY: the caller vouches for the slots.
                 match unsafe {
-                    region.plan(slots as *mut [u128] as *mut u128, const { std::ptr::null_mut() }, auto::TINY)
+                    region.plan(slots as *mut [u128] as *mut u128, const { std::ptr::null_mut() }, region.least_work())
                 } {
                     None => return Outcome::Plain,
                     Some(plan) if plan.work < auto::SMALL => {
@@ -127,12 +127,13 @@ impl Call {
             Shortcut::None => self.state().context.settings.device == Device::Auto,
             _ => true,
         };
+        let may_save_time = is_auto && !region.has_transcendentals;
         // SAFETY: the caller vouches for the slots.
         let reason =
             match unsafe { region.plan(slots as *mut [u128] as *mut u128, const { std::ptr::null_mut() }, 0.0) } {
                 None => Reason::GuardFailed,
-                Some(plan) if is_auto && plan.work < auto::TINY => Reason::Tiny,
-                Some(plan) if is_auto && plan.work < copied as f64 * auto::WORK_PER_COPY => Reason::Scattered,
+                Some(plan) if may_save_time && plan.work < auto::TINY => Reason::Tiny,
+                Some(plan) if may_save_time && plan.work < copied as f64 * auto::WORK_PER_COPY => Reason::Scattered,
                 Some(_) => return true,
             };
         self.stay_plain(reason);
@@ -192,9 +193,13 @@ impl Call {
 
     /// Whether to run a region's plain statements without asking [`run`](Call::run), when they have run `streak` times in
     /// a row in this call. A plain loop may reach a tiny region millions of times, and `auto` then asks only now and then.
+    ///
+    /// It comes before a version of the region is picked, so it is told whether any [has
+    /// transcendentals](Region::with_transcendentals). Such a streak is one of failed guards, and the next may pass.
     #[inline(always)]
-    pub fn skips(&self, streak: u32) -> bool {
-        let is_resting = streak >= auto::LONG_STREAK && !streak.is_multiple_of(auto::ASKS_EVERY);
+    pub fn skips(&self, streak: u32, has_transcendentals: bool) -> bool {
+        let is_resting =
+            !has_transcendentals && streak >= auto::LONG_STREAK && !streak.is_multiple_of(auto::ASKS_EVERY);
         let device = match self.shortcut.get() {
             Shortcut::None => self.state().context.settings.device,
             Shortcut::Plain => return true,
