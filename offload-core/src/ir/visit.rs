@@ -237,6 +237,15 @@ pub fn freshen(region: &mut Region, block: &mut [Stmt]) {
     rename(block, &names);
 }
 
+/// `block` after the declaration of a new variable, which stands for `var` in it. Unlike a `Let` of `var` itself, this
+/// may be in the scope of another.
+pub fn with_value(region: &mut Region, var: Var, value: Expr, mut block: Block) -> Block {
+    let own = region.new_var(region.var_name(var).to_owned(), var.ty);
+    rename(&mut block, &[(var, own)].into());
+    block.insert(0, Stmt::Let(own, value));
+    block
+}
+
 /// What a block touches.
 #[derive(Default)]
 pub struct Effects {

@@ -33,19 +33,25 @@ pub fn connect(mut target: Target, steps: Vec<Step>) -> Program {
     for var in linker.target.model.region.outputs.clone() {
         let output = linker.target.region().declare(&mut body, Expr::Const(var.ty, 0));
         let mut fetch = vec![Stmt::set(output, var.into())];
-        fetch.splice(0..0, linker.fetch(&fetch));
+        code.extend(linker.fetch(&mut fetch));
         code.extend(fetch);
         outputs.push(output);
     }
     let Linker { target, .. } = linker;
-    visit::each_mut(&mut code, &mut |stmt| {
-        if let Stmt::Launch(kernel) = stmt {
-            kernel.body = super::checks::lower(&mut target.model.region, std::mem::take(&mut kernel.body));
-        }
+    each_kernel(&mut code, &mut |kernel| {
+        kernel.body = super::checks::lower(&mut target.model.region, std::mem::take(&mut kernel.body));
     });
     body.extend(target.scratch.iter().map(|&array| Stmt::Alloc(array)));
     body.push(Stmt::Scope(exit, code));
     Program { body, outputs, record, report: target.report }
+}
+
+fn each_kernel(host: &mut [Stmt], f: &mut dyn FnMut(&mut Kernel)) {
+    visit::each_mut(host, &mut |stmt| {
+        if let Stmt::Launch(kernel) = stmt {
+            f(kernel);
+        }
+    });
 }
 
 struct Linker<'a> {
@@ -103,18 +109,13 @@ impl Linker<'_> {
 
     /// Gives the kernels in `stmt` the variables that they still lack, and appends to `out` what the host lacks.
     fn supply(&mut self, stmt: &mut Stmt, out: &mut Block) {
-        let mut host = vec![stmt.clone()];
-        visit::each_mut(&mut host, &mut |s| {
-            if let Stmt::Launch(kernel) = s {
-                kernel.body.clear();
-            }
-        });
-        out.extend(self.fetch(&host));
-        visit::each_mut(std::slice::from_mut(stmt), &mut |s| {
-            if let Stmt::Launch(kernel) = s {
-                let loads = self.loads(&kernel.body);
-                kernel.body.splice(0..0, loads);
-            }
+        let (host, mut bodies) = (std::slice::from_mut(stmt), Vec::new());
+        each_kernel(host, &mut |kernel| bodies.push(std::mem::take(&mut kernel.body)));
+        out.extend(self.fetch(host));
+        let mut bodies = bodies.into_iter();
+        each_kernel(host, &mut |kernel| {
+            kernel.body = bodies.next().expect("the same kernels");
+            kernel.body.splice(0..0, self.loads(&kernel.body));
         });
     }
 
@@ -137,8 +138,13 @@ impl Linker<'_> {
     }
 
     /// Like `loads` for the host, which stops instead if a check has failed, since the cell may not be set.
-    fn fetch(&mut self, code: &[Stmt]) -> Block {
-        let loads = self.loads(code);
+    /// The host may fetch a variable many times, so `code` is given copies.
+    fn fetch(&mut self, code: &mut [Stmt]) -> Block {
+        let mut loads = self.loads(code);
+        if !loads.is_empty() {
+            let copies = visit::fresh_names(self.target.region(), &loads);
+            [&mut loads[..], code].into_iter().for_each(|block| visit::rename(block, &copies));
+        }
         let waits = loads.iter().any(|stmt| stmt.exprs()[0].loads());
         self.stop_if_failed().filter(|_| waits).into_iter().chain(loads).collect()
     }

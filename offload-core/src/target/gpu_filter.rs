@@ -175,6 +175,7 @@ impl Target<'_> {
                 };
                 let mut parts: [Block; GROUP as usize + 1] =
                     std::array::from_fn(|at| if at == 0 { start.clone() } else { tap(at - 1) });
+                parts[1..].iter_mut().for_each(|step| visit::freshen(self.region(), step));
                 let names = visit::fresh_names(self.region(), &parts.concat());
                 parts.iter_mut().for_each(|part| visit::rename(part, &names));
                 phases.iter_mut().zip(parts).for_each(|(phase, part)| phase.extend(part));
@@ -192,14 +193,16 @@ impl Target<'_> {
                     .zip(&exchanges)
                     .map(|(&var, &array)| Stmt::Let(var, self.load(array, [warp.clone(), column.clone()])));
                 let end = restores.chain(contain(split.after.clone())).collect();
-                finish.extend(place(column.clone()).into_iter().chain([Stmt::when(inside.clone(), end)]));
+                let mut point = [place(column.clone()), vec![Stmt::when(inside.clone(), end)]].concat();
+                visit::freshen(self.region(), &mut point);
+                finish.extend(point);
             }
         }
 
         let [start, steps @ ..] = phases;
         let chain = steps.into_iter().enumerate().rev().fold(Vec::new(), |later, (tap, step)| {
-            let this = Stmt::Let(taps[1].var, first_column + group + tap as i64);
-            vec![Stmt::when((group + tap as i64).below(&columns), [vec![this], step, later].concat())]
+            let this = visit::with_value(self.region(), taps[1].var, first_column + group + tap as i64, step);
+            vec![Stmt::when((group + tap as i64).below(&columns), [this, later].concat())]
         });
         let rolled =
             |var, [from, to]: [Expr; 2], step: Expr, body| Stmt::repeat(var, from, to, step, Some(Unroll::By(1)), body);

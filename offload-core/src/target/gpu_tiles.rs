@@ -92,12 +92,6 @@ fn depth_for(split: &Split, depth: i64) -> i64 {
     (depth + factor - 1) / factor * factor
 }
 
-/// Declares the thread's number again. The shuffle hides that it is the same, so that the addresses which later code
-/// derives from it do not wait in registers from the start.
-fn afresh(thread: Var) -> Stmt {
-    Stmt::Let(thread, Expr::unary(UnOp::Exchange(0), thread.into()))
-}
-
 impl Target<'_> {
     pub(super) fn gpu_contraction(&mut self, nest: &Nest) -> Option<Block> {
         let Contraction { split, y, x } = self.contraction(nest)?;
@@ -183,6 +177,12 @@ impl Target<'_> {
         plan.sides[0].each == 8 && simple && plan.operands.iter().filter(across_rows).count() < 2
     }
 
+    /// `code` with a copy of the thread's number. The shuffle hides that it is the same, so that the addresses which
+    /// `code` derives from it do not wait in registers from the start.
+    fn afresh(&mut self, thread: Var, code: Block) -> Block {
+        visit::with_value(self.region(), thread, Expr::unary(UnOp::Exchange(0), thread.into()), code)
+    }
+
     fn tiled(&mut self, plan: &Plan) -> Block {
         let nest = plan.nest;
         let threads: i64 = plan.sides.iter().map(|side| side.threads).product();
@@ -234,7 +234,6 @@ impl Target<'_> {
         for positions in points {
             let mut start: Block =
                 coordinates.iter().zip(&positions).map(|(c, at)| Stmt::Let(c.var, c.at(at))).collect();
-            let place = start.clone();
             let inside = coordinates.iter().fold(nest.within_box(), |all, c| all & c.var.below(&c.end));
             let positions: Vec<Expr> = positions.into_iter().chain([step.into()]).collect();
             let staged = plan.operands.iter().zip(&tiles).map(|(operand, &tile)| {
@@ -251,16 +250,17 @@ impl Target<'_> {
                 None => (Default::default(), nest.body.clone()),
             };
             replace_operands(&mut end, if plan.split.is_none() { &staged } else { &[] });
-            let end = [place, vec![Stmt::when(inside, contain(end))]].concat();
+            // The coordinates are computed again, so that they do not wait in registers.
+            let end =
+                coordinates.iter().zip(&positions).rfold(vec![Stmt::when(inside, contain(end))], |end, (c, at)| {
+                    visit::with_value(self.region(), c.var, c.at(at), end)
+                });
             self.append_renamed([start, main, edge, end], &mut phases);
         }
 
         let [start, main, edge, end] = phases;
-        let mut body: Block = tiles.iter().map(|&tile| Stmt::Alloc(tile)).collect();
-        body.extend(plan.split.map(|_| afresh(thread)));
-        body.extend(
-            [start, std::mem::take(&mut staging.values), vec![Stmt::Let(copy, Expr::index(0)), Stmt::Barrier]].concat(),
-        );
+        let start =
+            [start, std::mem::take(&mut staging.values), vec![Stmt::Let(copy, Expr::index(0)), Stmt::Barrier]].concat();
         if staging.can_copy {
             let direct = self.id(&mut grid, Id::CanCopy).above(0);
             for (fetches, copies) in staging.fetches.iter_mut().zip(&staging.copies) {
@@ -269,11 +269,13 @@ impl Target<'_> {
             staging.stores = vec![Stmt::when(!direct, staging.stores)];
         }
         staging.stores.push(Stmt::Barrier);
+        let mut body: Block = tiles.iter().map(|&tile| Stmt::Alloc(tile)).collect();
         body.extend(match plan.split {
-            None => [&staging.fetches[1][..], &staging.stores, &end].concat(),
+            None => [&start[..], &staging.fetches[1], &staging.stores, &end].concat(),
             Some((split, depth)) => {
-                [self.pipelined(split, depth, &tile, [first, step], &staging, [main, edge]), vec![afresh(thread)], end]
-                    .concat()
+                let [head, bulk, tail] = self.pipelined(split, depth, &tile, [first, step], &staging, [main, edge]);
+                let parts = [[start, head].concat(), bulk, tail, end];
+                parts.into_iter().rfold(Vec::new(), |later, part| self.afresh(thread, [part, later].concat()))
             }
         });
         let mut body = vec![Stmt::when(nest.within_box().may_hold(&tile), body)];
@@ -288,7 +290,8 @@ impl Target<'_> {
     }
 
     /// The loop, a tile at a time. The next tile is on its way while this one is used: straight into shared memory
-    /// if the GPU can, or else into registers. The main loop tests nothing; the rounds before and after it take the iterations that are partial or that some points lack.
+    /// if the GPU can, or else into registers. The main loop tests nothing; the rounds before and after it take the
+    /// iterations that are partial or that some points lack. Returns those three parts.
     fn pipelined(
         &mut self,
         split: &Split,
@@ -297,7 +300,7 @@ impl Target<'_> {
         [first, step]: [Var; 2],
         staging: &Staging,
         each: [Block; 2],
-    ) -> Block {
+    ) -> [Block; 3] {
         let fetch_at = |edge: bool, from: Expr, copy: Expr| {
             let mut code = staging.fetches[usize::from(edge)].clone();
             visit::substitute(&mut code, &[(first, from), (staging.copy, copy)].into());
@@ -329,9 +332,7 @@ impl Target<'_> {
         };
         code.extend(fetch_at(true, from.clone(), staging.copy.into()));
         code.extend(split.ragged[0].then(|| rounds(true, &from, &main_from)));
-        code.extend([afresh(staging.thread), rounds(false, &main_from, &main_to)]);
-        code.extend([afresh(staging.thread), rounds(true, &main_to, &to)]);
-        code
+        [code, vec![rounds(false, &main_from, &main_to)], vec![rounds(true, &main_to, &to)]]
     }
 
     /// Makes the tile for one operand, whose subscripts are the copy and its coordinates from the last to the first.
