@@ -5,6 +5,9 @@ use std::time::Instant;
 
 use offload_suite::Project;
 
+/// A strict build also verifies the IR.
+const AS_A_USER: [(&str, &str); 1] = [("OFFLOAD_STRICT", "0")];
+
 const SAXPY: &str = "pub fn kernel(a: f32, x: &[f32], y: &mut [f32]) {
     for (y, x) in y.iter_mut().zip(x) { *y += a * x; }
 }";
@@ -66,7 +69,7 @@ fn seconds(project: &Project, command: &str, source: &str, cached: bool) -> f64 
             _ = fs::remove_dir_all(project.product("deps/offload"));
         }
         let start = processor_seconds();
-        project.cargo(&[command], &[]);
+        project.cargo(&[command], &AS_A_USER);
         processor_seconds() - start
     };
     (0..3).map(run).fold(f64::INFINITY, f64::min)
@@ -77,7 +80,7 @@ fn main() {
     project.write("src/lib.rs", "");
     project.cargo(&["clean"], &[]);
     let start = (Instant::now(), processor_seconds());
-    project.cargo(&["build"], &[]);
+    project.cargo(&["build"], &AS_A_USER);
     let (clock, processor) = (start.0.elapsed().as_secs_f64(), processor_seconds() - start.1);
     println!("The dependencies, from nothing: {clock:.0} s by the clock, {processor:.0} s of processor time\n");
 

@@ -57,6 +57,9 @@ fn setting_the_dump_folder_rebuilds_and_fills_it() {
     assert!(read("ptx").contains(".entry dumped"));
     assert!(read("ll").contains("define"));
     assert!(read("s").contains("%ymm"));
+    assert!(read("ir/0.0-front.ir").contains("check Bounds"));
+    assert!(!read("ir/0.2-model.ir").contains("check Bounds"));
+    assert!(read("ir/0.6-gpu.ir").contains("launch") && read("ir/0.9-avx512.ir").contains("lanes"));
 
     let report = read("report");
     let (_, after_loop) = report.split_once("    5 |     for i in 0..y.len() {\n      |     ^^^^").expect(&report);

@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Once;
 
 use crate::compile::{self, Compiled, Refusal, Remark, Settings};
+use crate::environment;
 use crate::ir::{Origin, Region};
 use crate::source::Crate;
 
@@ -32,11 +33,10 @@ fn remembered<T: Stored>(
     settings: &Settings,
     answer: fn(&Region, &Settings) -> Result<T, Refusal>,
 ) -> Result<T, Refusal> {
-    let Some(folder) = Crate::current().and_then(|source| Some(source.compilation().out_dir.as_ref()?.join("offload")))
-    else {
-        return answer(region, settings);
-    };
-    let key = format!("{COMPILER} {question} {settings:?} {region:?}");
+    let folder = Crate::current().and_then(|source| Some(source.compilation().out_dir.as_ref()?.join("offload")));
+    // A dump shows the stages, so they must run.
+    let Some(folder) = folder.filter(|_| environment::dump_folder().is_none()) else { return answer(region, settings) };
+    let key = format!("{COMPILER} {} {question} {settings:?} {region:?}", environment::is_strict());
     let mut hasher = DefaultHasher::new();
     key.hash(&mut hasher);
     let file = folder.join(format!("{:016x}", hasher.finish()));

@@ -3,6 +3,7 @@
 use std::cell::RefCell;
 use std::collections::HashMap;
 use std::path::Path;
+use std::sync::Mutex;
 use std::{fs, io};
 
 use crate::compile::Compiled;
@@ -13,6 +14,17 @@ use crate::report;
 
 /// The GPU whose PTX is written.
 const ARCH: u32 = 90;
+
+/// For each region of the function being expanded, the name and the IR of each stage that it has reached.
+static STAGES: Mutex<Vec<Vec<(&str, String)>>> = Mutex::new(Vec::new());
+
+/// Keeps one region's stages for the next [`write`].
+pub fn keep_stages(stages: Vec<(&'static str, String)>) {
+    let mut regions = STAGES.lock().expect("nothing panics with the lock");
+    if !regions.contains(&stages) {
+        regions.push(stages);
+    }
+}
 
 /// Writes `<crate>.<file>.<fn>.ptx` and the like. The regions of a function follow each other in one file.
 pub fn write(folder: &Path, crate_name: &str, function: &Function, plan: &Plan) -> io::Result<()> {
@@ -37,6 +49,20 @@ pub fn write(folder: &Path, crate_name: &str, function: &Function, plan: &Plan) 
     fs::create_dir_all(folder)?;
     for (extension, text) in files.iter().filter(|(_, text)| !text.is_empty()) {
         fs::write(folder.join(format!("{stem}.{extension}")), text)?;
+    }
+    write_stages(&folder.join(format!("{stem}.ir")))
+}
+
+/// A file for each region and stage, so that each can be parsed, and compared with the one before it.
+fn write_stages(folder: &Path) -> io::Result<()> {
+    let regions = std::mem::take(&mut *STAGES.lock().expect("nothing panics with the lock"));
+    // An earlier build may have had more regions.
+    _ = fs::remove_dir_all(folder);
+    for (region, stages) in regions.iter().enumerate() {
+        fs::create_dir_all(folder)?;
+        for (at, (stage, text)) in stages.iter().enumerate() {
+            fs::write(folder.join(format!("{region}.{at}-{stage}.ir")), text)?;
+        }
     }
     Ok(())
 }

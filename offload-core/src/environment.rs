@@ -12,7 +12,7 @@ pub fn dump_folder() -> Option<PathBuf> {
     std::env::var_os("OFFLOAD_DUMP").filter(|folder| !folder.is_empty()).map(PathBuf::from)
 }
 
-/// Whether `OFFLOAD_STRICT` makes the compiler's own failures errors.
+/// Whether `OFFLOAD_STRICT` has the IR verified, and makes the compiler's own failures errors.
 pub fn is_strict() -> bool {
     std::env::var_os("OFFLOAD_STRICT").is_some_and(|value| !value.is_empty() && value != "0")
 }

@@ -18,7 +18,7 @@ mod limits;
 mod options;
 pub mod prelude;
 mod report;
-mod simplify;
+pub mod simplify;
 pub mod source;
 
 // The build script sets `back_end` where LLVM and isl can be used.

@@ -2,6 +2,7 @@
 
 #[cfg_attr(not(back_end), path = "absent.rs")]
 mod pipeline;
+mod stages;
 
 pub use pipeline::{compile, probe};
 
@@ -35,6 +36,12 @@ pub enum Refusal {
     Hint(Vec<Remark>),
     /// A fault of the compiler's, with the IR that shows it.
     Internal(String),
+}
+
+impl From<String> for Refusal {
+    fn from(fault: String) -> Refusal {
+        Refusal::Internal(fault)
+    }
 }
 
 pub struct Compiled {

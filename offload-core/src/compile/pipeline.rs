@@ -1,39 +1,63 @@
 //! From one region of IR to the code that ships.
 
+use super::stages::Stages;
 use super::{Compiled, Refusal, Remark, Settings};
-use crate::ir::{CheckKind, Order, Region, Stmt, visit};
+use crate::ir::{Block, CheckKind, Form, Order, Region, Stmt, visit};
 use crate::model::{Model, verdict::Verdict};
 use crate::schedule::{self, Step};
 use crate::target::{self, Device, Simd};
 use crate::{explain, hints, llvm, simplify};
 use std::panic::{self, AssertUnwindSafe};
 
-/// In the order of the runtime's modes.
-const DEVICES: [Device; 4] =
-    [Device::Gpu, Device::Cpu(Simd::Baseline), Device::Cpu(Simd::Avx2), Device::Cpu(Simd::Avx512)];
+/// In the order of the runtime's modes, with the names of their stages.
+const DEVICES: [(Device, &str); 4] = [
+    (Device::Gpu, "gpu"),
+    (Device::Cpu(Simd::Baseline), "baseline"),
+    (Device::Cpu(Simd::Avx2), "avx2"),
+    (Device::Cpu(Simd::Avx512), "avx512"),
+];
 
 /// Whether `compile` would find a parallel loop, without generating code.
 pub fn probe(region: &Region, settings: &Settings) -> Result<(), Refusal> {
-    contained(region, || analyse(region, settings).map(drop))
+    let mut stages = Stages::new();
+    // A region that passes is dumped when it is compiled.
+    contained(region, || analyse(region, settings, &mut stages).map(drop)).inspect_err(|_| stages.dump())
 }
 
 pub fn compile(region: &Region, settings: &Settings) -> Result<Compiled, Refusal> {
-    contained(region, || {
-        let (mut model, steps) = analyse(region, settings)?;
-        let mut report = explain::analysis(&model, &steps);
-        let forecast = target::forecast(&mut model, &steps);
-        let mut programs = DEVICES.map(|device| (device, target::program(&mut model, &steps, device)));
-        // The CPU's programs differ only in their widths, so one speaks for all.
-        [0, 2].into_iter().for_each(|at| report.append(&mut programs[at].1.report));
-        let compiled = llvm::generate(&model.region, settings, &forecast, &programs).map_err(Refusal::Internal)?;
-        Ok(Compiled { report, ..compiled })
-    })
+    let mut stages = Stages::new();
+    let compiled = contained(region, || generate(region, settings, &mut stages));
+    stages.dump();
+    compiled
 }
 
-fn analyse(region: &Region, settings: &Settings) -> Result<(Model, Vec<Step>), Refusal> {
+fn generate(region: &Region, settings: &Settings, stages: &mut Stages) -> Result<Compiled, Refusal> {
+    let (mut model, steps) = analyse(region, settings, stages)?;
+    let mut report = explain::analysis(&model, &steps);
+    let forecast = target::forecast(&mut model, &steps);
+    stages.after("forecast", Form::Program, || forecast.as_region(&model.region))?;
+    let mut programs = Vec::new();
+    for (device, stage) in DEVICES {
+        let program = target::program(&mut model, &steps, device);
+        stages.after(stage, Form::Program, || Region {
+            body: program.body.clone(),
+            outputs: program.outputs.clone(),
+            ..model.region.clone()
+        })?;
+        programs.push((device, program));
+    }
+    // The CPU's programs differ only in their widths, so one speaks for all.
+    [0, 2].into_iter().for_each(|at| report.append(&mut programs[at].1.report));
+    Ok(Compiled { report, ..llvm::generate(&model.region, settings, &forecast, &programs)? })
+}
+
+fn analyse(region: &Region, settings: &Settings, stages: &mut Stages) -> Result<(Model, Vec<Step>), Refusal> {
     let mut region = region.clone();
+    stages.after("front", Form::Source, || region.clone())?;
     simplify::run(&mut region);
+    stages.after("simplify", Form::Source, || region.clone())?;
     let mut model = Model::of(region, settings.reassociate || settings.fast_math);
+    stages.after("model", Form::Model, || after_prologue(&model, model.region.body.clone()))?;
     let problems = hints::check(&model);
     if !problems.is_empty() {
         return Err(Refusal::Hint(problems));
@@ -49,11 +73,18 @@ fn analyse(region: &Region, settings: &Settings) -> Result<(Model, Vec<Step>), R
     if reasons.is_empty() {
         let steps = schedule::plan(&mut model);
         if schedule::has_parallel(&steps) {
+            for (stage, on_gpu) in [("schedule-gpu", true), ("schedule-cpu", false)] {
+                stages.after(stage, Form::Schedule, || after_prologue(&model, schedule::as_code(&steps, on_gpu)))?;
+            }
             return Ok((model, steps));
         }
         why_sequential(&model, &model.region.body, &mut reasons);
     }
     Err(Refusal::Sequential(reasons))
+}
+
+fn after_prologue(model: &Model, body: Block) -> Region {
+    Region { body: [model.prologue.clone(), body].concat(), ..model.region.clone() }
 }
 
 fn why_sequential(model: &Model, block: &[Stmt], reasons: &mut Vec<Remark>) {

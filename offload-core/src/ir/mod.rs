@@ -4,16 +4,22 @@ mod divergence;
 mod expr;
 mod fold;
 mod interval;
+mod parse;
 mod print;
 mod stmt;
+mod tokens;
 mod ty;
+mod typing;
+mod verify;
 pub mod visit;
 
 pub use divergence::Divergence;
 pub use expr::{Access, BinOp, Expr, Operand, Operators, UnOp, Var};
 pub use interval::Ranges;
+pub use parse::parse;
 pub use stmt::{Block, Check, CheckKind, For, Hints, Id, Kernel, Label, Order, Site, Stmt, Unroll};
 pub use ty::Ty;
+pub use verify::{Form, verify};
 
 /// A piece of the user's source. The front end keeps the span that belongs to each number.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -41,7 +47,8 @@ pub struct Region {
 }
 
 /// Scalars of one type, laid out with strides. Two arrays share no byte, so each field of a slice of structs is an
-/// array of its own. Every expression here is a `U64` that depends on inputs alone.
+/// array of its own. Every expression here is a `U64` that depends on inputs alone, or in the back end on
+/// variables that are never assigned.
 #[derive(Clone, Debug)]
 pub struct Array {
     /// As the user would write it, such as `self.cells` or `bodies[..].pos.x`.

@@ -13,7 +13,8 @@ pub struct Site(pub u32);
 
 #[derive(Clone, Debug)]
 pub enum Stmt {
-    /// Declares a variable for the rest of the block. No variable is declared twice in a region.
+    /// Declares a variable for the rest of the block. No variable is declared twice in a region. From
+    /// [`Form::Schedule`](super::Form) on, copies of a declaration may exist, but none in the scope of another.
     Let(Var, Expr),
     Assign(Var, Expr, Origin),
     /// Declares a `Storage::Local` array for the rest of the block. Each element is stored before it is loaded.

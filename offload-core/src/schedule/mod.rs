@@ -1,6 +1,7 @@
 //! Decides what runs where: sequential loops on the host, parallel nests as kernels.
 
 mod blocked;
+mod code;
 mod demote;
 mod fission;
 mod forward;
@@ -16,6 +17,7 @@ mod time_tiles;
 mod unflatten;
 mod wavefront;
 
+pub use code::as_code;
 pub use host::plan;
 pub use polyhedral::depth;
 

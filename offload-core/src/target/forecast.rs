@@ -1,6 +1,6 @@
 //! What the runtime asks before it chooses a device: whether the guards hold, and what a run would take.
 
-use crate::ir::{Block, Expr, Stmt, Ty, Var, visit::Effects};
+use crate::ir::{Block, Expr, Region, Stmt, Ty, Var, visit::Effects};
 use crate::model::footprint::Footprint;
 use crate::model::{Model, work};
 use crate::schedule::{self, Step};
@@ -17,6 +17,17 @@ pub struct Forecast {
     pub serial_work: Expr,
     pub launches: Expr,
     pub footprints: Vec<Footprint>,
+}
+
+impl Forecast {
+    /// Code whose outputs are the answers, in the order of the fields.
+    pub fn as_region(&self, region: &Region) -> Region {
+        let (mut region, mut body) = (region.clone(), self.body.clone());
+        let ends = self.footprints.iter().flat_map(|footprint| footprint.needed.iter().chain(&footprint.written));
+        let answers = [&self.guard, &self.work, &self.serial_work, &self.launches].into_iter().chain(ends);
+        let outputs = answers.map(|answer| region.declare(&mut body, answer.clone())).collect();
+        Region { body, outputs, ..region }
+    }
 }
 
 pub fn forecast(model: &mut Model, steps: &[Step]) -> Forecast {
