@@ -64,6 +64,7 @@ pub enum FaultKind {
     Freed,
     Uninitialised,
     Race,
+    NonCoherent,
     DivergentBarrier,
     DivergentWarp,
     Trap,
@@ -77,7 +78,9 @@ impl FaultKind {
         match self {
             Self::OutOfBounds | Self::Freed | Self::Uninitialised => Error::IllegalAddress,
             Self::Misaligned => Error::MisalignedAddress,
-            Self::Race | Self::DivergentBarrier | Self::DivergentWarp | Self::Trap => Error::LaunchFailed,
+            Self::Race | Self::NonCoherent | Self::DivergentBarrier | Self::DivergentWarp | Self::Trap => {
+                Error::LaunchFailed
+            }
             Self::StackOverflow => Error::HardwareStackError,
             Self::Timeout => Error::LaunchTimeout,
         }
@@ -90,6 +93,7 @@ impl FaultKind {
             Self::Freed => "use after free",
             Self::Uninitialised => "uninitialised",
             Self::Race => "data race",
+            Self::NonCoherent => "non-coherent load",
             Self::DivergentBarrier => "divergent barrier",
             Self::DivergentWarp => "divergent warp",
             Self::Trap => "trap",

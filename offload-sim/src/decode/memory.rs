@@ -47,7 +47,7 @@ fn access(d: &mut Decoder, mut window: Window, element: Type, count: usize, stro
     {
         window = Window::CallParameters;
     }
-    Ok(Access { window, address: d.address()?, element, size, strong })
+    Ok(Access { window, address: d.address()?, element, size, strong, non_coherent: false })
 }
 
 pub fn load_or_store(d: &mut Decoder) -> Decoded<(Op, Kind)> {
@@ -65,9 +65,12 @@ pub fn load_or_store(d: &mut Decoder) -> Decoded<(Op, Kind)> {
     let op = if is_store {
         Op::Store(writable(access(d, window, element, count, strong)?)?, data(d)?)
     } else {
-        d.flag("nc");
+        let non_coherent = d.flag("nc");
+        if non_coherent && (strong || window != Window::Global) {
+            return Err("`.nc` is for weak loads from `.global`".into());
+        }
         let data = data(d)?;
-        Op::Load(access(d, window, element, count, strong)?, data)
+        Op::Load(Access { non_coherent, ..access(d, window, element, count, strong)? }, data)
     };
     let kind = match (window, is_store) {
         (Window::Global, false) => Kind::GlobalLoad,
@@ -161,7 +164,14 @@ pub fn async_copy(d: &mut Decoder) -> Decoded<(Op, Kind)> {
         return Err(format!("cannot copy {size} bytes"));
     }
     let source_bytes = if d.peek().is_some() { d.source()? } else { d.symbols.constant(size) };
-    let access = |window, address| Access { window, address, element: Type::U32, size: size as usize, strong: false };
+    let access = |window, address| Access {
+        window,
+        address,
+        element: Type::U32,
+        size: size as usize,
+        strong: false,
+        non_coherent: false,
+    };
     let copy = AsyncCopy { to: access(Window::Shared, to), from: access(Window::Global, from), source_bytes };
     Ok((Op::AsyncCopy(copy), Kind::AsyncCopy))
 }

@@ -31,8 +31,12 @@ enum Problem {
 impl Machine<'_> {
     pub(super) fn load(&mut self, warp: &mut Warp, path: Path, access: &Access, data: &[Reg]) -> Outcome {
         let addresses = &access.address.in_lanes(&warp.registers);
-        let request =
-            Request { path, access, intent: if access.strong { Intent::StrongRead } else { Intent::Read }, addresses };
+        let intent = match access {
+            Access { non_coherent: true, .. } => Intent::NonCoherentRead,
+            Access { strong: true, .. } => Intent::StrongRead,
+            _ => Intent::Read,
+        };
+        let request = Request { path, access, intent, addresses };
         self.count(request);
         let element = access.element;
         let &[result] = data else {
@@ -191,8 +195,12 @@ impl Machine<'_> {
             Problem::Race(Conflict { earlier: (earlier, stamp), .. }) => {
                 let thread = coordinates(stamp.thread() as u64, self.launch.shape.block);
                 let block = if self.clock.is_in_this_block(stamp) { "this" } else { "another" };
-                let why = format!("is not ordered after the {} by thread {thread:?} of {block} block", earlier.noun());
-                (FaultKind::Race, why)
+                let other = format!("the {} by thread {thread:?} of {block} block", earlier.noun());
+                if [earlier, request.intent].contains(&Intent::NonCoherentRead) {
+                    (FaultKind::NonCoherent, format!("is in the same launch as {other}"))
+                } else {
+                    (FaultKind::Race, format!("is not ordered after {other}"))
+                }
             }
         };
         let space = match window {

@@ -15,6 +15,8 @@ const PAGE_BYTES: usize = 4096;
 pub enum Intent {
     Read,
     Write,
+    /// `ld.global.nc`, which conflicts with every write of its launch, whatever orders them.
+    NonCoherentRead,
     /// A volatile or atomic load.
     StrongRead,
     /// A volatile or atomic store.
@@ -29,13 +31,14 @@ impl Intent {
     }
 
     pub fn writes(self) -> bool {
-        !matches!(self, Self::Read | Self::StrongRead)
+        !matches!(self, Self::Read | Self::NonCoherentRead | Self::StrongRead)
     }
 
     pub fn noun(self) -> &'static str {
         match self {
             Self::Read => "read",
             Self::Write => "write",
+            Self::NonCoherentRead => "non-coherent read",
             Self::StrongRead => "atomic read",
             Self::StrongWrite => "atomic write",
             Self::Update => "atomic update",
@@ -54,6 +57,12 @@ pub struct Conflict {
 struct Table(Vec<Stamp>);
 
 impl Table {
+    /// Fails if the cell has a stamp at all.
+    #[inline(always)]
+    fn check_unused(&self, cell: usize, earlier: Intent) -> Result<(), (Intent, Stamp)> {
+        self.0.get(cell).filter(|&&stamp| stamp != Stamp::default()).map_or(Ok(()), |&stamp| Err((earlier, stamp)))
+    }
+
     /// The cell's stamp, unless the observer is ordered after it.
     #[inline(always)]
     fn concurrent(&self, cell: usize, observer: &Observer) -> Option<Stamp> {
@@ -112,6 +121,7 @@ struct Page {
     shift: u32,
     writes: Table,
     reads: Witnesses,
+    non_coherent_reads: Table,
     strong_reads: Witnesses,
     strong_writes: Witnesses,
 }
@@ -127,6 +137,7 @@ impl Shadow {
         // Plain reads and writes are nearly all accesses, so each gets a loop with the other cases compiled out.
         match intent {
             Intent::Read => self.record_each::<SIZE>(batch, Intent::Read, warp),
+            Intent::NonCoherentRead => self.record_each::<SIZE>(batch, Intent::NonCoherentRead, warp),
             Intent::Write => self.record_each::<SIZE>(batch, Intent::Write, warp),
             _ => self.record_each::<SIZE>(batch, intent, warp),
         }
@@ -181,6 +192,7 @@ impl Shadow {
         let parts = 1 << (page.shift - shift);
         page.shift = shift;
         page.writes.split_cells(parts);
+        page.non_coherent_reads.split_cells(parts);
         for witnesses in [&mut page.reads, &mut page.strong_reads, &mut page.strong_writes] {
             witnesses.first.split_cells(parts);
             witnesses.second.split_cells(parts);
@@ -206,6 +218,7 @@ impl Page {
             return Err((Intent::Write, stamp));
         }
         if intent.writes() {
+            self.non_coherent_reads.check_unused(cell, Intent::NonCoherentRead)?;
             self.reads.check(cell, Intent::Read, observer)?;
         }
         if matches!(intent, Intent::Read | Intent::Write) {
@@ -217,6 +230,11 @@ impl Page {
                 self.writes.set(cell, self.shift, observer.me);
             }
             Intent::Read => self.reads.add(cell, self.shift, observer),
+            Intent::NonCoherentRead => {
+                self.writes.check_unused(cell, Intent::Write)?;
+                self.strong_writes.first.check_unused(cell, Intent::StrongWrite)?;
+                self.non_coherent_reads.set(cell, self.shift, observer.me);
+            }
             Intent::StrongRead => self.strong_reads.add(cell, self.shift, observer),
             Intent::StrongWrite | Intent::Update => self.strong_writes.add(cell, self.shift, observer),
         }

@@ -139,6 +139,8 @@ pub struct Access {
     pub size: usize,
     /// Volatile, or with a memory order. Such accesses do not race with one another.
     pub strong: bool,
+    /// A load through a cache that does not see the stores of the same launch.
+    pub non_coherent: bool,
 }
 
 /// From the old value and two operands to the new value. The flag says whether the address is global.

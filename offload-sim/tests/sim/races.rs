@@ -1,7 +1,7 @@
 //! Each kind of race, and a twin that is properly ordered.
 
 use offload_sim::Config;
-use offload_sim::FaultKind::{Race, Uninitialised};
+use offload_sim::FaultKind::{NonCoherent, Race, Uninitialised};
 
 use crate::machine::{Machine, twins};
 
@@ -105,6 +105,26 @@ fn an_asynchronous_copy_lands_at_its_wait() {
     twins(Uninitialised, 2, 64, body, [&late, &early]);
     let body = body.replace('#', "bar.sync 0; cp.async.wait_group 0; # ld.shared.u32 %r0, [tile+4];");
     twins(Race, 1, 32, &body, BARRIER);
+}
+
+#[test]
+fn no_order_lets_a_non_coherent_load_share_memory_with_a_write() {
+    let load = "ld.global#.u32 %r0, [%mine];";
+    for write in ["st.global.u32 [%mine], 1;", "st.global.u8 [%mine+3], 1;", "red.global.add.u32 [%mine], 1;"] {
+        for body in [format!("{write} bar.sync 0; {load}"), format!("{load} bar.sync 0; {write}")] {
+            twins(NonCoherent, 2, 64, &body, [".nc", ""]);
+        }
+    }
+    twins(NonCoherent, 1, 1, "ld.global.nc.u16 %h0, [%buf]; st.global.u8 [%buf+#], 1;", ["1", "2"]);
+}
+
+#[test]
+fn a_non_coherent_load_may_read_what_another_launch_writes() {
+    let (mut machine, write) = (Machine::default(), "st.global.u32 [%buf], 7;");
+    let buffer = machine.counting(2);
+    let copy = "ld.global.nc.u32 %r0, [%buf]; st.global.u32 [%buf+4], %r0;";
+    let results = [write, copy, write].map(|body| machine.run_on(body, offload_sim::Shape::linear(1, 1), buffer, 2));
+    assert_eq!(results, [[7, 1], [7, 7], [7, 7]].map(|words| Ok(words.to_vec())));
 }
 
 #[test]
