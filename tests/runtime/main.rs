@@ -12,6 +12,7 @@ mod driver;
 mod faults;
 mod graphs;
 mod interop;
+mod recorder;
 mod settings;
 mod threads;
 mod transcendentals;

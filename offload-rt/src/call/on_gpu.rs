@@ -24,6 +24,9 @@ impl State {
         for (arg, used) in job.uses() {
             addresses.push(self.upload(gpu, arg, &used, &mut passing)?);
         }
+        if let Some(recorder) = &gpu.recorder {
+            job.args.iter().zip(&addresses).for_each(|(arg, &address)| recorder.memory("array", address, arg.bytes));
+        }
 
         // SAFETY: a job's guards have passed, and the kernels and addresses are its own.
         let (result, effect) = match unsafe { gpu::run(gpu, job.region, kernels, job.slots.as_mut_ptr(), &addresses) } {

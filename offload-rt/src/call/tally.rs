@@ -10,6 +10,8 @@ pub(super) struct Tally {
     kernels: Launches,
     reason: Reason,
     guard_failed: bool,
+    /// Where the latest region ran.
+    pub latest: Device,
     before: Transferred,
 }
 
@@ -17,11 +19,19 @@ impl Tally {
     pub fn new(setting: Device) -> Tally {
         let before = Transferred::by_this_thread();
         let reason = if setting == Device::Plain { Reason::Set(setting) } else { Reason::NoRegion };
-        Tally { device: Device::Plain, kernels: Launches::NONE, reason, guard_failed: false, before }
+        Tally {
+            device: Device::Plain,
+            kernels: Launches::NONE,
+            reason,
+            guard_failed: false,
+            latest: Device::Plain,
+            before,
+        }
     }
 
     /// The report speaks of the GPU if any region ran there, else of the CPU. It gives the latest reason for that.
     pub fn add(&mut self, device: Device, kernels: Launches, reason: Reason) {
+        self.latest = device;
         self.guard_failed |= matches!(reason, Reason::GuardFailed);
         match (self.device, device) {
             (Device::Gpu, Device::Cpu | Device::Plain) | (Device::Cpu, Device::Plain) => {}

@@ -5,8 +5,10 @@ use super::dispatch::State;
 use super::resident::Fate;
 use crate::arg::Arg;
 use crate::cpu::Aligned;
+use crate::gpu::Gpu;
 use crate::marshal::Scalar;
 use crate::region::Region;
+use crate::settings::Device;
 use crate::spans::EVERYTHING;
 
 /// How far a region's results may be from the plain statements'. One NaN always passes for another.
@@ -41,6 +43,9 @@ pub struct Trial {
     /// Each with its length in bytes.
     buffers: Vec<(Aligned, usize)>,
     panicked: bool,
+    region: &'static Region,
+    /// Where the kernels ran, unless on the CPU.
+    gpu: Option<&'static Gpu>,
     function: &'static str,
     tolerance: Tolerance,
 }
@@ -62,7 +67,9 @@ impl State {
         }
         // SAFETY: the copies are like the arguments.
         let outcome = unsafe { self.run(region, slots, &copies) };
-        let trial = Trial { buffers, panicked: outcome != Outcome::Ran, function: "", tolerance: Tolerance::Exact };
+        let gpu = (self.tally.latest == Device::Gpu).then(|| Gpu::get(self.context.settings.gpu).ok()).flatten();
+        let panicked = outcome != Outcome::Ran;
+        let trial = Trial { buffers, panicked, region, gpu, function: "", tolerance: Tolerance::Exact };
         self.trial = (outcome != Outcome::Plain).then(|| Box::new(trial));
         Outcome::Plain
     }
@@ -101,7 +108,11 @@ impl Trial {
     /// Panics with that difference unless `agreed`.
     #[track_caller]
     pub fn require(&self, agreed: bool, difference: &str) {
-        assert!(agreed, "offload: `{}` failed verification: {difference}", self.function);
+        if !agreed {
+            let message = format!("`{}` failed verification: {difference}", self.function);
+            self.gpu.iter().for_each(|gpu| self.region.modules.blame(gpu, &message));
+            panic!("offload: {message}");
+        }
     }
 }
 

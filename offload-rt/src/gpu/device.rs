@@ -8,6 +8,7 @@ use super::driver::{self, Handle};
 use super::error::{Cause, GpuError};
 use super::pool::Pool;
 use super::queue::Graphs;
+use super::recorder::Recorder;
 use super::staging::Staging;
 use super::sys::{self, Attribute};
 use crate::Settings;
@@ -32,6 +33,7 @@ pub struct Gpu {
     pub(super) pool: Mutex<Pool>,
     pub(super) staging: Mutex<Staging>,
     pub(super) graphs: Mutex<Graphs>,
+    pub(crate) recorder: Option<Recorder>,
     /// The error that destroyed the context.
     lost: OnceLock<GpuError>,
 }
@@ -48,8 +50,8 @@ pub(crate) struct Specs {
     pub bandwidth: f64,
     /// Whether a watchdog ends kernels that run for seconds.
     pub watchdog: bool,
-    /// Whether the driver has the functions for graphs that came with CUDA 11.4.
-    pub has_graphs: bool,
+    /// The driver's version of CUDA, such as 12080.
+    pub driver: u32,
 }
 
 type Slot = OnceLock<Result<Gpu, GpuError>>;
@@ -109,7 +111,7 @@ impl Gpu {
             cycles: figure(Attribute::MultiprocessorCount) * (figure(Attribute::ClockRate) * 1e3),
             bandwidth: figure(Attribute::GlobalMemoryBusWidth) / 8.0 * (figure(Attribute::MemoryClockRate) * 2e3),
             watchdog: figure(Attribute::KernelExecTimeout) != 0.0,
-            has_graphs: version >= 11_040,
+            driver: version as u32,
         };
         let mut gpu = Gpu {
             ordinal,
@@ -120,6 +122,7 @@ impl Gpu {
             pool: Mutex::default(),
             staging: Mutex::default(),
             graphs: Mutex::default(),
+            recorder: Recorder::from_environment(),
             lost: OnceLock::new(),
         };
         let mut stream = Handle::null();
@@ -179,7 +182,11 @@ impl Gpu {
             let _ = unsafe { sys::cuCtxSetCurrent(outer) };
             result
         });
-        result.map_err(|error| if error.is_fatal() { *self.lost.get_or_init(|| error) } else { error })
+        result.map_err(|error| {
+            let error = if error.is_fatal() { *self.lost.get_or_init(|| error) } else { error };
+            self.recorder.iter().for_each(|recorder| recorder.failure(self, error));
+            error
+        })
     }
 }
 

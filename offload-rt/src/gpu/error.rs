@@ -55,6 +55,11 @@ impl GpuError {
         self.code() == Some(OUT_OF_MEMORY)
     }
 
+    /// Whether the driver refused or lost work for another reason than a lack of memory, a fork or the program's end.
+    pub(super) fn may_be_a_bug(&self) -> bool {
+        !matches!(self.code(), None | Some(OUT_OF_MEMORY | 3 | 4))
+    }
+
     /// Tells the user that the CPU takes over, once for each kind of error.
     pub(crate) fn warn(self) {
         static TOLD: Mutex<Vec<GpuError>> = Mutex::new(Vec::new());

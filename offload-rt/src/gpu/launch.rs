@@ -99,6 +99,9 @@ unsafe extern "C" fn alloc(host: *mut Host, bytes: u64, zeroed: u64) -> u64 {
         let block = Block::new(host.gpu, bytes as usize)?;
         let address = block.address();
         host.blocks.push(block);
+        if let Some(recorder) = &host.gpu.recorder {
+            recorder.memory("scratch", address, bytes as usize);
+        }
         if zeroed != 0 && bytes != 0 {
             // SAFETY: the block has that many bytes.
             unsafe { sys::cuMemsetD8Async(address, 0, bytes as usize, host.gpu.stream.0) }?;

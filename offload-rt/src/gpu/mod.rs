@@ -11,6 +11,7 @@ mod mirror;
 mod module;
 mod pool;
 mod queue;
+mod recorder;
 mod staging;
 pub(crate) mod sys;
 

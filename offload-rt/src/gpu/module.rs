@@ -1,11 +1,13 @@
 //! Loads a region's PTX onto each GPU that runs it.
 
-use std::ffi::CString;
+use std::ffi::{CStr, CString, c_void};
 use std::sync::{Mutex, OnceLock};
 
 use super::driver::Handle;
-use super::{Cause, Gpu, GpuError, sys};
+use super::{Cause, Gpu, GpuError, recorder, sys};
 use crate::lock;
+
+const LOG_BYTES: usize = 64 << 10;
 
 pub(crate) type Kernel = Handle<sys::Function>;
 
@@ -56,19 +58,58 @@ impl Modules {
         if let Some(kernels) = on_gpu.kernels.get() {
             return Ok(kernels);
         }
-        let kernels = gpu.with_context(|| self.load(gpu.specs.sm))?;
+        let kernels = gpu.with_context(|| self.load(gpu))?;
         Ok(on_gpu.kernels.get_or_init(|| kernels))
     }
 
-    fn load(&self, sm: u32) -> Result<Box<[Kernel]>, GpuError> {
-        let Some((_, ptx)) = self.ptx.iter().rfind(|(oldest, _)| *oldest <= sm) else {
-            let needed = self.ptx.first().map_or(u32::MAX, |(oldest, _)| *oldest);
-            return Err(GpuError(Cause::TooOld { sm, needed }));
-        };
+    /// Puts it on record that the region's kernels gave a wrong result on `gpu`.
+    pub fn blame(&self, gpu: &Gpu, what: &str) {
+        if let Some(recorder) = &gpu.recorder {
+            recorder.fault(gpu, what, self.ptx_for(gpu).ok());
+        }
+    }
+
+    fn ptx_for(&self, gpu: &Gpu) -> Result<&'static str, GpuError> {
+        let (sm, needed) = (gpu.specs.sm, self.ptx.first().map_or(u32::MAX, |(oldest, _)| *oldest));
+        let newest = self.ptx.iter().rfind(|(oldest, _)| *oldest <= sm);
+        newest.map(|(_, ptx)| *ptx).ok_or(GpuError(Cause::TooOld { sm, needed }))
+    }
+
+    fn load(&self, gpu: &Gpu) -> Result<Box<[Kernel]>, GpuError> {
+        let ptx = self.ptx_for(gpu)?;
+        let Some(recorder) = &gpu.recorder else { return self.compile(ptx, None) };
+        let mut logs = [(); 2].map(|()| vec![0; LOG_BYTES]);
+        let loaded = self.compile(ptx, Some(&mut logs));
+        let kernels = loaded.iter().flatten().map(|kernel| kernel.0 as u64).collect();
+        let texts = logs.iter().map(|log| CStr::from_bytes_until_nul(log).unwrap_or_default().to_string_lossy());
+        let log = texts.filter(|text| !text.is_empty()).map(|text| format!("{text}\n")).collect();
+        recorder.load(recorder::Module { ptx, names: self.names, kernels, log });
+        loaded
+    }
+
+    /// Runs the driver's JIT, which writes its errors and its remarks to `logs`. Their last bytes stay as they are.
+    fn compile(&self, ptx: &str, logs: Option<&mut [Vec<u8>; 2]>) -> Result<Box<[Kernel]>, GpuError> {
+        let (mut options, mut values) = (Vec::new(), Vec::<*mut c_void>::new());
+        if let Some([errors, remarks]) = logs {
+            use sys::JitOption::*;
+            // A value that is a number stands in the place of the pointer.
+            let number = std::ptr::without_provenance_mut;
+            (options, values) = [
+                (ErrorLogBytes, number(errors.len() - 1)),
+                (ErrorLog, errors.as_mut_ptr().cast()),
+                (InfoLogBytes, number(remarks.len() - 1)),
+                (InfoLog, remarks.as_mut_ptr().cast()),
+                (Verbose, number(1)),
+            ]
+            .into_iter()
+            .unzip();
+        }
         let c_string = |text: &str| CString::new(text.trim_end_matches('\0')).unwrap_or_default();
-        let mut module = std::ptr::null_mut();
-        // SAFETY: the text ends in a NUL, and the driver is done with it when the call returns.
-        unsafe { sys::cuModuleLoadData(&mut module, c_string(ptx).as_ptr().cast::<std::ffi::c_void>()) }?;
+        let (mut module, text, count) = (std::ptr::null_mut(), c_string(ptx), options.len() as u32);
+        // SAFETY: the text ends in a NUL, each option has its value, and the driver is done with all when it returns.
+        unsafe {
+            sys::cuModuleLoadDataEx(&mut module, text.as_ptr().cast(), count, options.as_mut_ptr(), values.as_mut_ptr())
+        }?;
         let find = |name: &&str| {
             let mut kernel = Handle::null();
             // SAFETY: the module is loaded, and the name ends in a NUL.

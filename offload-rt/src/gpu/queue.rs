@@ -17,12 +17,14 @@ const BATCH: usize = 120;
 /// A batch runs this often before it is worth a graph.
 const PATIENCE: u32 = 2;
 const MOST_BATCHES: usize = 64;
+/// `cuGraphInstantiateWithFlags` came with CUDA 11.4.
+const OLDEST_DRIVER: u32 = 11_040;
 
 /// The number of words in front of a launch's arguments.
 const HEAD: usize = 8;
 
 /// A launch as words: its kernel, its grid, its block, the number of its arguments, and those.
-type Words = [u64];
+pub(super) type Words = [u64];
 
 pub(super) struct Queue {
     gpu: &'static Gpu,
@@ -57,10 +59,14 @@ fn launches(mut words: &Words) -> impl Iterator<Item = &Words> {
     std::iter::from_fn(move || words.split_off(..HEAD + *words.get(HEAD - 1)? as usize))
 }
 
+pub(super) fn arguments(launch: &Words) -> &[u64] {
+    &launch[HEAD..]
+}
+
 /// The launch as the driver wants it. The result points into both arguments.
-fn describe(launch: &Words, parameters: &mut Vec<*mut c_void>) -> KernelNode {
+pub(super) fn describe(launch: &Words, parameters: &mut Vec<*mut c_void>) -> KernelNode {
     parameters.clear();
-    parameters.extend(launch[HEAD..].iter().map(|word| (word as *const u64).cast_mut().cast()));
+    parameters.extend(arguments(launch).iter().map(|word| (word as *const u64).cast_mut().cast()));
     KernelNode {
         function: launch[0] as *mut sys::Function,
         grid: [1, 2, 3].map(|at| launch[at] as u32),
@@ -103,10 +109,13 @@ impl Queue {
     pub unsafe fn flush(&mut self) -> Result<(), GpuError> {
         // SAFETY: the caller vouches for the context, and that of `push` for the launches.
         unsafe {
-            if self.waiting > AT_ONCE && self.gpu.specs.has_graphs && self.replay()? {
+            if self.waiting > AT_ONCE && self.gpu.specs.driver >= OLDEST_DRIVER && self.replay()? {
                 self.sent += self.waiting;
             } else {
                 for launch in launches(&self.words) {
+                    if let Some(recorder) = &self.gpu.recorder {
+                        recorder.launch(launch);
+                    }
                     let it = describe(launch, &mut self.parameters);
                     sys::cuLaunchKernel(
                         it.function,
@@ -147,6 +156,9 @@ impl Queue {
         }
         batch.runs = batch.runs.saturating_add(1);
         let Some(Graph(graph)) = &batch.graph else { return Ok(false) };
+        if let Some(recorder) = &self.gpu.recorder {
+            launches(&self.words).for_each(|launch| recorder.launch(launch));
+        }
         // SAFETY: the graph holds the very launches that wait.
         unsafe { sys::cuGraphLaunch(graph.0, self.gpu.stream.0) }.map(|()| true)
     }

@@ -43,6 +43,16 @@ pub(crate) enum Attribute {
     ComputeCapabilityMinor = 76,
 }
 
+/// `CUjit_option`
+#[repr(C)]
+pub(crate) enum JitOption {
+    InfoLog = 3,
+    InfoLogBytes = 4,
+    ErrorLog = 5,
+    ErrorLogBytes = 6,
+    Verbose = 12,
+}
+
 pub(crate) const EVENT_DISABLE_TIMING: c_uint = 2;
 #[cfg(feature = "cust")]
 pub(crate) const POINTER_ATTRIBUTE_CONTEXT: c_uint = 1;
@@ -113,7 +123,13 @@ functions! {
     fn cuPointerGetAttribute(value: *mut c_void, attribute: c_uint, address: u64);
 
     fn cuModuleGetFunction(function: *mut *mut Function, module: *mut Module, name: *const c_char);
-    fn cuModuleLoadData(module: *mut *mut Module, image: *const c_void);
+    fn cuModuleLoadDataEx(
+        module: *mut *mut Module,
+        image: *const c_void,
+        count: c_uint,
+        options: *mut JitOption,
+        values: *mut *mut c_void,
+    );
     fn cuModuleUnload(module: *mut Module);
 
     fn cuLaunchKernel(

@@ -57,17 +57,34 @@ impl Kernel {
     }
 }
 
-fn invalid(why: impl std::fmt::Display) -> Error {
-    Error::InvalidPtx.because(why)
+/// Why a module was not loaded, with what the compiler has to say about it.
+pub(crate) struct Refusal {
+    pub error: Error,
+    pub log: String,
+}
+
+impl From<Error> for Refusal {
+    fn from(error: Error) -> Self {
+        Self { error, log: String::new() }
+    }
+}
+
+fn invalid(why: impl std::fmt::Display) -> Refusal {
+    Refusal { error: Error::InvalidPtx.because(&why), log: why.to_string() }
 }
 
 impl Driver {
     pub fn load_module(&mut self, device: Device, text: &str) -> Result<Module> {
+        self.compile(device, text).map_err(|refusal| refusal.error)
+    }
+
+    pub(crate) fn compile(&mut self, device: Device, text: &str) -> Result<Module, Refusal> {
         self.usable(device)?;
         let source = ptx::parse(text).map_err(invalid)?;
         let (newest, arch) = (self.config.newest_ptx(), self.config.arch);
         if source.version > newest {
-            return Err(Error::UnsupportedPtxVersion);
+            let log = format!("the module's .version is {:?}, and the newest that loads is {newest:?}", source.version);
+            return Err(Refusal { error: Error::UnsupportedPtxVersion, log });
         } else if source.target > arch {
             return Err(invalid(format_args!("the module targets sm_{}, and the device is sm_{arch}", source.target)));
         }
@@ -82,7 +99,7 @@ impl Driver {
         Ok(module)
     }
 
-    fn install(&mut self, source: &ptx::Module, loaded: &mut Loaded) -> Result<()> {
+    fn install(&mut self, source: &ptx::Module, loaded: &mut Loaded) -> Result<(), Refusal> {
         let variables = || source.variables.iter().filter(|it| matches!(it.space, Space::Global | Space::Const));
         let mut globals = Globals::new();
         for variable in variables() {
@@ -206,7 +223,7 @@ impl Driver {
     }
 }
 
-fn new_kernel(device: Device, program: Program) -> Result<Kernel> {
+fn new_kernel(device: Device, program: Program) -> Result<Kernel, Refusal> {
     let over = |what: &str, limit: usize| invalid(format_args!("{} has over {limit} bytes of {what}", program.name));
     if program.parameter_bytes() > MAX_PARAMETER_BYTES {
         return Err(over("parameters", MAX_PARAMETER_BYTES));

@@ -23,9 +23,25 @@ impl Text {
     }
 }
 
-fn load(driver: &mut Driver, module: Out<Handle>, image: &Text) -> Result<()> {
-    let device = current(driver)?;
-    module.set(driver.load_module(device, image.get()?)?.0 as Handle)
+/// The `CUjit_option`s that name a log's buffer and its size.
+const INFO_LOG: [u32; 2] = [3, 4];
+const ERROR_LOG: [u32; 2] = [5, 6];
+
+/// Fills a log, if the options ask for it, and reports its length in place of its size. The other options tune a
+/// compiler that is not there.
+///
+/// # Safety
+///
+/// The value of a buffer's option must have room for as many bytes as that of its size says.
+unsafe fn write_log(options: &[u32], values: &mut [*mut u8], log: [u32; 2], text: &str) {
+    let [Some(buffer), Some(size)] = log.map(|wanted| options.iter().position(|&option| option == wanted)) else {
+        return;
+    };
+    let Some(room) = (values[size].addr() as u32 as usize).checked_sub(1) else { return };
+    let bytes = [&text.as_bytes()[..text.len().min(room)], &[0]].concat();
+    // SAFETY: the caller vouches for the buffer, and the text was cut to fit.
+    unsafe { values[buffer].copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) };
+    values[size] = std::ptr::without_provenance_mut(bytes.len() - 1);
 }
 
 /// Packs the values that `pointers` points to.
@@ -95,12 +111,27 @@ pub(super) unsafe fn node(
 
 export! { driver;
     fn cuModuleLoadData(module: Out<Handle>, image: Text) {
-        load(driver, module, &image)
+        let device = current(driver)?;
+        module.set(driver.load_module(device, image.get()?)?.0 as Handle)
     }
 
-    // The options tune the compiler and ask for its logs. Here the reason for a refusal goes to stderr.
-    fn cuModuleLoadDataEx(module: Out<Handle>, image: Text, _count: u32, _options: *mut u32, _values: *mut c_void) {
-        load(driver, module, &image)
+    fn cuModuleLoadDataEx(module: Out<Handle>, image: Text, count: u32, options: *const u32, values: *mut *mut u8) {
+        let device = current(driver)?;
+        let compiled = driver.compile(device, image.get()?);
+        if count > 0 {
+            if options.is_null() || values.is_null() {
+                return Err(Error::InvalidValue);
+            }
+            let [info, errors] = compiled.as_ref().map_or_else(|it| ["", &it.log], |_| ["the module is valid", ""]);
+            // SAFETY: the caller passes that many options, each with the value that `cuda.h` describes.
+            unsafe {
+                let options = slice::from_raw_parts(options, count as usize);
+                let values = slice::from_raw_parts_mut(values, count as usize);
+                write_log(options, values, INFO_LOG, info);
+                write_log(options, values, ERROR_LOG, errors);
+            }
+        }
+        module.set(compiled.map_err(|refusal| refusal.error)?.0 as Handle)
     }
 
     fn cuModuleUnload(module: Handle) {
