@@ -248,3 +248,71 @@ fn the_threads_of_a_block_share_a_local_vector() {
     let run = || transform_rows(3, 64, &floats(64 * 64), &mut floats(3 * 64));
     counted(run, |launches| assert!(total(launches, "global_loads.requests") < 3 * 64 * 8));
 }
+
+#[offload]
+fn three_tables(x: &[u32], out: &mut [u32]) {
+    for i in 0..out.len() {
+        let mut a = [1; 1000];
+        let mut b = [2; 900];
+        let mut c = [3; 200];
+        for j in 0..8 {
+            let at = x[i + j] as usize;
+            (a[at % 1000], b[at % 900], c[at % 200]) = (at as u32, j as u32, c[at % 199] + 1);
+        }
+        out[i] = a[x[i] as usize % 1000] + b[x[i + 1] as usize % 900] + c[x[i + 2] as usize % 200];
+    }
+}
+
+#[offload]
+fn moved_tables(x: &[u32], out: &mut [u32]) {
+    fn last_word(mut table: [(u32, u8); 400], at: usize) -> u32 {
+        table[at % 400].0 += 1;
+        table[at % 7].0 + u32::from(table[at % 400].1)
+    }
+    for i in 0..out.len() {
+        let (mut a, mut b) = ([(1, 2); 400], [x[i]; 400]);
+        for j in 0..8 {
+            let at = x[i + j] as usize % 400;
+            (a[at], b[at]) = ((b[at], j as u8), j as u32);
+        }
+        out[i] = b[x[i] as usize % 400] + if x[i] > 100 { last_word(a, x[i + 1] as usize) } else { 0 };
+    }
+}
+
+#[offload]
+fn copied_tables(x: &[u32], out: &mut [u32]) {
+    for i in 0..out.len() {
+        let at = x[i] as usize % 100;
+        let mut a = [1; 100];
+        let mut b = a;
+        a[at] = 10;
+        out[i] = b[at];
+        for _ in 0..x[i + 1] % 4 {
+            b = a;
+            b[at] += 100;
+            out[i] += b[at];
+        }
+    }
+}
+
+fn looked_up(kernel: fn(&[u32], &mut [u32])) -> Vec<u32> {
+    let mut out = vec![0; 64];
+    kernel(&numbers(72, 5000), &mut out);
+    out
+}
+
+#[test]
+fn the_limit_on_local_memory_is_for_all_arrays_of_a_kernel() {
+    matches_plain(|| looked_up(three_tables));
+    // Each would fit by itself. The smallest stays, and the others are filled in device memory.
+    let stored = |launches: &[_]| assert_eq!(total(launches, "global_stores.bytes_used"), 64 * 4 * (1 + 1900 + 16));
+    counted(|| drop(looked_up(three_tables)), stored);
+}
+
+#[test]
+fn an_array_that_is_moved_takes_its_room_once() {
+    matches_plain(|| [looked_up(moved_tables), looked_up(copied_tables)]);
+    // A second place for either would pass the limit.
+    let stored = |launches: &[_]| assert_eq!(total(launches, "global_stores.bytes_used"), 64 * 4);
+    counted(|| drop(looked_up(moved_tables)), stored);
+}

@@ -4,6 +4,7 @@ mod breaks;
 mod counters;
 mod dead;
 mod exits;
+mod moves;
 mod progress;
 mod propagate;
 mod versions;
@@ -16,6 +17,9 @@ use crate::ir::{Region, visit::Effects};
 
 pub fn run(region: &mut Region) {
     tidy(region);
+    if moves::run(region) {
+        tidy(region);
+    }
     if exits::thread(region) {
         tidy(region);
     }

@@ -1,10 +1,12 @@
-//! Moves the local arrays that are too large for a stack, or whose size is not constant, into other memory.
+//! Moves the local arrays that do not fit a kernel's stack, or whose size is not constant, into other memory.
 
 use super::{Device, Target};
-use crate::ir::{Array, ArrayId, Block, Expr, Id, Kernel, Operators, Stmt, Storage, Ty, Var, visit, visit::Effects};
+use crate::ir::visit::{self, Effects};
+use crate::ir::{Array, ArrayId, Block, Expr, Id, Kernel, Operators, Region, Stmt, Storage, Ty, Var};
 use crate::schedule::Nest;
 
-/// The bytes of a CPU thread's stack, and of a GPU thread's local memory, that one array may take.
+/// The bytes of a CPU thread's stack, and of a GPU thread's local memory, that the arrays of one kernel may take. The
+/// driver reserves the latter for every thread that the GPU can hold.
 const CPU_BYTES: i128 = 32 << 10;
 const GPU_BYTES: i128 = 4 << 10;
 /// The device memory that all threads of a GPU kernel may take for such arrays, unless one block needs more.
@@ -16,6 +18,30 @@ pub struct BlockLocals {
     pub block: Var,
     pub blocks: Expr,
     pub arrays: Vec<ArrayId>,
+}
+
+fn bytes(array: &Array) -> Expr {
+    array.count().cast(Ty::I64) * array.ty.bytes() as i64
+}
+
+/// The local arrays that do not fit into `room` bytes. The smallest get it, since they are the likeliest to end up in
+/// registers.
+fn beyond(region: &Region, body: &[Stmt], mut room: i128) -> Vec<ArrayId> {
+    let mut locals = Effects::of(body).allocated;
+    // An array with a copy for each SIMD lane can only be on the stack, and the choice of lanes has limited its size.
+    visit::each(body, &mut |stmt| {
+        if let Stmt::Lanes(_, _, inner) = stmt {
+            locals = &locals - &Effects::of(inner).allocated;
+        }
+    });
+    let size = |id: ArrayId| bytes(region.array(id)).as_int().unwrap_or(i128::MAX);
+    let mut locals = Vec::from_iter(locals.into_iter().filter(|&id| region.array(id).storage == Storage::Local));
+    locals.sort_by_key(|&id| size(id));
+    locals.retain(|&id| {
+        room = room.saturating_sub(size(id));
+        room < 0
+    });
+    locals
 }
 
 /// `body` with the array `new` for `old`, and `alloc` for its `Alloc`.
@@ -36,13 +62,9 @@ fn moved(body: Block, old: ArrayId, alloc: Option<Stmt>, new: ArrayId, subscript
 impl Target<'_> {
     /// Host code that launches `kernel`.
     pub(super) fn with_locals(&mut self, mut kernel: Kernel) -> Block {
-        let limit = if self.device == Device::Gpu { GPU_BYTES } else { CPU_BYTES };
         let region = &self.model.region;
-        let bytes = |id: ArrayId| region.array(id).count().cast(Ty::I64) * region.array(id).ty.bytes() as i64;
-        let is_large =
-            |&id: &ArrayId| region.array(id).storage == Storage::Local && bytes(id).as_int().is_none_or(|n| n > limit);
-        let large: Vec<ArrayId> = Effects::of(&kernel.body).allocated.into_iter().filter(is_large).collect();
-        let total = large.iter().fold(Expr::index(1), |total, &id| total + bytes(id));
+        let large = beyond(region, &kernel.body, if self.device == Device::Gpu { GPU_BYTES } else { CPU_BYTES });
+        let total = large.iter().fold(Expr::index(1), |total, &id| total + bytes(region.array(id)));
 
         kernel.resident = kernel.resident.or((!large.is_empty()).then_some(1));
         let mut host = Vec::new();
@@ -69,8 +91,7 @@ impl Target<'_> {
             Effects::of(&nest.body).allocated.into_iter().map(|id| (id, self.model.region.array(id).clone())).collect();
         let suits = |(_, array): &(ArrayId, Array)| array.storage == Storage::Local && array.count().as_int().is_none();
         (!locals.is_empty() && locals.iter().all(suits)).then_some(())?;
-        let bytes =
-            locals.iter().fold(Expr::index(1), |all, (_, a)| all + a.count().cast(Ty::I64) * a.ty.bytes() as i64);
+        let bytes = locals.iter().fold(Expr::index(1), |all, (_, array)| all + bytes(array));
         let (block, blocks) = (self.counter(), (Expr::index(GPU_ROOM) / bytes).lesser(MAX_BLOCKS * 4).greater(1));
         let (mut body, mut arrays) = (nest.body.clone(), Vec::new());
         for (old, local) in locals {
