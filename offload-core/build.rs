@@ -5,13 +5,21 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
 
+/// The versions of LLVM on which the tests have run. A newer one may lack a C function, so that the macro does not load,
+/// or may abort rustc on our IR, or ignore a part of it.
 const OLDEST_LLVM: u32 = 20;
+const NEWEST_LLVM: u32 = 22;
+const UNTRIED_LLVM: &str = "OFFLOAD_UNTRIED_LLVM";
+/// The versions that changed something that the back end uses. Each gives a `cfg(llvm_before_N)`.
+const CHANGES: [u32; 2] = [22, 23];
 const ISL: &str = "libisl.so.23";
 
 fn main() {
     println!(
-        "cargo::rerun-if-changed=build.rs\ncargo::rerun-if-changed=src\ncargo::rustc-check-cfg=cfg(back_end, llvm_before_22)"
+        "cargo::rerun-if-changed=build.rs\ncargo::rerun-if-changed=src\ncargo::rerun-if-env-changed={UNTRIED_LLVM}"
     );
+    println!("cargo::rustc-check-cfg=cfg(back_end)");
+    CHANGES.iter().for_each(|version| println!("cargo::rustc-check-cfg=cfg(llvm_before_{version})"));
     let mut identity = DefaultHasher::new();
     rustc(&["-vV"]).hash(&mut identity);
     hash_files(Path::new("src"), &mut identity);
@@ -41,11 +49,17 @@ fn llvm() -> Result<PathBuf, String> {
     let lacks = |what: &str| format!("this rustc {what}; use a toolchain from rustup");
     let version = rustc(&["-vV"]);
     let major = version.split_once("LLVM version: ").and_then(|(_, rest)| rest.split('.').next()?.parse::<u32>().ok());
-    if major.is_none_or(|major| major < OLDEST_LLVM) {
+    let Some(major) = major.filter(|&major| major >= OLDEST_LLVM) else {
         return Err(lacks(&format!("does not have LLVM {OLDEST_LLVM} or newer")));
+    };
+    if major > NEWEST_LLVM && env::var_os(UNTRIED_LLVM).is_none_or(|value| value.is_empty() || value == "0") {
+        return Err(format!(
+            "this rustc has LLVM {major}, and the newest that offload has been tried with is {NEWEST_LLVM}; update offload, \
+             use an older toolchain, or set {UNTRIED_LLVM}=1 and check the results with OFFLOAD_VERIFY=1"
+        ));
     }
-    if major < Some(22) {
-        println!("cargo::rustc-cfg=llvm_before_22");
+    for version in CHANGES.into_iter().filter(|&version| major < version) {
+        println!("cargo::rustc-cfg=llvm_before_{version}");
     }
     if !rustc(&["--print", "target-cpus", "--target", "nvptx64-nvidia-cuda"]).contains("sm_75") {
         return Err(lacks("has an LLVM without the NVPTX target"));

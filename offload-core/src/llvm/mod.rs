@@ -26,6 +26,13 @@ use text::Module;
 /// The GPUs that code is generated for. Each runs on all later ones.
 const ARCHITECTURES: [u32; 5] = [75, 80, 86, 89, 90];
 
+/// The attribute that flushes subnormal `f32`s to zero, going in and coming out.
+const FLUSH_SUBNORMALS: &str = if cfg!(llvm_before_23) {
+    r#""denormal-fp-math-f32"="preserve-sign,preserve-sign""#
+} else {
+    "denormal_fpenv(float: preservesign)"
+};
+
 /// What all functions of one program share.
 #[derive(Clone, Copy)]
 struct Target<'a> {
@@ -53,7 +60,7 @@ fn host_job(module: Module, simd: Simd) -> Job {
 }
 
 fn gpu_job(module: Module, settings: &Settings, arch: u32) -> Job {
-    let flush = if settings.fast_math { "\"denormal-fp-math-f32\"=\"preserve-sign,preserve-sign\"" } else { "" };
+    let flush = if settings.fast_math { FLUSH_SUBNORMALS } else { "" };
     let text = module.finish() + &format!("attributes #0 = {{ nounwind convergent {flush} }}");
     Job { text, triple: "nvptx64-nvidia-cuda", processor: format!("sm_{arch}"), passes: "default<O2>" }
 }
