@@ -19,6 +19,10 @@ mod basics {
     pub mod unroll_hints;
 }
 
+mod exactness {
+    pub mod rounding_under_reassociate;
+}
+
 mod programs {
     pub mod audio_dsp;
 
@@ -62,6 +66,9 @@ macro_rules! cases {
 
 cases! {
     basics: elementwise, matrices, panics, time_steps, unroll_hints,
+}
+cases! {
+    exactness: rounding_under_reassociate,
 }
 cases! {
     programs: audio_dsp, block_hashing, lattice_boltzmann, llm_block, nbody, nested_offload, photo_filters,

@@ -5,6 +5,7 @@
 
 mod factorisations;
 mod failures;
+mod fusing;
 mod lanes;
 mod neighbours;
 mod products;

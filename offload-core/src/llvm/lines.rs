@@ -101,13 +101,13 @@ impl Lowering<'_> {
         else {
             return None;
         };
-        let (settings, fuses) = (self.target.settings, self.target.device != Device::Cpu(Simd::Baseline));
+        let settings = self.target.settings;
         let negate = |e: &Expr| if *op == BinOp::Sub { Expr::unary(UnOp::Neg, e.clone()) } else { e.clone() };
         let fused = |sum: Expr, [x, y]: [Expr; 2]| Expr::Fma(Box::new([x, y, sum]));
         let signed = Vec::from_iter(b.products.iter().map(|[x, y]| [negate(x), y.clone()]));
         let mut products = Vec::new();
         let all = match (op, &a.products[..], &signed[..]) {
-            (BinOp::Mul, ..) if fuses && (settings.reassociate || settings.fast_math) => {
+            (BinOp::Mul, ..) if self.target.fuses() => {
                 let [x, y] = [&a.all, &b.all].map(|factor| self.out.eval(factor));
                 products.push([x.clone(), y.clone()]);
                 x * y

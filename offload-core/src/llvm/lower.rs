@@ -2,7 +2,7 @@
 
 use super::lines::Value;
 use super::text::{BasicBlock, Module, Writer};
-use super::{Target, kernel::Kernels};
+use super::{Target, fusing, kernel::Kernels};
 use crate::ir::{ArrayId, Divergence, Expr, Label, Region, Stmt, Ty, Var, visit, visit::Effects};
 use crate::target::Device;
 use std::collections::{BTreeSet, HashMap};
@@ -70,6 +70,8 @@ pub struct Lowering<'a> {
     /// Whether the function has a `Copy`, for which its barriers must wait.
     pub has_copies: bool,
     mutable: BTreeSet<Var>,
+    /// The variables that are not fused into any sum.
+    rounded: BTreeSet<Var>,
     bindings: HashMap<Var, Binding>,
     shadowed: Vec<(Var, Option<Binding>)>,
 }
@@ -93,6 +95,7 @@ impl<'a> Lowering<'a> {
             is_narrow: false,
             has_copies: visit::any(body, &|stmt| matches!(stmt, Stmt::Copy(..))),
             mutable: Effects::of(body).assigned,
+            rounded: if target.fuses() { fusing::seen_rounded(body) } else { BTreeSet::new() },
             bindings: HashMap::new(),
             shadowed: Vec::new(),
         }
@@ -120,8 +123,11 @@ impl<'a> Lowering<'a> {
         self.out.line(&format!("store {}, ptr {}, align 16", self.out.typed(&atom), slot.address));
     }
 
-    pub fn declare(&mut self, var: Var, value: Value) {
+    pub fn declare(&mut self, var: Var, mut value: Value) {
         assert!(var.ty == value.all.ty(), "{var} is declared with a value of another type");
+        if self.rounded.contains(&var) {
+            value.products.clear();
+        }
         let binding = if self.mutable.contains(&var) {
             let slot = self.new_slot(var.ty, self.divergence.vars.contains(&var));
             self.write(&slot, &value.all);

@@ -8,6 +8,7 @@ mod control;
 mod engine;
 mod entry;
 mod failure;
+mod fusing;
 mod gpu;
 mod kernel;
 mod lines;
@@ -43,6 +44,10 @@ struct Target<'a> {
 }
 
 impl Target<'_> {
+    fn fuses(self) -> bool {
+        (self.settings.reassociate || self.settings.fast_math) && self.device != Device::Cpu(Simd::Baseline)
+    }
+
     fn float_flags(self) -> &'static str {
         if self.settings.fast_math && self.device == Device::Gpu { "afn arcp" } else { "" }
     }
