@@ -7,10 +7,14 @@
 ///
 /// `slots` holds the bits of the region's inputs, then room for its outputs, then room for [`PANIC_ARGS`] values.
 /// The result is 0 on success. [`Mode::Plan`] answers 1 when a guard fails, and the other modes may then not be used.
-/// They answer `site + 1` when a check failed, with the message's arguments in the last slots.
+/// They answer `site + 1` when a check failed, with the message's arguments in the last slots. The CPU's modes may
+/// also answer [`NO_MEMORY`].
 pub type Entry = unsafe extern "C" fn(mode: Mode, slots: *mut u128, context: *mut core::ffi::c_void) -> u32;
 
 pub const PANIC_ARGS: usize = 3;
+
+/// There is no memory for the region's temporaries. Nothing has been launched, so its buffers are as they were.
+pub const NO_MEMORY: u32 = u32::MAX;
 
 #[repr(u32)]
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -58,6 +62,7 @@ pub struct Host {
     /// Runs a kernel after all earlier ones. It need not wait.
     pub launch: unsafe extern "C" fn(host: *mut Host, launch: *const Launch),
     /// Device memory, aligned to 64 bytes, that lives until the region's kernels are done. `bytes` may be 0.
+    /// It comes before the first launch. On the CPU the answer is 0 if there is no such memory.
     pub alloc: unsafe extern "C" fn(host: *mut Host, bytes: u64, zeroed: u64) -> u64,
     /// Waits for the kernels so far, and copies device memory that came from `alloc`.
     pub read: unsafe extern "C" fn(host: *mut Host, to: *mut u8, from: u64, bytes: u64),
@@ -65,6 +70,9 @@ pub struct Host {
     pub threads: extern "C" fn(host: *mut Host, work: u64) -> u64,
     /// How many things of that size fit one core's second-level cache.
     pub cached: extern "C" fn(host: *mut Host, bytes: u64) -> u64,
+    /// CPU only, before the first launch: makes sure that kernels whose [`Launch::scratch`] is at most `bytes` can run.
+    /// The answer is 0 if there is no such memory.
+    pub reserve: Option<unsafe extern "C" fn(host: *mut Host, bytes: u64) -> u64>,
 }
 
 #[repr(C)]

@@ -11,6 +11,7 @@ pub(crate) enum Reason {
     Declined(&'static str),
     Set(Device),
     GuardFailed,
+    NoMemory,
     /// Less work than it takes to call a kernel.
     Tiny,
     /// Less work than it takes to launch on a GPU.
@@ -54,6 +55,7 @@ impl fmt::Display for Reason {
             Reason::Declined(why) => f.write_str(why),
             Reason::Set(device) => write!(f, "the device is set to {device}"),
             Reason::GuardFailed => f.write_str("a guard failed: the loops are not proved safe for these sizes"),
+            Reason::NoMemory => f.write_str("there is no memory for the most that the loops' temporaries might hold"),
             Reason::Tiny => f.write_str("too little work for a kernel"),
             Reason::Small => f.write_str("too little work for a GPU"),
             Reason::Scattered => f.write_str("too little work to repay copying the data into flat arrays"),

@@ -21,7 +21,7 @@ pub struct Region {
 /// How a region's native code ended.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Finished {
-    /// Zero, or one more than the site of the check that failed.
+    /// Zero, one more than the site of the check that failed, or [`NO_MEMORY`](crate::abi::NO_MEMORY).
     pub status: u32,
     pub kernels: Launches,
 }

@@ -21,6 +21,9 @@ mod basics {
 
 mod exactness {
     pub mod rounding_under_reassociate;
+    pub mod temp_vec_inclusive_max;
+    pub mod temp_vec_masked_len;
+    pub mod temp_vec_segfault;
 }
 
 mod programs {
@@ -68,7 +71,7 @@ cases! {
     basics: elementwise, matrices, panics, time_steps, unroll_hints,
 }
 cases! {
-    exactness: rounding_under_reassociate,
+    exactness: rounding_under_reassociate, temp_vec_inclusive_max, temp_vec_masked_len, temp_vec_segfault,
 }
 cases! {
     programs: audio_dsp, block_hashing, lattice_boltzmann, llm_block, nbody, nested_offload, photo_filters,

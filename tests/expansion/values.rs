@@ -242,7 +242,7 @@ fn room_for_all_pairs_is_not_set_aside_beyond_a_limit() {
     fn close_pairs(x: &[u32], n: usize) -> Vec<(usize, usize)> {
         let mut pairs = Vec::new();
         for i in 0..n {
-            for j in 0..n.min(i % 3) {
+            for j in 0..n.min(x[i % 3] as usize - 1) {
                 if x[i % x.len()] == x[j] {
                     pairs.push((i, j));
                 }

@@ -11,6 +11,7 @@ mod neighbours;
 mod products;
 mod records;
 mod reductions;
+mod room;
 mod rows;
 mod stencils;
 mod temporaries;

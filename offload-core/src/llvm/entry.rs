@@ -1,7 +1,7 @@
 //! The functions that the runtime calls, and the services that they call back. `offload_rt::abi` is the other side.
 
 use super::Target;
-use super::kernel::{Kernels, from_bits, to_bits};
+use super::kernel::{Kernels, from_bits, to_bits, working_memory};
 use super::lower::{Lowering, Place};
 use super::text::Module;
 use crate::ir::{ArrayId, Check, Expr, Operators, Stmt, Storage, Ty, UnOp};
@@ -14,6 +14,9 @@ const ALLOC: usize = 16;
 const READ: usize = 24;
 const THREADS: usize = 32;
 const CACHED: usize = 40;
+const RESERVE: usize = 48;
+/// The answer of a region that has not started.
+const NO_MEMORY: u32 = u32::MAX;
 /// The offset of `Plan::footprints`, and the sizes of a `Footprint` and a slot.
 const FOOTPRINTS: usize = 24;
 const FOOTPRINT: usize = 32;
@@ -64,7 +67,13 @@ pub fn run(module: &mut Module, target: Target, program: &Program, name: &str) -
             this.locate(ArrayId(id as u32), pointer, "ptr", false);
         }
     }
-    this.statements(&program.body);
+    let (setup, code) = program.body.split_at(program.body.len() - 1);
+    this.statements(setup);
+    if target.device != Device::Gpu {
+        let is_known = |var| target.region.inputs.contains(&var) || setup.iter().any(|it| it.declares() == Some(var));
+        this.reserve(&working_memory(target.region, code, &is_known));
+    }
+    this.statements(code);
 
     let outputs = target.region.inputs.len();
     for (at, &var) in program.outputs.iter().enumerate() {
@@ -136,6 +145,24 @@ impl<'a> Lowering<'a> {
         self.out.value(Ty::I64, false, &call)
     }
 
+    /// Ends the region if the runtime's `answer` is zero. No kernel has been launched yet, so the plain code can run.
+    fn need_memory(&mut self, answer: Expr) {
+        self.when(&answer.equals(0), Some(false), |this| {
+            this.out.line(&format!("ret {}", this.out.typed(&Expr::int(Ty::U32, NO_MEMORY.into()))));
+            let unreached = this.out.new_block();
+            this.out.start(unreached);
+        });
+    }
+
+    fn reserve(&mut self, bytes: &Expr) {
+        if bytes.as_int() != Some(0) {
+            let bytes = self.atom(bytes);
+            let call = self.service(RESERVE, "i64", &self.out.typed(&bytes));
+            let answer = self.out.value(Ty::U64, false, &call);
+            self.need_memory(answer);
+        }
+    }
+
     pub fn allocate_scratch(&mut self, id: ArrayId, zeroed: bool) {
         let array = self.region.array(id);
         let bytes = self.atom(&(array.count() * array.ty.bytes() as i64));
@@ -153,6 +180,9 @@ impl<'a> Lowering<'a> {
             None => {
                 let call = self.service(ALLOC, "i64", &format!("{}, i64 {}", self.out.typed(&bytes), u8::from(zeroed)));
                 let address = self.out.value(Ty::U64, false, &call);
+                if self.target.device != Device::Gpu {
+                    self.need_memory(address.clone());
+                }
                 self.pointer(&address)
             }
         };

@@ -3,9 +3,11 @@
 use super::lower::Lowering;
 use super::text::Module;
 use super::{Target, entry};
-use crate::ir::{ArrayId, BinOp, Expr, Id, Kernel, Operators, Stmt, Storage, Ty, Var, visit, visit::Effects};
+use crate::ir::{
+    Array, ArrayId, BinOp, Expr, Id, Kernel, Operators, Region, Stmt, Storage, Ty, Var, visit, visit::Effects,
+};
 use crate::target::{Device, MAX_BLOCK};
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 #[derive(Default)]
 pub struct Kernels {
@@ -42,7 +44,7 @@ impl Signature {
                 Storage::Buffer(_) | Storage::Scratch { .. } => arrays.push(id),
                 Storage::Tile => {
                     tiles.push((id, tile_bytes.clone()));
-                    tile_bytes = tile_bytes + ((array.count() * array.ty.bytes() as i64 + 63) & -64);
+                    tile_bytes = tile_bytes + tile_room(array);
                 }
                 Storage::Local | Storage::Table(_) => {}
             }
@@ -50,6 +52,28 @@ impl Signature {
         let vars = free.into_iter().filter(|var| kernel.ids.iter().all(|id| id.0 != *var)).collect();
         Signature { effects, vars, arrays, tiles, tile_bytes }
     }
+}
+
+/// The bytes that a tile takes of a CPU thread's working memory.
+fn tile_room(tile: &Array) -> Expr {
+    (tile.count() * tile.ty.bytes() as i64 + 63) & -64
+}
+
+/// The most working memory that a thread of any kernel in `code` needs. Tiles that `code` itself sizes are left out:
+/// those are made to fit a cache.
+pub fn working_memory(region: &Region, code: &[Stmt], is_known: &dyn Fn(Var) -> bool) -> Expr {
+    let mut most = Expr::int(Ty::U64, 0);
+    visit::each(code, &mut |stmt| {
+        let Stmt::Launch(kernel) = stmt else { return };
+        let mut allocated = BTreeSet::new();
+        visit::each(&kernel.body, &mut |stmt| {
+            allocated.extend(if let Stmt::Alloc(id) = stmt { Some(*id) } else { None })
+        });
+        let tiles = allocated.into_iter().map(|id| region.array(id)).filter(|array| array.storage == Storage::Tile);
+        let sum = tiles.map(tile_room).filter(|room| !room.uses(&|var| !is_known(var))).reduce(|sum, room| sum + room);
+        most = sum.into_iter().fold(most.clone(), Expr::greater);
+    });
+    most
 }
 
 /// The bits of a value, as an unsigned integer of the type `whole`.

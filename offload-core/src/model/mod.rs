@@ -15,6 +15,7 @@ pub mod poly;
 mod previous;
 mod references;
 mod refine;
+mod room;
 pub mod scan;
 pub mod scatter;
 mod shape;
@@ -49,8 +50,12 @@ pub struct Model {
 impl Model {
     pub fn of(region: Region, reassociate: bool) -> Model {
         let mut model = Model::under(Guards::default(), region, reassociate);
-        let Some(body) = model.refined() else { return model };
-        Model::under(model.guards, Region { body: [model.prologue, body].concat(), ..model.region }, reassociate)
+        if let Some(body) = model.refined() {
+            let region = Region { body: [model.prologue, body].concat(), ..model.region };
+            model = Model::under(model.guards, region, reassociate);
+        }
+        model.limit_room();
+        model
     }
 
     fn under(mut guards: Guards, mut region: Region, reassociate: bool) -> Model {

@@ -70,7 +70,8 @@ impl Simd {
 }
 
 pub struct Program {
-    /// Its loads read scratch memory back from the device.
+    /// Its last statement has all the launches, and none of the allocations. Its loads read scratch memory back from
+    /// the device.
     pub body: Block,
     /// The variables that hold the region's outputs at the end of `body`, unless a check has failed.
     pub outputs: Vec<Var>,

@@ -6,7 +6,7 @@ use super::Outcome;
 use super::resident::{Entry, Fate, Residents};
 use super::tally::Tally;
 use super::trial::Trial;
-use crate::abi::{Footprint, Plan};
+use crate::abi::{Footprint, NO_MEMORY, Plan};
 use crate::arg::{Arg, Use};
 use crate::auto::{self, Demand, Ledger, Side};
 use crate::gpu::{DownloadError, Gpu, GpuError, Mirror};
@@ -86,6 +86,9 @@ impl State {
             self.give_up_on_gpu(error);
         }
         let finished = self.run_on_cpu(&mut job);
+        if finished.status == NO_MEMORY {
+            return self.leave_to_plain(args, Reason::NoMemory);
+        }
         self.finish(Device::Cpu, finished, reason, job.slots)
     }
 
@@ -162,9 +165,11 @@ impl State {
         if self.context.settings.device == Device::Auto && journal.is_whole() && !torn {
             cause.warn();
             // SAFETY: a whole journal names only arrays that were resident until now.
-            let kernels = unsafe { journal.replay(self.context.settings.isa) };
-            self.tally.redone(kernels, Reason::Failure(cause));
-        } else if !std::thread::panicking() {
+            if let Some(kernels) = unsafe { journal.replay(self.context.settings.isa) } {
+                return self.tally.redone(kernels, Reason::Failure(cause));
+            }
+        }
+        if !std::thread::panicking() {
             lose_results(cause);
         }
     }

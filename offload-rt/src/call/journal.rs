@@ -1,5 +1,6 @@
 //! The regions whose results exist only on the GPU, so that the CPU can do them again if the GPU is lost.
 
+use crate::abi::NO_MEMORY;
 use crate::cpu::{self, Isa};
 use crate::region::{Launches, Region};
 
@@ -44,17 +45,18 @@ impl Journal {
         *self = Journal { broken: true, ..Journal::default() };
     }
 
-    /// Repeats the steps on the host's arrays, and counts the kernels.
+    /// Repeats the steps on the host's arrays, and counts the kernels, unless there is no memory for one.
     ///
     /// # Safety
     ///
     /// The journal must be whole, and the arrays of its steps alive and otherwise unused.
-    pub unsafe fn replay(mut self, isa: Isa) -> Launches {
-        let replay = |step: &Step| {
+    pub unsafe fn replay(mut self, isa: Isa) -> Option<Launches> {
+        let replay = |so_far: Launches, step: &Step| {
             let (slots, addresses) = (&mut self.slots[step.slots..], &self.addresses[step.addresses..]);
             // SAFETY: the guards passed for these slots when the step was made; the caller vouches for the arrays.
-            unsafe { cpu::run(step.region, isa, slots.as_mut_ptr(), addresses.as_ptr()) }.kernels
+            let finished = unsafe { cpu::run(step.region, isa, slots.as_mut_ptr(), addresses.as_ptr()) };
+            (finished.status != NO_MEMORY).then(|| so_far.plus(finished.kernels))
         };
-        self.steps.iter().map(replay).fold(Launches::NONE, Launches::plus)
+        self.steps.iter().try_fold(Launches::NONE, replay)
     }
 }

@@ -17,7 +17,7 @@ use dispatch::State;
 use resident::Fate;
 pub use trial::{Tolerance, Trial};
 
-use crate::abi::PANIC_ARGS;
+use crate::abi::{NO_MEMORY, PANIC_ARGS};
 use crate::arg::{Arg, Root};
 use crate::auto;
 use crate::cpu::{self, Isa};
@@ -47,6 +47,8 @@ impl Outcome {
     fn of(finished: Finished, slots: &[u128]) -> Outcome {
         if finished.status == 0 {
             return Outcome::Ran;
+        } else if finished.status == NO_MEMORY {
+            return Outcome::Plain;
         }
         let args = slots.last_chunk().expect("the slots end in room for a panic's arguments");
         Outcome::Panic { site: finished.status - 1, args: args.map(|bits| bits as u64) }

@@ -2,6 +2,9 @@
 
 use std::alloc::{self, Layout};
 use std::cell::Cell;
+use std::sync::Mutex;
+
+use crate::lock;
 
 const ALIGNMENT: usize = 64;
 
@@ -17,14 +20,15 @@ pub(crate) struct Aligned {
 impl Aligned {
     /// Aborts if there is no memory, as a `Vec` does.
     pub fn new(bytes: usize, zeroed: bool) -> Aligned {
-        let largest = isize::MAX as usize - ALIGNMENT;
-        let layout = Layout::from_size_align(bytes.clamp(1, largest), ALIGNMENT).expect("the size was clamped");
+        let layout = || Layout::array::<u8>(bytes.min(isize::MAX as usize)).expect("the size was clamped");
+        Aligned::try_new(bytes, zeroed).unwrap_or_else(|| alloc::handle_alloc_error(layout()))
+    }
+
+    pub fn try_new(bytes: usize, zeroed: bool) -> Option<Aligned> {
+        let layout = Layout::from_size_align(bytes.max(1), ALIGNMENT).ok()?;
         // SAFETY: the size is not zero.
         let start = unsafe { if zeroed { alloc::alloc_zeroed(layout) } else { alloc::alloc(layout) } };
-        if start.is_null() || bytes > largest {
-            alloc::handle_alloc_error(layout);
-        }
-        Aligned { start, layout }
+        if start.is_null() { None } else { Some(Aligned { start, layout }) }
     }
 
     pub fn start(&self) -> *mut u8 {
@@ -32,9 +36,12 @@ impl Aligned {
     }
 }
 
+// SAFETY: it owns its memory, as a `Box` does.
+unsafe impl Send for Aligned {}
+
 impl Drop for Aligned {
     fn drop(&mut self) {
-        // SAFETY: allocated in `new`, with this layout.
+        // SAFETY: allocated in `try_new`, with this layout.
         unsafe { alloc::dealloc(self.start, self.layout) }
     }
 }
@@ -43,15 +50,21 @@ thread_local! {
     static SCRATCH: Cell<Option<Aligned>> = const { Cell::new(None) };
 }
 
-/// Lends `body` at least `bytes` of uninitialised memory.
+/// Memory that is set aside before a region's first kernel, since it is too late for the plain code after that.
+pub(super) type Spare = Mutex<Option<Aligned>>;
+
+/// Lends `body` at least `bytes` of uninitialised memory. Threads that cannot get their own take turns with `spare`.
 #[inline(always)]
-pub(super) fn with_scratch(bytes: usize, body: impl FnOnce(*mut u8)) {
+pub(super) fn with_scratch(bytes: usize, spare: &Spare, body: impl FnOnce(*mut u8)) {
     if bytes == 0 {
         return body(ALIGNMENT as *mut u8);
     }
-    let scratch = match SCRATCH.try_with(Cell::take) {
-        Ok(Some(kept)) if kept.layout.size() >= bytes => kept,
-        _ => Aligned::new(bytes, false),
+    let is_enough = |memory: &Aligned| memory.layout.size() >= bytes;
+    let kept = SCRATCH.try_with(Cell::take).ok().flatten().filter(is_enough);
+    let Some(scratch) = kept.or_else(|| Aligned::try_new(bytes, false)) else {
+        let mut spare = lock(spare);
+        let memory = spare.take().filter(is_enough).unwrap_or_else(|| Aligned::new(bytes, false));
+        return body(spare.insert(memory).start);
     };
     body(scratch.start);
     if bytes <= MOST_SCRATCH_KEPT {

@@ -8,7 +8,7 @@ use std::ffi::c_void;
 
 pub use isa::Isa;
 pub(crate) use memory::Aligned;
-use memory::with_scratch;
+use memory::{Spare, with_scratch};
 pub(crate) use team::threads;
 
 use crate::abi::{CpuKernel, Host, Launch};
@@ -26,6 +26,7 @@ struct CpuHost {
     abi: Host,
     kernels: Launches,
     allocations: Vec<Aligned>,
+    spare: Spare,
 }
 
 /// Runs `region` on the arrays at `addresses`.
@@ -36,9 +37,10 @@ struct CpuHost {
 #[inline]
 pub(crate) unsafe fn run(region: &Region, isa: Isa, slots: *mut u128, addresses: *const u64) -> Finished {
     let mut host = CpuHost {
-        abi: Host { buffers: addresses, launch, alloc, read, threads: threads_for, cached },
+        abi: Host { buffers: addresses, launch, alloc, read, threads: threads_for, cached, reserve: Some(reserve) },
         kernels: Launches::NONE,
         allocations: Vec::new(),
+        spare: const { Spare::new(None) },
     };
     // SAFETY: the caller vouches for the arguments, and `Settings` holds only levels that this processor has.
     let status = unsafe { (region.entry)(isa.mode(), slots, &raw mut host as *mut c_void) };
@@ -53,8 +55,10 @@ unsafe extern "C" fn launch(host: *mut Host, launch: *const Launch) {
     host.kernels.count(launch);
 
     let (args, scratch, tasks) = (launch.args as usize, launch.scratch as usize, launch.grid[0]);
-    // SAFETY: the arguments outlive the launch, each task runs once, and the scratch is as large as was asked.
-    let body = |first, end| with_scratch(scratch, |scratch| unsafe { kernel(args as *const u64, first, end, scratch) });
+    let body = |first, end| {
+        // SAFETY: the arguments outlive the launch, each task runs once, and the scratch is as large as was asked.
+        with_scratch(scratch, &host.spare, |scratch| unsafe { kernel(args as *const u64, first, end, scratch) })
+    };
     match if tasks < 2 { 1 } else { threads_for(&raw mut host.abi, launch.work) } {
         1 => body(0, tasks),
         threads => team::spread(tasks, threads, launch.work / threads / WORK_PER_CHUNK, &body),
@@ -73,10 +77,18 @@ pub(crate) extern "C" fn cached(_: *mut Host, bytes: u64) -> u64 {
 unsafe extern "C" fn alloc(host: *mut Host, bytes: u64, zeroed: u64) -> u64 {
     // SAFETY: native code passes the host that `run` gave it.
     let host = unsafe { &mut *(host as *mut CpuHost) };
-    let memory = Aligned::new(bytes as usize, zeroed != 0);
+    let Some(memory) = Aligned::try_new(bytes as usize, zeroed != 0) else { return 0 };
     let address = memory.start() as u64;
     host.allocations.push(memory);
     address
+}
+
+unsafe extern "C" fn reserve(host: *mut Host, bytes: u64) -> u64 {
+    // SAFETY: native code passes the host that `run` gave it.
+    let host = unsafe { &mut *(host as *mut CpuHost) };
+    let Some(memory) = Aligned::try_new(bytes as usize, false) else { return 0 };
+    host.spare = Spare::new(Some(memory));
+    1
 }
 
 unsafe extern "C" fn read(_: *mut Host, to: *mut u8, from: u64, bytes: u64) {

@@ -48,6 +48,7 @@ pub(crate) unsafe fn run(
             read,
             threads: crate::cpu::threads_for,
             cached: crate::cpu::cached,
+            reserve: None,
         },
         gpu,
         kernels,

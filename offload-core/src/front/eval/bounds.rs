@@ -40,7 +40,7 @@ impl Evaluator<'_> {
         possible.then_some(expanded)
     }
 
-    /// An expression of inputs that a `usize` does not exceed, unless its arithmetic wraps.
+    /// An expression of inputs that a `usize` does not exceed, unless a difference in it wraps.
     pub(super) fn upper_bound(&self, expr: &Expr) -> Option<Expr> {
         self.bound(expr, &mut BUDGET.clone())
     }
@@ -60,8 +60,10 @@ impl Evaluator<'_> {
                 _ => self.memory.lengths.get(var).map(|&room| self.room(room)),
             },
             Expr::Binary(op, sides) => match op {
-                BinOp::Add | BinOp::Mul | BinOp::Max => Some(bound(&sides[0])?.op(*op, bound(&sides[1])?)),
-                BinOp::Min | BinOp::And => bound(&sides[0]).or_else(|| bound(&sides[1])),
+                BinOp::Add => Some(plus(bound(&sides[0])?, bound(&sides[1])?)),
+                BinOp::Mul => Some(times(bound(&sides[0])?, bound(&sides[1])?)),
+                BinOp::Max => Some(bound(&sides[0])?.greater(bound(&sides[1])?)),
+                BinOp::Min | BinOp::And => sides.iter().filter_map(bound).reduce(Expr::lesser),
                 BinOp::Sub | BinOp::SaturatingSub | BinOp::Div | BinOp::Shr => bound(&sides[0]),
                 BinOp::Rem => bound(&sides[1]),
                 _ => None,
@@ -80,14 +82,14 @@ impl Evaluator<'_> {
     pub(super) fn repetitions(&self, depth: usize) -> Option<Expr> {
         self.loops_below(depth).try_fold(Expr::int(Ty::U64, 1), |product, repetition| {
             let Some(Counted { start, end, inclusive, .. }) = &repetition.counted else {
-                return Some(product * repetition.rounds?);
+                return Some(times(product, repetition.rounds?.into()));
             };
             let trips = match self.of_inputs(start).zip(self.of_inputs(end)) {
                 Some((start, end)) => distance(start, end),
                 None if end.ty() == Ty::U64 => self.upper_bound(end)?,
                 None => return None,
             };
-            Some(product * (trips + i64::from(*inclusive)))
+            Some(times(product, plus(trips, Expr::int(Ty::U64, (*inclusive).into()))))
         })
     }
 
@@ -169,6 +171,15 @@ impl Evaluator<'_> {
         sum.retain(|_, factor| *factor != 0);
         Some(sum)
     }
+}
+
+/// Bounds saturate, since one that wrapped around would be too small.
+pub fn plus(a: Expr, b: Expr) -> Expr {
+    if a.as_int() == Some(0) { b } else { a.op(BinOp::SaturatingAdd, b) }
+}
+
+pub fn times(a: Expr, b: Expr) -> Expr {
+    Expr::select((&a).op(BinOp::MulOverflows, &b), Expr::int(a.ty(), -1), a * b)
 }
 
 /// The length of `start..end` as a `usize`.

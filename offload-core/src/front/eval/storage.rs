@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
+use super::bounds::plus;
 use super::memory::{Home, Layout};
 use super::outputs::{Backing, Outputs};
 use super::value::{Value, usize};
@@ -20,7 +21,7 @@ impl Evaluator<'_> {
     /// The length of a dimension, with what is pushed to it.
     pub(super) fn room(&self, room: usize) -> Expr {
         let pushed = self.memory.pushes.iter().filter(|push| push.0 == room);
-        pushed.fold(self.memory.rooms[room].clone().unwrap_or(usize(0)), |sum, push| sum + &push.1)
+        pushed.fold(self.memory.rooms[room].clone().unwrap_or(usize(0)), |sum, push| plus(sum, push.1.clone()))
     }
 
     /// The user's sequence, if kernels can work on its bytes.

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use super::bounds::UNBOUNDED;
+use super::bounds::{UNBOUNDED, times};
 use super::memory::{Home, Layout, Sequence};
 use super::rotation::Rotation;
 use super::value::{CellId, Place, Value, usize};
@@ -70,7 +70,7 @@ impl Evaluator<'_> {
         let memory = self.window(&place)?.of;
         if growth != usize(0) {
             let repetitions = self.depth_of_vector(&memory).and_then(|depth| self.repetitions(depth));
-            self.reserve(&memory, repetitions.zip(self.upper_bound(&growth)).map(|(times, each)| times * each))?;
+            self.reserve(&memory, repetitions.zip(self.upper_bound(&growth)).map(|(count, each)| times(count, each)))?;
         }
         let len = self.builder.offset(len, growth);
         self.write(&place, Value::Vector(memory, len)).map(|()| Value::unit())

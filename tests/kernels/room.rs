@@ -1,0 +1,118 @@
+//! Temporaries for whose greatest length there is no memory. The plain code then runs, on inputs that are intact.
+
+use std::alloc::{GlobalAlloc, Layout, System};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
+
+use offload_rt::{Device, offload, record, with_device};
+use offload_suite::{Process, everywhere};
+
+use crate::with_threads;
+
+/// A request of this size is granted only while `LARGE_BLOCKS` allows.
+const LARGE: usize = 800 << 20;
+static LARGE_BLOCKS: AtomicUsize = AtomicUsize::new(usize::MAX);
+
+struct Scarce;
+
+// SAFETY: a request is refused, or passed on to the system's allocator.
+unsafe impl GlobalAlloc for Scarce {
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        let is_refused =
+            layout.size() >= LARGE && LARGE_BLOCKS.fetch_update(Relaxed, Relaxed, |n| n.checked_sub(1)).is_err();
+        // SAFETY: the caller's conditions are the same.
+        if is_refused { std::ptr::null_mut() } else { unsafe { System.alloc(layout) } }
+    }
+
+    unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
+        // SAFETY: as above.
+        unsafe { System.alloc_zeroed(layout) }
+    }
+
+    unsafe fn dealloc(&self, start: *mut u8, layout: Layout) {
+        // SAFETY: as above.
+        unsafe { System.dealloc(start, layout) }
+    }
+}
+
+#[global_allocator]
+static ALLOCATOR: Scarce = Scarce;
+
+/// The first loop would do harm if it ran twice.
+#[offload]
+fn digit_sums(passes: usize, limit: usize, values: &mut [u64]) {
+    for value in values.iter_mut() {
+        *value += 1;
+    }
+    for i in 0..values.len() {
+        let (mut digits, mut rest) = (Vec::new(), values[i]);
+        'all: for _ in 0..passes {
+            for _ in 0..limit {
+                if rest == 0 {
+                    break 'all;
+                }
+                digits.push(rest % 10);
+                rest /= 10;
+            }
+        }
+        values[i] = digits.iter().sum();
+    }
+}
+
+/// The temporary is shared by the kernels.
+#[offload]
+fn prefix_total(limit: usize, values: &mut [u64]) {
+    for value in values.iter_mut() {
+        *value += 1;
+    }
+    let mut prefix = Vec::new();
+    for k in 0..limit {
+        if values[k] > 100 {
+            break;
+        }
+        prefix.push(values[k]);
+    }
+    for i in 0..values.len() {
+        values[i] += prefix[i % 100];
+    }
+}
+
+/// Compares with the plain code, and answers on which device `call` ran, and why.
+#[track_caller]
+fn checked(call: impl Fn(&mut [u64])) -> (Device, String) {
+    let (mut actual, mut expected) = (Vec::from_iter(0..20_000), Vec::from_iter(0..20_000));
+    with_device(Device::Plain, || call(&mut expected));
+    let report = record(|| call(&mut actual)).1.remove(0);
+    assert!(actual == expected, "{report}");
+    (report.device, report.reason)
+}
+
+#[test]
+fn room_that_wraps_around_fails_a_guard() {
+    everywhere(|device| {
+        assert_eq!(checked(|values| digit_sums(2, 3, values)).0, device);
+        for (passes, limit) in [(1, usize::MAX), (1, 1 << 61), (1 << 32, 1 << 32), (1, 1 << 45)] {
+            let (_, reason) = checked(|values| digit_sums(passes, limit, values));
+            assert!(reason.contains("a guard failed"), "{reason}");
+        }
+    });
+}
+
+#[test]
+fn without_memory_the_plain_code_runs() {
+    Process::without_driver().env("OFFLOAD_DEVICE", "cpu").run(|| {
+        LARGE_BLOCKS.store(0, Relaxed);
+        let no_memory =
+            (Device::Plain, "there is no memory for the most that the loops' temporaries might hold".into());
+        assert_eq!(checked(|values| digit_sums(1, LARGE / 8, values)), no_memory);
+        assert_eq!(checked(|values| prefix_total(LARGE / 8, values)), no_memory);
+    });
+}
+
+#[test]
+fn threads_take_turns_with_the_only_memory_there_is() {
+    Process::without_driver().run(|| {
+        LARGE_BLOCKS.store(1, Relaxed);
+        assert_eq!(with_threads(4, || checked(|values| digit_sums(1, LARGE / 8, values))).0, Device::Cpu);
+    });
+}
