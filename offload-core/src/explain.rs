@@ -24,7 +24,7 @@ pub fn analysis(model: &Model, steps: &[Step]) -> Vec<Remark> {
             hint(l).into_iter().for_each(|effect| say(l.origin, effect, &[]));
         }
         Stmt::Loop(_, hints, origin) if hints.order.is_none() => say(*origin, UNCOUNTED.to_owned(), &[]),
-        Stmt::Check(check) => {
+        Stmt::Check(check) if !stmt.is_poll() => {
             let what = match check.kind {
                 CheckKind::Bounds => "this index is checked in the kernel, since the sizes alone do not decide it",
                 CheckKind::Overflow => "this arithmetic is checked for overflow in the kernel, as the profile asks",

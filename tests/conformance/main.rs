@@ -20,6 +20,7 @@ mod basics {
 }
 
 mod exactness {
+    pub mod panic_before_endless_loop;
     pub mod rounding_under_reassociate;
     pub mod temp_vec_inclusive_max;
     pub mod temp_vec_masked_len;
@@ -71,7 +72,8 @@ cases! {
     basics: elementwise, matrices, panics, time_steps, unroll_hints,
 }
 cases! {
-    exactness: rounding_under_reassociate, temp_vec_inclusive_max, temp_vec_masked_len, temp_vec_segfault,
+    exactness: panic_before_endless_loop, rounding_under_reassociate, temp_vec_inclusive_max, temp_vec_masked_len,
+    temp_vec_segfault,
 }
 cases! {
     programs: audio_dsp, block_hashing, lattice_boltzmann, llm_block, nbody, nested_offload, photo_filters,

@@ -1,15 +1,9 @@
 //! Checks that fail in kernels: the panic is the plain code's, and nothing that it would have prevented happens.
 
-use offload_rt::{Device, offload, with_device};
-use offload_suite::{everywhere, matches_plain, panic_message};
+use offload_rt::offload;
+use offload_suite::matches_plain;
 
-use crate::floats;
-
-#[track_caller]
-fn panics_like_plain(body: impl Fn()) {
-    let expected = with_device(Device::Plain, || panic_message(&body));
-    everywhere(|_| assert_eq!(panic_message(&body), expected));
-}
+use crate::{floats, panics_like_plain};
 
 #[offload]
 fn look_up(places: &[usize], table: &[u32], out: &mut [u32]) {

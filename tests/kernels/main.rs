@@ -3,6 +3,7 @@
 
 #![allow(clippy::needless_range_loop, clippy::manual_memcpy)]
 
+mod endless;
 mod factorisations;
 mod failures;
 mod fusing;
@@ -17,7 +18,7 @@ mod stencils;
 mod temporaries;
 
 use offload_rt::{Device, record, with_device};
-use offload_suite::{Event, Process, Random, launches};
+use offload_suite::{Event, Process, Random, everywhere, launches, panic_message};
 
 fn floats(len: usize) -> Vec<f32> {
     Random(len as u64).floats(len, -1.0, 1.0)
@@ -30,6 +31,12 @@ fn doubles(len: usize) -> Vec<f64> {
 fn numbers(len: usize, end: usize) -> Vec<u32> {
     let mut random = Random(len as u64);
     (0..len).map(|_| random.below(end) as u32).collect()
+}
+
+#[track_caller]
+fn panics_like_plain(body: impl Fn()) {
+    let expected = with_device(Device::Plain, || panic_message(&body));
+    everywhere(|_| assert_eq!(panic_message(&body), expected));
 }
 
 /// Runs `body` on the simulator, and hands `check` the counts of its launches.

@@ -239,7 +239,7 @@ impl Parser<'_> {
             "break" => Stmt::Break(Label(self.number()?), self.origin()?),
             "check" => {
                 use CheckKind::*;
-                let kind = self.tokens.variant(&[Bounds, Overflow, Other, Assumption]);
+                let kind = self.tokens.variant(&[Bounds, Overflow, Other, Assumption, Poll]);
                 let (kind, site, cond) = (self.need(kind, "a kind of check")?, Site(self.number()?), self.expr()?);
                 Stmt::Check(Check { cond, kind, site, args: self.after("with", Self::exprs)?, origin: self.origin()? })
             }

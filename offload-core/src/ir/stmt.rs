@@ -264,4 +264,7 @@ pub enum CheckKind {
     /// Not a panic of the user's, but something that the front end relies on. It must become a guard, so that the
     /// plain code runs when it fails; otherwise the region is refused.
     Assumption,
+    /// Made by the model, at the head of a loop that may never end. Whatever its `cond`, it abandons the loop as a
+    /// failed check does, but only some time after a check that is earlier in source order has failed.
+    Poll,
 }

@@ -205,7 +205,7 @@ impl<'a> Verifier<'a> {
     /// Checks `stmt` itself, and brings into scope what it declares.
     fn enter(&mut self, stmt: &'a Stmt) -> Result {
         let is_allowed = match stmt {
-            Stmt::Check(_) => self.form < Form::Program,
+            Stmt::Check(_) => self.form < Form::Program && (self.form > Form::Source || !stmt.is_poll()),
             Stmt::Unit(_) => self.form == Form::Schedule,
             Stmt::Launch(_) => self.form == Form::Program && self.kernel.is_none(),
             Stmt::Lanes(..) => self.kernel.is_some() && self.lanes.is_none(),

@@ -1,6 +1,6 @@
 //! Walking and rewriting the IR.
 
-use super::{Access, ArrayId, Block, Expr, Label, Region, Stmt, Var};
+use super::{Access, ArrayId, Block, CheckKind, Expr, Label, Region, Stmt, Var};
 use std::collections::{BTreeSet, HashMap};
 
 impl Expr {
@@ -117,6 +117,10 @@ impl Stmt {
 
     pub fn is_check(&self) -> bool {
         matches!(self, Stmt::Check(_))
+    }
+
+    pub fn is_poll(&self) -> bool {
+        matches!(self, Stmt::Check(check) if check.kind == CheckKind::Poll)
     }
 
     /// Whether this statement itself may keep those after it from running.

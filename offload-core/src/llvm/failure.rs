@@ -2,10 +2,11 @@
 //!
 //! The record's first word is a version, which is odd during a change. A thread compares its key without locking, and
 //! writes only if it is earlier and the version has stayed. So a million failing threads hardly ever wait.
+//! A poll reads the key in the same way.
 
 use super::lower::Lowering;
-use crate::ir::{Check, Expr, Site, Ty};
-use crate::target::{RECORD_SITE, RECORD_WORDS};
+use crate::ir::{Access, Check, Expr, Id, Operators, Site, Ty};
+use crate::target::{RECORD_SITE, RECORD_TICKET, RECORD_WORDS};
 use std::fmt::Write;
 
 impl Lowering<'_> {
@@ -30,6 +31,37 @@ impl Lowering<'_> {
             }
             this.out.line(&(call + ")"));
         });
+    }
+
+    /// A word of the record, which other threads may be changing.
+    pub fn read_record(&mut self, word: &Access) -> Expr {
+        // A GPU may reorder loads, which does not matter for the first look at whether anything has failed.
+        if self.on_gpu() && word.index[0].as_int() != Some(RECORD_SITE as i128) {
+            self.out.line("fence seq_cst");
+        }
+        let (place, offset) = self.element(word);
+        let from = self.at(&place, &offset.all);
+        self.out.value(Ty::I64, false, &format!("load volatile i64, {from}, align 8"))
+    }
+
+    /// Numbers the blocks of a GPU kernel in the order in which they start. The hardware promises no order, and might
+    /// fill itself with blocks that poll for a failure in one that has not started.
+    pub fn take_ticket(&mut self) -> Expr {
+        let record = self.arrays[&self.target.record.expect("polls have a record")].clone();
+        let cell = format!("@{}_ticket", self.target.settings.name);
+        self.out.module.shared.insert(format!("{cell} = internal addrspace(3) global i64 undef, align 8"));
+        let [thread, blocks] = [Id::Thread(0), Id::GridSize(0)].map(|id| self.coordinate(id));
+        self.when(&thread.equals(0), None, |this| {
+            let count = this.at(&record, &Expr::index(8 * RECORD_TICKET as i64));
+            let ticket = this.out.value(Ty::I64, false, &format!("atomicrmw add {count}, i64 1 monotonic, align 8"));
+            this.out.line(&format!("store {}, ptr addrspace(3) {cell}, align 8", this.out.typed(&ticket)));
+            // The last block leaves the count ready for the next launch.
+            this.when(&(ticket + 1).equals(&blocks), None, |this| {
+                this.out.line(&format!("store volatile i64 0, {count}, align 8"));
+            });
+        });
+        self.barrier();
+        self.out.value(Ty::I64, false, &format!("load i64, ptr addrspace(3) {cell}, align 8"))
     }
 }
 

@@ -130,8 +130,11 @@ fn define(module: &mut Module, target: Target, kernel: &Kernel, signature: &Sign
             this.embed(array, entries);
         }
     }
+    let polls = target.record.is_some_and(|record| signature.effects.loaded.contains(&record));
+    let ticket = (gpu && polls).then(|| this.take_ticket());
     for &(var, id) in &kernel.ids {
         let value = match id {
+            Id::Block(0) => ticket.clone().unwrap_or_else(|| this.coordinate(id)),
             Id::FirstTask => this.out.atom(Ty::I64, false, "%first".to_owned()),
             Id::EndTask => this.out.atom(Ty::I64, false, "%end".to_owned()),
             _ => this.coordinate(id),

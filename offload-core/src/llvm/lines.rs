@@ -63,6 +63,9 @@ impl Lowering<'_> {
         match expr {
             Expr::Const(..) => return expr.clone().into(),
             Expr::Var(var) => return self.variable(*var),
+            Expr::Load(access) if Some(access.array) == self.target.record && self.kernels.is_none() => {
+                return self.read_record(access).into();
+            }
             Expr::Load(access) => return self.load(access).into(),
             Expr::Unary(op @ (UnOp::Exchange(_) | UnOp::FirstLane), a) if self.on_gpu() => {
                 let own = self.atom(a);

@@ -11,6 +11,7 @@ mod order;
 mod pairs;
 mod params;
 mod pivot;
+pub mod polls;
 pub mod poly;
 mod previous;
 mod references;
@@ -55,6 +56,12 @@ impl Model {
             model = Model::under(model.guards, region, reassociate);
         }
         model.limit_room();
+        let mut body = std::mem::take(&mut model.region.body);
+        if model.add_polls(&mut body, false) {
+            order::seal(&mut model.region, &mut body, false);
+            model.check_words = order::number_checks(&mut body);
+        }
+        model.region.body = body;
         model
     }
 

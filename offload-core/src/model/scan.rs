@@ -4,17 +4,19 @@ use super::carried::{self, Fold};
 use crate::ir::{Block, CheckKind, Expr, Stmt, Var, visit, visit::Effects};
 use crate::simplify;
 
-/// The statements that the totals of `scans` need. They write no shared array, and do not check for overflow.
+/// The statements that the totals of `scans` need. They write no shared array, and check for overflow only
+/// where going on without might never end.
 pub fn totals_only(body: &[Stmt], scans: &[&Fold]) -> Block {
     let influence = carried::influence(body, scans.iter().map(|scan| scan.var));
     let effects = Effects::of(body);
     let carried: Vec<_> = effects.carried().collect();
     let member = |var: &Var| scans.iter().any(|scan| scan.family.contains(var));
+    let may_hang = super::polls::has_polls(body);
     let mut kept = visit::flat_map(body.to_vec(), &mut |stmt, out| {
         let keep = match &stmt {
             Stmt::Let(var, _) | Stmt::Assign(var, ..) => member(var) || !influence.vars.contains(var),
             Stmt::Store(access, _) => effects.allocated.contains(&access.array) && !influence.affects(&stmt),
-            Stmt::Check(check) if check.kind == CheckKind::Overflow => false,
+            Stmt::Check(check) if check.kind == CheckKind::Overflow && !may_hang => false,
             Stmt::Scope(label, _) => !influence.labels.contains(label),
             _ => !influence.affects(&stmt),
         };

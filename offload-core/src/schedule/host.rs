@@ -1,10 +1,11 @@
 //! Walks a region from the outside in, and keeps on the host whatever surrounds parallel loops.
 
 use super::polyhedral::{self, depth};
-use super::{Axis, Nest, Shape, Step, blocked, has_parallel, promote, time_tiles, wavefront};
-use crate::ir::{Block, Expr, For, Order, Stmt, Ty, Var, visit, visit::Effects};
+use super::{Shape, Step, blocked, has_parallel, in_order, promote, time_tiles, wavefront};
+use crate::ir::{Block, Expr, For, Order, Stmt, Var, visit, visit::Effects};
 use crate::model::Model;
 use crate::model::facts::Domain;
+use crate::model::polls::has_polls;
 use crate::model::verdict::{Parallel, Verdict};
 use std::collections::BTreeSet;
 
@@ -33,6 +34,10 @@ fn push(steps: &mut Vec<Step>, step: Step) {
         (Some(Step::Serial(before)), Step::Serial(more)) => before.extend(more),
         (_, step) => steps.push(step),
     }
+}
+
+fn is_known(known: &BTreeSet<Var>, expr: &Expr) -> bool {
+    !expr.loads() && !expr.uses(&|var| !known.contains(&var))
 }
 
 impl Planner<'_> {
@@ -64,14 +69,14 @@ impl Planner<'_> {
     }
 
     fn is_known(&self, expr: &Expr) -> bool {
-        !expr.loads() && !expr.uses(&|var| !self.known.contains(&var))
+        is_known(&self.known, expr)
     }
 
     /// Whether the scheduler may take `l` apart.
     fn is_flexible(&self, l: &For) -> bool {
         let unrolled = |stmt: &Stmt| matches!(stmt, Stmt::For(inner) if inner.hints.unroll.is_some() && self.model.is_plainly_parallel(inner));
         self.model.facts.is_iter(l.var)
-            && (!l.open || self.model.is_plainly_parallel(l))
+            && (!l.open || (self.model.is_plainly_parallel(l) && !has_polls(&l.body)))
             && l.hints.unroll.is_none()
             && l.hints.order != Some(Order::Sequential)
             && !visit::any(&l.body, &unrolled)
@@ -198,17 +203,14 @@ impl Planner<'_> {
         if !parallel.is_plain() {
             return Step::Reduce(l.clone(), parallel);
         }
+        if has_polls(&l.body) {
+            // A CPU has iterations enough without the inner loops, whose lanes a collapsed loop would scatter.
+            let cpu = in_order::nest(self.model, l, parallel.guard.clone());
+            let gpu = in_order::collapsed(self.model, l, parallel.guard, &|expr| is_known(&self.known, expr));
+            return Step::ByDevice { cpu: vec![Step::Nest(cpu)], gpu: vec![Step::Nest(gpu)] };
+        }
         let affine = self.model.facts.is_iter(l.var).then(|| polyhedral::as_written(self.model, l, around)).flatten();
-        affine.unwrap_or_else(|| {
-            let counter = self.model.region.new_var("", Ty::I64);
-            let axis =
-                Axis { unroll: l.unroll_factor(), open: l.open, ..Axis::new(counter, Expr::index(0), l.count()) };
-            let body = l.iteration(counter.into(), l.body.clone());
-            Step::Nest(Nest {
-                guard: parallel.guard,
-                ..Nest::boxed(vec![axis], super::leaves::contain(body), l.origin)
-            })
-        })
+        affine.unwrap_or_else(|| Step::Nest(in_order::nest(self.model, l, parallel.guard)))
     }
 
     /// The steps for a statement that one thread runs. A `Break` out of it is passed on to the host by a flag.

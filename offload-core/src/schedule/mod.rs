@@ -6,6 +6,7 @@ mod demote;
 mod fission;
 mod forward;
 mod host;
+mod in_order;
 pub mod leaves;
 mod nest;
 mod polyhedral;

@@ -10,7 +10,7 @@ mod propagate;
 mod versions;
 
 pub use dead::prune;
-pub use progress::{Progress, comparison, mirrored};
+pub use progress::{Progress, comparison, is_counted, mirrored};
 pub use propagate::within as propagate;
 
 use crate::ir::{Region, visit::Effects};

@@ -1,6 +1,6 @@
 //! How the variables of a loop move from one iteration to the next, and when that ends a `while` loop.
 
-use crate::ir::{BinOp, Block, Expr, Label, Operators, Stmt, Ty, UnOp, Var, visit, visit::Effects};
+use crate::ir::{BinOp, Block, Expr, Label, Operators, Origin, Stmt, Ty, UnOp, Var, visit, visit::Effects};
 
 /// The top-level statements of a loop's body, read as expressions of the values that an iteration starts with.
 pub struct Iteration<'a> {
@@ -132,6 +132,45 @@ impl Progress {
             is_strict,
             no_wrap,
         })
+    }
+}
+
+/// Whether a loop with this body surely ends, since one of its exits tests a counter, as `while k < n && ..` does.
+pub fn is_counted(body: &[Stmt]) -> bool {
+    let (mut straight, mut tests) = (Vec::new(), Vec::new());
+    straighten(body, &mut straight, &mut tests);
+    let iteration = Iteration::new(&straight);
+    let mut pending = Vec::from_iter(tests.iter().map(|(at, stay)| iteration.expand(stay, *at, &mut 32)));
+    while let Some(stay) = pending.pop() {
+        match (&stay, !&stay) {
+            (Expr::Binary(BinOp::And, sides), _) => pending.extend(sides.iter().cloned()),
+            (_, Expr::Binary(BinOp::Or, sides)) => pending.extend(sides.map(|side| !side)),
+            (_, leave) => {
+                let test = Stmt::when(leave, vec![Stmt::Break(Label(0), Origin::default())]);
+                let ends =
+                    |it: Progress| it.halvings().is_some() || it.steps().is_some_and(|it| it.no_wrap == Expr::TRUE);
+                if Progress::of(&[&[test], &straight[..]].concat()).is_some_and(ends) {
+                    return true;
+                }
+            }
+        }
+    }
+    false
+}
+
+/// Appends the statements that an iteration runs if it does not leave, and the position and condition of each test
+/// that it then passes.
+fn straighten(block: &[Stmt], straight: &mut Block, tests: &mut Vec<(usize, Expr)>) {
+    let leaves = |arm: &Block| matches!(arm.last(), Some(Stmt::Break(..)));
+    for stmt in block {
+        match stmt {
+            Stmt::If(cond, yes, no) if leaves(yes) || leaves(no) => {
+                let (stay, rest) = if leaves(yes) { (!cond, no) } else { (cond.clone(), yes) };
+                tests.push((straight.len(), stay));
+                straighten(rest, straight, tests);
+            }
+            _ => straight.push(stmt.clone()),
+        }
     }
 }
 

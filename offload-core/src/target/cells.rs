@@ -37,8 +37,11 @@ pub fn connect(mut target: Target, steps: Vec<Step>) -> Program {
         code.extend(fetch);
         outputs.push(output);
     }
-    let Linker { target, .. } = linker;
+    let Linker { mut target, .. } = linker;
     each_kernel(&mut code, &mut |kernel| {
+        if let Some(record) = record {
+            kernel.body = target.lower_polls(std::mem::take(&mut kernel.body), record);
+        }
         kernel.body = super::checks::lower(&mut target.model.region, std::mem::take(&mut kernel.body));
     });
     body.extend(target.scratch.iter().map(|&array| Stmt::Alloc(array)));

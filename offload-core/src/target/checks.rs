@@ -2,9 +2,12 @@
 
 use crate::ir::{Block, Label, Origin, Region, Stmt};
 
-/// The record is a lock, the failed site plus 1, and then the words of `Fail`.
+/// The record is a version, the failed site plus 1, how many blocks of a GPU kernel that polls have started, and then
+/// the words of `Fail`.
+pub const RECORD_VERSION: usize = 0;
 pub const RECORD_SITE: usize = 1;
-pub const RECORD_WORDS: usize = 2;
+pub const RECORD_TICKET: usize = 2;
+pub const RECORD_WORDS: usize = 3;
 
 pub fn lower(region: &mut Region, mut block: Block) -> Block {
     let mut exit = None;

@@ -9,6 +9,7 @@ use crate::ir::{
     Block, Expr, For, Hints, Id, Kernel, Operators, Origin, Ranges, Stmt, Storage, Ty, UnOp, Unroll, Var, visit,
     visit::Effects,
 };
+use crate::model::polls::has_polls;
 use crate::schedule::strides::Along;
 use crate::schedule::{Axis, Nest, Shape, depth};
 use std::collections::BTreeSet;
@@ -60,6 +61,12 @@ impl Target<'_> {
     ) -> Stmt {
         grid.kernel.grid[side] = (&end - &start).over(&size).lesser(MAX_GRID[side]);
         let (block, blocks) = (self.id(grid, Id::Block(side)), self.id(grid, Id::GridSize(side)));
+        if has_polls(&body) {
+            // Each block takes one run, so that none waits for an earlier iteration in a block that has yet to start.
+            let run = (&end - &start).over(&size).over(blocks) * &size;
+            let first = start + block * &run;
+            return Stmt::repeat(var, first.clone(), (first + run).lesser(end), size, None, body);
+        }
         Stmt::repeat(var, start + block * &size, end, blocks * size, None, body)
     }
 
@@ -125,7 +132,7 @@ impl Target<'_> {
         if nest.shape == Shape::WaveTiles || (nest.shape == Shape::Chunks && nest.body.iter().any(needs_team)) {
             return self.team_per_point(nest, None);
         }
-        if hinted || may_all_fail(nest) || nest.shape == Shape::Warps {
+        if hinted || may_all_fail(nest) || has_polls(&nest.body) || nest.shape == Shape::Warps {
             return self.thread_per_point(nest);
         }
         if let Some(code) = self.gpu_contraction(nest).or_else(|| self.gpu_filter(nest)) {

@@ -25,6 +25,7 @@ mod interior;
 mod lanes;
 mod locals;
 mod phases;
+mod polls;
 mod private;
 mod records;
 mod reuse;
@@ -80,7 +81,7 @@ pub struct Program {
     pub report: Vec<Remark>,
 }
 
-pub use checks::{RECORD_SITE, RECORD_WORDS};
+pub use checks::{RECORD_SITE, RECORD_TICKET, RECORD_WORDS};
 pub use forecast::{Forecast, forecast};
 pub use gpu::MAX_BLOCK;
 

@@ -2,7 +2,7 @@
 
 use super::{Simd, Target};
 use crate::ir::{BinOp, Block, Dim, Expr, For, Stmt, Storage, Ty, Unroll, Var, visit, visit::Effects};
-use crate::model::work;
+use crate::model::{polls, work};
 use crate::schedule::strides::{Along, Stride, each_weighted};
 use std::collections::BTreeSet;
 
@@ -104,7 +104,7 @@ impl Target<'_> {
             .iter()
             .map(|&id| Some(region.array(id).count().as_int()? * i128::from(region.array(id).ty.bytes())));
         let fits = bytes.sum::<Option<i128>>().is_some_and(|bytes| bytes * i128::from(wide) <= LOCAL_BYTES);
-        let simple = !visit::any(body, &|stmt| matches!(stmt, Stmt::Lanes(..)));
+        let simple = !visit::any(body, &|stmt| matches!(stmt, Stmt::Lanes(..))) && !polls::stalls_in_lock_step(body);
         // A loop that does little but gather is bound by its loads either way.
         (fits && simple && !(gathers && size <= 20.0) && speedup > if scatters { 1.5 } else { 1.2 }).then_some(Choice {
             narrow,

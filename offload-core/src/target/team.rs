@@ -5,6 +5,7 @@ use super::private::{Part, Unchecked};
 use super::simd::Choice;
 use crate::ir::{Block, Expr, For, Operators, Order, Stmt, Storage, Ty, UnOp, Unroll, Var, visit, visit::Effects};
 use crate::model::carried::{self, Carry};
+use crate::model::polls::has_polls;
 use crate::model::poly::Poly;
 use crate::schedule::strides::Along;
 
@@ -55,8 +56,13 @@ impl Target<'_> {
         carries.iter().all(|carry| !matches!(carry, Carry::Fold(fold) if fold.observed)).then_some(carries)
     }
 
-    /// Whether `block` holds a loop that a team can share, and that walks through neighbouring memory.
+    /// Whether `block` holds a loop that a team can share, and that walks through neighbouring memory. Threads
+    /// do not agree on the outcome of a poll, so they cannot run code that has one in step.
     pub(super) fn has_team_loop(&self, block: &[Stmt]) -> bool {
+        self.finds_team_loop(block) && !has_polls(block)
+    }
+
+    fn finds_team_loop(&self, block: &[Stmt]) -> bool {
         block.iter().any(|stmt| match stmt {
             Stmt::For(l)
                 if self.suits_team(l) && Along::new(&self.model.region, &l.body, l.var).locality(&l.body) > 0.0 =>
@@ -64,7 +70,7 @@ impl Target<'_> {
                 true
             }
             Stmt::Loop(body, ..) if visit::any(body, &Stmt::is_check) => false,
-            _ => stmt.blocks().into_iter().any(|inner| self.has_team_loop(inner)),
+            _ => stmt.blocks().into_iter().any(|inner| self.finds_team_loop(inner)),
         })
     }
 
@@ -160,6 +166,7 @@ impl Target<'_> {
                 }
                 Stmt::Loop(body, ..) if visit::any(body, &Stmt::is_check) => out.push(self.alone_in_team(stmt, team)),
                 _ => {
+                    assert!(!stmt.is_poll(), "a team polls in step");
                     stmt.blocks_mut().into_iter().for_each(|inner| *inner = self.as_team(std::mem::take(inner), team));
                     out.push(stmt);
                 }

@@ -12,6 +12,9 @@ pub fn round_f32(x: f32) -> f32 {
 /// A quotient below this is an integer that a float holds, with a bit to spare.
 const STEP_F32: f32 = 8388608.0;
 
+/// No quotient has this many digits in a step's base. Counting them shows the compiler that the division ends.
+const MAX_DIGITS: u32 = 64;
+
 /// a % b, for numbers that are not negative and whose quotient is below the step.
 fn short_rem_f32(a: f32, b: f32) -> f32 {
     // The quotient may have been rounded up to the next integer. Either way, what is left is a float.
@@ -23,11 +26,13 @@ pub fn rem_f32(x: f32, y: f32) -> f32 {
     let (mut a, b) = (x.abs(), y.abs());
     if (b * STEP_F32 <= a) & (b > 0.0) & (a < f32::INFINITY) {
         // Long division, with the step as its base.
-        let mut multiple = b;
-        while multiple * STEP_F32 <= a {
+        let (mut multiple, mut digits) = (b, 0u32);
+        while (digits < MAX_DIGITS) & (multiple * STEP_F32 <= a) {
             multiple *= STEP_F32;
+            digits += 1;
         }
-        while multiple > b {
+        while digits > 0 {
+            digits -= 1;
             a = short_rem_f32(a, multiple);
             multiple *= 1.0 / STEP_F32;
         }
@@ -60,11 +65,13 @@ fn short_rem_f64(a: f64, b: f64) -> f64 {
 pub fn rem_f64(x: f64, y: f64) -> f64 {
     let (mut a, b) = (x.abs(), y.abs());
     if (b * STEP_F64 <= a) & (b > 0.0) & (a < f64::INFINITY) {
-        let mut multiple = b;
-        while multiple * STEP_F64 <= a {
+        let (mut multiple, mut digits) = (b, 0u32);
+        while (digits < MAX_DIGITS) & (multiple * STEP_F64 <= a) {
             multiple *= STEP_F64;
+            digits += 1;
         }
-        while multiple > b {
+        while digits > 0 {
+            digits -= 1;
             a = short_rem_f64(a, multiple);
             multiple *= 1.0 / STEP_F64;
         }
