@@ -6,11 +6,11 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use offload_rt::{Device, Gpu, Isa, Settings, record, with_device};
 
-use crate::process::{Process, is_child};
+use crate::process::{Process, is_child, is_gpu_only};
 
 /// Runs `body` on the CPU kernels of each instruction set that this processor has.
 pub fn on_cpu(body: impl Fn()) {
-    if is_child() {
+    if is_child() || is_gpu_only() {
         return;
     }
     for isa in [Isa::Baseline, Isa::Avx2, Isa::Avx512].into_iter().filter(|isa| *isa <= Isa::best()) {
@@ -24,9 +24,12 @@ pub fn on_cpu(body: impl Fn()) {
 #[track_caller]
 pub fn everywhere(body: impl Fn(Device)) {
     on_cpu(|| body(Device::Cpu));
-    println!("on the simulator");
+    if !is_gpu_only() {
+        println!("on the simulator");
+    }
     Process::simulator().run(|| body(Device::Gpu));
-    if !is_child() && Gpu::count() > 0 {
+    // Where only the GPU is asked for, a missing one must fail the test.
+    if is_gpu_only() || (!is_child() && Gpu::count() > 0) {
         println!("on the GPU");
         with_device(Device::Gpu, || body(Device::Gpu));
     }

@@ -17,6 +17,8 @@
 //! | build a crate as a user would | [`Project`] |
 //! | see what the simulator counted | [`Totals`], [`launches`] |
 //! | time an example or a benchmark | [`race`], [`Seconds`] |
+//!
+//! With `OFFLOAD_TEST_GPU_ONLY=1`, a body runs on the machine's GPU alone.
 
 mod counts;
 mod devices;

@@ -63,6 +63,9 @@ impl Process {
     #[track_caller]
     pub fn run_then(self, body: impl FnOnce(), check: impl FnOnce(&str)) {
         thread_local!(static STARTED: Cell<usize> = const { Cell::new(0) });
+        if is_gpu_only() {
+            return;
+        }
         let number = STARTED.replace(STARTED.get() + 1).to_string();
         match env::var(CHILD) {
             Ok(wanted) if wanted == number => {
@@ -109,6 +112,11 @@ impl Process {
 /// Whether this process exists only to run one [`Process`].
 pub(crate) fn is_child() -> bool {
     env::var_os(CHILD).is_some()
+}
+
+/// Whether `OFFLOAD_TEST_GPU_ONLY=1` leaves out the CPU kernels and every [`Process`], to spare a GPU machine's time.
+pub(crate) fn is_gpu_only() -> bool {
+    env::var_os("OFFLOAD_TEST_GPU_ONLY").is_some_and(|value| value == "1")
 }
 
 /// Cargo builds the simulator as a dev-dependency, next to the test binaries.
