@@ -61,7 +61,10 @@ impl Bench<'_> {
 
     /// The programs must agree on overflow checks.
     pub fn judge(&self, programs: &[Program]) -> io::Result<Vec<Verdict>> {
-        let built = self.build(programs)?;
+        let arms = programs.iter().enumerate().map(|(at, program)| format!("\"{at}\" => {},\n", call(at, program)));
+        let arms: String = arms.collect();
+        let main = format!("fn main() {{ match &*std::env::args().nth(1).unwrap() {{\n{arms}_ => panic!(),\n}} }}\n");
+        let built = self.compiler(programs, &main)?.output()?;
         if built.status.success() {
             return (0..programs.len()).map(|at| self.run(at, programs[at].seed)).collect();
         }
@@ -85,29 +88,40 @@ impl Bench<'_> {
         Ok(verdicts.into_iter().map(|(_, verdict)| verdict).collect())
     }
 
-    fn build(&self, programs: &[Program]) -> io::Result<Output> {
-        let (mut modules, mut arms) = (String::new(), String::new());
+    /// Builds an executable with a `#[test]` for each program, which runs on whatever `OFFLOAD_DEVICE` names.
+    pub fn export(&self, programs: &[Program], to: &Path) -> io::Result<()> {
+        let test = |(at, program): (usize, &Program)| {
+            format!("#[test] fn seed_{}() {{ {} }}\n", program.seed, call(at, program))
+        };
+        let tests: String = programs.iter().enumerate().map(test).collect();
+        let built = self.compiler(programs, &tests)?.arg("--test").output()?;
+        if !built.status.success() {
+            return Err(io::Error::other(fault(Stage::Build, &built).message));
+        }
+        fs::create_dir_all(to.with_file_name(""))?;
+        fs::copy(self.folder.join("main"), to).map(drop)
+    }
+
+    /// Writes a crate of the programs and `items`, and returns the command that builds it.
+    fn compiler(&self, programs: &[Program], items: &str) -> io::Result<Command> {
+        let mut modules = String::new();
         for (at, program) in programs.iter().enumerate() {
-            fs::write(self.folder.join(format!("offloaded{at}.rs")), program.source(true))?;
+            // The log and the PTX then tell the programs apart.
+            let offloaded = program.source(true).replace("fn program(", &format!("fn seed_{}(", program.seed));
+            fs::write(self.folder.join(format!("offloaded{at}.rs")), offloaded)?;
             fs::write(self.folder.join(format!("plain{at}.rs")), program.source(false))?;
             modules += &format!("mod offloaded{at};\nmod plain{at};\n");
-            let (functions, depth) = (format!("offloaded{at}::program, plain{at}::program"), program.depth);
-            arms += &format!(
-                "\"{at}\" => offload_fuzz::compare({functions}, {depth}, offload_fuzz::Rule::{:?}),\n",
-                program.rule()
-            );
         }
-        let main = format!("fn main() {{ match &*std::env::args().nth(1).unwrap() {{\n{arms}_ => panic!(),\n}} }}\n");
-        fs::write(self.folder.join("main.rs"), modules + &main)?;
+        fs::write(self.folder.join("main.rs"), modules + items)?;
 
-        let mut rustc = self.limited("rustc", PATIENCE + programs.len());
+        let mut rustc = self.limited("rustc", PATIENCE + 3 * programs.len());
         rustc.args(["main.rs", "--edition=2024", "--cap-lints=allow"]).env("OFFLOAD_STRICT", "1");
         rustc.arg(format!("-Coverflow-checks={}", has_overflow_checks(programs[0].seed)));
         rustc.arg(format!("-Ldependency={}", self.libraries.join("deps").display()));
         for name in ["offload_rt", "offload_fuzz"] {
             rustc.arg(format!("--extern={name}={}", self.libraries.join(format!("lib{name}.rlib")).display()));
         }
-        rustc.output()
+        Ok(rustc)
     }
 
     fn run(&self, at: usize, seed: u64) -> io::Result<Verdict> {
@@ -130,6 +144,13 @@ impl Bench<'_> {
         command.args([&format!("--cpu={seconds}"), "--core=0", program]).current_dir(&self.folder);
         command
     }
+}
+
+/// The expression that compares the two builds of a crate's program number `at`.
+fn call(at: usize, program: &Program) -> String {
+    let (seed, depth, rule) = (program.seed, program.depth, program.rule());
+    let functions = format!("offloaded{at}::seed_{seed}, plain{at}::program");
+    format!("offload_fuzz::compare({functions}, {depth}, offload_fuzz::Rule::{rule:?})")
 }
 
 fn fault(stage: Stage, output: &Output) -> Fault {

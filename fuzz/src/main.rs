@@ -5,6 +5,7 @@ mod generate;
 mod program;
 
 use std::ops::Range;
+use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::Mutex;
 use std::{io, thread};
@@ -13,16 +14,18 @@ use batch::{Bench, Fault, Libraries};
 use program::Program;
 
 const USAGE: &str = "\
-usage: offload-fuzz [--first SEED] [--count N] [--jobs N] [--no-shrink] [--print]
+usage: offload-fuzz [--first SEED] [--count N] [--jobs N] [--no-shrink] [--print] [--export FOLDER]
 
 Builds the programs of the seeds from SEED (default 0), N of them (default 100), and compares each with its plain
-build, on the CPU kernels and on the simulator. --print only shows their source.";
+build, on the CPU kernels and on the simulator. --print only shows their source. --export only builds them, as
+test executables in FOLDER that need no Rust to run.";
 
 struct Options {
     seeds: Range<u64>,
     jobs: usize,
     shrink: bool,
     print: bool,
+    export: Option<PathBuf>,
 }
 
 #[derive(Default)]
@@ -47,6 +50,7 @@ fn main() -> ExitCode {
 
 fn parse(mut arguments: impl Iterator<Item = String>) -> Result<Options, String> {
     let (mut first, mut count, mut shrink, mut print) = (0, 100, true, false);
+    let mut export = None;
     let mut jobs = thread::available_parallelism().map_or(1, usize::from);
     while let Some(argument) = arguments.next() {
         let mut number =
@@ -57,10 +61,11 @@ fn parse(mut arguments: impl Iterator<Item = String>) -> Result<Options, String>
             "--jobs" => jobs = number()?.max(1) as usize,
             "--no-shrink" => shrink = false,
             "--print" => print = true,
+            "--export" => export = Some(arguments.next().ok_or("--export needs a folder")?.into()),
             _ => return Err(format!("there is no option {argument}\n\n{USAGE}")),
         }
     }
-    Ok(Options { seeds: first..first + count, jobs, shrink, print })
+    Ok(Options { seeds: first..first + count, jobs, shrink, print, export })
 }
 
 /// Whether no program failed, and over half launched a parallel kernel.
@@ -72,6 +77,18 @@ fn fuzz(options: &Options) -> io::Result<bool> {
     }
 
     let libraries = Libraries::build()?;
+    if let Some(folder) = &options.export {
+        // As few executables as can be, since each will start CUDA.
+        let (checked, wrapping): (Vec<_>, Vec<_>) =
+            programs.into_iter().partition(|program| generate::has_overflow_checks(program.seed));
+        let bench = Bench::new(&libraries, 0)?;
+        for (name, programs) in [("fuzz-checked", checked), ("fuzz-wrapping", wrapping)] {
+            if !programs.is_empty() {
+                bench.export(&programs, &folder.join(name))?;
+            }
+        }
+        return Ok(true);
+    }
     let batches =
         programs.chunk_by(|a, b| generate::has_overflow_checks(a.seed) == generate::has_overflow_checks(b.seed));
     let (batches, tally) = (Mutex::new(batches), Mutex::new(Tally::default()));
