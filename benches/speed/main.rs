@@ -3,7 +3,6 @@
 // The loops are those of the textbooks.
 #![allow(clippy::needless_range_loop)]
 
-mod gpu;
 mod kernels;
 mod math;
 mod overhead;
@@ -16,13 +15,8 @@ use offload_suite::{Seconds, device_of};
 
 const BUDGET: Duration = Duration::from_millis(400);
 
-const SECTIONS: [(&str, fn()); 5] = [
-    ("kernels", kernels::run),
-    ("reductions", reductions::run),
-    ("math", math::run),
-    ("overhead", overhead::run),
-    ("gpu", gpu::run),
-];
+const SECTIONS: [(&str, fn()); 4] =
+    [("kernels", kernels::run), ("reductions", reductions::run), ("math", math::run), ("overhead", overhead::run)];
 
 fn main() {
     let wanted: Vec<String> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();

@@ -48,7 +48,7 @@ def build_peer(name: str, compiler: Sequence[str], sources: Sequence[str]) -> st
 
 
 def build(kernels: Sequence[str], columns: Sequence[str]) -> Contenders:
-    command = ["rustc", "-p", "offload-bench", "--", "-C", "target-cpu=native"]
+    command = ["rustc", "-p", "offload-bench", "--bin", "offload-bench", "--", "-C", "target-cpu=native"]
     native = suite.cargo(command, "offload-bench", OUTPUT / "native", {"KERNELS": ",".join(kernels)})
     contenders = {"rust": (native, "plain"), "rayon": (native, "rayon")}
     for name in columns:

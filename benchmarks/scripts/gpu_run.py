@@ -1,108 +1,117 @@
 #!/usr/bin/env python3
-"""Run the conformance cases, then time the suite on the GPU beside CUDA C++, cuBLAS and PyTorch, in one table.
+"""Run the bundle that gpu_bundle.py made on a GPU, in three stages. Run it again to do what is left.
 
-Run it in the folder that gpu_bundle.py made. It needs nvcc and PyTorch.
+The exit status is 0 if all steps passed, 1 if any failed, and otherwise 3 if some are left.
 """
 
 import argparse
-import os
-import subprocess
+import contextlib
+import io
+import math
+import re
+import signal
 import sys
 import tempfile
-import time
-from concurrent.futures import ThreadPoolExecutor
+import traceback
 from pathlib import Path
 
-import cuda_peers
-import suite
-from suite import Kernel, Result
+import stage_correctness
+import stage_rates
+import stage_suite
+from evidence import Evidence
+from journal import Journal
+from machine import Machine, unpack
+from steps import Runner
+from worker import Budget, OutOfTime
 
-PROGRAMS = Path(__file__).resolve().parents[1] / "programs"
-ON_SLICES, ON_BUFFERS = PROGRAMS / "reassociate", PROGRAMS / "reassociate-buffers"
-COLUMNS = ["buffers", "slices", "cuda", "cublas", "torch"]
+BUNDLE = Path(__file__).resolve().parents[1]
+STAGES = {"correctness": stage_correctness.run, "rates": stage_rates.run, "suite": stage_suite.run}
 BUDGET_SECONDS = 450
+FIGURE = re.compile(r"(?<![\w@.])\d[\d.]*(e[+-]\d+)?(?=x?(?!\w))")
+PASSED, FAILED, UNFINISHED = 0, 1, 3
 
 
-def rehearse(scratch: Path) -> bool:
-    """Check both programs on the simulator. Its times mean nothing, so none is shown."""
-    env = suite.as_driver(PROGRAMS / "liboffload_sim.so", scratch)
-    rows = []
-    for kernel in suite.kernels_of(ON_SLICES, "21"):
-        results = [suite.measure(p, kernel, "gpu", ["--seconds", "0"], env=env) for p in (ON_BUFFERS, ON_SLICES)]
-        rows.append([kernel.name, *({"": "ok", "*": "no kernel"}.get(r.note, r.note) for r in results if r)])
-    suite.table(["on the simulator", *COLUMNS[:2]], rows)
-    return all(cell in ("ok", "no kernel") for row in rows for cell in row[1:])
+def parse() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("stages", nargs="*", metavar="STAGE", help=f"{', '.join(STAGES)} (default: all)")
+    parser.add_argument("--simulator", action="store_true", help="rehearse with no GPU, and time nothing")
+    parser.add_argument("--results", type=Path, default=BUNDLE / "results", help="default: %(default)s")
+    parser.add_argument("--budget", type=float, help=f"seconds for each stage (default: {BUDGET_SECONDS} on a GPU)")
+    parser.add_argument("--retry", action="store_true", help="also run the steps that failed before")
+    parser.add_argument("--only", type=re.compile, default="", metavar="REGEX", help="run only the steps that match")
+    parser.add_argument("--skip", type=re.compile, default="^$", metavar="REGEX", help="leave out the steps that match")
+    args = parser.parse_args()
+    if unknown := set(args.stages) - set(STAGES):
+        parser.error(f"there is no stage {unknown.pop()!r}")
+    if not (BUNDLE / "version").exists():
+        parser.error(f"{BUNDLE} is not a bundle: run gpu_bundle.py, and then the copy of this script that it makes")
+    if args.budget is None:
+        args.budget = math.inf if args.simulator else BUDGET_SECONDS
+    return args
 
 
-def compete(scratch: Path, deadline: float) -> bool:
-    import torch_peers
+def run_stage(name: str, machine: Machine, runner: Runner) -> tuple[int, str]:
+    """Return the stage's exit status and its report."""
+    status = PASSED
+    with contextlib.redirect_stdout(io.StringIO()) as printed:
+        try:
+            STAGES[name](machine, runner)
+        except OutOfTime:
+            status = UNFINISHED
+        except Exception:
+            # The journal has the outcomes so far, and the other stages can still run.
+            traceback.print_exc()
+            status = FAILED
+    report = printed.getvalue()
+    if machine.is_rehearsal and name != "correctness":
+        report = FIGURE.sub(lambda figure: "#" * len(figure[0]), report)
 
-    kernels = suite.kernels_of(ON_SLICES, "large")
-    if any(kernel.name == "sgemm" for kernel in kernels):
-        kernels += [kernel for size in ("4096", "4001") for kernel in suite.kernels_of(ON_SLICES, size, ["sgemm"])]
-    kept: list[str | Path] = ["--expected", scratch]
-
-    # The plain results take minutes of processor time, so all are made at once, before anything is timed.
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
-        cuda, cublas = pool.submit(cuda_peers.build_cuda, scratch), pool.submit(cuda_peers.build_cublas, scratch)
-        for kernel in sorted(kernels, key=lambda kernel: -kernel.operations):
-            pool.submit(suite.measure, ON_SLICES, kernel, "plain", [*kept, "--seconds", "0"])
-    contenders = {
-        "buffers": (ON_BUFFERS, "gpu"),
-        "cuda": (ON_SLICES, f"cuda=gpu:{cuda.result()}"),
-        "cublas": (ON_SLICES, f"cublas=gpu:{cublas.result()}"),
-        "slices": (ON_SLICES, "gpu"),
-    }
-
-    # Column by column, so that the most telling ones are complete if time runs out.
-    rows: dict[Kernel, dict[str, Result | None]] = {kernel: {} for kernel in kernels}
-    for name in [*contenders, "torch"]:
-        for kernel, row in rows.items():
-            left = deadline - time.monotonic()
-            if left < 5:
-                row[name] = Result(None, "no time")
-            elif name == "torch":
-                row[name] = torch_peers.measure(kernel)
-            elif name != "cublas" or kernel.name in ("gemm", "two_mm", "three_mm", "sgemm"):
-                program, contender = contenders[name]
-                row[name] = suite.measure(program, kernel, contender, [*kept, "--seconds", "0.2"], min(left, 30))
-    report(rows, torch_peers.copy_bandwidth())
-    return not any(result and result.is_failure for row in rows.values() for result in row.values())
-
-
-def report(rows: dict[Kernel, dict[str, Result | None]], bandwidth: float) -> None:
-    products = [(kernel, row.get("cublas")) for kernel, row in rows.items()]
-    rate = max((kernel.operations / r.seconds for kernel, r in products if r and r.seconds), default=float("inf"))
-    lines, gains = [], {}
-    for kernel, row in rows.items():
-        floor = Result(max(kernel.bytes / bandwidth, kernel.operations / rate))
-        name = f"{kernel.name} {kernel.size}"
-        ratios = [suite.ratio(peer, row["buffers"]) for peer in (row["cuda"], row.get("cublas"), floor)]
-        lines.append([name, *map(row.get, COLUMNS), floor, *ratios])
-        if kernel.name not in suite.PRODUCTS:
-            gains[name] = ratios[0]
-    suite.table(["ms", *COLUMNS, "floor", "over cuda", "over cublas", "over floor"], lines)
-    print(f"The floor is the bytes at {bandwidth / 1e9:.0f} GB/s (a copy), or the operations at {rate / 1e12:.1f} T/s")
-    print("(cuBLAS's best). `*`: no parallel kernel was launched.\n")
-    suite.summary("On buffers, over CUDA C++", gains)
+    outcomes = runner.outcomes()
+    failures = [f"- {id}: {it.status}: {it.note}\n" for id, it in outcomes.items() if it and it.is_failure]
+    left = sum(outcome is None for outcome in outcomes.values())
+    status = FAILED if failures else status or (UNFINISHED if left else PASSED)
+    verdict = {PASSED: "passed", FAILED: "FAILED", UNFINISHED: "is unfinished"}[status]
+    counts = f"Of {len(outcomes)} steps, {len(failures)} failed and {left} are left."
+    return status, f"{report}\n{''.join(failures)}\nThe stage {name} {verdict}. {counts}\n"
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--simulator", action="store_true", help="only check the programs, with no GPU")
-    args = parser.parse_args()
-    deadline = time.monotonic() + BUDGET_SECONDS
+    args = parse()
+    args.results.mkdir(parents=True, exist_ok=True)
+    budget, is_stopped, statuses = Budget(0), False, set()
 
-    if not args.simulator:
-        subprocess.run(["nvidia-smi", "-L"], check=True)
-    conforms = subprocess.run([PROGRAMS / "conformance", "--quiet"]).returncode == 0
+    def stop(*_: object) -> None:
+        nonlocal is_stopped
+        is_stopped = True
+        budget.end()
+
+    # The workers must be ended, and the report is still of use.
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, stop)
+
+    def is_wanted(id: str) -> bool:
+        return bool(args.only.search(id)) and not args.skip.search(id)
+
     with tempfile.TemporaryDirectory() as scratch:
-        if args.simulator:
-            is_right = rehearse(Path(scratch))
-        else:
-            subprocess.run([PROGRAMS / "speed", "gpu"], check=True)
-            is_right = compete(Path(scratch), deadline)
-    return int(not (conforms and is_right))
+        programs = unpack(BUNDLE, Path(scratch))
+        try:
+            machine = (Machine.simulated if args.simulator else Machine.with_gpu)(programs, Path(scratch))
+        except OSError as error:
+            raise SystemExit(f"No GPU was found, so try --simulator: {error}") from None
+        origin = f"{machine.name}, bundle {(BUNDLE / 'version').read_text().strip()}"
+        warning = "\nTHIS IS A REHEARSAL. Nothing ran on a GPU and nothing was timed: `#` is where a figure would be.\n"
+        journal = Journal(args.results / "results.jsonl", origin, machine.is_rehearsal)
+        if args.retry:
+            journal.outcomes = {id: it for id, it in journal.outcomes.items() if not (it.is_failure and is_wanted(id))}
+        evidence = Evidence(args.results / "faults.zip")
+        for name in args.stages or STAGES:
+            budget = Budget(0 if is_stopped else args.budget)
+            status, report = run_stage(name, machine, Runner(journal, evidence, budget, is_wanted))
+            report = f"## {name}: {origin}\n{warning if machine.is_rehearsal else ''}{report}"
+            (args.results / f"{name}{'-rehearsal' if machine.is_rehearsal else ''}.md").write_text(report)
+            print(report, flush=True)
+            statuses.add(status)
+    return FAILED if FAILED in statuses else max(statuses)
 
 
 if __name__ == "__main__":

@@ -24,6 +24,11 @@ class Kernel:
     size: str
     operations: int
     bytes: int
+    tolerance: float
+
+    @property
+    def id(self) -> str:
+        return f"{self.name}@{self.size}"
 
     @property
     def is_polybench(self) -> bool:
@@ -45,9 +50,17 @@ class Result:
         return self.note if self.seconds is None else figure(self.seconds * 1e3) + self.note
 
 
-def cargo(arguments: Sequence[str], target: str, to: Path, env: Mapping[str, str] | None = None) -> Path:
-    """Run a cargo command with the release profile, and copy the file that it built for `target`."""
-    command = ["cargo", arguments[0], "--release", "--message-format=json-render-diagnostics", *arguments[1:]]
+def cargo(
+    arguments: Sequence[str], target: str, to: Path, env: Mapping[str, str] | None = None, profile: str = "release"
+) -> Path:
+    """Run a cargo command, and copy the file that it built for `target`."""
+    command = [
+        "cargo",
+        arguments[0],
+        f"--profile={profile}",
+        "--message-format=json-render-diagnostics",
+        *arguments[1:],
+    ]
     done = subprocess.run(command, cwd=ROOT, env={**os.environ, **(env or {})}, stdout=subprocess.PIPE, check=True)
     events = [json.loads(line) for line in done.stdout.splitlines() if line.startswith(b"{")]
     files = [e["filenames"] for e in events if e["reason"] == "compiler-artifact" and e["target"]["name"] == target]
@@ -56,11 +69,18 @@ def cargo(arguments: Sequence[str], target: str, to: Path, env: Mapping[str, str
     return Path(shutil.copy(next(name for name in files[-1] if not name.endswith(".rlib")), to))
 
 
-def build(features: str, kernels: Sequence[str], folder: Path = OUTPUT, dump: Path | None = None) -> Path:
+def variables(kernels: Sequence[str]) -> dict[str, str]:
+    """The environment for a build of these kernels, or of all."""
+    return {"KERNELS": ",".join(kernels), "OFFLOAD_STRICT": "1"}
+
+
+def build(
+    features: str, kernels: Sequence[str], folder: Path = OUTPUT, dump: Path | None = None, profile: str = "release"
+) -> Path:
     """Build the suite with no special flags."""
-    env = {"KERNELS": ",".join(kernels), "OFFLOAD_STRICT": "1"} | ({"OFFLOAD_DUMP": str(dump)} if dump else {})
-    name = features.replace(",", "-") or "plain"
-    return cargo(["build", "-p", "offload-bench", "--features", features], "offload-bench", folder / name, env)
+    env = variables(kernels) | ({"OFFLOAD_DUMP": str(dump)} if dump else {})
+    command = ["build", "-p", "offload-bench", "--bin", "offload-bench", "--features", features]
+    return cargo(command, "offload-bench", folder / (features.replace(",", "-") or "plain"), env, profile)
 
 
 def build_simulator(folder: Path) -> Path:
@@ -74,10 +94,11 @@ def as_driver(simulator: Path, scratch: Path) -> dict[str, str]:
     return {"LD_LIBRARY_PATH": str(scratch)}
 
 
-def kernels_of(program: Path, size: str, names: Sequence[str] = ()) -> list[Kernel]:
-    lines = subprocess.check_output([program, "--list", "--size", size, *names], text=True).splitlines()
+def kernels_of(program: Path, size: str, names: Sequence[str] = (), limit: float | None = None) -> list[Kernel]:
+    lines = subprocess.check_output([program, "--list", "--size", size, *names], text=True, timeout=limit).splitlines()
     return [
-        Kernel(name, sizes, int(operations), int(bytes)) for name, sizes, operations, bytes in map(str.split, lines)
+        Kernel(name, sizes, int(operations), int(bytes), float(tolerance))
+        for name, sizes, operations, bytes, tolerance in map(str.split, lines)
     ]
 
 
@@ -97,13 +118,20 @@ def measure(
         )
     except subprocess.TimeoutExpired:
         return Result(None, "slow")
-    if not done.stdout:
-        return Result(None, "FAILED") if done.returncode else None
-    _, _, _, seconds, *rest = done.stdout.rstrip().split("\t")
-    if seconds == "wrong":
+    result = result_of(done.stdout) if done.stdout else Result(None, "FAILED")
+    if result and result.is_failure:
         print(done.stdout, end="")
+    return result
+
+
+def result_of(line: str) -> Result | None:
+    """Read one line of the program's. Return None if the contender does not have the kernel."""
+    fields = line.rstrip().split("\t")
+    if fields[3] == "absent":
+        return None
+    if fields[3] == "wrong":
         return Result(None, "WRONG")
-    return Result(float(seconds), "*" if rest[-1].endswith("kernels=0") else "")
+    return Result(float(fields[3]), "*" if fields[-1].endswith("kernels=0") else "")
 
 
 def figure(value: float) -> str:

@@ -15,6 +15,7 @@ mod trial;
 use std::process::ExitCode;
 
 use options::{Options, USAGE};
+use problem::Size;
 use trial::{Measurement, Trial};
 
 fn main() -> ExitCode {
@@ -30,24 +31,30 @@ fn main() -> ExitCode {
 
 /// Whether every result was right.
 fn run(options: &Options) -> Result<bool, String> {
-    if let Some(unknown) = options.kernels.iter().find(|wanted| kernels::ALL.iter().all(|(name, _)| name != wanted)) {
-        return Err(format!("the kernel {unknown} is not in this build"));
-    }
-    let is_wanted = |name: &str| options.kernels.is_empty() || options.kernels.iter().any(|wanted| wanted == name);
+    let find = |(wanted, size): &(String, Option<Size>)| {
+        let found = kernels::ALL.iter().find(|(name, _)| name == wanted);
+        Ok((found.ok_or(format!("the kernel {wanted} is not in this build"))?, size.clone()))
+    };
+    let wanted: Vec<_> = match options.kernels.is_empty() {
+        true => kernels::ALL.iter().map(|kernel| (kernel, None)).collect(),
+        false => options.kernels.iter().map(find).collect::<Result<_, String>>()?,
+    };
     let mut all_right = true;
-    for &(name, problem) in kernels::ALL.iter().filter(|(name, _)| is_wanted(name)) {
-        let case = problem(&options.size);
-        let sizes = case.sizes.iter().map(usize::to_string).collect::<Vec<_>>().join("x");
-        let operations = case.operations;
+    for (&(name, problem), size) in wanted {
+        let case = problem(size.as_ref().unwrap_or(&options.size));
+        let (sizes, operations) = (case.size(), case.operations);
         if options.list {
-            println!("{name}\t{sizes}\t{operations}\t{}", case.bytes);
+            println!("{name}\t{sizes}\t{operations}\t{}\t{:e}", case.bytes, case.tolerance);
             continue;
         }
-        let mut trial = Trial::new(name, case, options.expected.as_deref());
-        for (label, contender) in &options.contenders {
-            if !trial.admits(contender) {
-                continue;
-            }
+        let (present, absent): (Vec<_>, Vec<_>) =
+            options.contenders.iter().partition(|(_, contender)| contender.has(name, &case));
+        absent.iter().for_each(|(label, _)| println!("{name}\t{sizes}\t{label}\tabsent"));
+        if present.is_empty() {
+            continue;
+        }
+        let mut trial = Trial::new(name, case, options.expected.as_deref(), options.keep_inputs);
+        for (label, contender) in present {
             match trial.measure(contender, options.budget) {
                 Ok(Measurement { time, placement }) => {
                     let (seconds, rate) = (time.0, operations as f64 / time.0 / 1e9);

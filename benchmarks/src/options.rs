@@ -6,10 +6,10 @@ use std::time::Duration;
 use offload_rt::Device;
 
 use crate::peer::Peer;
-use crate::problem::Size;
+use crate::problem::{Facts, Size};
 
 pub const USAGE: &str = "\
-usage: offload-bench [options] [kernel ...]
+usage: offload-bench [options] [KERNEL[@SIZE] ...]
 
 Checks each contender against the plain code, times it, and prints a line with tabs between its fields.
 
@@ -18,7 +18,8 @@ Checks each contender against the plain code, times it, and prints a line with t
                      if it takes device memory. Repeat it for several.
   --seconds S        how long to repeat each measurement (default 0.5)
   --expected FOLDER  keep the plain results there, and use those that are there already
-  --list             print each kernel's sizes, operations and bytes, and run nothing";
+  --inputs           also keep the inputs there, for a peer in another process
+  --list             print each kernel's sizes, operations, bytes and tolerance, and run nothing";
 
 pub enum Contender {
     Offload(Device),
@@ -26,12 +27,24 @@ pub enum Contender {
     Peer { peer: Peer, on_gpu: bool },
 }
 
+impl Contender {
+    pub fn has(&self, kernel: &str, facts: &Facts) -> bool {
+        match self {
+            Contender::Offload(_) => true,
+            Contender::Rayon => facts.has_rayon,
+            Contender::Peer { peer, .. } => peer.has(kernel),
+        }
+    }
+}
+
 pub struct Options {
-    pub kernels: Vec<String>,
+    /// Each with its own size, if it has one.
+    pub kernels: Vec<(String, Option<Size>)>,
     pub size: Size,
     pub contenders: Vec<(String, Contender)>,
     pub budget: Duration,
     pub expected: Option<PathBuf>,
+    pub keep_inputs: bool,
     pub list: bool,
 }
 
@@ -43,6 +56,7 @@ impl Options {
             contenders: Vec::new(),
             budget: Duration::from_millis(500),
             expected: None,
+            keep_inputs: false,
             list: false,
         };
         while let Some(argument) = arguments.next() {
@@ -55,10 +69,17 @@ impl Options {
                     options.budget = seconds.ok_or("--seconds needs a number that is not negative")?;
                 }
                 "--expected" => options.expected = Some(value()?.into()),
+                "--inputs" => options.keep_inputs = true,
                 "--list" => options.list = true,
                 _ if argument.starts_with('-') => return Err(format!("there is no option {argument}")),
-                _ => options.kernels.push(argument),
+                _ => options.kernels.push(match argument.split_once('@') {
+                    Some((name, size)) => (name.to_owned(), Some(size.parse()?)),
+                    None => (argument, None),
+                }),
             }
+        }
+        if options.keep_inputs && options.expected.is_none() {
+            return Err("--inputs needs --expected".to_owned());
         }
         if options.contenders.is_empty() {
             options.contenders.push(contender("cpu")?);

@@ -64,6 +64,13 @@ pub struct Facts {
     pub has_rayon: bool,
 }
 
+impl Facts {
+    /// The size parameters as `--size` takes them.
+    pub fn size(&self) -> String {
+        self.sizes.iter().map(usize::to_string).collect::<Vec<_>>().join("x")
+    }
+}
+
 type Body<A> = Box<dyn Fn(&mut A)>;
 
 pub struct Problem<A> {

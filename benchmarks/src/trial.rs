@@ -43,32 +43,31 @@ impl fmt::Display for Placement {
 }
 
 impl Trial {
-    /// Runs the plain code, unless `folder` has its result.
-    pub fn new(name: &'static str, mut case: Box<dyn Case>, folder: Option<&Path>) -> Trial {
+    /// Runs the plain code, unless `folder` has its result. Array 0 is kept there as `gemm@60x70x80.expected0`.
+    pub fn new(name: &'static str, mut case: Box<dyn Case>, folder: Option<&Path>, keep_inputs: bool) -> Trial {
         let snapshot =
             |case: &mut dyn Case| -> Snapshot { case.columns().iter().map(|c| c.bytes().to_vec()).collect() };
-        let inputs = snapshot(&mut *case);
-        let file = |at: usize| folder.map(|folder| folder.join(format!("{name}-{:?}-{at}", case.sizes)));
-        let files: Vec<_> = (0..inputs.len()).filter_map(file).collect();
-        let kept: Snapshot = files.iter().filter_map(|file| fs::read(file).ok()).collect();
+        let (inputs, size) = (snapshot(&mut *case), case.size());
+        let files = |kind: &str| -> Vec<_> {
+            (0..inputs.len()).filter_map(|at| Some(folder?.join(format!("{name}@{size}.{kind}{at}")))).collect()
+        };
+        let keep = |kind: &str, arrays: &Snapshot| {
+            for (file, bytes) in files(kind).iter().zip(arrays) {
+                fs::write(file, bytes).unwrap_or_else(|error| panic!("cannot write {}: {error}", file.display()));
+            }
+        };
+        if keep_inputs {
+            keep("input", &inputs);
+        }
+        let kept: Snapshot = files("expected").iter().filter_map(|file| fs::read(file).ok()).collect();
         if kept.iter().map(Vec::len).eq(inputs.iter().map(Vec::len)) {
             return Trial { name, case, inputs, expected: kept, plain: None };
         }
 
         let (plain, ()) = Seconds::of(|| with_device(Device::Plain, || case.run(Code::Kernel)));
         let expected = snapshot(&mut *case);
-        for (file, bytes) in files.iter().zip(&expected) {
-            fs::write(file, bytes).unwrap_or_else(|error| panic!("cannot write {}: {error}", file.display()));
-        }
+        keep("expected", &expected);
         Trial { name, case, inputs, expected, plain: Some(plain) }
-    }
-
-    pub fn admits(&self, contender: &Contender) -> bool {
-        match contender {
-            Contender::Offload(_) => true,
-            Contender::Rayon => self.case.has_rayon,
-            Contender::Peer { peer, .. } => peer.has(self.name),
-        }
     }
 
     /// The shortest time within `budget`, or the first wrong element.
@@ -86,7 +85,7 @@ impl Trial {
         let is_enough = budget.is_zero() || (is_warm && first.0 > budget.as_secs_f64());
         let later = if is_enough { first } else { Seconds::least(budget, || self.run(contender)) };
         let is_offloaded = matches!(contender, Contender::Offload(device) if *device != Device::Plain);
-        let kernels = reports.iter().map(|report| report.kernels).sum();
+        let kernels = reports.iter().map(|report| report.parallel_kernels).sum();
         let placement = is_offloaded.then(|| Placement { device: device_of(&reports), kernels, extra_bytes });
         Ok(Measurement { time: Seconds(first.0.min(later.0)), placement })
     }
