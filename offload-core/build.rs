@@ -24,8 +24,8 @@ fn main() {
     rustc(&["-vV"]).hash(&mut identity);
     hash_files(Path::new("src"), &mut identity);
 
-    match host().and_then(|()| Ok((llvm()?, isl()?))) {
-        Ok((llvm, isl)) => {
+    match host().and_then(|()| Ok((llvm()?, isl()?, math()?))) {
+        Ok((llvm, isl, ())) => {
             println!("cargo::rustc-cfg=back_end");
             fs::canonicalize(isl).ok().hash(&mut identity);
             // For this crate's own test binaries. rustc has already loaded the library when it loads the macro.
@@ -70,6 +70,28 @@ fn llvm() -> Result<PathBuf, String> {
     let line = libraries.lines().find(|line| line.trim_start().starts_with("libLLVM"));
     let path = line.and_then(|line| Some(line.split_once(" => ")?.1.rsplit_once(" (")?.0));
     path.map(PathBuf::from).ok_or_else(|| lacks("does not load LLVM as a shared library"))
+}
+
+/// Compiles the float functions to the bitcode from which kernels take them.
+fn math() -> Result<(), String> {
+    let bitcode = Path::new(&env::var_os("OUT_DIR").unwrap_or_default()).join("math.bc");
+    let mut command = Command::new(env::var_os("RUSTC").unwrap_or("rustc".into()));
+    command.args([
+        "src/prelude/math/mod.rs",
+        "--crate-name=offload_math",
+        "--crate-type=lib",
+        "--edition=2024",
+        "--cap-lints=allow",
+    ]);
+    command.args([
+        "-Copt-level=2",
+        "-Cno-prepopulate-passes",
+        "-Ccodegen-units=1",
+        "-Clink-dead-code",
+        "-Csymbol-mangling-version=v0",
+    ]);
+    let is_built = command.args(["--emit=llvm-bc", "-o"]).arg(bitcode).status().is_ok_and(|status| status.success());
+    is_built.then_some(()).ok_or("this rustc cannot write LLVM's bitcode; use a toolchain from rustup".to_owned())
 }
 
 /// Where the linker finds it. For a library that it does not find, it prints the bare name.

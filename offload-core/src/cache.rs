@@ -156,5 +156,5 @@ stored_by_fields! {
     [A B] (A, B): [(a, b)] a b;
     [] Origin: [Origin(number)] number;
     [] Remark: [Remark { at, message, notes }] at message notes;
-    [] Compiled: [Compiled { asm, ptx, kernels, llvm, report }] asm ptx kernels llvm report;
+    [] Compiled: [Compiled { asm, ptx, kernels, sites, llvm, report }] asm ptx kernels sites llvm report;
 }

@@ -54,6 +54,13 @@ impl Diagnostics {
         self.deferring = false;
     }
 
+    #[cfg(back_end)]
+    pub fn selection(&mut self, plan: &crate::select::Plan) {
+        plan.errors.iter().for_each(|error| self.error(error));
+        plan.faults.iter().for_each(|fault| self.fault(fault));
+        plan.warnings.iter().for_each(|warning| self.warn(warning));
+    }
+
     /// A failure of the compiler's own. After its first line, the message has the IR that shows it.
     pub fn fault(&mut self, fault: &Diagnostic) {
         if environment::is_strict() {
@@ -124,4 +131,14 @@ fn with_notes(diagnostic: &Diagnostic) -> String {
 /// The compiler's own span, which knows its place in a file.
 pub fn native(span: Span) -> Option<proc_macro::Span> {
     proc_macro::is_available().then(|| span.unwrap())
+}
+
+/// The line and the column at which a token starts.
+pub fn position(span: Span) -> (usize, usize) {
+    native(span).map_or((0, 0), |span| (span.line(), span.column()))
+}
+
+/// What a panic that was caught has said.
+pub fn panic_message(payload: &dyn std::any::Any) -> &str {
+    payload.downcast_ref::<String>().map(|it| &**it).or(payload.downcast_ref::<&str>().copied()).unwrap_or("a panic")
 }

@@ -30,9 +30,19 @@ pub fn keep_stages(stages: Vec<(&'static str, String)>) {
 pub fn write(folder: &Path, crate_name: &str, function: &Function, plan: &Plan) -> io::Result<()> {
     let versions = plan.regions.iter().flat_map(|region| &region.versions);
     let compiled = Vec::from_iter(versions.filter_map(|version| version.compiled.as_ref()));
+    write_files(folder, crate_name, &function.sig.ident, report::render(function, plan), &compiled)
+}
+
+pub fn write_files(
+    folder: &Path,
+    crate_name: &str,
+    function: &syn::Ident,
+    report: String,
+    compiled: &[&Compiled],
+) -> io::Result<()> {
     let joined = |part: fn(&Compiled) -> &str| Vec::from_iter(compiled.iter().map(|it| part(it))).join("\n");
     let files = [
-        ("report", report::render(function, plan)),
+        ("report", report),
         ("ptx", one_module(compiled.iter().filter_map(|it| module_for_arch(it)))),
         (
             "sm_75",
@@ -45,7 +55,7 @@ pub fn write(folder: &Path, crate_name: &str, function: &Function, plan: &Plan) 
         ("ll", joined(|it| &it.llvm)),
         ("s", joined(|it| &it.asm)),
     ];
-    let stem = stem(crate_name, &function.sig.ident);
+    let stem = stem(crate_name, function);
     fs::create_dir_all(folder)?;
     for (extension, text) in files.iter().filter(|(_, text)| !text.is_empty()) {
         fs::write(folder.join(format!("{stem}.{extension}")), text)?;
@@ -90,4 +100,18 @@ fn one_module<'a>(modules: impl Iterator<Item = &'a (u32, String)> + Clone) -> S
     let header = newest.into_iter().flat_map(|(_, text)| text.lines()).filter(is_header);
     let bodies = modules.flat_map(|(_, text)| text.lines()).filter(|line| !is_header(line));
     header.chain(bodies).flat_map(|line| [line, "\n"]).collect()
+}
+
+/// For those who work on the compiler: a candidate as LLVM has it, and as it is raised or why it is not.
+#[cfg(back_end)]
+pub fn trace(folder: &Path, root: &crate::bitcode::Root, attempt: &crate::select::Attempt) -> io::Result<()> {
+    let name = root.name.replace("::", ".").replace(|c: char| !c.is_alphanumeric() && !"._".contains(c), "");
+    let stem = format!("{}.{}", String::from_iter(name.chars().take(100)), root.candidate);
+    let raised = attempt.as_ref().map(|it| it.region.to_string()).unwrap_or_else(|why| {
+        let frames = why.frames.iter().map(|it| format!("\n{}::{}:{}", it.path, it.function, it.line));
+        why.reason.clone() + &String::from_iter(frames)
+    });
+    fs::create_dir_all(folder)?;
+    fs::write(folder.join(format!("{stem}.ll")), root.entry.print())?;
+    fs::write(folder.join(format!("{stem}.ir")), raised)
 }

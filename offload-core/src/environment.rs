@@ -17,11 +17,21 @@ pub fn is_strict() -> bool {
     std::env::var_os("OFFLOAD_STRICT").is_some_and(|value| !value.is_empty() && value != "0")
 }
 
+/// Whether `OFFLOAD_FRONT=rustc` asks for the front end that is built on rustc.
+pub fn uses_rustc() -> bool {
+    std::env::var_os("OFFLOAD_FRONT").is_some_and(|value| value == "rustc")
+}
+
+/// The folder for `OFFLOAD_TRACE`.
+pub fn trace_folder() -> Option<PathBuf> {
+    std::env::var_os("OFFLOAD_TRACE").filter(|folder| !folder.is_empty()).map(PathBuf::from)
+}
+
 /// An item that has cargo rebuild the crate when one of these variables changes.
 pub fn dependencies() -> TokenStream {
     quote! {
-        const _: [::core::option::Option<&::core::primitive::str>; 2] =
-            [::core::option_env!("OFFLOAD_DUMP"), ::core::option_env!("OFFLOAD_STRICT")];
+        const _: [::core::option::Option<&::core::primitive::str>; 3] =
+            [::core::option_env!("OFFLOAD_DUMP"), ::core::option_env!("OFFLOAD_STRICT"), ::core::option_env!("OFFLOAD_FRONT")];
     }
 }
 

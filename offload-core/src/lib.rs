@@ -23,9 +23,15 @@ pub mod source;
 
 // The build script sets `back_end` where LLVM and isl can be used.
 #[cfg(back_end)]
+mod bitcode;
+#[cfg(back_end)]
 mod explain;
 #[cfg(back_end)]
+mod glue;
+#[cfg(back_end)]
 mod hints;
+#[cfg(back_end)]
+mod inner;
 #[cfg(back_end)]
 mod isl;
 #[cfg(back_end)]
@@ -33,9 +39,19 @@ mod llvm;
 #[cfg(back_end)]
 mod model;
 #[cfg(back_end)]
+mod outline;
+#[cfg(back_end)]
+mod raise;
+#[cfg(back_end)]
 mod schedule;
 #[cfg(back_end)]
+mod select;
+#[cfg(back_end)]
+mod spots;
+#[cfg(back_end)]
 mod target;
+#[cfg(back_end)]
+mod worth;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
@@ -63,6 +79,12 @@ pub fn expand(options: TokenStream, item: TokenStream) -> TokenStream {
     fragments::parenthesise(&mut function.block);
     let mut plain = function.block.clone();
     diagnostics.syntax_errors(front::hints::strip(&mut plain));
+    #[cfg(back_end)]
+    if let Some(folder) = inner::folder().filter(|_| function.sig.constness.is_none()) {
+        let attributes = inner::attributes(&mut function);
+        *function.block = inner::expand(&function, &folder);
+        return quote!(#attributes #function);
+    }
     let offloaded = catch_unwind(AssertUnwindSafe(|| offload(&function, &options, &mut diagnostics)));
     *function.block = match offloaded {
         Ok(Ok(body)) => body,
@@ -100,6 +122,11 @@ fn offload(item: &ItemFn, options: &Options, diagnostics: &mut Diagnostics) -> R
         return Err(Plain::Because("the function is `const`"));
     }
 
+    #[cfg(back_end)]
+    if environment::uses_rustc() {
+        return through_rustc(item, options, compilation, diagnostics);
+    }
+
     // Source to IR to code, region by region.
     let dump = environment::dump_folder();
     let function = Function {
@@ -127,6 +154,45 @@ fn offload(item: &ItemFn, options: &Options, diagnostics: &mut Diagnostics) -> R
 
     // The Rust around that code.
     Ok(host::rewrite(&source, &function, plan))
+}
+
+#[cfg(back_end)]
+fn through_rustc(
+    item: &ItemFn,
+    options: &Options,
+    compilation: &source::Compilation,
+    diagnostics: &mut Diagnostics,
+) -> Result<Block, Plain> {
+    let name = item.sig.ident.span();
+    if !compilation.emits_code || compilation.root.is_none() {
+        return Err(Plain::Checked);
+    }
+    let inner = inner::outcome(compilation).map_err(|cause| {
+        let message = format!("this stays plain Rust, because rustc could not compile the crate for offload: {cause}");
+        diagnostics.defer_warning(&Diagnostic::new(name, message));
+        Plain::Because("this build has no kernels")
+    })?;
+    let (key, loops) = (inner::key(item), outline::loops::Loops::of(&item.block, None));
+    let function = select::Function {
+        key,
+        name: name.into(),
+        outline: &outline::Outline::of(item, &loops),
+        source: &spots::Source::of(item, key, &loops),
+        settings: &options.settings(&host::bare(&item.sig.ident)),
+        best_effort: options.best_effort,
+    };
+    let plan = select::plan(&inner, &function);
+    diagnostics.selection(&plan);
+    if let Some(folder) = environment::dump_folder() {
+        let (report, compiled) =
+            (report::of_selection(item, &function, &plan), plan.regions.values().flatten().map(|it| &it.compiled));
+        let crate_name = compilation.crate_name.as_deref().unwrap_or("main");
+        if let Err(error) = dump::write_files(&folder, crate_name, &item.sig.ident, report, &Vec::from_iter(compiled)) {
+            let message = format!("cannot write to `{}`, which OFFLOAD_DUMP names: {error}", folder.display());
+            diagnostics.error(&Diagnostic::new(Span::call_site(), message));
+        }
+    }
+    Ok(glue::rewrite(item, &function, &plan, &compilation.identity(), "no loop could be offloaded"))
 }
 
 /// `#[derive(Offload)]` on `item`.

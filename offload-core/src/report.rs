@@ -48,16 +48,16 @@ pub fn render(function: &Function, plan: &Plan) -> String {
     if plan.regions.is_empty() {
         summaries += "\nNothing is offloaded: every call runs the plain code.\n";
     }
-    listing(function, margin) + &summaries
+    listing(function.sig, function.body, margin) + &summaries
 }
 
-fn listing(function: &Function, Margin(mut remarks): Margin) -> String {
-    let (start, end) = (native(function.sig.ident.span()), native(function.body.brace_token.span.close()));
+fn listing(sig: &syn::Signature, body: &syn::Block, Margin(mut remarks): Margin) -> String {
+    let (start, end) = (native(sig.ident.span()), native(body.brace_token.span.close()));
     let (Some(start), Some(end)) = (start, end) else { return String::new() };
     let text = start.local_file().and_then(|file| std::fs::read_to_string(file).ok()).unwrap_or_default();
     let lines = Vec::from_iter(text.trim_start_matches('\u{feff}').lines());
 
-    let mut out = format!("fn {} at {}:{}\n\n", bare(&function.sig.ident), start.file(), start.line());
+    let mut out = format!("fn {} at {}:{}\n\n", bare(&sig.ident), start.file(), start.line());
     // A remark about a macro's argument may be on a line outside the function.
     let shown = std::collections::BTreeSet::from_iter((start.line()..=end.line()).chain(remarks.keys().copied()));
     for number in shown {
@@ -119,6 +119,57 @@ fn summary(region: &Selected, version: &Version, prefix: &str) -> String {
         };
         _ = writeln!(out, "  {names}{size} {travel}.");
         if matches!(buffer.kind, BufferKind::Column { from: Some(_), .. }) {
+            out +=
+                "    Every call copies it to a flat array first, on one thread. A flat `Vec` of numbers avoids that.\n";
+        }
+    }
+    out
+}
+
+#[cfg(back_end)]
+pub fn of_selection(item: &syn::ItemFn, function: &crate::select::Function, plan: &crate::select::Plan) -> String {
+    let (mut margin, mut summaries) = (Margin::default(), String::new());
+    for (&number, versions) in &plan.regions {
+        let is_generic = versions.iter().any(|version| version.root.instance != versions[0].root.instance);
+        for version in versions {
+            let prefix = if is_generic { format!("[{}] ", version.root.name) } else { String::new() };
+            version.report.iter().for_each(|remark| margin.diagnostic(&prefix, remark));
+            summaries += &what_moves(function.outline.candidates[number].whole, version, &prefix);
+        }
+    }
+    plan.errors.iter().for_each(|error| margin.diagnostic("error: ", error));
+    plan.warnings.iter().chain(&plan.faults).for_each(|warning| margin.diagnostic("", warning));
+    if plan.regions.is_empty() {
+        summaries += "\nNothing is offloaded: every call runs the plain code.\n";
+    }
+    listing(&item.sig, &item.block, margin) + &summaries
+}
+
+/// Which statements are offloaded together, and what a call on the GPU moves for them.
+#[cfg(back_end)]
+fn what_moves(at: Extent, version: &crate::select::Version, prefix: &str) -> String {
+    let line = |span| native(span).map_or(0, |span| span.end().line());
+    let (first, last) = (line(at.first), line(at.last));
+    let mut out = format!("\n{prefix}Lines {first} to {last} are offloaded together, as `{}`.\n", version.name);
+    let (ir, effects) = (&version.raised.region, Effects::of(&version.raised.region.body));
+    for (position, place) in version.raised.buffers.iter().map(|it| &version.raised.places[it]).enumerate() {
+        let is_here = |id: &_| ir.array(*id).storage == Storage::Buffer(BufferId(position as u32));
+        let names =
+            Vec::from_iter(effects.arrays().filter(is_here).map(|id| format!("`{}`", ir.array(id).name))).join(", ");
+        let size = if place.is_sequence { format!(" ({} bytes an element)", place.size) } else { String::new() };
+        let travel = match (place.is_written, effects.loaded.iter().any(is_here)) {
+            _ if names.is_empty() => continue,
+            _ if !matches!(place.kind, crate::raise::boundary::PlaceKind::Behind(..)) && place.is_written => {
+                "is made on the device, and comes back"
+            }
+            (false, _) => "is read: the range that is used goes to the GPU",
+            (true, true) => {
+                "is read and written: the range that is used goes to the GPU, and what is written comes back"
+            }
+            (true, false) => "is written: that range comes back, and goes to the GPU first only if it may have gaps",
+        };
+        _ = writeln!(out, "  {names}{size} {travel}.");
+        if place.rows.is_some() {
             out +=
                 "    Every call copies it to a flat array first, on one thread. A flat `Vec` of numbers avoids that.\n";
         }

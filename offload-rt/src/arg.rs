@@ -40,6 +40,23 @@ impl Use {
 }
 
 impl Arg<'_> {
+    /// Bytes that only the host has.
+    #[inline(always)]
+    pub fn new(start: *mut u8, bytes: usize, writable: bool) -> Arg<'static> {
+        Arg { address: start as usize, bytes, writable, root: None, buffer: None }
+    }
+
+    /// The same bytes as those of a `Buffer`, given the address of its `replicas`, or null if there is no buffer.
+    ///
+    /// # Safety
+    ///
+    /// The buffer must stay borrowed for as long as the argument is used, exclusively if that is writable.
+    #[inline(always)]
+    pub unsafe fn of_buffer(self, replicas: *mut u8) -> Self {
+        // SAFETY: the caller vouches for it.
+        Arg { buffer: unsafe { std::mem::transmute::<*mut u8, Option<&Replicas>>(replicas) }, ..self }
+    }
+
     /// The addresses of its bytes.
     pub(crate) fn extent(&self) -> Span {
         self.address..self.address + self.bytes
@@ -76,8 +93,8 @@ impl Arg<'_> {
     ///
     /// A `Buffer` tracks its own contents, and ignores this.
     #[inline(always)]
-    pub fn resident(mut self, root: Root) -> Self {
-        self.root = Some(root);
+    pub fn resident(mut self, root: impl Into<Option<Root>>) -> Self {
+        self.root = root.into();
         self
     }
 }

@@ -20,11 +20,15 @@ mod call;
 mod cpu;
 mod fork;
 mod gpu;
+mod inner;
+mod job;
 mod marshal;
 mod panics;
 mod reason;
 mod region;
 mod report;
+mod room;
+mod rows;
 mod settings;
 mod spans;
 
@@ -67,9 +71,13 @@ pub mod expansion {
 
     pub use crate::arg::{Arg, Elements, Root};
     pub use crate::call::{Call, Local, Outcome, Tolerance, Trial};
+    pub use crate::inner::*;
+    pub use crate::job::*;
     pub use crate::marshal::*;
     pub use crate::panics::*;
     pub use crate::region::Region;
+    pub use crate::room::*;
+    pub use crate::rows::*;
 }
 
 /// Ignores poisoning: this crate panics only where the data behind its locks is consistent.

@@ -14,6 +14,8 @@ pub struct Region {
     /// Whether its kernels call `exp`, `sin` or their like, whose last bits may differ from the plain statements'. `auto`
     /// then never takes those statements to save time, or a value would depend on the size of the call.
     pub(crate) has_transcendentals: bool,
+    /// The sites of the checks that are no panics, but have the host start over.
+    pub(crate) gives_up: &'static [u32],
     /// Whether it is time to move the region's buffers to the faster side.
     pub(crate) ledger: Mutex<Ledger>,
 }
@@ -53,12 +55,18 @@ impl Region {
     /// their entries in the order in which launches number them. No string needs a trailing NUL.
     pub const fn new(entry: Entry, ptx: &'static [(u32, &'static str)], kernels: &'static [&'static str]) -> Region {
         let modules = Modules::new(ptx, kernels);
-        Region { entry, modules, has_transcendentals: false, ledger: Mutex::new(Ledger::new()) }
+        Region { entry, modules, has_transcendentals: false, gives_up: &[], ledger: Mutex::new(Ledger::new()) }
     }
 
     /// Says whether the kernels call a transcendental function.
     pub const fn with_transcendentals(mut self, has_transcendentals: bool) -> Region {
         self.has_transcendentals = has_transcendentals;
+        self
+    }
+
+    /// Lists the sites at which the kernels give up.
+    pub const fn giving_up_at(mut self, sites: &'static [u32]) -> Region {
+        self.gives_up = sites;
         self
     }
 

@@ -53,6 +53,8 @@ pub struct Compiled {
     pub ptx: Vec<(u32, String)>,
     /// The PTX entry names, in the order in which launches number them.
     pub kernels: Vec<String>,
+    /// The sites of the checks that no guard has taken over.
+    pub sites: Vec<u32>,
     /// The optimised LLVM modules.
     pub llvm: String,
     /// What happened to each loop, for the report.

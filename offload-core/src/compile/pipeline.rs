@@ -48,7 +48,16 @@ fn generate(region: &Region, settings: &Settings, stages: &mut Stages) -> Result
     }
     // The CPU's programs differ only in their widths, so one speaks for all.
     [0, 2].into_iter().for_each(|at| report.append(&mut programs[at].1.report));
-    Ok(Compiled { report, ..llvm::generate(&model.region, settings, &forecast, &programs)? })
+    let mut sites = std::collections::BTreeSet::new();
+    visit::each(&model.region.body, &mut |stmt| match stmt {
+        Stmt::Check(check) if check.kind != CheckKind::Poll => _ = sites.insert(check.site.0),
+        _ => {}
+    });
+    Ok(Compiled {
+        report,
+        sites: sites.into_iter().collect(),
+        ..llvm::generate(&model.region, settings, &forecast, &programs)?
+    })
 }
 
 fn analyse(region: &Region, settings: &Settings, stages: &mut Stages) -> Result<(Model, Vec<Step>), Refusal> {

@@ -29,6 +29,11 @@ impl Extent {
         Extent { first: first(expr), last: last(expr) }
     }
 
+    pub fn holds(self, inner: Extent) -> bool {
+        use crate::diagnostics::position;
+        (position(self.first)..=position(self.last)).contains(&position(inner.first))
+    }
+
     pub fn error(self, message: &str) -> TokenStream {
         let (first, last) = (self.first, self.last);
         syn::Error::new_spanned(TokenStream::from_iter([quote_spanned!(first=> a), quote_spanned!(last=> z)]), message)

@@ -11,6 +11,10 @@ fn name(attr: &Attribute) -> Option<&'static str> {
     ["unroll", "nounroll", "parallel", "sequential"].into_iter().find(|name| attr.path().is_ident(name))
 }
 
+pub fn is_hint(attr: &Attribute) -> bool {
+    name(attr).is_some()
+}
+
 /// The hints among a loop's attributes.
 pub fn parse(attrs: &[Attribute]) -> syn::Result<Hints> {
     let mut hints = Hints::default();

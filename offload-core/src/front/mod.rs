@@ -14,7 +14,7 @@ mod check;
 mod eval;
 mod extent;
 pub mod hints;
-mod idioms;
+pub mod idioms;
 mod program;
 mod select;
 mod splice;

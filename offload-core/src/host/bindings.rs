@@ -49,6 +49,20 @@ pub fn names_in(pattern: &Pat) -> Vec<String> {
     found.found.into_keys().collect()
 }
 
+/// The variables that a pattern declares.
+pub fn idents_in(pattern: &Pat) -> Vec<syn::Ident> {
+    struct Idents(Vec<syn::Ident>);
+    impl Visit<'_> for Idents {
+        fn visit_pat_ident(&mut self, pattern: &syn::PatIdent) {
+            self.0.push(pattern.ident.clone());
+            visit::visit_pat_ident(self, pattern);
+        }
+    }
+    let mut found = Idents(Vec::new());
+    found.visit_pat(pattern);
+    found.0
+}
+
 pub fn of(sig: &Signature, body: &Block) -> Declarations {
     let mut bindings = Bindings { kind: Binding::Other, found: BTreeMap::new() };
     for parameter in &sig.inputs {

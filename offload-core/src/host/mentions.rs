@@ -25,6 +25,12 @@ impl FieldPath {
         FieldPath { complete: fields.len() == steps.count(), fields }
     }
 
+    /// From the name of an array, such as `self.cells`.
+    pub fn named(name: &str) -> FieldPath {
+        let (path, complete) = name.split_once('[').map_or((name, true), |(path, _)| (path, false));
+        FieldPath { fields: path.split('.').skip(1).map(str::to_owned).collect(), complete }
+    }
+
     /// What is left of each path below these fields. `None` if one cannot be told to be below them or not.
     pub fn below<'a>(paths: &'a [FieldPath], fields: &[String]) -> Option<BTreeSet<&'a [String]>> {
         let rests = paths.iter().filter_map(|path| path.fields.strip_prefix(fields));

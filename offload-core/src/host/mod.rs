@@ -17,30 +17,32 @@
 
 mod arithmetic;
 mod attempt;
-mod bindings;
-mod borrows;
+pub mod bindings;
+pub mod borrows;
 mod buffers;
 mod derive;
 mod glue;
 mod inputs;
-mod mentions;
-mod native;
+pub mod mentions;
+pub mod native;
 mod residency;
 mod route;
 mod shape;
-mod swaps;
+pub mod swaps;
 mod tokens;
 mod verify;
 
 use proc_macro2::TokenStream;
 use syn::{Block, Expr, ExprReturn, Signature, Stmt};
 
+pub use arithmetic::evaluate;
 use bindings::{Binding, Declarations};
 pub use derive::derive;
 use glue::Glue;
 pub use mentions::bare;
-use residency::{Residency, generated};
-use tokens::{code, rt};
+use residency::Residency;
+pub use residency::generated;
+pub(crate) use tokens::{code, ir_type, number, numbered, rt, spelled};
 
 use crate::front::{Function, Instance, Plan, Selected};
 use crate::source::Crate;
@@ -104,7 +106,7 @@ fn take_return(statements: &mut Vec<Stmt>) -> bool {
     true
 }
 
-fn new_call(name: &str) -> TokenStream {
+pub fn new_call(name: &str) -> TokenStream {
     let rt = rt();
     code!(let call = #rt::Call::new(#name);)
 }

@@ -11,21 +11,35 @@ use crate::compile::{Compiled, LABEL_PREFIX};
 
 /// Declares `static REGION`. `crate_id` tells this crate from any other that may be linked with it.
 pub fn region(compiled: &Compiled, has_transcendentals: bool, crate_id: &str) -> TokenStream {
+    declare(&syn::Ident::new("REGION", proc_macro2::Span::mixed_site()), compiled, has_transcendentals, &[], crate_id)
+}
+
+/// Declares a static `Region` of that name.
+pub fn declare(
+    name: &syn::Ident,
+    compiled: &Compiled,
+    has_transcendentals: bool,
+    gives_up: &[u32],
+    crate_id: &str,
+) -> TokenStream {
     let rt = rt();
     let asm = with_own_labels(&compiled.asm, crate_id);
     let modules = compiled.ptx.iter().map(|(arch, ptx)| code!((#arch, #ptx)));
     let kernels = &compiled.kernels;
     code! {
-        #[unsafe(naked)]
-        unsafe extern "C" fn offload_region(
-            _: ::offload_rt::abi::Mode,
-            _: *mut ::core::primitive::u128,
-            _: *mut ::core::ffi::c_void,
-        ) -> ::core::primitive::u32 {
-            ::core::arch::naked_asm!(#asm, options(raw, att_syntax))
-        }
-        static REGION: #rt::Region = #rt::Region::new(offload_region, &[#(#modules),*], &[#(#kernels),*])
-            .with_transcendentals(#has_transcendentals);
+        static #name: #rt::Region = {
+            #[unsafe(naked)]
+            unsafe extern "C" fn offload_region(
+                _: ::offload_rt::abi::Mode,
+                _: *mut ::core::primitive::u128,
+                _: *mut ::core::ffi::c_void,
+            ) -> ::core::primitive::u32 {
+                ::core::arch::naked_asm!(#asm, options(raw, att_syntax))
+            }
+            #rt::Region::new(offload_region, &[#(#modules),*], &[#(#kernels),*])
+                .with_transcendentals(#has_transcendentals)
+                .giving_up_at(&[#(#gives_up),*])
+        };
     }
 }
 

@@ -19,18 +19,24 @@ pub struct Operand {
 /// Each exchange of a function with the text of its statement.
 pub type Swaps = Vec<(String, [Operand; 2])>;
 
+/// Takes every function that is called `swap` for std's, which the expansion must test.
+pub fn of(body: &Block, is_local: &dyn Fn(&str) -> bool) -> Swaps {
+    let mut finder = Finder { resolver: None, is_local, swaps: Vec::new(), others: Vec::new() };
+    finder.visit_block(body);
+    finder.swaps
+}
+
 /// `is_local` tells the names that are variables of the function.
 pub fn find(source: &Crate, sig: &Signature, body: &Block, is_local: &dyn Fn(&str) -> bool) -> Swaps {
     let scope = source.locate_function(sig, body).map_or_else(|_| source.detached_scope(), |item| item.scope());
-    let mut finder = Finder { source, scope, is_local, swaps: Vec::new(), others: Vec::new() };
+    let mut finder = Finder { resolver: Some((source, scope)), is_local, swaps: Vec::new(), others: Vec::new() };
     finder.visit_block(body);
     finder.swaps.retain(|(text, _)| !finder.others.contains(text));
     finder.swaps
 }
 
 struct Finder<'a> {
-    source: &'a Crate,
-    scope: Scope,
+    resolver: Option<(&'a Crate, Scope)>,
     is_local: &'a dyn Fn(&str) -> bool,
     swaps: Swaps,
     /// Statements that look like an exchange, but call another function.
@@ -39,10 +45,10 @@ struct Finder<'a> {
 
 impl Visit<'_> for Finder<'_> {
     fn visit_block(&mut self, block: &Block) {
-        let outer = self.scope;
-        self.scope = self.source.block_scope(outer, &block.stmts);
+        let outer = self.resolver;
+        self.resolver = outer.map(|(source, scope)| (source, source.block_scope(scope, &block.stmts)));
         visit::visit_block(self, block);
-        self.scope = outer;
+        self.resolver = outer;
     }
 
     fn visit_stmt(&mut self, stmt: &Stmt) {
@@ -70,9 +76,12 @@ impl Visit<'_> for Finder<'_> {
 impl Finder<'_> {
     fn is_swap(&self, function: &Expr) -> bool {
         let Expr::Path(syn::ExprPath { qself: None, path, .. }) = function else { return false };
-        let found = self.source.resolve(self.scope, path, Namespace::Value);
+        let is_of_std = |(source, scope): (&Crate, Scope)| {
+            let found = source.resolve(scope, path, Namespace::Value);
+            found.is_ok_and(|found| matches!(found.def, Def::External(path) if path.is("std::mem::swap")))
+        };
         !path.get_ident().is_some_and(|name| (self.is_local)(&bare(name)))
-            && found.is_ok_and(|found| matches!(found.def, Def::External(path) if path.is("std::mem::swap")))
+            && self.resolver.map_or(path.segments.last().is_some_and(|it| it.ident == "swap"), is_of_std)
     }
 }
 

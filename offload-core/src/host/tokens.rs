@@ -10,7 +10,7 @@ use crate::ir::Ty;
 macro_rules! code {
     ($($tokens:tt)*) => { quote::quote_spanned!(proc_macro2::Span::mixed_site()=> $($tokens)*) };
 }
-pub(super) use code;
+pub(crate) use code;
 
 /// A variable of the expansion's own.
 pub fn numbered(stem: &str, number: usize) -> Ident {

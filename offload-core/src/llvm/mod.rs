@@ -104,6 +104,7 @@ pub fn generate(
         ptx: async_copy::modules(arch, &outputs[0].assembly),
         kernels,
         llvm: outputs.iter().map(|output| output.optimised.as_str()).collect::<Vec<_>>().join("\n"),
+        sites: Vec::new(),
         report: Vec::new(),
     })
 }

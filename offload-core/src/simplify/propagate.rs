@@ -113,15 +113,21 @@ impl Propagation<'_> {
         };
         (matches!(stmt, Stmt::For(_)) || (body.iter().any(ends) && !visit::any(body, &Stmt::is_loop))).then_some(())?;
 
-        let (saved, mut out, mut size) = ((self.values.clone(), self.copies.clone()), Vec::new(), 0);
+        // The copies share the body's arrays.
+        let mut out = Vec::from_iter(Effects::of(body).allocated.into_iter().map(Stmt::Alloc));
+        let (saved, mut size) = ((self.values.clone(), self.copies.clone()), 0);
         for trip in 0..trips {
-            let mut copy = body.clone();
+            let mut copy = visit::flat_map(body.clone(), &mut |stmt, out| {
+                out.extend((!matches!(stmt, Stmt::Alloc(_))).then_some(stmt))
+            });
             visit::freshen(self.region, &mut copy);
+
             self.mutable.extend(Effects::of(&copy).assigned);
             if let Stmt::For(l) = stmt {
                 visit::substitute(&mut copy, &[(l.var, &l.start + trip as i64)].into());
             }
             let mut copy = self.block(copy);
+
             let end = copy.iter().position(|stmt| matches!(stmt, Stmt::Break(..)));
             copy.truncate(end.map_or(usize::MAX, |at| at + 1));
             visit::each(&copy, &mut |_| size += 1);

@@ -33,6 +33,7 @@ pub struct Compilation {
     pub debug_assertions: bool,
     /// The `--cfg` flags, and the options that other flags imply.
     pub(super) cfgs: BTreeSet<(String, Option<String>)>,
+    options: Vec<(String, String)>,
     /// Whether `target-cpu` or `target-feature` moves the processor's features from the target's baseline.
     pub(super) custom_features: bool,
 }
@@ -48,6 +49,11 @@ enum Tool {
 const SWITCHES: &str = "--test --verbose --help --version --document-private-items --document-hidden-items --no-run \
     --no-capture --nocapture --enable-index-page --generate-link-to-definition --show-type-layout --show-coverage \
     --sort-modules-by-appearance --markdown-no-toc --scrape-tests --check --generate-macro-expansion --rustc";
+
+const OUTPUT_OPTIONS: &str = "--emit --out-dir -o --error-format --json --color --diagnostic-width --cap-lints --print \
+    -Cincremental -Copt-level -Cdebuginfo -Clto -Cembed-bitcode -Clinker-plugin-lto -Ccodegen-units -Cextra-filename \
+    -Csplit-debuginfo -Cstrip -Csymbol-mangling-version -Cinstrument-coverage -Cprofile-generate -Cprofile-use -Cllvm-args \
+    -Cpasses -Csave-temps -Cremark -Cdebug-assertions -Coverflow-checks";
 
 impl Compilation {
     /// `None` when this process is not a compiler: an editor's macro server, say.
@@ -114,8 +120,20 @@ impl Compilation {
             overflow_checks: switch("-Coverflow-checks").unwrap_or(debug_assertions),
             debug_assertions,
             cfgs,
+            options: options.to_vec(),
             custom_features: last("-Ctarget-cpu").or(last("-Ctarget-feature")).is_some(),
         }
+    }
+
+    /// The command line without what says how to generate code and where to put it. What the crate means stays the same.
+    pub fn arguments_but_outputs(&self) -> Vec<String> {
+        let kept = self.options.iter().filter(|(name, _)| !OUTPUT_OPTIONS.split_whitespace().any(|it| it == name));
+        let spelled = kept.map(|(name, value)| match (&**name, &**value) {
+            ("", only) | (only, "") if !name.starts_with("--") || SWITCHES.contains(only) => vec![only.to_owned()],
+            _ if name.starts_with("-C") => vec![format!("{name}={value}")],
+            _ => vec![name.clone(), value.clone()],
+        });
+        spelled.flatten().collect()
     }
 
     /// Differs between any two crates that can be linked together.

@@ -31,6 +31,7 @@ unsafe impl Sync for Replicas {}
 impl RefUnwindSafe for Replicas {}
 
 impl Replicas {
+    #[inline]
     pub const fn new() -> Replicas {
         let (any, dirty) = (AtomicBool::new(false), AtomicBool::new(false));
         Replicas { mirrors: Mutex::new(Vec::new()), any, dirty, written: Cell::new(false) }

@@ -173,6 +173,12 @@ impl Call {
         Local { call: self, root, fate: Fate::Discard }
     }
 
+    /// Like [`local`](Call::local) if the variable `owns` its array, and otherwise no guard.
+    #[inline(always)]
+    pub fn local_if(&self, owns: bool, root: Root) -> Local<'_> {
+        Local { call: self, root, fate: if owns { Fate::Discard } else { Fate::Keep } }
+    }
+
     /// Like [`local`](Call::local), but dropping the guard is a [`sync`](Call::sync).
     #[inline(always)]
     pub fn sync_at_exit(&self, root: Root) -> Local<'_> {

@@ -42,6 +42,8 @@ impl Tolerance {
 pub struct Trial {
     /// Each with its length in bytes.
     buffers: Vec<(Aligned, usize)>,
+    /// As the kernels have left them.
+    pub slots: Vec<u128>,
     panicked: bool,
     region: &'static Region,
     /// Where the kernels ran, unless on the CPU.
@@ -68,14 +70,52 @@ impl State {
         // SAFETY: the copies are like the arguments.
         let outcome = unsafe { self.run(region, slots, &copies) };
         let gpu = (self.tally.latest == Device::Gpu).then(|| Gpu::get(self.context.settings.gpu).ok()).flatten();
-        let panicked = outcome != Outcome::Ran;
-        let trial = Trial { buffers, panicked, region, gpu, function: "", tolerance: Tolerance::Exact };
+        if matches!(outcome, Outcome::Panic { site, .. } if region.gives_up.contains(&site)) {
+            return outcome;
+        }
+        let (slots, panicked) = (slots.to_vec(), outcome != Outcome::Ran);
+        let trial = Trial { buffers, slots, panicked, region, gpu, function: "", tolerance: Tolerance::Exact };
         self.trial = (outcome != Outcome::Plain).then(|| Box::new(trial));
         Outcome::Plain
     }
 }
 
 impl Trial {
+    /// Whether that region's kernels have run.
+    pub fn is_of(&self, region: &Region) -> bool {
+        std::ptr::eq(self.region, region)
+    }
+
+    /// Compares an array in a buffer with the plain code's at `plain`. `dims` has its lengths and strides.
+    ///
+    /// # Safety
+    ///
+    /// `plain` must have such an array.
+    #[track_caller]
+    pub unsafe fn compare_array<S: Scalar>(
+        &self,
+        name: &str,
+        buffer: usize,
+        plain: *const u8,
+        offset: usize,
+        dims: &[[usize; 2]],
+    ) {
+        let mut indices = vec![0; dims.len()];
+        for _ in 0..dims.iter().map(|dim| dim[0]).product() {
+            let at = offset + indices.iter().zip(dims).map(|(index, dim)| index * dim[1]).sum::<usize>();
+            // SAFETY: both have an `S` there.
+            unsafe {
+                self.compare(name, &indices, self.read::<S>(buffer, at), plain.add(at).cast::<S>().read_unaligned())
+            };
+            for (index, dim) in indices.iter_mut().zip(dims).rev() {
+                *index = (*index + 1) % dim[0];
+                if *index > 0 {
+                    break;
+                }
+            }
+        }
+    }
+
     /// Starts the comparison, once the plain statements have finished.
     #[track_caller]
     pub fn begin(&mut self, function: &'static str, tolerance: Tolerance) {

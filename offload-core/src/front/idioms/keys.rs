@@ -124,7 +124,8 @@ impl Search {
         // What is checked of every item need only be checked of the best one before the first iteration.
         let checks =
             counted.body[..at].iter().filter_map(|stmt| if let Stmt::Check(check) = stmt { Some(check) } else { None });
-        let facts: Vec<_> = checks.flat_map(|check| terms(&self.expand(&check.cond))).collect();
+        let in_range = counted.var.op(if counted.inclusive { BinOp::Le } else { BinOp::Lt }, &counted.end);
+        let facts: Vec<_> = checks.flat_map(|check| terms(&self.expand(&check.cond))).chain([in_range]).collect();
         let (mut body, mut first) = (counted.body.clone(), Vec::new());
         for stmt in &mut body[..at] {
             let Stmt::Check(check) = stmt else { continue };

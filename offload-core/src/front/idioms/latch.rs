@@ -9,7 +9,9 @@ pub fn split(region: &mut Region, counted: &For, out: &mut Block) -> bool {
     let effects = Effects::of(&counted.body);
     let is_reduction = effects.changed().next().is_none() && visit::escape(&counted.body).is_none();
     let is_free = counted.hints.order != Some(Order::Sequential) && counted.trips().is_none_or(|trips| trips >= 64);
-    let flags = effects.carried().filter(|var| effects.read.contains(var) && matches!(var.ty, Ty::Bool | Ty::U32));
+    let flags = effects
+        .carried()
+        .filter(|var| effects.read.contains(var) && matches!(var.ty, Ty::Bool | Ty::U8 | Ty::U32 | Ty::U64));
     let flags: Vec<_> = flags.filter_map(|var| Some((var, final_value(&counted.body, var)?))).collect();
     if !is_reduction || !is_free || counted.inclusive || flags.is_empty() {
         return false;

@@ -19,6 +19,7 @@ mod exp;
 mod hyperbolic;
 mod log;
 mod power;
+pub mod support;
 mod trig;
 mod wide;
 

@@ -1,0 +1,70 @@
+//! The crate as rustc has compiled it in the inner run: its candidate regions, with all that they call inlined.
+
+mod code;
+mod debug;
+mod ffi;
+mod prepare;
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::rc::Rc;
+
+pub use code::*;
+pub use debug::{Field, Frame, Kind, Location, Type, TypeId};
+pub use prepare::{LONG_SORT, grows_a_vector, is_loop_marker, is_std};
+
+/// The float functions of `math/`, which the build script has compiled.
+const MATH: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/math.bc"));
+
+pub struct Program {
+    module: ffi::Module,
+    /// In an order that depends on the source alone.
+    pub roots: Vec<Root>,
+    math: HashMap<String, Symbol>,
+    functions: RefCell<HashMap<Symbol, Rc<Function>>>,
+    contents: RefCell<HashMap<Symbol, Option<Rc<Contents>>>>,
+    types: RefCell<HashMap<TypeId, Rc<Type>>>,
+    frames: RefCell<HashMap<ffi::Meta, Rc<Frame>>>,
+}
+
+/// One instance of one candidate.
+#[derive(Clone)]
+pub struct Root {
+    /// Tells the annotated functions apart, unless a macro has made several from the same tokens.
+    pub function: u64,
+    pub candidate: u32,
+    /// What `offload_rt::expansion::instance` gives in this instance of the function.
+    pub instance: u64,
+    /// The function as Rust names it, with its type arguments.
+    pub name: String,
+    /// Takes the address of the closure, and one for its result.
+    pub entry: Symbol,
+    pub closure: TypeId,
+    pub result: TypeId,
+}
+
+impl Program {
+    pub fn load(bitcode: &[u8]) -> Result<Program, String> {
+        let (roots, math, functions, contents, types, frames) = Default::default();
+        let mut program =
+            Program { module: ffi::Module::load(bitcode)?, roots, math, functions, contents, types, frames };
+        program.prepare()?;
+        Ok(program)
+    }
+
+    /// The tidied body.
+    pub fn function(&self, symbol: Symbol) -> Result<Rc<Function>, String> {
+        if let Some(known) = self.functions.borrow().get(&symbol) {
+            return Ok(known.clone());
+        }
+        self.tidy(symbol.0)?;
+        let function = Rc::new(self.read(symbol.0));
+        self.functions.borrow_mut().insert(symbol, function.clone());
+        Ok(function)
+    }
+
+    /// A function of `math/`, such as `exp_f32`.
+    pub fn math(&self, name: &str) -> Option<Symbol> {
+        self.math.get(name).copied()
+    }
+}

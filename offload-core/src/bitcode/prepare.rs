@@ -1,0 +1,214 @@
+//! Finds the roots, and has LLVM inline and tidy what they call while it keeps the loops as they were written.
+//!
+//! Some functions of std and rayon are told by their names. If a name changes, the function is inlined like any other,
+//! and the raiser understands it or refuses it.
+
+use std::collections::HashMap;
+
+use super::ffi::Value;
+use super::{MATH, Opcode, Program, Root, Symbol};
+
+/// The functions that `offload_rt::expansion::inner` declares.
+const ANNOUNCE: &str = "offload_announce";
+const IS_ROOT: &str = "offload_is_root";
+const ITERATION: &str = "offload_iteration";
+
+/// Marks a sort by insertion that stands for a better one.
+pub const LONG_SORT: &str = "offload_long_sort";
+
+/// Without `instcombine`, arithmetic stays as it was written. Speculation would hide the exits of loops.
+const SIMPLIFY: &str = "sroa<preserve-cfg>,early-cse,simplifycfg<no-speculate-blocks>";
+const THREAD: &str =
+    "sroa<preserve-cfg>,early-cse<memssa>,instsimplify,jump-threading,simplifycfg<no-speculate-blocks>";
+
+/// The most instructions of a function once all that it calls is inlined. A larger one stays a call.
+const MAX_INLINED: u64 = 400_000;
+
+/// `memory(inaccessiblemem: readwrite)`
+const OWN_MEMORY_ONLY: u64 = 0b1100;
+
+/// Whether a function makes room in a `Vec`, given the address of its pointer and its capacity.
+pub fn grows_a_vector(name: &str) -> bool {
+    name.starts_with("<alloc::raw_vec::RawVec")
+        && (name.ends_with("::grow_one") || name.contains("::do_reserve_and_handle"))
+}
+
+pub fn is_loop_marker(name: &str) -> bool {
+    name == ITERATION
+}
+
+/// Whether a function is reached only after undefined behaviour.
+fn is_impossible(name: &str) -> bool {
+    let causes = ["misaligned_pointer_dereference", "null_pointer_dereference", "invalid_enum_construction"];
+    name.strip_prefix("core::panicking::panic_").is_some_and(|cause| causes.contains(&cause))
+}
+
+/// Whether a function is one of std's tests for undefined behaviour, which a dev build runs.
+fn is_precondition(function: Value) -> bool {
+    let is_of_std = function.subprogram().is_none_or(|it| it.file().ends_with("core/src/ub_checks.rs"));
+    is_of_std && function.has("nounwind") && Symbol(function).name().contains("::precondition_check")
+}
+
+pub fn is_std(name: &str) -> bool {
+    ["core::", "alloc::", "std::"].iter().any(|it| name.trim_start_matches('<').starts_with(it))
+}
+
+fn calls_of(function: Value) -> impl Iterator<Item = Value> {
+    function.users().into_iter().filter(move |user| user.is_call() && user.callee() == function)
+}
+
+impl Program {
+    pub(super) fn prepare(&mut self) -> Result<(), String> {
+        let module = self.module;
+        let announcements =
+            module.function(ANNOUNCE).map_or(Vec::new(), |it| calls_of(it).map(Value::arguments).collect());
+        if announcements.is_empty() {
+            return Ok(());
+        }
+        module.link(MATH)?;
+        self.set_markers();
+        for symbol in module.functions().into_iter().chain(module.globals()).filter(|it| !it.is_declaration()) {
+            let name = symbol.name();
+            let math = name.contains("offload_math").then(|| Symbol(symbol).name());
+            if !name.starts_with("llvm.") {
+                symbol.keep(false);
+            }
+            if let Some(name) = math.filter(|name| symbol.is_function() && name.starts_with("offload_math::")) {
+                symbol.keep(true);
+                self.math.insert(name.rsplit("::").next().unwrap_or_default().to_owned(), Symbol(symbol));
+            }
+        }
+        announcements.iter().flat_map(|arguments| &arguments[2..]).for_each(|function| function.keep(true));
+        module.run("globaldce,function(lower-invoke,lower-expect)", None)?;
+        self.summarise();
+        module.run(&format!("function({SIMPLIFY},tailcallelim),globaldce"), None)?;
+        self.choose_inlined();
+        module.run(&format!("cgscc(devirt<4>(inline<only-mandatory>,function({SIMPLIFY})))"), None)?;
+        self.roots = announcements.iter().filter_map(|arguments| self.root(arguments)).collect();
+        self.roots.sort_by(|a, b| {
+            (a.function, a.candidate, &a.name, a.instance).cmp(&(b.function, b.candidate, &b.name, b.instance))
+        });
+        Ok(())
+    }
+
+    /// A function that a root calls runs its own statements, and the mark of a loop does not stand in any pass's way.
+    fn set_markers(&self) {
+        if let Some(marker) = self.module.function(ITERATION) {
+            self.module.mark(marker, "memory", OWN_MEMORY_ONLY);
+            ["willreturn", "nounwind"].into_iter().for_each(|it| self.module.mark(marker, it, 0));
+        }
+        for call in self.module.function(IS_ROOT).into_iter().flat_map(calls_of) {
+            call.replace_with(call.ty().constant(0));
+        }
+    }
+
+    fn summarise(&self) {
+        for function in self.module.functions() {
+            let name = Symbol(function).name();
+            let never = |call: Value| call.set_callee(function.ty().poison());
+            if name == IS_ROOT || is_precondition(function) {
+                calls_of(function).for_each(Value::erase);
+            } else if is_impossible(&name) {
+                calls_of(function).for_each(never);
+            } else if name.starts_with("core::slice::sort::stable::driftsort_main::<") {
+                calls_of(function).for_each(|call| self.sort_by_insertion(call));
+            } else if name == "rayon_core::current_num_threads" {
+                for call in calls_of(function) {
+                    call.replace_with(call.ty().constant(1));
+                    call.erase();
+                }
+            } else if name.starts_with("rayon_core::") || name.starts_with("<rayon_core::") {
+                // rayon is free not to split its work, and then runs an ordinary loop.
+                let splits =
+                    |call: &Value| Symbol(call.parent_function()).name().starts_with("rayon::iter::plumbing::bridge_");
+                calls_of(function).filter(splits).for_each(never);
+            }
+        }
+    }
+
+    /// All stable sorts agree, so a long slice is sorted as a short one is. The call stays, for the raiser to judge its
+    /// length.
+    fn sort_by_insertion(&self, call: Value) {
+        let calls = call.parent_function().blocks().into_iter().flat_map(Value::instructions).filter(|it| it.is_call());
+        let is_short = |it: &Value| Symbol(it.callee()).name().contains("::insertion_sort_shift_left::<");
+        let (Some(short), &[start, len, is_less]) = (calls.into_iter().find(is_short), &call.arguments()[..]) else {
+            return;
+        };
+        if let [_, _, sorted, _] = short.arguments()[..] {
+            self.module.call_before(call, short.callee(), &[start, len, sorted.ty().constant(1), is_less]);
+            self.module.call_before(call, self.module.declare_like(LONG_SORT, call.callee()), &[start, len, is_less]);
+            call.erase();
+        }
+    }
+
+    fn choose_inlined(&self) {
+        let mut sizes = HashMap::new();
+        for function in self.module.functions().into_iter().filter(|it| !it.is_declaration()) {
+            ["noinline", "alwaysinline", "optnone"].into_iter().for_each(|it| function.unmark(it));
+            let is_inlined = inlined_size(function, &mut sizes).is_some();
+            self.module.mark(function, if is_inlined { "alwaysinline" } else { "noinline" }, 0);
+            calls_of(function).for_each(Value::allow_inlining);
+        }
+    }
+
+    /// Reads `offload_announce(function, candidate, instance, entry)`.
+    fn root(&self, arguments: &[Value]) -> Option<Root> {
+        let &[function, candidate, instance, entry] = arguments else { return None };
+        let exit = self.function(Symbol(instance)).ok()?.blocks[0].exit.clone();
+        let super::Exit::Return(Some(super::Operand::Bits(_, id))) = exit else { return None };
+        let name = Symbol(instance).name();
+        let name = name.split_once("::<")?.1.rsplit_once("::{closure")?.0.to_owned();
+        let argument = |parameter| self.argument_of(entry.subprogram()?, parameter);
+        Some(Root {
+            function: function.as_bits()? as u64,
+            candidate: candidate.as_bits()? as u32,
+            instance: id as u64,
+            name,
+            entry: Symbol(entry),
+            closure: argument("F")?,
+            result: argument("R")?,
+        })
+    }
+
+    pub(super) fn tidy(&self, function: Value) -> Result<(), String> {
+        // rustc tests an `Option<&T>` by the address as a number, which keeps LLVM from threading the jump.
+        for test in function
+            .blocks()
+            .into_iter()
+            .flat_map(Value::instructions)
+            .filter(|it| it.opcode() == Some(Opcode::LLVMICmp))
+        {
+            if let [number, zero] = test.operands()[..]
+                && number.opcode() == Some(Opcode::LLVMPtrToInt)
+                && zero.as_bits() == Some(0)
+                && zero.ty().bits() == 64
+            {
+                let pointer = number.operands()[0];
+                test.set_operands(&[pointer, pointer.ty().zero()]);
+            }
+        }
+        self.module.run(&format!("{THREAD},{THREAD},{THREAD},adce,lcssa"), Some(function))
+    }
+}
+
+/// About how many instructions a function has with all that it calls, or `None` if it stays a call.
+fn inlined_size(function: Value, sizes: &mut HashMap<Value, Option<u64>>) -> Option<u64> {
+    if let Some(&known) = sizes.get(&function) {
+        return known;
+    }
+    let name = Symbol(function).name();
+    let is_summarised = grows_a_vector(&name) || is_std(&name) && function.has("noreturn");
+    // A call of itself counts as one instruction.
+    sizes.insert(function, None);
+    if function.is_declaration() || is_summarised {
+        return None;
+    }
+    let mut size = 0;
+    for instruction in function.blocks().into_iter().flat_map(Value::instructions) {
+        let callee = (instruction.opcode() == Some(Opcode::LLVMCall)).then(|| instruction.callee());
+        size += callee.filter(|it| it.is_function()).and_then(|callee| inlined_size(callee, sizes)).unwrap_or(1);
+    }
+    let size = Some(size).filter(|&size| size <= MAX_INLINED);
+    sizes.insert(function, size);
+    size
+}

@@ -1,0 +1,314 @@
+//! The function that offers one version of a region to the runtime, and stores its results.
+
+use proc_macro2::{Literal, Span, TokenStream};
+use quote::quote_spanned;
+use syn::Ident;
+
+use super::places::{self, len, room, size, start};
+use crate::host::{code, evaluate, number, numbered, rt, spelled};
+use crate::ir::{Check, Storage, visit::Effects};
+use crate::raise::Raised;
+use crate::raise::boundary::{
+    Choice, Input, Message, ObjectId, Owner, Panic, Place, PlaceKind, SAME_SIZE, Site, Value,
+};
+use crate::select::Version;
+
+pub struct Attempt<'a> {
+    pub version: &'a Version,
+    pub raised: &'a Raised,
+    /// The name of its `Region`.
+    pub region: Ident,
+    /// The root under which each buffer may stay on the GPU, as an `Option`.
+    pub roots: Vec<Option<TokenStream>>,
+    /// Where each site's panic is said to be.
+    pub span: &'a dyn Fn(&Panic) -> Span,
+}
+
+fn decline(reason: &str) -> TokenStream {
+    code!({ call.decline(#reason); return false })
+}
+
+impl Version {
+    /// The sites at which the kernels have the host start over.
+    pub fn gives_up(&self) -> Vec<u32> {
+        let gives_up =
+            |&&site: &&u32| matches!(self.raised.sites.get(site as usize), Some(Site::GiveUp | Site::Room(_)));
+        self.compiled.sites.iter().filter(gives_up).copied().collect()
+    }
+}
+
+impl Attempt<'_> {
+    pub fn output(&self, position: usize) -> TokenStream {
+        let position = number(self.raised.region.inputs.len() + position);
+        code!(slots[#position])
+    }
+
+    /// The body of an `unsafe fn(call, closure, result, owns) -> bool`, which says whether the kernels have done the work.
+    pub fn body(&self) -> TokenStream {
+        let (raised, rt, region) = (self.raised, rt(), &self.region);
+        let (find, read) = (places::find(raised, &|_| true), places::read_inputs(raised));
+        let unequal = raised.places.iter().filter(|it| it.1.rows == Some(true)).map(|it| start(*it.0));
+        let (overlaps, shared) =
+            (places::overlaps(raised), decline("the loops write to memory that they also reach in another way"));
+        let (rooms, growth, no_memory) =
+            (self.rooms(), self.growth(), decline("there is no memory for what the loops might need"));
+        let again = (!growth.is_empty()).then(|| code!(#(if !#growth #no_memory)* #find #read));
+        let (sizes, slots) = (self.sizes(), self.slots());
+        let copied = raised.buffers.iter().filter(|it| raised.places[it].rows.is_some()).map(|&it| start(it));
+        let copied = Vec::from_iter(copied);
+        let is_costly = !copied.is_empty()
+            || !growth.is_empty()
+            || raised.places.values().any(|it| matches!(it.kind, PlaceKind::Heap) && it.final_size.is_some());
+        let worth_it = is_costly.then(|| {
+            code!({
+                #sizes
+                if !call.repays(&#region, &mut #slots, 0usize #(.saturating_add(#copied.count()))*) {
+                    return false;
+                }
+            })
+        });
+        let allocations = self.allocated().map(|(id, place)| {
+            let (own, room, memory, [element, align]) = (start(id), room(id), numbered("memory", id.0 as usize), [place.size, place.align].map(size));
+            code!(let ::core::option::Option::Some(#memory) = #rt::Room::new(#room * #element, #align) else #no_memory; let #own = #memory.start;)
+        });
+        let capacities =
+            raised.places.iter().filter(|it| it.1.room.is_some() && matches!(it.1.kind, PlaceKind::Behind(..))).map(
+                |(&id, _)| {
+                    let (room, capacity) = (room(id), places::capacity(raised, id));
+                    code!(let #room = #capacity;)
+                },
+            );
+        let args = raised.buffers.iter().zip(&self.roots).map(|(&id, root)| self.arg(id, root));
+        let (backups, restore) = self.backups(&no_memory);
+        let (results, failures) = (self.results(), self.failures(&restore));
+        code!(loop {
+            #find
+            #(if !#unequal.are_equal() { call.decline("the rows differ in length"); return false; })*
+            #(if #overlaps #shared)*
+            #read
+            #rooms
+            #worth_it
+            #again
+            #(#capacities)*
+            #(#allocations)*
+            #(if !#copied.gather() #no_memory)*
+            #sizes
+            let mut slots = #slots;
+            let args = [#(#args),*];
+            #backups
+            match call.run(&#region, &mut slots, &args) {
+                #rt::Outcome::Plain => return false,
+                #rt::Outcome::Ran => {
+                    #results
+                    return true;
+                }
+                #rt::Outcome::Panic { site, args } => #failures,
+            }
+        })
+    }
+
+    fn slots(&self) -> TokenStream {
+        let region = &self.raised.region;
+        let (inputs, zeros) = (
+            region.inputs.iter().map(|&it| places::input(it)),
+            vec![code!(0u128); region.outputs.len() + Check::MAX_ARGS],
+        );
+        code!([#(#inputs,)* #(#zeros),*])
+    }
+
+    /// What the region makes and hands over.
+    fn allocated(&self) -> impl Iterator<Item = (ObjectId, &Place)> {
+        self.raised
+            .places
+            .iter()
+            .filter(|it| matches!(it.1.kind, PlaceKind::Heap) && it.1.final_size.is_some())
+            .map(|(id, place)| (*id, place))
+    }
+
+    /// Declares how much room each `Vec` needs.
+    fn rooms(&self) -> TokenStream {
+        let (rt, too_much) = (rt(), decline("the loops might need more memory than there is"));
+        let declare = |(&id, place): (&ObjectId, &Place)| {
+            let ((needed, is_guessed), room, guess, element) =
+                (place.room.as_ref()?, room(id), numbered("GUESS", id.0 as usize), size(place.size));
+            let needed = evaluate(needed, &places::input);
+            let more = if *is_guessed { code!(#guess.get()) } else { code!(0) };
+            let guess = is_guessed.then(|| code!(static #guess: #rt::Guess = #rt::Guess::new();));
+            Some(
+                code!(#guess let #room = ::core::cmp::max((#needed as usize).saturating_add(#more), 1); if !#rt::is_possible(#room, #element) #too_much),
+            )
+        };
+        self.raised.places.iter().filter_map(declare).collect()
+    }
+
+    /// The inputs that are rooms.
+    fn sizes(&self) -> TokenStream {
+        let declare = |&(var, input): &(_, Input)| {
+            let (name, room) = (places::input(var), room(input.place()));
+            matches!(input, Input::Room(_) | Input::Capacity(_)).then(|| code!(let #name = #room as u128;))
+        };
+        self.raised.inputs.iter().filter_map(declare).collect()
+    }
+
+    /// Lengthens the user's own `Vec`s. Each expression says whether that has worked.
+    fn growth(&self) -> Vec<TokenStream> {
+        let grow = |(&id, place): (&ObjectId, &Place)| {
+            let (PlaceKind::Behind(parent, link), Some(_)) = (&place.kind, &place.room) else { return None };
+            let Owner::Vec(capacity) = link.owner else { return None };
+            let ([pointer, capacity], [element, align]) = (
+                [link.offset, capacity].map(|it| places::address(&start(*parent), it)),
+                [place.size, place.align].map(size),
+            );
+            let (own, room) = (start(id), room(id));
+            Some(
+                code!((#own as usize == 0 || ::offload_rt::expansion::reserve(#pointer, #capacity, #room, #element, #align))),
+            )
+        };
+        self.raised.places.iter().filter_map(grow).collect()
+    }
+
+    fn arg(&self, id: ObjectId, root: &Option<TokenStream>) -> TokenStream {
+        let (rt, place, own) = (rt(), &self.raised.places[&id], start(id));
+        let (count, element, written) =
+            (if place.room.is_some() { room(id) } else { len(id) }, size(place.size), place.is_written);
+        let arg = if place.rows.is_some() {
+            code!(#own.arg(#written))
+        } else {
+            code!(#rt::Arg::new(#own, #count * #element, #written))
+        };
+        match (&place.kind, root) {
+            (PlaceKind::Behind(parent, link), _) if matches!(link.owner, Owner::Buffer(_)) => {
+                let Owner::Buffer(offset) = link.owner else { return arg };
+                let replicas = places::address(&start(*parent), offset);
+                code!(#arg.of_buffer(if #own as usize != 0 { #replicas } else { #own }))
+            }
+            (_, Some(root)) => code!(#arg.resident(#root)),
+            _ => arg,
+        }
+    }
+
+    /// Keeps what the kernels overwrite, if they may give up, and puts it back.
+    fn backups(&self, no_memory: &TokenStream) -> (TokenStream, TokenStream) {
+        let (mut keep, mut restore, gives_up) =
+            (TokenStream::new(), TokenStream::new(), !self.version.gives_up().is_empty());
+        for (position, &id) in self.raised.buffers.iter().enumerate() {
+            let place = &self.raised.places[&id];
+            if gives_up
+                && place.is_written
+                && place.rows.is_none()
+                && matches!(place.kind, PlaceKind::Behind(..) | PlaceKind::Closure)
+            {
+                let (name, count, element) = (numbered("backup", position), len(id), size(place.size));
+                keep.extend(code!(let ::core::option::Option::Some(#name) = ::offload_rt::expansion::Backup::of(&args[#position], #count * #element) else #no_memory;));
+                restore.extend(code!(#name.restore();));
+            }
+        }
+        (keep, restore)
+    }
+
+    /// Does to the user's memory what the statements would have.
+    fn results(&self) -> TokenStream {
+        let (raised, rt, mut all, mut frees) = (self.raised, rt(), TokenStream::new(), TokenStream::new());
+        for (&id, place) in &raised.places {
+            let (own, [element, align]) = (start(id), [place.size, place.align].map(size));
+            all.extend((place.rows.is_some() && place.is_written).then(|| code!(#own.scatter();)));
+            let Some(bytes) = place.final_size.map(|output| self.output(output)) else { continue };
+            let (memory, capacity) = (numbered("memory", id.0 as usize), places::capacity(raised, id));
+            let resized = code!(let #own = if #bytes as u64 == #SAME_SIZE || #own as usize == 0 { #own } else { #rt::shrink(#own, #capacity * #element, #bytes as usize, #align) };);
+            match place.kind {
+                PlaceKind::Heap => all.extend(code!(let #own = #memory.finish(#bytes as usize);)),
+                _ if place.is_sequence => all.extend(resized),
+                // What is in it comes first.
+                _ => frees = code!(#resized #frees),
+            }
+        }
+        for update in &raised.updates {
+            let (ty, value) = match &update.value {
+                Value::Scalar(output) => {
+                    let (ty, value) = (places::unsigned(raised.region.outputs[*output].ty), self.output(*output));
+                    (ty.clone(), code!(#value as #ty))
+                }
+                Value::Address { output, choices, stride, rest } => {
+                    (code!(*mut u8), self.address(*output, choices, *stride, *rest))
+                }
+            };
+            let (own, target) = (start(update.place), places::scalar(&start(update.place), update.offset, ty));
+            all.extend(if raised.places[&update.place].is_optional {
+                code!(if #own as usize != 0 { #target = #value; })
+            } else {
+                code!(#target = #value;)
+            });
+        }
+        code!(#all #frees)
+    }
+
+    fn address(&self, output: usize, choices: &[Choice], stride: i128, rest: i128) -> TokenStream {
+        let ([which, steps], [stride, rest]) =
+            ([output, output + 1].map(|it| self.output(it)), [stride, rest].map(|it| size(it as u64)));
+        let arms = choices.iter().enumerate().map(|(number, choice)| {
+            let value = match *choice {
+                Choice::Object(place) => {
+                    let own = start(place);
+                    code!(#own.wrapping_add((#steps as usize).wrapping_mul(#stride).wrapping_add(#rest)))
+                }
+                Choice::Constant(bits) => {
+                    let bits = size(bits as u64);
+                    code!(#bits as *mut u8)
+                }
+                Choice::Number => code!(#steps as usize as *mut u8),
+            };
+            let pattern = if number + 1 == choices.len() {
+                code!(_)
+            } else {
+                quote::ToTokens::to_token_stream(&Literal::u32_suffixed(number as u32))
+            };
+            code!(#pattern => #value,)
+        });
+        code!(match #which as u32 { #(#arms)* })
+    }
+
+    /// Whether the kernels overwrite nothing that they read, so that the plain code would get to the same panic.
+    fn is_repeatable(&self) -> bool {
+        let (region, effects) = (&self.raised.region, Effects::of(&self.raised.region.body));
+        let is_users = |array| match region.array(array).storage {
+            Storage::Buffer(buffer) => !matches!(
+                self.raised.places[&self.raised.buffers[buffer.0 as usize]].kind,
+                PlaceKind::Heap | PlaceKind::Result
+            ),
+            _ => false,
+        };
+        !effects.stored.intersection(&effects.loaded).any(|&array| is_users(array))
+    }
+
+    fn failures(&self, restore: &TokenStream) -> TokenStream {
+        let arms = self.version.compiled.sites.iter().filter_map(|&number| {
+            let arm = match self.raised.sites.get(number as usize)? {
+                Site::Panic(panic) if !panic.is_exact && self.is_repeatable() => decline("a loop has met a panic that only the plain code can word"),
+                Site::Panic(panic) => self.panic(panic),
+                Site::GiveUp => code!({ #restore call.decline("a loop has met something that only the plain code can do"); return false }),
+                Site::Room(place) => {
+                    let (guess, room) = (numbered("GUESS", place.0 as usize), room(*place));
+                    code!({ #restore #guess.raise(#room) })
+                }
+            };
+            Some(code!(#number => #arm,))
+        });
+        code!(match site { #(#arms)* _ => ::offload_rt::expansion::panic_literal("offload: a kernel has failed a check that it does not have") })
+    }
+
+    /// The call has the span of the user's expression, which becomes the panic's location.
+    fn panic(&self, panic: &Panic) -> TokenStream {
+        let args = panic.types.iter().enumerate().map(|(position, ty)| {
+            let ty = spelled(ty);
+            code!(<::core::primitive::#ty as ::offload_rt::expansion::Scalar>::from_slot(args[#position] as u128))
+        });
+        let (function, args) = match &panic.message {
+            Message::Literal(text) => ("panic_literal", code!(#text)),
+            Message::Format(format) => ("panic_formatted", code!(::core::format_args!(#format #(, #args)*))),
+            Message::SliceRange => ("panic_slice_range", code!(#(#args),*)),
+        };
+        let at = (self.span)(panic);
+        let function = Ident::new(function, at);
+        quote_spanned!(at=> ::offload_rt::expansion::#function(#args))
+    }
+}

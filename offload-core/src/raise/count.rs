@@ -1,0 +1,545 @@
+//! Finds how often a loop runs, and the value of each of its counters in any iteration.
+//!
+//! Three kinds of counter occur in std's iterators, and are told by how they move:
+//!
+//! | Kind | Example | Way |
+//! |---|---|---|
+//! | It takes equal steps | `0..n`, a slice's iterator | |
+//! | It settles after the first iteration | `skip`, `step_by` | Count from the second iteration on |
+//! | Its last step differs | `0..=n`, `chunks` | Take the step as it is when another iteration follows |
+
+use std::collections::HashMap;
+
+use super::Raiser;
+use super::facts::Facts;
+use super::term::{Age, Node, Sign, Term, Terms, with_sign};
+use super::tree::{Mark, Range};
+use crate::ir::{BinOp, Ty, UnOp};
+
+/// More iterations than any machine gets through.
+const ENDLESS: u64 = 1 << 62;
+/// The most steps after which arrays that a loop exchanges are back in their variables.
+const MAX_PERIOD: usize = 3;
+
+/// What a trial of the body has shown.
+pub struct Survey<'a> {
+    /// The age of what the loop leaves alone, and that of its own variables.
+    pub outer: Age,
+    pub own: Age,
+    /// For each variable: what stood for it, its value at first, and that at the back edge.
+    pub atoms: Vec<Term>,
+    pub firsts: Vec<Term>,
+    pub nexts: Vec<Term>,
+    pub ways: Vec<Way>,
+    /// The variables that say which object an address is in, if the loop has others inside it.
+    pub selectors: Vec<usize>,
+    /// What is known before the loop, and at the back edge.
+    pub before: &'a Facts,
+    pub after: &'a Facts,
+}
+
+/// A way out of the loop.
+pub struct Way {
+    pub edge: (usize, usize),
+    /// When it is taken. For one at the bottom, given that the iteration gets there.
+    pub cond: Term,
+    /// Whether nothing is stored before it, or nothing is done after it.
+    pub is_at_top: bool,
+    pub is_at_bottom: bool,
+}
+
+pub struct Count {
+    pub mark: Mark,
+    /// It has a name if its counter is one of the loop's own.
+    pub range: Range,
+    /// A `U64`.
+    pub trips: Term,
+    /// For each variable that is solved: its value in an iteration, and after the last.
+    pub during: Vec<Option<Term>>,
+    pub after: Vec<Option<Term>>,
+    /// What holds in each iteration.
+    pub facts: Vec<Term>,
+    /// The ways out that the count stands for.
+    pub exits: Vec<(usize, usize)>,
+    pub is_at_bottom: bool,
+    /// If the loop passes addresses round, what those variables are in each step of a round.
+    pub rotation: Vec<Vec<(usize, Term)>>,
+    /// The counter in the last iteration.
+    last: Term,
+}
+
+impl Count {
+    /// What a term is in the last iteration, if it depends on no more than the counter.
+    pub fn in_last_iteration(&self, terms: &mut Terms, term: Term) -> Option<Term> {
+        let value = terms.substitute(term, self.mark.age, &mut [(self.range.counter, self.last)].into());
+        (terms[value].age <= self.mark.age).then_some(value)
+    }
+}
+
+/// That a value which takes equal steps has not reached an end.
+#[derive(Clone, Copy)]
+struct Limit {
+    moving: Term,
+    /// How far it moves, and whether up.
+    step: Term,
+    rises: bool,
+    end: Term,
+    /// `Lt` or `Le` as it rises, or `Ne`.
+    test: BinOp,
+    sign: Sign,
+}
+
+struct Solver<'a, 'b> {
+    terms: &'a mut Terms,
+    survey: &'a Survey<'b>,
+    /// The step of each variable that has one.
+    steps: HashMap<Term, Term>,
+    /// Conditions on the inputs under which no counter wraps.
+    assumptions: Vec<Term>,
+}
+
+impl Raiser<'_> {
+    pub(super) fn count(&mut self, mut survey: Survey) -> Option<Count> {
+        let (terms, known) = (&mut self.terms, &mut HashMap::new());
+        for term in survey.nexts.iter_mut().chain(survey.ways.iter_mut().map(|way| &mut way.cond)) {
+            *term = terms.substitute(*term, survey.outer, known);
+        }
+        let is_own = |way: &&Way| terms[way.cond].age <= survey.own;
+        let at_top = Vec::from_iter(survey.ways.iter().filter(is_own).filter(|way| way.is_at_top && !way.is_at_bottom));
+        let bottom = survey.ways.iter().filter(is_own).find(|way| way.is_at_bottom);
+        let mark = Mark { age: terms.now(), terms: terms.count() };
+        let prefixes = (1..=at_top.len()).rev().map(|len| (at_top[..len].to_vec(), false));
+        // A search with no end of its own, as over `0..`, can run in blocks.
+        let endless = (self.run.open.is_empty() && !survey.ways.is_empty() && !survey.atoms.is_empty())
+            .then(|| (Vec::new(), false));
+        for (ways, is_at_bottom) in prefixes.chain(bottom.map(|way| (vec![way], true))).chain(endless) {
+            let mut solver = Solver { terms, survey: &survey, steps: HashMap::new(), assumptions: Vec::new() };
+            if let Some(mut count) = solver.solve(&ways, is_at_bottom, mark) {
+                count.rotation = (2..=MAX_PERIOD)
+                    .filter(|_| !is_at_bottom)
+                    .find_map(|period| solver.rotation(&mut count, period))
+                    .unwrap_or_default();
+                self.run.assumptions.append(&mut solver.assumptions);
+                let bound = if count.range.start == Term::ZERO { count.trips } else { count.range.end };
+                self.run.counters.extend((count.range.sign == Sign::Unsigned).then_some((count.range.counter, bound)));
+                return Some(count);
+            }
+        }
+        None
+    }
+}
+
+impl Solver<'_, '_> {
+    fn is_fixed(&self, term: Term) -> bool {
+        self.terms[term].age <= self.survey.outer
+    }
+
+    fn with(&mut self, term: Term, values: &HashMap<Term, Term>) -> Term {
+        self.terms.substitute(term, self.survey.outer, &mut values.clone())
+    }
+
+    /// Adds conditions to the facts, and gives those that were not known.
+    fn assume(&mut self, facts: &mut Facts, conds: impl IntoIterator<Item = Term>) -> Vec<Term> {
+        let mut new: Vec<Term> = Vec::new();
+        for cond in conds {
+            for part in self.terms.conjuncts(cond) {
+                let part = facts.refine(self.terms, part);
+                for part in self.terms.conjuncts(part) {
+                    facts.assume(self.terms, part);
+                    // Two tests may be one, as `>=` and `!=` are.
+                    let merged = new.iter().position(|&old| {
+                        let both = self.terms.and(old, part);
+                        self.terms.conjuncts(both).len() == 1
+                    });
+                    match merged {
+                        Some(at) => new[at] = self.terms.and(new[at], part),
+                        None => new.push(part),
+                    }
+                    facts.assume(self.terms, new[merged.unwrap_or(new.len() - 1)]);
+                }
+            }
+        }
+        new
+    }
+
+    fn solve(&mut self, ways: &[&Way], is_at_bottom: bool, mark: Mark) -> Option<Count> {
+        let Survey { atoms, firsts, own, before, .. } = self.survey;
+        let stays = Vec::from_iter(ways.iter().map(|way| self.terms.not(way.cond)));
+        let mut facts = (*before).clone();
+        let tests = self.assume(&mut facts, stays.iter().copied());
+        let facts = if is_at_bottom { (*before).clone() } else { facts };
+        let nexts = Vec::from_iter(self.survey.nexts.iter().map(|&next| facts.refine(self.terms, next)));
+        let at_first = HashMap::from_iter(atoms.iter().copied().zip(firsts.iter().copied()));
+        let all = self.terms.all(tests.iter().copied());
+        let starts = self.with(all, &at_first);
+        let starts = before.refine(self.terms, starts);
+
+        // From the second iteration on, the variables that are given a fixed value have it.
+        let settled =
+            HashMap::from_iter(atoms.iter().copied().zip(nexts.iter().copied()).filter(|it| self.is_fixed(it.1)));
+        let unchanged = HashMap::from_iter(settled.iter().filter(|it| at_first[it.0] == *it.1).map(|(a, b)| (*a, *b)));
+        let steady = Vec::from_iter(tests.iter().map(|&test| self.with(test, &settled)));
+        let is_peeled = tests.iter().zip(&steady).any(|(&test, &steady)| self.with(test, &unchanged) != steady);
+        let mut facts = (*before).clone();
+        let mut tests = self.assume(&mut facts, steady);
+        let mut facts = if is_at_bottom { (*before).clone() } else { facts };
+        let later = Vec::from_iter(nexts.iter().map(|&next| {
+            let next = self.with(next, &settled);
+            facts.refine(self.terms, next)
+        }));
+        let seconds = Vec::from_iter(nexts.iter().map(|&next| {
+            (self.terms[next].age <= *own).then(|| {
+                let second = self.with(next, &at_first);
+                before.refine(self.terms, second)
+            })
+        }));
+
+        self.find_steps(&facts, &later, &settled);
+        let (regular, mut limits, mut passes) = (self.steps.clone(), self.limits(&tests), Vec::new());
+        if ways.is_empty() {
+            limits = Some((regular.len() == atoms.len()).then_some((Vec::new(), Term::TRUE))?);
+        }
+        let is_lagging = limits.is_none();
+        if is_lagging {
+            (!is_at_bottom).then_some(())?;
+            let following = HashMap::from_iter(atoms.iter().copied().zip(later.iter().copied()));
+            let again = Vec::from_iter(tests.iter().map(|&test| self.with(test, &following)));
+            passes = std::mem::replace(&mut tests, self.assume(&mut facts, again));
+            self.find_steps(&facts, &later, &settled);
+            limits = self.limits(&tests);
+        }
+        let (limits, fixed) = limits?;
+
+        let from: HashMap<Term, Term> = match is_peeled {
+            true => atoms.iter().zip(&seconds).filter_map(|(&atom, second)| Some((atom, (*second)?))).collect(),
+            false => at_first.clone(),
+        };
+        let mut trips = ways.is_empty().then(|| self.terms.size(ENDLESS));
+        for limit in &limits {
+            let own = self.trips(limit, &from)?;
+            trips = Some(trips.map_or(own, |least| self.terms.binary(BinOp::Min, Sign::Unsigned, least, own)));
+        }
+        let fixed = self.with(fixed, &from);
+        let mut trips = self.terms.select(fixed, trips?, Term::ZERO);
+        if is_lagging {
+            let passes = self.terms.all(passes);
+            let passes = self.with(passes, &from);
+            trips = self.one_more(passes, trips)?;
+        }
+        if is_peeled {
+            trips = self.one_more(starts, trips)?;
+        }
+        if is_at_bottom {
+            trips = self.one_more(Term::TRUE, trips)?;
+        }
+        let trips = Some(before.refine(self.terms, trips)).filter(|&trips| self.is_fixed(trips))?;
+
+        // A counter of the loop's own keeps its range, which makes for the simplest subscripts.
+        let natural = match limits[..] {
+            [only]
+                if !is_peeled
+                    && !is_at_bottom
+                    && fixed == Term::TRUE
+                    && only.rises
+                    && self.terms.constant(only.step) == Some(1) =>
+            {
+                at_first.get(&only.moving).and_then(|&first| {
+                    let is_inclusive = is_lagging && self.terms.le(only.sign, first, only.end) == starts
+                        || is_lagging && starts == Term::TRUE && {
+                            let is_within = self.terms.le(only.sign, first, only.end);
+                            before.decide(self.terms, is_within) == Some(true)
+                        };
+                    (only.test == BinOp::Lt && is_lagging == is_inclusive || only.test == BinOp::Le && !is_lagging)
+                        .then_some((only, first))
+                })
+            }
+            _ => None,
+        };
+        let (range, number) = match natural {
+            Some((only, start)) => {
+                let (inclusive, ty) = (is_lagging || only.test == BinOp::Le, self.terms[start].ty);
+                let most = if only.sign == Sign::Signed {
+                    u128::MAX
+                } else {
+                    self.terms[only.end].most.saturating_sub((!inclusive).into())
+                };
+                let counter = self.terms.atom(ty, most);
+                let passed = self.terms.sub(counter, start);
+                let range = Range { counter, sign: only.sign, start, end: only.end, inclusive, name: "_".to_owned() };
+                (range, self.terms.cast(Sign::Unsigned, passed, Ty::U64))
+            }
+            None => {
+                let counter = self.terms.atom(Ty::U64, self.terms[trips].most.saturating_sub(1));
+                (
+                    Range {
+                        counter,
+                        sign: Sign::Unsigned,
+                        start: Term::ZERO,
+                        end: trips,
+                        inclusive: false,
+                        name: String::new(),
+                    },
+                    counter,
+                )
+            }
+        };
+
+        let closed = |this: &mut Self, position: usize, number: Term| {
+            let (atom, first) = (atoms[position], firsts[position]);
+            let step = *this.steps.get(&atom)?;
+            if this.with(nexts[position], &unchanged) == this.with(nexts[position], &settled)
+                && !settled.contains_key(&atom)
+                && !is_peeled
+            {
+                return Some(this.advanced(first, step, number));
+            }
+            let (is_first, since) = (this.terms.is(number, 0), this.terms.plus(number, -1));
+            let value = this.advanced(seconds[position]?, step, since);
+            Some(this.terms.select(is_first, first, value))
+        };
+        let mut during = Vec::from_iter((0..atoms.len()).map(|position| closed(self, position, number)));
+        let mut after = Vec::from_iter((0..atoms.len()).map(|position| closed(self, position, trips)));
+        if is_lagging {
+            let (is_empty, last) = (self.terms.is(trips, 0), self.terms.plus(trips, -1));
+            let in_last =
+                HashMap::from_iter((0..atoms.len()).filter_map(|at| Some((atoms[at], closed(self, at, last)?))));
+            for at in
+                (0..atoms.len()).filter(|&at| regular.get(&atoms[at]) != self.steps.get(&atoms[at])).collect::<Vec<_>>()
+            {
+                let value = self.with(nexts[at], &in_last);
+                after[at] = Some(self.terms.select(is_empty, firsts[at], value)).filter(|&it| self.is_fixed(it));
+                after[at]?;
+            }
+        }
+        if let Some((only, _)) = natural {
+            during[atoms.iter().position(|&atom| atom == only.moving)?] = Some(range.counter);
+        }
+
+        let Range { counter, sign, start, end, inclusive, .. } = range;
+        let below = if inclusive { self.terms.le(sign, counter, end) } else { self.terms.lt(sign, counter, end) };
+        let (facts, last) =
+            (vec![below, self.terms.le(sign, start, counter)], self.terms.plus(end, i128::from(inclusive) - 1));
+        Some(Count {
+            mark,
+            range,
+            trips,
+            during,
+            after,
+            facts,
+            exits: ways.iter().map(|way| way.edge).collect(),
+            is_at_bottom,
+            rotation: Vec::new(),
+            last,
+        })
+    }
+
+    /// Follows the variables that are back where they started after so many steps, as in a loop that swaps two `Vec`s.
+    fn rotation(&mut self, count: &mut Count, period: usize) -> Option<Vec<Vec<(usize, Term)>>> {
+        let Survey { atoms, firsts, nexts, selectors, after, .. } = self.survey;
+        let mut open = Vec::from_iter((0..atoms.len()).filter(|&at| count.during[at].is_none()));
+        selectors.iter().any(|at| open.contains(at)).then_some(())?;
+        let mut rounds = vec![firsts.clone()];
+        for step in 0..period {
+            let values = HashMap::from_iter(open.iter().map(|&at| (atoms[at], rounds[step][at])));
+            let following = |at: usize| {
+                let next = after.refine(self.terms, nexts[at]);
+                if open.contains(&at) { self.with(next, &values) } else { firsts[at] }
+            };
+            rounds.push((0..atoms.len()).map(following).collect());
+        }
+        open.retain(|&at| rounds.iter().all(|values| self.is_fixed(values[at])) && rounds[period][at] == firsts[at]);
+        // Each must depend on no others than these, or it has come back by chance.
+        let values = HashMap::from_iter(open.iter().map(|&at| (atoms[at], firsts[at])));
+        for &at in &open {
+            let next = after.refine(self.terms, nexts[at]);
+            Some(self.with(next, &values)).filter(|&it| self.is_fixed(it))?;
+        }
+        selectors.iter().all(|at| open.contains(at) || count.during[*at].is_some()).then_some(())?;
+        let period_term = self.terms.size(period as u64);
+        let rest = self.terms.binary(BinOp::Rem, Sign::Unsigned, count.trips, period_term);
+        for &at in &open {
+            let choose = |others, step: usize| {
+                let is_this = self.terms.is(rest, step as i128);
+                self.terms.select(is_this, rounds[step][at], others)
+            };
+            (count.during[at], count.after[at]) = (Some(firsts[at]), Some((1..period).fold(firsts[at], choose)));
+        }
+        Some(rounds[..period].iter().map(|values| open.iter().map(|&at| (at, values[at])).collect()).collect())
+    }
+
+    /// `first + step * number`
+    fn advanced(&mut self, first: Term, step: Term, number: Term) -> Term {
+        let ty = self.terms[first].ty;
+        if self.terms.constant(step) == Some(0) {
+            return first;
+        }
+        let (number, (size, rises)) = (self.terms.cast(Sign::Unsigned, number, ty), self.magnitude(step));
+        let distance = self.terms.mul(number, size);
+        if rises { self.terms.add(first, distance) } else { self.terms.sub(first, distance) }
+    }
+
+    /// The count with one iteration before it, if `runs`.
+    fn one_more(&mut self, runs: Term, trips: Term) -> Option<Term> {
+        let mut facts = self.survey.before.clone();
+        facts.assume(self.terms, runs);
+        let (trips, one) = (facts.refine(self.terms, trips), self.terms.size(1));
+        let more = self.terms.add(trips, one);
+        let is_empty = self.terms.is(more, 0);
+        // Only a loop over all 2^64 numbers wraps here, and no machine gets to the end of that.
+        let is_safe = self.terms[trips].most < u64::MAX.into() || facts.decide(self.terms, is_empty) == Some(false);
+        let is_endless = self.terms.not(is_empty);
+        let more = match is_safe {
+            true => more,
+            false
+                if self.terms[trips].age == 0 && self.terms.constant(trips).is_none() && self.terms[runs].age == 0 =>
+            {
+                let skipped = self.terms.not(runs);
+                let assumption = self.terms.or(skipped, is_endless);
+                self.assumptions.push(assumption);
+                more
+            }
+            false => self.terms.binary(BinOp::SaturatingAdd, Sign::Unsigned, trips, one),
+        };
+        Some(self.terms.select(runs, more, Term::ZERO))
+    }
+
+    fn find_steps(&mut self, facts: &Facts, nexts: &[Term], settled: &HashMap<Term, Term>) {
+        for (&atom, &next) in self.survey.atoms.iter().zip(nexts) {
+            let (ty, next) = (self.terms[atom].ty, facts.refine(self.terms, next));
+            if settled.contains_key(&atom) || facts.refine(self.terms, atom) == next {
+                self.steps.insert(atom, self.terms.int(ty, 0));
+            } else if ty.is_int() && self.terms[next].age <= self.survey.own {
+                let step = self.terms.expanded(next).minus(&self.terms.expanded(atom));
+                if step.addends.keys().all(|&addend| self.is_fixed(addend)) {
+                    self.steps.insert(atom, self.terms.total(&step, ty));
+                }
+            }
+        }
+    }
+
+    /// The size of a step, and whether it is written as one up.
+    fn magnitude(&mut self, step: Term) -> (Term, bool) {
+        let (ty, sum) = (self.terms[step].ty, self.terms.expanded(step));
+        let falls =
+            if sum.addends.is_empty() { sum.constant < 0 } else { sum.addends.values().all(|&factor| factor < 0) };
+        if falls { (self.terms.total(&sum.divided(-1), ty), false) } else { (step, true) }
+    }
+
+    fn step_of(&mut self, term: Term) -> Option<Term> {
+        let (ty, mut step) = (self.terms[term].ty, self.terms.int(self.terms[term].ty, 0));
+        (ty.is_int() && ty.bits() <= 64).then_some(())?;
+        for (addend, factor) in self.terms.expanded(term).addends {
+            if !self.is_fixed(addend) {
+                let own = self.terms.times(*self.steps.get(&addend)?, factor);
+                step = self.terms.add(step, own);
+            }
+        }
+        Some(step)
+    }
+
+    /// The tests as limits, and those among them that never change.
+    fn limits(&mut self, tests: &[Term]) -> Option<(Vec<Limit>, Term)> {
+        let (mut limits, mut fixed) = (Vec::new(), Term::TRUE);
+        for &test in tests {
+            let atoms = self.terms.parts([test], |it| !self.is_fixed(it));
+            let stands = |it: &Term| {
+                !matches!(self.terms[*it].node, Node::Atom(_))
+                    || self.steps.get(it).is_some_and(|&step| self.terms.constant(step) == Some(0))
+            };
+            match atoms.iter().all(stands) {
+                true => fixed = self.terms.and(fixed, test),
+                false => limits.push(self.limit(test)?),
+            }
+        }
+        (!limits.is_empty()).then_some((limits, fixed))
+    }
+
+    fn limit(&mut self, test: Term) -> Option<Limit> {
+        let (inner, holds) =
+            if let Node::Unary(UnOp::Not, inner) = self.terms[test].node { (inner, false) } else { (test, true) };
+        let Node::Binary(op, sign, a, b) = self.terms[inner].node else { return None };
+        let ty = Some(self.terms[a].ty).filter(|ty| ty.is_int())?;
+        let (test, low, high) = match (op, holds) {
+            (BinOp::Lt, true) => (BinOp::Lt, a, b),
+            (BinOp::Lt, false) => (BinOp::Le, b, a),
+            (BinOp::Eq, false) => (BinOp::Ne, a, b),
+            (BinOp::AddOverflows, false) if sign == Sign::Unsigned && self.is_fixed(b) => {
+                (BinOp::Le, a, self.terms.not(b))
+            }
+            _ => return None,
+        };
+        let (moving, end) = match (self.is_fixed(low), self.is_fixed(high)) {
+            (false, true) => (low, high),
+            (true, false) => (high, low),
+            _ if test == BinOp::Ne => (self.terms.sub(low, high), self.terms.int(ty, 0)),
+            _ => return None,
+        };
+        let step = self.step_of(moving)?;
+        let (step, rises) = self.magnitude(step);
+        let suits = if test == BinOp::Ne { self.terms.constant(step) == Some(1) } else { rises == (moving == low) };
+        suits.then_some(Limit { moving, step, rises, end, test, sign })
+    }
+
+    /// Makes sure of a condition, at build time or before the launch.
+    fn require(&mut self, cond: Term) -> Option<()> {
+        match self.survey.before.decide(self.terms, cond) {
+            Some(holds) => holds.then_some(()),
+            None => (self.terms[cond].age == 0).then(|| self.assumptions.push(cond)),
+        }
+    }
+
+    /// How many iterations pass a limit when the variables start from these values, as a `U64`.
+    fn trips(&mut self, limit: &Limit, from: &HashMap<Term, Term>) -> Option<Term> {
+        let Limit { moving, step, rises, end, test, sign } = *limit;
+        let first = Some(self.with(moving, from)).filter(|&first| self.is_fixed(first))?;
+        let (ty, (low, high)) = (self.terms[first].ty, if rises { (first, end) } else { (end, first) });
+        let gap = self.terms.sub(high, low);
+        if test == BinOp::Ne {
+            return Some(self.terms.cast(Sign::Unsigned, gap, Ty::U64));
+        }
+        let zero = self.terms.int(ty, 0);
+        let moves = self.terms.lt(sign, zero, step);
+        self.require(moves)?;
+        if !self.cannot_wrap(limit) {
+            let overshoot = self.terms.plus(step, -i128::from(test == BinOp::Lt));
+            let wraps = match (rises, sign) {
+                (false, Sign::Unsigned) => self.terms.lt(sign, end, overshoot),
+                _ => self.terms.binary(
+                    if rises { BinOp::AddOverflows } else { BinOp::SubOverflows },
+                    sign,
+                    end,
+                    overshoot,
+                ),
+            };
+            let stays = self.terms.not(wraps);
+            self.require(stays)?;
+        }
+        if test == BinOp::Lt && self.terms.constant(step) == Some(1) {
+            let top = self.terms.binary(BinOp::Max, sign, high, low);
+            let gap = self.terms.sub(top, low);
+            return Some(self.terms.cast(Sign::Unsigned, gap, Ty::U64));
+        } else if test == BinOp::Le && sign == Sign::Unsigned && !rises && end == step {
+            let whole = self.terms.binary(BinOp::Div, sign, first, step);
+            return Some(self.terms.cast(sign, whole, Ty::U64));
+        }
+        let room = self.terms.plus(gap, -i128::from(test == BinOp::Lt));
+        let steps = self.terms.binary(BinOp::Div, Sign::Unsigned, room, step);
+        let steps = self.terms.cast(Sign::Unsigned, steps, Ty::U64);
+        let (all, runs) = (
+            self.terms.plus(steps, 1),
+            if test == BinOp::Lt { self.terms.lt(sign, low, high) } else { self.terms.le(sign, low, high) },
+        );
+        Some(self.terms.select(runs, all, Term::ZERO))
+    }
+
+    /// Whether the step that passes the end stays within the type, or else panics.
+    fn cannot_wrap(&mut self, limit: &Limit) -> bool {
+        let Limit { moving, step, rises, end, sign, .. } = *limit;
+        let ty = with_sign(self.terms[moving].ty, sign);
+        let wraps = match (rises, sign) {
+            (false, Sign::Unsigned) => self.terms.lt(sign, moving, step),
+            _ => self.terms.binary(if rises { BinOp::AddOverflows } else { BinOp::SubOverflows }, sign, moving, step),
+        };
+        !rises && !ty.is_signed() && end == step || self.survey.after.decide(self.terms, wraps) == Some(false)
+    }
+}

@@ -1,0 +1,277 @@
+//! The scalars and the pointers in a type, and what each pointer leads to.
+
+use std::rc::Rc;
+
+use crate::bitcode::{Field, Kind, Program, Type, TypeId};
+use crate::ir::Ty;
+
+#[derive(Clone)]
+pub struct Leaf {
+    pub offset: u64,
+    pub size: u64,
+    pub kind: LeafKind,
+    /// The fields that lead to it, as `.pos.x`.
+    pub name: String,
+    /// The variants that it is part of, outermost first.
+    pub variants: Vec<Variant>,
+    /// Whether other bytes of the value decide what it means, as in an enum or a union.
+    pub is_uncertain: bool,
+}
+
+#[derive(Clone)]
+pub enum LeafKind {
+    Scalar(Ty),
+    /// The number of elements behind a pointer nearby.
+    Length(Rc<Link>),
+    Pointer(Rc<Link>),
+    /// A pointer that may lead anywhere.
+    Raw,
+    /// What a `Buffer` knows of the GPU. To a kernel all its bytes are zero, which says that the data is at hand.
+    Replicas,
+}
+
+/// That an enum is one of its variants.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct Variant {
+    pub offset: u64,
+    pub ty: Ty,
+    /// The tag is the only one of these values, or none of them.
+    pub values: Vec<u128>,
+    pub is_among: bool,
+}
+
+/// A pointer that the types show to be valid. The offsets are within the value that holds it.
+pub struct Link {
+    pub offset: u64,
+    pub variants: Vec<Variant>,
+    pub target: TypeId,
+    /// Where the number of elements is, if it leads to a sequence.
+    pub len: Option<u64>,
+    /// How far the first element is from where it points.
+    pub skip: u64,
+    pub owner: Owner,
+    pub name: String,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Owner {
+    Shared,
+    Unique,
+    Box,
+    /// With the place of its capacity.
+    Vec(u64),
+    /// With the place of what it knows of the GPU.
+    Buffer(u64),
+}
+
+/// What is around a field.
+#[derive(Clone, Default)]
+struct Context {
+    name: String,
+    variants: Vec<Variant>,
+    is_uncertain: bool,
+    /// A raw pointer here is a shared reference in all but name.
+    is_trusted: bool,
+}
+
+const SMART_POINTERS: [&str; 5] =
+    ["alloc::sync::Arc", "alloc::rc::Rc", "core::cell::Ref", "core::cell::RefMut", "std::sync::RwLockReadGuard"];
+
+/// The leaves that overlap a range of a type's bytes.
+pub fn within(program: &Program, ty: TypeId, range: std::ops::Range<u64>) -> Vec<Leaf> {
+    let mut search = Search { program, range, found: Vec::new() };
+    search.visit(ty, 0, &Context::default());
+    search.found.retain(|leaf| leaf.offset < search.range.end && search.range.start < leaf.offset + leaf.size);
+    search.found
+}
+
+/// The scalar of which a type is nothing but copies.
+pub fn uniform(program: &Program, id: TypeId) -> Option<Ty> {
+    let ty = program.ty(id);
+    match &ty.kind {
+        Kind::Scalar(scalar) => Some(*scalar),
+        Kind::Array(element) => uniform(program, *element),
+        Kind::Struct(fields) if !ty.is("alloc::vec::Vec") => {
+            let fields = Vec::from_iter(fields.iter().filter(|field| program.ty(field.ty).size > 0));
+            let scalar = uniform(program, fields.first()?.ty)?;
+            let is_dense = fields.iter().map(|field| program.ty(field.ty).size).sum::<u64>() == ty.size;
+            (is_dense
+                && ty.align >= scalar.bytes()
+                && fields[1..].iter().all(|it| uniform(program, it.ty) == Some(scalar)))
+            .then_some(scalar)
+        }
+        _ => None,
+    }
+}
+
+/// Whether a value of the type can change behind a shared reference.
+pub fn has_cell(program: &Program, id: TypeId) -> bool {
+    let ty = program.ty(id);
+    match &ty.kind {
+        _ if ty.is("core::cell::UnsafeCell") => true,
+        // The counts of an `Arc` and the state of a `Buffer` are no part of the data.
+        _ if ty.is("alloc::sync::ArcInner") || ty.is("alloc::rc::RcInner") => {
+            ty.arguments.iter().any(|&it| has_cell(program, it))
+        }
+        _ if ty.is("offload_rt::buffer::Buffer") => false,
+        Kind::Array(element) => has_cell(program, *element),
+        Kind::Struct(fields) | Kind::Opaque(fields) => fields.iter().any(|field| has_cell(program, field.ty)),
+        Kind::Enum { variants, .. } => variants.iter().any(|variant| has_cell(program, variant.1)),
+        Kind::Scalar(_) | Kind::Pointer(_) => false,
+    }
+}
+
+impl Link {
+    pub fn owns(&self) -> bool {
+        !matches!(self.owner, Owner::Shared | Owner::Unique)
+    }
+}
+
+struct Search<'a> {
+    program: &'a Program,
+    range: std::ops::Range<u64>,
+    found: Vec<Leaf>,
+}
+
+impl Search<'_> {
+    fn push(&mut self, offset: u64, size: u64, kind: LeafKind, context: &Context) {
+        let Context { name, variants, is_uncertain, .. } = context.clone();
+        self.found.push(Leaf { offset, size, kind, name, variants, is_uncertain });
+    }
+
+    fn link(&mut self, offset: u64, target: TypeId, len: Option<u64>, skip: u64, owner: Owner, context: &Context) {
+        let (variants, name) = (context.variants.clone(), context.name.clone());
+        let link = Rc::new(Link { offset, variants, target, len, skip, owner, name });
+        self.push(offset, 8, LeafKind::Pointer(link.clone()), context);
+        if let Some(len) = len {
+            self.push(len, 8, LeafKind::Length(link), context);
+        }
+    }
+
+    /// The offset of the field that these names lead to.
+    fn find(&self, ty: &Type, path: &[&str]) -> Option<(u64, TypeId)> {
+        let Kind::Struct(fields) = &ty.kind else { return None };
+        let field = fields.iter().find(|field| field.name == path[0])?;
+        let inner = if path.len() > 1 { self.find(&self.program.ty(field.ty), &path[1..])? } else { (0, field.ty) };
+        Some((field.offset + inner.0, inner.1))
+    }
+
+    fn visit(&mut self, id: TypeId, at: u64, context: &Context) {
+        let ty = self.program.ty(id);
+        if at >= self.range.end || at + ty.size <= self.range.start || self.known(&ty, at, context).is_some() {
+            return;
+        }
+        match &ty.kind {
+            Kind::Scalar(scalar) => self.push(at, ty.size, LeafKind::Scalar(*scalar), context),
+            Kind::Pointer(target) => match target.zip(owner(&ty, context)) {
+                Some((target, owner)) => self.link(at, target, None, 0, owner, context),
+                None => self.push(at, 8, LeafKind::Raw, context),
+            },
+            Kind::Array(element) => {
+                let size = self.program.ty(*element).size.max(1);
+                for position in
+                    self.range.start.saturating_sub(at) / size..(self.range.end - at).min(ty.size).div_ceil(size)
+                {
+                    let context = Context { name: format!("{}[{position}]", context.name), ..context.clone() };
+                    self.visit(*element, at + position * size, &context);
+                }
+            }
+            Kind::Struct(fields) => {
+                let is_trusted =
+                    SMART_POINTERS.iter().any(|path| ty.is(path)) || context.is_trusted && ty.is("core::ptr::NonNull");
+                self.fields(&ty, fields, at, &Context { is_trusted, ..context.clone() });
+            }
+            Kind::Enum { tag, variants } => self.variants(tag.as_ref(), variants, at, context),
+            Kind::Opaque(_) => {
+                let (unit, context) = (ty.align.min(8), &Context { is_uncertain: true, ..context.clone() });
+                let first = self.range.start.saturating_sub(at) / unit;
+                for position in first..(self.range.end - at).min(ty.size).div_ceil(unit) {
+                    self.push(at + position * unit, unit, LeafKind::Scalar(Ty::int(unit as u32 * 8, false)), context);
+                }
+            }
+        }
+    }
+
+    fn fields(&mut self, ty: &Type, fields: &[Field], at: u64, context: &Context) {
+        let is_hidden =
+            ["core", "alloc", "std", "offload_rt"].contains(&ty.path.split("::").next().unwrap_or_default());
+        for field in fields {
+            let name = match field.name.strip_prefix("__") {
+                // rustc names a capture like `_ref__self__cells`.
+                _ if ty.name.starts_with("{closure") => {
+                    format!(".{}", field.name.trim_start_matches("_ref__").replace("__", "."))
+                }
+                _ if is_hidden && !ty.name.starts_with("Range") => String::new(),
+                Some(number) => format!(".{number}"),
+                None => format!(".{}", field.name),
+            };
+            self.visit(field.ty, at + field.offset, &Context { name: context.name.clone() + &name, ..context.clone() });
+        }
+    }
+
+    fn variants(&mut self, tag: Option<&Field>, variants: &[(Option<u128>, TypeId)], at: u64, context: &Context) {
+        let tag = tag.map(|tag| (at + tag.offset, Ty::int(self.program.ty(tag.ty).size as u32 * 8, false)));
+        if let Some((offset, ty)) = tag {
+            self.push(offset, ty.bytes(), LeafKind::Scalar(ty), context);
+        }
+        for (value, fields) in variants {
+            let mut context = Context { is_uncertain: true, is_trusted: false, ..context.clone() };
+            if let Some((offset, ty)) = tag {
+                let values = value.map_or_else(|| variants.iter().filter_map(|it| it.0).collect(), |value| vec![value]);
+                let values = values.into_iter().map(|value| value & ty.mask()).collect();
+                context.variants.push(Variant { offset, ty, values, is_among: value.is_some() });
+            }
+            self.visit(*fields, at, &context);
+        }
+    }
+
+    /// Lists the leaves of a type whose meaning its fields do not show.
+    fn known(&mut self, ty: &Type, at: u64, context: &Context) -> Option<()> {
+        if ty.is("offload_rt::buffer::Buffer") {
+            let (element, field) = (*ty.arguments.first()?, |name| self.find(ty, &[name]));
+            let ((start, _), (len, _), (capacity, _), replicas) =
+                (field("start")?, field("len")?, field("capacity")?, field("replicas")?);
+            self.link(at + start, element, Some(at + len), 0, Owner::Buffer(at + replicas.0), context);
+            self.push(at + capacity, 8, LeafKind::Scalar(Ty::U64), context);
+            self.push(at + replicas.0, self.program.ty(replicas.1).size, LeafKind::Replicas, context);
+        } else if ty.is("alloc::vec::Vec") && ty.name.ends_with("alloc::alloc::Global>") {
+            let (element, field) = (*ty.arguments.first()?, |path| Some(at + self.find(ty, path)?.0));
+            let (start, capacity, len) =
+                (field(&["buf", "inner", "ptr"])?, field(&["buf", "inner", "cap"])?, field(&["len"])?);
+            self.link(start, element, Some(len), 0, Owner::Vec(capacity), context);
+            self.push(capacity, 8, LeafKind::Scalar(Ty::U64), context);
+        } else {
+            let ((start, pointer), (len, _)) = (self.find(ty, &["data_ptr"])?, self.find(ty, &["length"])?);
+            let (Kind::Pointer(Some(target)), true) = (&self.program.ty(pointer).kind, ty.path.is_empty()) else {
+                return None;
+            };
+            // An `Arc<[T]>` points at its counts, and the elements follow.
+            let pointee = self.program.ty(*target);
+            let is_counted = pointee.is("alloc::sync::ArcInner") || pointee.is("alloc::rc::RcInner");
+            let tail = is_counted
+                .then(|| self.find(&pointee, &["data"]).or_else(|| self.find(&pointee, &["value"])))
+                .flatten();
+            let name = ty.name.trim_end_matches(", alloc::alloc::Global>").trim_end_matches(if is_counted {
+                ">"
+            } else {
+                " "
+            });
+            let is_slice =
+                name.ends_with(']') || name.strip_suffix("str").is_some_and(|rest| rest.ends_with(['&', ' ', '<']));
+            let ((skip, element), owner) = (tail.unwrap_or((0, *target)), owner(ty, context).filter(|_| is_slice)?);
+            self.link(at + start, element, Some(at + len), skip, owner, context);
+        }
+        Some(())
+    }
+}
+
+fn owner(pointer: &Type, context: &Context) -> Option<Owner> {
+    let name = &pointer.name;
+    if name.starts_with("&mut ") {
+        Some(Owner::Unique)
+    } else if name.starts_with("alloc::boxed::Box<") && name.ends_with("alloc::alloc::Global>") {
+        Some(Owner::Box)
+    } else {
+        (name.starts_with('&') || context.is_trusted && name.starts_with('*')).then_some(Owner::Shared)
+    }
+}

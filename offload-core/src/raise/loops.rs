@@ -1,0 +1,352 @@
+//! Loops. A body is first tried with unknown values for all that it carries, which shows what those are and how they
+//! move. Then it is run for good, with each counter in closed form.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::count::{Survey, Way};
+use super::form::Form;
+use super::object::{Home, ObjectId};
+use super::term::{self, Term};
+use super::tree::{Block, Loop, Node};
+use super::walk::{Activation, State};
+use super::{Raiser, Result};
+use crate::ir::{Hints, Origin, Ty};
+
+/// What a loop is known to carry.
+#[derive(Clone, Default, PartialEq)]
+pub struct Shape {
+    phis: Vec<Form>,
+    cells: BTreeMap<(ObjectId, u64), (Ty, Form)>,
+    /// The `Vec`s that it may grow, by the address of each.
+    pub grown: BTreeSet<(ObjectId, u64)>,
+}
+
+/// A loop that the walk is in.
+#[derive(Default)]
+pub struct Open {
+    pub key: (u32, usize),
+    /// A term of inputs that its iterations do not exceed.
+    pub most: Option<Term>,
+    pub born: Vec<ObjectId>,
+    /// Its body is written out for each step of a round.
+    pub rotates: bool,
+    /// The length of the path at the start of its body.
+    pub depth: usize,
+    /// What the mark at the start of its body says.
+    pub marker: Option<Marker>,
+}
+
+#[derive(Clone)]
+pub struct Marker {
+    pub hints: Hints,
+    pub origin: Origin,
+    /// The user's variable, if it counts through a range.
+    pub name: String,
+}
+
+/// A phi's part or a cell, as the loop starts.
+pub struct Slot {
+    cell: Option<(ObjectId, u64)>,
+    pub form: Form,
+    pub first: Term,
+    pub name: String,
+}
+
+/// One run over the body.
+pub struct Iteration {
+    pub body: Block,
+    /// The state at the back edge, and what the variables must then hold. `None` if the loop never repeats.
+    pub next: Option<(State, Vec<Term>)>,
+    pub open: Open,
+    pub has_widened: bool,
+}
+
+impl Raiser<'_> {
+    pub(super) fn repeat(
+        &mut self,
+        call: &mut Activation,
+        header: usize,
+        mut state: State,
+        out: &mut Block,
+    ) -> Result<()> {
+        let (key, entry, edges) = ((call.context, header), call.phi_values(header), call.edges.len());
+        state.loads.clear();
+        self.run.has_looped |= !call.is_math;
+        loop {
+            let mut shape = self.learnt.loops.get(&key).cloned().unwrap_or_default();
+            shape.grown.iter().try_for_each(|&vector| self.grow_before_loop(&mut state, vector, out))?;
+            let slots = self.slots(call, header, &entry, &mut shape, &state)?;
+            self.learnt.loops.insert(key, shape);
+            let firsts = self.encode_all(&slots, &Vec::from_iter(slots.iter().map(|slot| slot.first)));
+
+            let (mark, was_trying) = (self.mark(), std::mem::replace(&mut self.run.is_trying, true));
+            let atoms = Vec::from_iter(firsts.iter().map(|&first| self.terms.atom(self.terms[first].ty, u128::MAX)));
+            let own = self.terms.now();
+            let trial = self.iterate(call, header, &slots, &atoms, state.clone(), Open::default());
+            self.run.is_trying = was_trying;
+            let trial = trial?;
+            if self.run.is_trying && !trial.has_widened {
+                let (range, hints, origin) = Default::default();
+                out.push(Node::Loop(Box::new(Loop {
+                    range,
+                    body: trial.body,
+                    hints,
+                    origin,
+                    mark,
+                    is_incidental: true,
+                })));
+                call.edges[edges..].iter_mut().for_each(|edge| edge.state.effects += 1);
+                return Ok(());
+            }
+            let exits = call.edges.split_off(edges);
+            if trial.has_widened {
+                continue;
+            }
+            let Some((last, nexts)) = trial.next else {
+                // It is no loop at all for these values.
+                call.set_phis(header, &entry);
+                let latches = Vec::from_iter(call.flow.blocks[header].body.iter().map(|&from| (from, header)));
+                return self.without(call, latches, |this, call| this.walk(call, header, state, true, out));
+            };
+            let depth = state.path.len() + 1;
+            let ways = exits.iter().map(|edge| {
+                let (path, is_at_bottom) = (&edge.state.path, call.is_only_latch(header, edge.from));
+                let cond = self.terms.all(path[if is_at_bottom { path.len() - 1 } else { depth }..].iter().copied());
+                Way { edge: (edge.from, edge.to), cond, is_at_top: edge.state.effects == state.effects, is_at_bottom }
+            });
+            let ways = ways.collect();
+            let kinds = slots.iter().flat_map(|slot| {
+                (0..slot.form.variables(Ty::U64).len()).map(|part| part == 0 && slot.form.objects() > 1)
+            });
+            let is_nest = super::tree::any(&trial.body, &|node| matches!(node, Node::Loop(_)))
+                && !self.run.open.iter().any(|open| open.rotates);
+            let selectors = kinds.enumerate().filter(|kind| kind.1 && is_nest).map(|kind| kind.0).collect();
+            let survey = Survey {
+                outer: mark.age,
+                own,
+                atoms,
+                firsts,
+                nexts,
+                ways,
+                selectors,
+                before: &state.facts,
+                after: &last.facts,
+            };
+            let (firsts, count) = (survey.firsts.clone(), self.count(survey));
+            return self.run_for_good(call, header, (&slots, &firsts), count, state, out);
+        }
+    }
+
+    fn slots(
+        &mut self,
+        call: &Activation,
+        header: usize,
+        entry: &[Term],
+        shape: &mut Shape,
+        state: &State,
+    ) -> Result<Vec<Slot>> {
+        // Taking a number to be unchanged would only cost a run.
+        let guess = |&first: &Term| {
+            if self.terms[first].has_base || self.terms[first].ty == Ty::U8 { Form::Same } else { Form::Plain }
+        };
+        if shape.phis.is_empty() {
+            shape.phis = entry.iter().map(guess).collect();
+        }
+        let mut slots = Vec::new();
+        for ((&first, form), name) in entry.iter().zip(&mut shape.phis).zip(call.phi_names(header)) {
+            let first = state.facts.refine(&mut self.terms, first);
+            *form = self.terms.widen(form, first, &[first]).ok_or_else(|| self.unsupported(super::ADDRESS))?;
+            slots.push(Slot { cell: None, form: form.clone(), first, name });
+        }
+        for (&(object, offset), (ty, form)) in &mut shape.cells {
+            let first = self.read_cell(state, object, offset, *ty)?;
+            *form = self.terms.widen(form, first, &[first]).ok_or_else(|| self.unsupported(super::ADDRESS))?;
+            slots.push(Slot {
+                cell: Some((object, offset)),
+                form: form.clone(),
+                first,
+                name: self.cell_name(object, offset),
+            });
+        }
+        Ok(slots)
+    }
+
+    fn encode_all(&mut self, slots: &[Slot], values: &[Term]) -> Vec<Term> {
+        let encode = |(slot, &value): (&Slot, &Term)| {
+            self.terms.encode(&slot.form, slot.first, value).expect("the form has been widened")
+        };
+        slots.iter().zip(values).flat_map(encode).collect()
+    }
+
+    /// Gives the phis and the cells the values that these parts stand for.
+    pub(super) fn enter(
+        &mut self,
+        call: &mut Activation,
+        header: usize,
+        slots: &[Slot],
+        mut parts: &[Term],
+        state: &mut State,
+    ) {
+        let mut phis = Vec::new();
+        for slot in slots {
+            let own;
+            (own, parts) = parts.split_at(slot.form.variables(Ty::U64).len());
+            let value = self.terms.decode(&slot.form, slot.first, own);
+            match slot.cell {
+                Some((object, offset)) => self.write_cell(state, object, offset, value),
+                None => phis.push(value),
+            }
+        }
+        call.set_phis(header, &phis);
+    }
+
+    pub(super) fn iterate(
+        &mut self,
+        call: &mut Activation,
+        header: usize,
+        slots: &[Slot],
+        parts: &[Term],
+        mut state: State,
+        open: Open,
+    ) -> Result<Iteration> {
+        let (key, edges, mut body) = ((call.context, header), call.edges.len(), Vec::new());
+        let known = self.learnt.loops[&key].clone();
+        self.enter(call, header, slots, parts, &mut state);
+        // Nothing tells which iteration this is.
+        state.path.push(self.terms.atom(Ty::Bool, 1));
+        self.run.open.push(Open { key, depth: state.path.len(), ..open });
+        let outcome = self
+            .walk(call, header, state.clone(), true, &mut body)
+            .and_then(|()| self.gather(call, header, true, &mut body, 0));
+        let open = self.run.open.pop().unwrap_or_default();
+        let next = match outcome? {
+            Some((mut last, phis)) => {
+                self.end_lives(&open.born, &mut last, &phis)?;
+                let values = self.carried(key, slots, &state, &last, phis)?;
+                Some((last, values))
+            }
+            None => None,
+        };
+        for edge in &mut call.edges[edges..] {
+            self.end_lives(&open.born, &mut edge.state, &edge.values)?;
+        }
+        let has_widened = self.learnt.loops[&key] != known;
+        let next = next.filter(|_| !has_widened).map(|(last, values)| (last, self.encode_all(slots, &values)));
+        Ok(Iteration { body, next, open, has_widened })
+    }
+
+    /// Makes sure that what an iteration has made does not outlast it.
+    fn end_lives(&mut self, born: &[ObjectId], state: &mut State, values: &[Term]) -> Result<()> {
+        for &id in born {
+            let bytes = state.cells.remove(&(id, super::heap::ALLOCATED));
+            let is_alive = bytes.is_some_and(|bytes| self.terms.constant(bytes) != Some(0));
+            if matches!(self.objects[id].home, Home::Stack) {
+                self.run.is_outdated |= is_alive && !std::mem::replace(&mut self.objects[id].outlasts_iteration, true);
+                continue;
+            }
+            let held =
+                self.terms.parts(values.iter().chain(state.cells.values()).copied(), |it| self.terms[it].has_base);
+            if is_alive
+                && held.iter().any(|&it| matches!(self.terms[it].node, term::Node::Base(object, _) if object == id))
+            {
+                return Err(self.not_yet("a `Vec` or a `Box` that one iteration makes is still in use after it"));
+            }
+        }
+        Ok(())
+    }
+
+    /// The value of each slot at the back edge. Widens the loop's shape to stand for all that has changed.
+    fn carried(
+        &mut self,
+        key: (u32, usize),
+        slots: &[Slot],
+        first: &State,
+        last: &State,
+        phis: Vec<Term>,
+    ) -> Result<Vec<Term>> {
+        let (mut shape, mut values) = (self.learnt.loops[&key].clone(), phis);
+        for (&(object, offset), &value) in &last.cells {
+            let (ty, end) = (self.terms[value].ty, offset + self.terms[value].ty.bytes());
+            if first.cells.get(&(object, offset)) == Some(&value) || self.read_cell(first, object, offset, ty)? == value
+            {
+                continue;
+            }
+            let is_taken = |at: &u64| {
+                shape
+                    .cells
+                    .range((object, 0)..=(object, *at))
+                    .next_back()
+                    .is_some_and(|(key, it)| key.1 + it.0.bytes() > *at)
+            };
+            match Vec::from_iter((offset..end).filter(|at| !is_taken(at))) {
+                free if free.len() as u64 == ty.bytes() => _ = shape.cells.insert((object, offset), (ty, Form::Same)),
+                free => shape.cells.extend(free.into_iter().map(|at| ((object, at), (Ty::U8, Form::Plain)))),
+            }
+        }
+        for slot in slots {
+            if let Some((object, offset)) = slot.cell {
+                values.push(self.read_cell(last, object, offset, self.terms[slot.first].ty)?);
+            }
+        }
+        for (position, (slot, value)) in slots.iter().zip(&mut values).enumerate() {
+            let refined = last.facts.refine(&mut self.terms, *value);
+            let same = last.facts.refine(&mut self.terms, slot.first) == refined && slot.form == Form::Same;
+            // What is known of a number at the back edge is for `count` to use. It would hide a reduction.
+            *value = if same {
+                slot.first
+            } else if self.terms[*value].has_base {
+                refined
+            } else {
+                *value
+            };
+            let form = self
+                .terms
+                .widen(&slot.form, slot.first, &[slot.first, *value])
+                .ok_or_else(|| self.unsupported(super::ADDRESS))?;
+            match slot.cell {
+                Some(cell) => _ = shape.cells.entry(cell).and_modify(|known| known.1 = form),
+                None => shape.phis[position] = form,
+            }
+        }
+        self.learnt.loops.insert(key, shape);
+        Ok(values)
+    }
+
+    /// Runs `work` while those edges are known not to be taken.
+    pub(super) fn without<T>(
+        &mut self,
+        call: &mut Activation,
+        edges: Vec<(usize, usize)>,
+        work: impl FnOnce(&mut Self, &mut Activation) -> T,
+    ) -> T {
+        let added = Vec::from_iter(edges.into_iter().filter(|&edge| call.dead.insert(edge)));
+        let result = work(self, call);
+        added.iter().for_each(|edge| _ = call.dead.remove(edge));
+        result
+    }
+}
+
+impl Activation {
+    /// Whether a block makes the only jump back to the header, as one of its two ways.
+    fn is_only_latch(&self, header: usize, block: usize) -> bool {
+        let body = &self.flow.blocks[header].body;
+        let mut latches = body.iter().filter(|&&it| self.flow.exits[it].targets().contains(&header));
+        latches.next() == Some(&block) && latches.next().is_none() && self.flow.exits[block].targets().len() == 2
+    }
+
+    /// The edges from which none of these exits is reached within an iteration.
+    pub fn edges_past(&self, header: usize, exits: &[(usize, usize)]) -> Vec<(usize, usize)> {
+        let (body, mut head) = (&self.flow.blocks[header].body, BTreeSet::from_iter(exits.iter().map(|exit| exit.0)));
+        let leads_on = |head: &BTreeSet<usize>, to: &usize| *to != header && head.contains(to);
+        while let Some(&more) = body
+            .iter()
+            .find(|it| !head.contains(it) && self.flow.exits[**it].targets().iter().any(|to| leads_on(&head, to)))
+        {
+            head.insert(more);
+        }
+        let edges = head.iter().flat_map(|&from| self.flow.exits[from].targets().into_iter().map(move |to| (from, to)));
+        edges
+            .filter(|edge| !exits.contains(edge) && !leads_on(&head, &edge.1) && !self.flow.blocks[edge.1].is_doomed)
+            .collect()
+    }
+}

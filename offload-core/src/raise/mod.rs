@@ -1,0 +1,206 @@
+//! Raises LLVM's IR for one candidate to a region of ours. What it does not understand, it refuses.
+//!
+//! | Job | Modules |
+//! |---|---|
+//! | Values as terms, and what follows from conditions | `term`, `algebra`, `bits`, `sum`, `facts` |
+//! | Running the code on terms, as structured code | `flow`, `walk`, `join`, `form`, `instruction`, `calls`, `tree` |
+//! | Counting loops | `loops`, `count` |
+//! | Memory | `object`, `leaves`, `outside`, `memory`, `elements`, `layout`, `heap` |
+//! | Panics | `panics`, `wording` |
+//! | The IR, and what the host must do around it | `signs`, `lower`, `boundary` |
+//!
+//! A run starts from hopeful guesses, such as that an object is never indexed. If it learns better, it is *outdated*, and
+//! another follows. Only a run that has learnt nothing counts.
+
+mod algebra;
+mod bits;
+pub mod boundary;
+mod calls;
+mod count;
+mod elements;
+mod facts;
+mod flow;
+mod form;
+mod heap;
+mod instruction;
+mod join;
+mod layout;
+mod leaves;
+mod loops;
+mod lower;
+mod memory;
+mod object;
+mod outside;
+mod panics;
+mod reason;
+mod references;
+mod repeat;
+mod signs;
+mod sum;
+mod term;
+mod tree;
+mod walk;
+mod wording;
+
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::rc::Rc;
+
+pub use boundary::Raised;
+use facts::Facts;
+use object::{Home, Object, ObjectId, Objects};
+pub use reason::Unsupported;
+use term::{Term, Terms};
+
+use crate::bitcode::{Frame, Location, Program, Root, Symbol, TypeId};
+use crate::ir::Origin;
+
+type Result<T> = std::result::Result<T, Unsupported>;
+
+const ADDRESS: &str = "this computes with an address, which differs on a GPU";
+const MAX_RUNS: usize = 64;
+
+/// What an `Origin` stands for.
+#[derive(Clone)]
+pub struct Spot {
+    /// Outermost first.
+    pub frames: Vec<Rc<Frame>>,
+    pub writes: bool,
+    /// The function and the number of a loop that the user has written in an annotated function.
+    pub marked: Option<(u64, u32)>,
+}
+
+/// What tells an object from the others in every run.
+#[derive(PartialEq, Eq, Hash)]
+enum Key {
+    /// By the context of its function.
+    Instruction(u32, usize),
+    Symbol(Symbol),
+    Link(ObjectId, u64, TypeId, Vec<leaves::Variant>),
+    /// What the `Vec` at that place holds, from where it first grows.
+    Vector((ObjectId, u64), Option<Location>),
+}
+
+/// What one run passes on to the next, besides the objects.
+#[derive(Default)]
+struct Learnt {
+    /// By context and header.
+    loops: HashMap<(u32, usize), loops::Shape>,
+    /// The element of the `Vec` at each place.
+    elements: HashMap<(ObjectId, u64), TypeId>,
+    /// The blocks that are left to the plain code.
+    abandoned: HashSet<(u32, usize)>,
+}
+
+impl Learnt {
+    /// Gives up on an early way out of a loop, if that only builds a value which kernels cannot.
+    fn blame(&mut self, why: &Unsupported, way_out: Option<(u32, usize)>, is_outdated: &mut bool) {
+        *is_outdated |= way_out.is_some_and(|block| why.is_quiet && self.abandoned.insert(block));
+    }
+}
+
+struct Raiser<'a> {
+    program: &'a Program,
+    /// Whether the rows of a nested sequence may differ in length.
+    rows_differ: bool,
+    terms: Terms,
+    objects: Objects,
+    keys: HashMap<Key, ObjectId>,
+    inputs: Vec<(outside::Input, Term)>,
+    flows: HashMap<Symbol, Rc<flow::Flow>>,
+    names: HashMap<Symbol, Rc<str>>,
+    contexts: HashMap<(u32, usize, Symbol), u32>,
+    learnt: Learnt,
+    steps: u64,
+    run: Run,
+}
+
+/// What belongs to one run.
+#[derive(Default)]
+struct Run {
+    is_outdated: bool,
+    /// The code is run only to see what a loop carries, and what is written is thrown away.
+    is_trying: bool,
+    at: Option<Location>,
+    callers: Vec<Option<Location>>,
+    open: Vec<loops::Open>,
+    has_looped: bool,
+    nesting: usize,
+    labels: u32,
+    moves: Vec<tree::Moves>,
+    variables: Vec<tree::VariableInfo>,
+    snapshots: HashMap<Term, tree::Variable>,
+    /// What each loop's counter stays below.
+    counters: HashMap<Term, Term>,
+    /// Conditions on the inputs, without which the plain code runs.
+    assumptions: Vec<Term>,
+    rooms: BTreeMap<ObjectId, heap::Room>,
+    /// The objects of which cells have been used, those whose elements the host reads, and those whose rows are taken
+    /// to be equally long.
+    has_cells: HashSet<ObjectId>,
+    read_by_host: HashSet<ObjectId>,
+    equal_rows: BTreeSet<ObjectId>,
+    spots: Vec<Spot>,
+    origins: HashMap<(Vec<Option<Location>>, bool), Origin>,
+    sites: Vec<panics::Site>,
+    is_approximate: bool,
+}
+
+pub fn raise(program: &Program, root: &Root, rows_differ: bool) -> Result<Raised> {
+    let (objects, keys, inputs, flows, names, contexts, learnt, run) = Default::default();
+    let mut raiser = Raiser {
+        program,
+        rows_differ,
+        terms: Terms::new(),
+        objects,
+        keys,
+        inputs,
+        flows,
+        names,
+        contexts,
+        learnt,
+        steps: 0,
+        run,
+    };
+    raiser.objects.push(Object::new(Home::Wild, String::new(), None, 0, 1));
+    raiser.objects.push(raiser.typed_object(Home::Closure, String::new(), root.closure));
+    raiser.objects.push(raiser.typed_object(Home::Result, "the result".to_owned(), root.result));
+    for _ in 0..MAX_RUNS {
+        raiser.run = Run::default();
+        raiser.run.spots.push(Spot { frames: Vec::new(), writes: false, marked: None });
+        let (arguments, mut body) =
+            ([ObjectId::CLOSURE, ObjectId::RESULT].map(|it| vec![raiser.base(it)]).into(), Vec::new());
+        let end = raiser.call(root.entry, 0, arguments, false, walk::State::default(), &mut body);
+        if !raiser.run.is_outdated {
+            let (state, _) = end?.ok_or_else(|| raiser.beyond_limit("it never gets to its end"))?;
+            return raiser.finish(&body, &state);
+        }
+    }
+    Err(raiser.beyond_limit("how it uses memory could not be settled"))
+}
+
+impl Raiser<'_> {
+    fn frames(&self) -> Vec<Rc<Frame>> {
+        self.run.callers.iter().chain([&self.run.at]).flat_map(|&at| self.program.frames(at)).collect()
+    }
+
+    /// That of the instruction at hand.
+    fn origin(&mut self, writes: bool) -> Origin {
+        if self.run.is_trying {
+            return Origin::default();
+        }
+        let key = (self.run.callers.iter().copied().chain([self.run.at]).collect(), writes);
+        if let Some(&known) = self.run.origins.get(&key) {
+            return known;
+        }
+        self.run.spots.push(Spot { frames: self.frames(), writes, marked: None });
+        *self.run.origins.entry(key).or_insert(Origin(self.run.spots.len() as u32 - 1))
+    }
+}
+
+/// The user's name in that of an LLVM value, as in `sum.sroa.0.1`. Empty for one that rustc has made up.
+fn variable_name(name: &str) -> String {
+    let name = name.split('.').next().unwrap_or_default();
+    let is_made_up = name.trim_start_matches('_').starts_with(|c: char| c.is_ascii_digit())
+        || ["iter", "self", "acc", "accum", "init"].contains(&name);
+    if is_made_up { String::new() } else { name.to_owned() }
+}

@@ -1,0 +1,90 @@
+//! Why a region cannot be raised, in the user's words.
+
+use std::rc::Rc;
+
+use super::Raiser;
+use crate::bitcode::Frame;
+
+#[derive(Clone, Default)]
+pub struct Unsupported {
+    /// Outermost first.
+    pub frames: Vec<Rc<Frame>>,
+    pub reason: String,
+    /// Whether it is inside a loop, or after one.
+    pub is_in_loop: bool,
+    /// The code is of a kind that kernels could run, so a function with nothing else is no error.
+    pub is_mild: bool,
+    /// It only builds a value, such as an error's message.
+    pub is_quiet: bool,
+}
+
+/// The functions of std whose loops only fill or copy memory.
+const COPIES: [&str; 7] =
+    ["from_elem", "extend_with", "fill", "to_vec", "clone_from_slice", "extend_from_slice", "resize"];
+
+pub fn is_copy(frames: &[Rc<Frame>]) -> bool {
+    frames.iter().rev().take_while(|it| it.is_std()).any(|it| COPIES.contains(&&*it.function))
+}
+
+impl Unsupported {
+    pub fn is_in_copy(&self) -> bool {
+        is_copy(&self.frames)
+    }
+}
+
+/// A function's name without type arguments, as `Vec::push` or `std::time::Instant::now`.
+pub fn short_name(name: &str) -> String {
+    let (mut depth, mut short) = (0, String::new());
+    let name = name.replace("->", "");
+    // `<Type as Trait>::method` is told by its type.
+    let name = name.strip_prefix('<').unwrap_or(&name);
+    let mut rest = name;
+    while let Some(c) = rest.chars().next() {
+        if depth == 0 && rest.starts_with(" as ") {
+            depth = 1;
+        }
+        depth += i32::from(c == '<');
+        short.extend((depth == 0 && c != '>').then_some(c));
+        depth = (depth - i32::from(c == '>')).max(0);
+        rest = &rest[c.len_utf8()..];
+    }
+    short.replace("::::", "::").trim_end_matches("::").to_owned()
+}
+
+impl Raiser<'_> {
+    pub(super) fn unsupported(&self, reason: &str) -> Unsupported {
+        let is_in_loop = !self.run.open.is_empty() || self.run.has_looped;
+        Unsupported { frames: self.frames(), reason: reason.to_owned(), is_in_loop, is_mild: false, is_quiet: false }
+    }
+
+    pub(super) fn not_yet(&self, reason: &str) -> Unsupported {
+        Unsupported { is_mild: true, ..self.unsupported(reason) }
+    }
+
+    pub(super) fn beyond_limit(&self, reason: &str) -> Unsupported {
+        Unsupported { frames: Vec::new(), is_in_loop: true, ..self.unsupported(reason) }
+    }
+
+    /// For a call of a function whose body is not to be had.
+    pub(super) fn opaque(&self, name: &str) -> Unsupported {
+        // The function of std that the user has called says more than what that calls in the end.
+        let frames = self.frames();
+        let called = frames.iter().rev().take_while(|frame| frame.is_std()).last();
+        let is_std = crate::bitcode::is_std(name) || called.is_some();
+        let called = called.map_or(short_name(name), |frame| {
+            let path = Vec::from_iter(frame.path.split("::").filter(|it| !it.starts_with('{')));
+            format!("{}::{}", short_name(&path.join("::")), frame.function)
+        });
+        let is_format = name.contains("fmt::") || name.contains("alloc::string") || called.contains("alloc::string");
+        let reason = match &*called {
+            _ if name.contains("io::stdio::") => "a kernel cannot print".to_owned(),
+            _ if is_format => "a kernel cannot format text or make a `String`".to_owned(),
+            _ if called.contains("::sort") => {
+                return self.not_yet("an unstable sort of more than 20 elements may order ties in any way; use `sort`");
+            }
+            _ if is_std || !name.contains("::") => format!("kernels do not have `{called}`"),
+            _ => format!("the body of `{called}` is in another crate; `#[inline]` on it makes that available"),
+        };
+        Unsupported { is_quiet: is_format, ..self.unsupported(&reason) }
+    }
+}

@@ -1,0 +1,382 @@
+//! Chooses the regions among the candidates: outermost first, and as many statements in one as the back end accepts.
+
+use std::collections::{BTreeMap, HashMap};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::rc::Rc;
+
+use crate::bitcode::Root;
+use crate::compile::{Compiled, Refusal, Remark, Settings};
+use crate::front::{Diagnostic, Extent};
+use crate::inner::Outcome;
+use crate::ir::Order;
+use crate::outline::{Candidate, Outline};
+use crate::raise::{self, Raised, Unsupported};
+use crate::spots::Source;
+use crate::worth::{self, Loops};
+use crate::{cache, environment};
+
+/// The annotated function, and what its attribute asks for.
+pub struct Function<'a> {
+    pub key: u64,
+    pub name: Extent,
+    pub outline: &'a Outline,
+    pub source: &'a Source<'a>,
+    /// Each region's name is this name and a number.
+    pub settings: &'a Settings,
+    pub best_effort: bool,
+}
+
+/// What to do with a function.
+#[derive(Default)]
+pub struct Plan {
+    /// By the candidate's number. None is inside another, and each has a version at least.
+    pub regions: BTreeMap<usize, Vec<Version>>,
+    /// Hints that cannot be honoured, or why there is no region unless that is allowed.
+    pub errors: Vec<Diagnostic>,
+    /// Why each loop nest that stays plain does so, unless that is an error. `best_effort` keeps these quiet.
+    pub warnings: Vec<Diagnostic>,
+    /// The compiler's own failures, each with the IR that shows it. Those statements stay plain.
+    pub faults: Vec<Diagnostic>,
+}
+
+/// A region for one instance of the function. One that needs rows of equal length may be followed by one that does not.
+pub struct Version {
+    pub root: Root,
+    /// The name in the [`Settings`] that it was compiled with.
+    pub name: String,
+    pub raised: Rc<Raised>,
+    pub compiled: Compiled,
+    /// The back end's report on each loop.
+    pub report: Vec<Diagnostic>,
+}
+
+pub type Attempt = Result<Rc<Raised>, Unsupported>;
+
+struct Selector<'a> {
+    function: &'a Function<'a>,
+    inner: &'a Outcome,
+    /// The loops that make statements worth a region.
+    wanted: Loops,
+    plan: Plan,
+    attempts: HashMap<(usize, u64), Attempt>,
+    /// Why each candidate that has been tried is not a region.
+    reasons: BTreeMap<usize, Vec<Diagnostic>>,
+    /// The hints that cannot be honoured in each candidate, which a smaller one may still honour.
+    broken_hints: BTreeMap<usize, Vec<Diagnostic>>,
+    /// Whether something stays plain that is of a kind which kernels could run.
+    is_excused: bool,
+}
+
+pub fn plan(inner: &Outcome, function: &Function) -> Plan {
+    let (plan, attempts, reasons, broken_hints) = Default::default();
+    let mut selector =
+        Selector { function, inner, wanted: Loops::Written, plan, attempts, reasons, broken_hints, is_excused: false };
+    let mut warnings = selector.all(&function.outline.outermost);
+    if warnings.is_empty() && selector.progress() == (0, 0, 0) && selector.broken_hints.is_empty() {
+        selector.wanted = Loops::Copies;
+        warnings = selector.all(&function.outline.outermost);
+    }
+    let is_compiled = inner.program.roots.iter().any(|root| root.function == function.key);
+    let is_unused = !is_compiled && !function.outline.candidates.is_empty() && warnings.is_empty();
+    if selector.plan.errors.is_empty() && selector.plan.faults.is_empty() && !is_unused {
+        // A hint on code of a kind that kernels could run is not the user's mistake.
+        let unmet = selector.unmet_hints();
+        if selector.is_excused { warnings.extend(unmet) } else { selector.plan.errors = unmet }
+    }
+    if warnings.is_empty() && selector.progress() == (0, 0, 0) {
+        warnings.push(if is_unused { Diagnostic::new(function.name, UNUSED) } else { selector.nothing_to_offload() });
+    }
+    let Selector { mut plan, is_excused, .. } = selector;
+    let is_error =
+        plan.regions.is_empty() && plan.faults.is_empty() && !function.best_effort && !is_excused && !is_unused;
+    match is_error {
+        true if plan.errors.is_empty() => plan.errors = warnings,
+        true => {}
+        false => plan.warnings.extend(warnings),
+    }
+    plan
+}
+
+const UNUSED: &str = "this function has no kernels, since its crate never calls it; if it is generic and is for other crates, \
+list their instances, as in `types(T = [f32, f64])`";
+
+impl Selector<'_> {
+    fn candidate(&self, number: usize) -> &Candidate {
+        &self.function.outline.candidates[number]
+    }
+
+    fn progress(&self) -> (usize, usize, usize) {
+        (self.plan.regions.len(), self.plan.errors.len(), self.plan.faults.len())
+    }
+
+    fn roots(&self, number: usize) -> Vec<Root> {
+        let is_this = |root: &&Root| (root.function, root.candidate as usize) == (self.function.key, number);
+        let mut roots = Vec::from_iter(self.inner.program.roots.iter().filter(is_this).cloned());
+        roots.dedup_by_key(|root| root.instance);
+        roots
+    }
+
+    fn raise(&mut self, root: &Root, rows_differ: bool) -> Attempt {
+        let raised =
+            catch_unwind(AssertUnwindSafe(|| raise::raise(&self.inner.program, root, rows_differ).map(Rc::new)));
+        raised.unwrap_or_else(|panic| {
+            let message = format!("{}\n{}", crate::diagnostics::panic_message(&*panic), root.entry.print());
+            self.plan.faults.push(Diagnostic::new(self.candidate(root.candidate as usize).at, message));
+            Err(Unsupported {
+                frames: Vec::new(),
+                reason: String::new(),
+                is_in_loop: false,
+                is_mild: true,
+                is_quiet: false,
+            })
+        })
+    }
+
+    fn attempt(&mut self, root: &Root) -> Attempt {
+        let key = (root.candidate as usize, root.instance);
+        if !self.attempts.contains_key(&key) {
+            let attempt = self.raise(root, false);
+            if let Some(folder) = environment::trace_folder() {
+                _ = crate::dump::trace(&folder, root, &attempt);
+            }
+            self.attempts.insert(key, attempt);
+        }
+        self.attempts[&key].clone()
+    }
+
+    /// Selects among candidates, and gives the reason for each loop nest that stays plain.
+    fn all(&mut self, numbers: &[usize]) -> Vec<Diagnostic> {
+        numbers.iter().flat_map(|&number| self.select(number)).collect()
+    }
+
+    /// Looks for regions inside a candidate that stays plain. Its own reasons only count if there are none.
+    fn descend(&mut self, number: usize, reasons: Vec<Diagnostic>) -> Vec<Diagnostic> {
+        let (before, outline) = (self.plan.regions.len(), self.function.outline);
+        let candidate = &outline.candidates[number];
+        // An error is final, and would be found again in there.
+        let inner = if self.plan.errors.is_empty() { self.all(&candidate.children) } else { Vec::new() };
+        if !reasons.is_empty() && !candidate.is_group {
+            self.reasons.insert(number, reasons.clone());
+        }
+        let is_quiet = candidate.hints.is_some_and(|hints| hints.order == Some(Order::Sequential));
+        let is_own =
+            !reasons.is_empty() && (inner.is_empty() || !candidate.is_group) && self.plan.regions.len() == before;
+        if is_own && !is_quiet { reasons } else { inner }
+    }
+
+    fn select(&mut self, number: usize) -> Vec<Diagnostic> {
+        let (outline, roots) = (self.function.outline, self.roots(number));
+        let candidate = &outline.candidates[number];
+        if let Some(objection) = self
+            .inner
+            .rejected
+            .get(&(self.function.key, number))
+            .filter(|_| candidate.is_likely_loop && !candidate.is_group)
+        {
+            self.is_excused = true;
+            let message =
+                format!("this cannot be offloaded, because rustc does not accept it as a closure: {objection}");
+            return self.descend(number, vec![Diagnostic::new(candidate.at, message)]);
+        }
+        let attempts = Vec::from_iter(roots.iter().map(|root| self.attempt(root)));
+        let Some(first) = attempts.iter().flatten().find(|raised| worth::loops(raised) >= self.wanted) else {
+            let Some(why) = attempts.into_iter().find_map(Result::err).filter(|_| !candidate.is_group) else {
+                return self.descend(number, Vec::new());
+            };
+            let reasons = vec![self.function.source.explain(&why, candidate.at)];
+            if why.is_in_loop && !why.is_in_copy() || candidate.has_loop {
+                self.is_excused |= why.is_mild;
+                return self.descend(number, reasons);
+            }
+            self.reasons.insert(number, reasons);
+            return self.descend(number, Vec::new());
+        };
+        if candidate.is_repeated && !worth::pays_per_call(first)
+            || candidate.is_group && self.is_better_apart(number, first)
+        {
+            return self.descend(number, Vec::new());
+        }
+        if self.is_better_inside(number, first) {
+            return Vec::new();
+        }
+        let (mut versions, mut reasons, has_several) = (Vec::new(), Vec::new(), roots.len() > 1);
+        for (root, attempt) in roots.iter().zip(attempts) {
+            let own = match attempt {
+                Ok(raised) => self.compile(root, raised, &mut versions).err().unwrap_or_default(),
+                Err(why) => vec![self.function.source.explain(&why, candidate.at)],
+            };
+            reasons.push((root, own));
+        }
+        if versions.is_empty()
+            || candidate.is_group && reasons.iter().any(|it| !it.1.is_empty()) && self.has_nests(number)
+        {
+            return self
+                .descend(number, reasons.into_iter().map(|it| it.1).find(|own| !own.is_empty()).unwrap_or_default());
+        }
+        self.plan.regions.insert(number, versions);
+        let named = |(root, own): (&Root, Vec<Diagnostic>)| {
+            let prefix = if has_several { format!("in `{}`, ", root.name) } else { String::new() };
+            own.into_iter().map(move |it| Diagnostic { message: format!("{prefix}{}", it.message), ..it })
+        };
+        reasons.into_iter().flat_map(named).collect()
+    }
+
+    /// What each statement of a group is alone, for the first instance, if it has a loop or may have.
+    fn members(&mut self, group: usize) -> Vec<Attempt> {
+        let mut members = Vec::new();
+        for &child in &self.function.outline.candidates[group].children {
+            if self.candidate(child).is_group {
+                members.extend(self.members(child));
+                continue;
+            }
+            match self.roots(child).first().map(|root| self.attempt(root)) {
+                Some(Ok(raised)) if worth::loops(&raised) < self.wanted => {}
+                None if !self.candidate(child).has_loop => {}
+                attempt => members.push(attempt.unwrap_or(Err(Unsupported::default()))),
+            }
+        }
+        members
+    }
+
+    /// Whether the statements of a group can do without each other.
+    fn has_nests(&mut self, group: usize) -> bool {
+        let members = self.members(group);
+        !members.is_empty() && members.iter().all(Result::is_ok)
+    }
+
+    /// Whether a group has a sequential nest, which would hide among the parallel ones, or work that plain code does best.
+    fn is_better_apart(&mut self, group: usize, raised: &Raised) -> bool {
+        let settings = self.function.settings;
+        let is_sequential = |member: &Attempt| {
+            member
+                .as_ref()
+                .is_ok_and(|it| matches!(cache::probe(&worth::essence(it), settings), Err(Refusal::Sequential(_))))
+        };
+        worth::has_loose_ends(raised) && self.has_nests(group)
+            || worth::nests(raised) > 1 && self.members(group).iter().any(is_sequential)
+    }
+
+    /// A sequential loop over things that own arrays, such as the layers of a network, need not copy them all. Says
+    /// whether the regions inside it do without that.
+    fn is_better_inside(&mut self, number: usize, raised: &Raised) -> bool {
+        if !worth::copies_rows(raised)
+            || self.candidate(number).children.is_empty()
+            || worth::starts_parallel(raised, self.function.settings)
+        {
+            return false;
+        }
+        let (before, progress) = (Vec::from_iter(self.plan.regions.keys().copied()), self.progress());
+        let is_complete = self.all(&self.function.outline.candidates[number].children).is_empty();
+        let mut new = self.plan.regions.iter().filter(|it| !before.contains(it.0)).peekable();
+        if is_complete && new.peek().is_some() && !new.any(|it| worth::copies_rows(&it.1[0].raised)) {
+            return true;
+        }
+        self.plan.regions.retain(|number, _| before.contains(number));
+        self.plan.errors.truncate(progress.1);
+        self.plan.faults.truncate(progress.2);
+        false
+    }
+
+    /// Adds the versions for one instance, or gives the reasons why there is none.
+    fn compile(&mut self, root: &Root, raised: Rc<Raised>, versions: &mut Vec<Version>) -> Result<(), Vec<Diagnostic>> {
+        let essence = (self.wanted == Loops::Written && !raised.incidental.is_empty()).then(|| worth::essence(&raised));
+        let version = essence
+            .map_or(Ok(()), |it| cache::probe(&it, self.function.settings))
+            .and_then(|()| self.version(root, raised.clone(), versions.len()));
+        let at = self.candidate(root.candidate as usize).at;
+        match version {
+            Ok(version) => versions.push(version),
+            Err(Refusal::Sequential(remarks)) => return Err(self.diagnostics(&raised, &remarks, at)),
+            Err(Refusal::Hint(remarks)) => {
+                let errors = self.diagnostics(&raised, &remarks, at);
+                self.broken_hints.insert(root.candidate as usize, errors);
+                return Ok(());
+            }
+            Err(Refusal::Internal(message)) => {
+                self.plan.faults.push(Diagnostic::new(at, message));
+                return Ok(());
+            }
+        }
+        if raised.places.values().any(|place| place.rows == Some(true)) {
+            let jagged = self.raise(root, true).ok();
+            versions.extend(jagged.and_then(|raised| self.version(root, raised, versions.len()).ok()));
+        }
+        Ok(())
+    }
+
+    /// `position` is its place among the region's versions.
+    fn version(&self, root: &Root, raised: Rc<Raised>, position: usize) -> Result<Version, Refusal> {
+        let number = self.plan.regions.values().map(Vec::len).sum::<usize>() + position;
+        let settings =
+            Settings { name: format!("{}_{number}", self.function.settings.name), ..self.function.settings.clone() };
+        let compiled = cache::compile(&raised.region, &settings)?;
+        let report = self.diagnostics(&raised, &compiled.report, self.candidate(root.candidate as usize).at);
+        Ok(Version { root: root.clone(), name: settings.name, raised, compiled, report })
+    }
+
+    fn diagnostics(&self, raised: &Raised, remarks: &[Remark], around: Extent) -> Vec<Diagnostic> {
+        let extent =
+            |at: crate::ir::Origin| self.function.source.extent(&raised.spots[at.0 as usize]).unwrap_or(around);
+        let diagnostic = |remark: &Remark| Diagnostic {
+            notes: remark.notes.iter().map(|(at, note)| (extent(*at), note.clone())).collect(),
+            ..Diagnostic::new(extent(remark.at), remark.message.clone())
+        };
+        remarks.iter().map(diagnostic).collect()
+    }
+
+    /// An error for each hint on a loop that is in no region.
+    fn unmet_hints(&self) -> Vec<Diagnostic> {
+        let mut errors: Vec<Diagnostic> = Vec::new();
+        for error in self.broken_hints.values().flatten() {
+            let is_met = self.plan.regions.keys().any(|it| self.candidate(*it).whole.holds(error.at))
+                && self
+                    .function
+                    .source
+                    .loops
+                    .all
+                    .iter()
+                    .any(|it| it.at.holds(error.at) && it.hints != Default::default());
+            errors.extend((!is_met && !errors.iter().any(|it| it.at.holds(error.at))).then(|| error.clone()));
+        }
+        if !errors.is_empty() {
+            return errors;
+        }
+        for written in &self.function.source.loops.all {
+            let around = |number: &&usize| self.candidate(**number).whole.holds(written.at);
+            let is_left_out = self.function.outline.candidates.iter().enumerate().any(|(number, it)| {
+                it.whole.holds(written.at)
+                    && !it.is_group
+                    && self.roots(number).is_empty()
+                    && !self.inner.rejected.contains_key(&(self.function.key, number))
+            });
+            let message = match (written.hints.order, written.hints.unroll) {
+                _ if self.plan.regions.keys().any(|it| around(&it)) || is_left_out => continue,
+                (Some(Order::Parallel), _) => "this loop is marked `#[parallel]`, but stays plain Rust",
+                (_, Some(_)) if !self.function.best_effort => {
+                    "this loop stays plain Rust, where its unrolling hint cannot be honoured"
+                }
+                _ => continue,
+            };
+            let reasons = self.reasons.iter().find(|it| around(&it.0)).map_or(&[][..], |it| it.1);
+            errors.push(Diagnostic { notes: as_notes(reasons), ..Diagnostic::new(written.at, message) });
+        }
+        errors
+    }
+
+    /// For a function in which no loop was found. A call that is not understood may hide one.
+    fn nothing_to_offload(&self) -> Diagnostic {
+        let message = "this function has no loop that can run in parallel; remove `#[offload]`, or write `#[offload(best_effort)]`";
+        let reasons = self
+            .reasons
+            .iter()
+            .filter(|it| self.candidate(*it.0).children.iter().all(|child| !self.reasons.contains_key(child)));
+        Diagnostic {
+            notes: as_notes(reasons.flat_map(|it| it.1).take(3)),
+            ..Diagnostic::new(self.function.name, message)
+        }
+    }
+}
+
+fn as_notes<'a>(reasons: impl IntoIterator<Item = &'a Diagnostic>) -> Vec<(Extent, String)> {
+    reasons.into_iter().flat_map(|it| [(it.at, it.message.clone())].into_iter().chain(it.notes.clone())).collect()
+}

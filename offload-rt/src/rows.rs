@@ -1,0 +1,92 @@
+//! Sequences within the elements of another, such as the rows of a `Vec<Vec<T>>`. Kernels see them as one flat array in
+//! which each is padded to the longest.
+
+use std::ptr::null_mut;
+
+use crate::arg::Arg;
+use crate::cpu::Aligned;
+
+/// Where each row is.
+pub struct Rows {
+    /// The first element and the length. The address is null if there is no such row.
+    rows: Vec<(*mut u8, usize)>,
+    element: usize,
+    /// The length of the longest.
+    pub width: usize,
+    flat: Option<Aligned>,
+}
+
+/// The address of each of so many elements.
+pub fn elements(start: *mut u8, len: usize, size: usize) -> impl Iterator<Item = *mut u8> {
+    (0..len).map(move |position| start.wrapping_add(position * size))
+}
+
+impl Rows {
+    /// `follow` finds the row in each of `holders` that is not null. `element` is the size of the row's elements.
+    pub fn new(
+        holders: impl Iterator<Item = *mut u8>,
+        element: usize,
+        follow: impl Fn(*mut u8) -> (*mut u8, usize),
+    ) -> Rows {
+        let rows =
+            Vec::from_iter(holders.map(|holder| if holder.is_null() { (null_mut(), 0) } else { follow(holder) }));
+        Rows { width: rows.iter().map(|row| row.1).max().unwrap_or(0), rows, element, flat: None }
+    }
+
+    /// Whether all rows are equally long.
+    pub fn are_equal(&self) -> bool {
+        self.rows.iter().all(|row| row.1 == self.width || row.0.is_null())
+    }
+
+    /// The elements of the flat array.
+    pub fn count(&self) -> usize {
+        self.rows.len().saturating_mul(self.width)
+    }
+
+    /// The address of the user's own element for each of those, or null for padding.
+    pub fn elements(&self) -> impl Iterator<Item = *mut u8> {
+        let padded = |&(start, len): &(*mut u8, usize)| {
+            elements(start, len, self.element).chain(std::iter::repeat_n(null_mut(), self.width - len))
+        };
+        self.rows.iter().flat_map(padded)
+    }
+
+    /// Each row that has bytes: its address, that of its copy, and their size.
+    fn pairs(&self) -> impl Iterator<Item = (*mut u8, *mut u8, usize)> {
+        let copies =
+            self.flat.iter().flat_map(|flat| elements(flat.start(), self.rows.len(), self.width * self.element));
+        self.rows.iter().zip(copies).map(|(row, copy)| (row.0, copy, row.1 * self.element)).filter(|pair| pair.2 > 0)
+    }
+
+    /// Makes the flat array, and says whether there was memory for it.
+    ///
+    /// # Safety
+    ///
+    /// The rows must still be there.
+    pub unsafe fn gather(&mut self) -> bool {
+        self.flat = Aligned::try_new(self.count().saturating_mul(self.element), !self.are_equal());
+        // SAFETY: each copy has room for the longest row.
+        self.pairs().for_each(|(row, copy, bytes)| unsafe { copy.copy_from_nonoverlapping(row, bytes) });
+        self.flat.is_some()
+    }
+
+    /// Copies the flat array back.
+    ///
+    /// # Safety
+    ///
+    /// The rows must still be there, and may be written.
+    pub unsafe fn scatter(&self) {
+        // SAFETY: the caller vouches for the rows.
+        self.pairs().for_each(|(row, copy, bytes)| unsafe { row.copy_from_nonoverlapping(copy, bytes) });
+    }
+
+    /// The flat array, once it is made.
+    pub fn start(&self) -> *mut u8 {
+        self.flat.as_ref().map_or(null_mut(), Aligned::start)
+    }
+
+    /// The same for a region.
+    pub fn arg(&self, writable: bool) -> Arg<'static> {
+        Arg::new(self.start(), self.count() * self.element, writable)
+    }
+}
