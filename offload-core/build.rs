@@ -77,7 +77,7 @@ fn math() -> Result<(), String> {
     let bitcode = Path::new(&env::var_os("OUT_DIR").unwrap_or_default()).join("math.bc");
     let mut command = Command::new(env::var_os("RUSTC").unwrap_or("rustc".into()));
     command.args([
-        "src/prelude/math/mod.rs",
+        "src/math/mod.rs",
         "--crate-name=offload_math",
         "--crate-type=lib",
         "--edition=2024",

@@ -129,11 +129,11 @@ const LIBRARY: &str = r#"
 /// }
 ///
 /// let (mut x, cpu) = ([7; 100], offload_rt::Device::Cpu);
-/// let ((), reports) = offload_rt::record(|| offload_rt::with_device(cpu, || clear(&mut x)));
-/// kernels::bump::<1>(&mut x);
+/// clear(&mut x);
+/// let ((), reports) = offload_rt::record(|| offload_rt::with_device(cpu, || kernels::bump::<1>(&mut x)));
 /// assert_eq!((x[99], reports[0].kernels), (1, 1));
 /// ```
-#[offload_rt::offload]
+#[offload_rt::offload(types(BY = [1, 4]))]
 #[inline]
 pub fn bump<const BY: u32>(x: &mut [u32]) {
     for v in x {
@@ -169,6 +169,47 @@ fn a_workspace_with_a_library_doctests_and_lto() {
     assert!(project.product("libkernels.so").exists());
 }
 
+const GENERIC: &str = r#"
+pub struct Grid<'a, T, const N: usize>(pub &'a mut [[T; N]]);
+
+impl<'a, T: Copy, const N: usize> Grid<'a, T, N> {
+    #[offload_rt::offload(types(T = [u8, f32], N = [3], U = [u8]))]
+    pub fn fill<U: Copy + Into<T>>(&mut self, value: U) {
+        self.0.iter_mut().for_each(|row| *row = [value.into(); N]);
+    }
+}
+
+#[offload_rt::offload]
+pub fn unlisted<T: Copy>(x: &mut [T], value: T) {
+    x.iter_mut().for_each(|it| *it = value);
+}
+
+#[offload_rt::offload]
+pub fn smooth(x: &mut [f32]) {
+    x.iter_mut().for_each(|it| *it *= 2.0);
+    for i in 1..x.len() {
+        x[i] += 0.5 * x[i - 1];
+    }
+}
+"#;
+
+#[test]
+fn a_library_lists_the_instances_of_its_users_and_is_warned_of_what_stays_plain() {
+    let project = Project::new(env!("CARGO_TARGET_TMPDIR"), "listed", 2024, "");
+    project.write("src/lib.rs", &format!("#![deny(warnings)]{GENERIC}"));
+    let calls = "listed::Grid(&mut [[0f32; 3]; 99]).fill(7u8); listed::Grid(&mut [[0f32; 4]; 99]).fill(7u8);";
+    project.write("src/main.rs", &format!("fn main() {{ {calls} }}"));
+    let printed = project.cargo(&["run"], &[]).stderr;
+    for expected in [
+        "fn=fill device=cpu kernels=1",
+        "fn=fill device=plain kernels=0 to_device=0 to_host=0 reason=\"no kernel was compiled for this instance",
+        "`unlisted::_::NOT_OFFLOADED`: this generic function has no kernels",
+        "`smooth::_::NOT_OFFLOADED`: iteration `i = 1` writes an element of `x` that iteration `i = 2` reads",
+    ] {
+        assert!(printed.contains(expected), "{expected}\n{printed}");
+    }
+}
+
 /// The files in `tests/ui/own` are wrong with or without the attribute, and rustc must say the same about both.
 #[test]
 fn a_users_own_error_is_all_that_is_shown() {
@@ -184,8 +225,6 @@ fn a_users_own_error_is_all_that_is_shown() {
         let source = fs::read_to_string(&path).unwrap();
         let expected = errors("check", &source.replace("#[offload]", "").replace("use offload_rt::offload;", ""));
         assert_eq!((expected.len(), &errors("check", &source)), (1, &expected), "{path:?}");
-        // Handing a borrowed array to the kernels is a conflict too, which a build reports first.
-        let repeats = usize::from(path.ends_with("borrow_error.rs"));
-        assert_eq!(errors("build", &source)[repeats..], expected, "{path:?}");
+        assert_eq!(errors("build", &source), expected, "{path:?}");
     }
 }

@@ -2,5 +2,8 @@
 
 #[test]
 fn mistakes() {
-    trybuild::TestCases::new().compile_fail("tests/ui/*.rs");
+    let cases = trybuild::TestCases::new();
+    // With a case that must run, trybuild builds them all. `cargo check` would analyse no loop.
+    cases.pass("tests/ui/right/*.rs");
+    cases.compile_fail("tests/ui/*.rs");
 }

@@ -2,14 +2,13 @@
 
 use proc_macro2::{Delimiter, Group, Span, TokenStream, TokenTree};
 use quote::{quote, quote_spanned};
-use syn::{ItemFn, Signature};
+use syn::ItemFn;
 
+use crate::diagnostics::Diagnostic;
 use crate::diagnostics::Diagnostics;
-use crate::front::Diagnostic;
 use crate::limits;
 
 pub struct Annotated {
-    pub sig: Signature,
     /// All that comes before the body.
     head: TokenStream,
     body: Group,
@@ -21,9 +20,9 @@ impl Annotated {
         let tokens = flatten(item.clone());
         if let [head @ .., TokenTree::Group(body)] = &tokens[..]
             && body.delimiter() == Delimiter::Brace
-            && let Ok(ItemFn { sig, .. }) = syn::parse2(quote!(#(#head)* {}))
+            && syn::parse2::<ItemFn>(quote!(#(#head)* {})).is_ok()
         {
-            return Ok(Annotated { sig, head: quote!(#(#head)*), body: body.clone() });
+            return Ok(Annotated { head: quote!(#(#head)*), body: body.clone() });
         }
         let has = |keyword| tokens.iter().any(|token| matches!(token, TokenTree::Ident(name) if name == keyword));
         let message = if has("fn") {
@@ -38,7 +37,7 @@ impl Annotated {
     }
 
     pub fn parse(&self, diagnostics: &mut Diagnostics) -> Option<ItemFn> {
-        let Annotated { head, body, .. } = self;
+        let Annotated { head, body } = self;
         limits::check(body.stream()).inspect_err(|excess| diagnostics.refuse(excess)).ok()?;
         // Usually a syntax error, which rustc reports. Otherwise the syntax is newer than the parser.
         let unreadable = |error: &syn::Error| Diagnostic::new(error.span(), "offload cannot read this syntax");

@@ -8,10 +8,10 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
 use std::sync::Once;
 
+use crate::compilation::Compilation;
 use crate::compile::{self, Compiled, Refusal, Remark, Settings};
 use crate::environment;
 use crate::ir::{Origin, Region};
-use crate::source::Crate;
 
 /// The build script's hash of this crate's source and of the toolchain.
 const COMPILER: &str = env!("OFFLOAD_COMPILER");
@@ -33,7 +33,7 @@ fn remembered<T: Stored>(
     settings: &Settings,
     answer: fn(&Region, &Settings) -> Result<T, Refusal>,
 ) -> Result<T, Refusal> {
-    let folder = Crate::current().and_then(|source| Some(source.compilation().out_dir.as_ref()?.join("offload")));
+    let folder = Compilation::current().and_then(|it| Some(it.out_dir?.join("offload")));
     // A dump shows the stages, so they must run.
     let Some(folder) = folder.filter(|_| environment::dump_folder().is_none()) else { return answer(region, settings) };
     let key = format!("{COMPILER} {} {question} {settings:?} {region:?}", environment::is_strict());

@@ -7,13 +7,25 @@ use quote::{quote, quote_spanned};
 use syn::Ident;
 
 use crate::environment;
-use crate::front::{Diagnostic, Plan};
+use crate::extent::Extent;
+
+#[derive(Clone, Debug)]
+pub struct Diagnostic {
+    pub at: Extent,
+    pub message: String,
+    pub notes: Vec<(Extent, String)>,
+}
+
+impl Diagnostic {
+    pub fn new(at: impl Into<Extent>, message: impl Into<String>) -> Diagnostic {
+        Diagnostic { at: at.into(), message: message.into(), notes: Vec::new() }
+    }
+}
 
 /// All that there is to say about one function.
 pub struct Diagnostics {
-    best_effort: bool,
-    /// Whether to keep quiet if rustc finds an error of its own.
-    deferring: bool,
+    pub best_effort: bool,
+
     /// For inside the function. Each message is in a constant of its own, where it does not keep rustc from resolving
     /// the function's names or checking its borrows.
     pub items: TokenStream,
@@ -21,7 +33,7 @@ pub struct Diagnostics {
 
 impl Diagnostics {
     pub fn new(best_effort: bool) -> Diagnostics {
-        Diagnostics { best_effort, deferring: false, items: TokenStream::new() }
+        Diagnostics { best_effort, items: TokenStream::new() }
     }
 
     pub fn syntax_errors(&mut self, errors: Vec<syn::Error>) {
@@ -31,9 +43,6 @@ impl Diagnostics {
 
     /// A macro cannot attach a note, so each is an error of its own, which lets it point at its tokens.
     pub fn error(&mut self, error: &Diagnostic) {
-        if self.deferring {
-            return self.defer(error, quote!(deny));
-        }
         let notes = error.notes.iter().map(|(at, note)| at.error(&format!("note: {note}")));
         let errors = [error.at.error(&error.message)].into_iter().chain(notes);
         self.items.extend(quote!(#(const _: () = { #errors };)*));
@@ -46,16 +55,8 @@ impl Diagnostics {
         }
     }
 
-    pub fn plan(&mut self, plan: &Plan) {
-        self.deferring = plan.looks_invalid;
-        plan.errors.iter().for_each(|error| self.error(error));
-        plan.faults.iter().for_each(|fault| self.fault(fault));
-        plan.warnings.iter().for_each(|warning| self.warn(warning));
-        self.deferring = false;
-    }
-
     #[cfg(back_end)]
-    pub fn selection(&mut self, plan: &crate::select::Plan) {
+    pub fn plan(&mut self, plan: &crate::select::Plan) {
         plan.errors.iter().for_each(|error| self.error(error));
         plan.faults.iter().for_each(|fault| self.fault(fault));
         plan.warnings.iter().for_each(|warning| self.warn(warning));
@@ -85,8 +86,6 @@ impl Diagnostics {
     fn warn(&mut self, warning: &Diagnostic) {
         if self.best_effort {
             return;
-        } else if self.deferring {
-            return self.defer_warning(warning);
         }
         let (text, name) = (with_notes(warning), Ident::new("NOT_OFFLOADED", warning.at.first));
         self.items.extend(quote! {
@@ -99,18 +98,12 @@ impl Diagnostics {
         });
     }
 
-    /// A warning that is left out if rustc finds an error.
-    pub fn defer_warning(&mut self, warning: &Diagnostic) {
-        self.defer(warning, quote!(warn));
-    }
-
-    /// rustc runs this lint only on a crate that has no errors.
-    fn defer(&mut self, diagnostic: &Diagnostic, level: TokenStream) {
+    /// A warning that is left out if rustc finds an error: it runs this lint only on a crate that has none.
+    pub fn defer_warning(&mut self, diagnostic: &Diagnostic) {
         let (text, name) = (with_notes(diagnostic), Ident::new("not_offloaded", diagnostic.at.first));
         let call = quote_spanned!(diagnostic.at.first=> #name());
         self.items.extend(quote! {
-            #[warn(warnings)]
-            #[#level(unused_must_use)]
+            #[warn(warnings, unused_must_use)]
             const _: () = {
                 #[must_use = #text]
                 const fn #name() {}

@@ -8,9 +8,9 @@ use std::{fs, io};
 
 use crate::compile::Compiled;
 use crate::diagnostics::native;
-use crate::front::{Function, Plan};
-use crate::host::bare;
 use crate::report;
+use crate::select::{Function, Plan};
+use crate::tokens::bare;
 
 /// The GPU whose PTX is written.
 const ARCH: u32 = 90;
@@ -27,22 +27,11 @@ pub fn keep_stages(stages: Vec<(&'static str, String)>) {
 }
 
 /// Writes `<crate>.<file>.<fn>.ptx` and the like. The regions of a function follow each other in one file.
-pub fn write(folder: &Path, crate_name: &str, function: &Function, plan: &Plan) -> io::Result<()> {
-    let versions = plan.regions.iter().flat_map(|region| &region.versions);
-    let compiled = Vec::from_iter(versions.filter_map(|version| version.compiled.as_ref()));
-    write_files(folder, crate_name, &function.sig.ident, report::render(function, plan), &compiled)
-}
-
-pub fn write_files(
-    folder: &Path,
-    crate_name: &str,
-    function: &syn::Ident,
-    report: String,
-    compiled: &[&Compiled],
-) -> io::Result<()> {
+pub fn write(folder: &Path, crate_name: &str, item: &syn::ItemFn, function: &Function, plan: &Plan) -> io::Result<()> {
+    let compiled = Vec::from_iter(plan.regions.values().flatten().map(|version| &version.compiled));
     let joined = |part: fn(&Compiled) -> &str| Vec::from_iter(compiled.iter().map(|it| part(it))).join("\n");
     let files = [
-        ("report", report),
+        ("report", report::render(item, function, plan)),
         ("ptx", one_module(compiled.iter().filter_map(|it| module_for_arch(it)))),
         (
             "sm_75",
@@ -55,7 +44,7 @@ pub fn write_files(
         ("ll", joined(|it| &it.llvm)),
         ("s", joined(|it| &it.asm)),
     ];
-    let stem = stem(crate_name, function);
+    let stem = stem(crate_name, &item.sig.ident);
     fs::create_dir_all(folder)?;
     for (extension, text) in files.iter().filter(|(_, text)| !text.is_empty()) {
         fs::write(folder.join(format!("{stem}.{extension}")), text)?;
@@ -103,7 +92,7 @@ fn one_module<'a>(modules: impl Iterator<Item = &'a (u32, String)> + Clone) -> S
 }
 
 /// For those who work on the compiler: a candidate as LLVM has it, and as it is raised or why it is not.
-#[cfg(back_end)]
+
 pub fn trace(folder: &Path, root: &crate::bitcode::Root, attempt: &crate::select::Attempt) -> io::Result<()> {
     let name = root.name.replace("::", ".").replace(|c: char| !c.is_alphanumeric() && !"._".contains(c), "");
     let stem = format!("{}.{}", String::from_iter(name.chars().take(100)), root.candidate);

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use proc_macro2::TokenStream;
 use quote::quote;
 
-use crate::source::Compilation;
+use crate::compilation::Compilation;
 
 /// The folder for `OFFLOAD_DUMP`.
 pub fn dump_folder() -> Option<PathBuf> {
@@ -17,11 +17,6 @@ pub fn is_strict() -> bool {
     std::env::var_os("OFFLOAD_STRICT").is_some_and(|value| !value.is_empty() && value != "0")
 }
 
-/// Whether `OFFLOAD_FRONT=rustc` asks for the front end that is built on rustc.
-pub fn uses_rustc() -> bool {
-    std::env::var_os("OFFLOAD_FRONT").is_some_and(|value| value == "rustc")
-}
-
 /// The folder for `OFFLOAD_TRACE`.
 pub fn trace_folder() -> Option<PathBuf> {
     std::env::var_os("OFFLOAD_TRACE").filter(|folder| !folder.is_empty()).map(PathBuf::from)
@@ -30,8 +25,8 @@ pub fn trace_folder() -> Option<PathBuf> {
 /// An item that has cargo rebuild the crate when one of these variables changes.
 pub fn dependencies() -> TokenStream {
     quote! {
-        const _: [::core::option::Option<&::core::primitive::str>; 3] =
-            [::core::option_env!("OFFLOAD_DUMP"), ::core::option_env!("OFFLOAD_STRICT"), ::core::option_env!("OFFLOAD_FRONT")];
+        const _: [::core::option::Option<&::core::primitive::str>; 2] =
+            [::core::option_env!("OFFLOAD_DUMP"), ::core::option_env!("OFFLOAD_STRICT")];
     }
 }
 

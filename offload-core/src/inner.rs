@@ -19,15 +19,19 @@ use syn::{Block, ItemFn};
 use tinyjson::JsonValue;
 
 use crate::bitcode::Program;
+use crate::compilation::Compilation;
 use crate::diagnostics::{native, position};
-use crate::front::Extent;
-use crate::host::{code, prepend, rt};
+use crate::extent::Extent;
+use crate::options::Instance;
 use crate::outline::{self, loops::Loops};
-use crate::source::Compilation;
+use crate::tokens::{code, prepend, rt};
 
 /// Names the folder through which the two runs talk. Only the inner run has it.
 const FOLDER: &str = "OFFLOAD_INNER_RUN";
 const MAX_RUNS: usize = 8;
+/// In the place of a candidate's number: the whole function, and the instances that it lists.
+const FUNCTION: usize = usize::MAX;
+pub const INSTANCES: usize = usize::MAX - 1;
 
 /// What the inner run has made of the crate.
 pub struct Outcome {
@@ -55,13 +59,26 @@ pub fn folder() -> Option<PathBuf> {
     std::env::args_os().any(|arg| arg == folder.as_os_str()).then_some(folder)
 }
 
-/// The function's body in the inner run.
-pub fn expand(function: &ItemFn, folder: &Path) -> Block {
+/// The function in the inner run. It is compiled on its own, even if nothing calls it.
+pub fn expand(mut function: ItemFn, instances: &[Instance], folder: &Path) -> TokenStream {
+    if function.sig.constness.is_some() {
+        crate::attributes::strip(&mut function.block);
+        return function.into_token_stream();
+    }
+    let beside;
+    (*function.block, beside) = body(&function, instances, folder);
+    function.attrs.retain(|attr| !attr.path().is_ident("inline"));
+    code!(#[inline(never)] #function #beside)
+}
+
+/// With the items that go beside the function.
+fn body(function: &ItemFn, instances: &[Instance], folder: &Path) -> (Block, TokenStream) {
     let (key, rt) = (key(function), rt());
     let rejected = fs::read_to_string(folder.join("rejected")).unwrap_or_default();
+    let is_wanted = |number: usize| !rejected.lines().any(|line| line == format!("{key} {number}"));
     let (mut body, outline) =
         outline::rewrite(function, &Loops::of(&function.block, Some(key)), &mut |number, parts| {
-            let parts = (!rejected.lines().any(|line| line == format!("{key} {number}"))).then(parts)?;
+            let parts = is_wanted(number).then(parts)?;
             let (number, closure, original) = (number as u32, &parts.closure, &parts.original);
             let resumed = parts.resume(code!(#rt::root::<#key, #number, _, _, _>(&offload_key, #closure)));
             Some(code!(if #rt::is_root() { #resumed } else { #original }))
@@ -69,9 +86,18 @@ pub fn expand(function: &ItemFn, folder: &Path) -> Block {
     prepend(&mut body, code!(let offload_key = || ();));
     let mut lines = String::new();
     let whole = Extent { first: function.sig.fn_token.span, last: function.block.brace_token.span.close() };
-    for (number, at) in outline.candidates.iter().map(|it| it.whole).chain([whole]).enumerate() {
+    let (mut mentions, is_method) = crate::instances::mentions(function, instances);
+    let listed = (!mentions.is_empty()).then(|| (INSTANCES, function.sig.ident.span().into()));
+    if !is_wanted(INSTANCES) {
+        mentions = TokenStream::new();
+    } else if is_method {
+        prepend(&mut body, std::mem::take(&mut mentions));
+    }
+    for (number, at) in
+        outline.candidates.iter().map(|it| it.whole).enumerate().chain(listed).chain([(FUNCTION, whole)])
+    {
         let (Some(first), Some(last)) = (native(at.first), native(at.last).map(|it| it.end())) else { continue };
-        let number = if number < outline.candidates.len() { number } else { usize::MAX };
+
         _ = writeln!(
             lines,
             "{key} {number} {} {} {} {} {}",
@@ -87,7 +113,7 @@ pub fn expand(function: &ItemFn, folder: &Path) -> Block {
         .append(true)
         .open(folder.join("candidates"))
         .and_then(|mut file| file.write_all(lines.as_bytes()));
-    body
+    (body, mentions)
 }
 
 /// The error says why there is no outcome.
@@ -106,6 +132,7 @@ struct Stretch {
 /// One of rustc's errors, with each place that it mentions.
 struct Error {
     message: String,
+    is_mismatch: bool,
     places: Vec<(String, (usize, usize))>,
 }
 
@@ -166,13 +193,17 @@ fn culprits(
     let touched = |it: &&Stretch| {
         error.places.iter().any(|(file, at)| *file == it.file && (it.range[0]..=it.range[1]).contains(at))
     };
-    let is_left = |it: &&Stretch| it.id.1 != usize::MAX && !rejected.contains_key(&it.id);
+    let is_left = |it: &&Stretch| it.id.1 != FUNCTION && !rejected.contains_key(&it.id);
     let mut found = Vec::from_iter(stretches.iter().filter(is_left).filter(touched).map(|it| it.id));
     if found.is_empty() || all {
         let functions = Vec::from_iter(stretches.iter().filter(touched).map(|it| it.id.0));
         found = stretches.iter().filter(is_left).map(|it| it.id).filter(|id| functions.contains(&id.0)).collect();
     }
     // A candidate's number is above those within it.
+    // Where a value's type differs between a candidate and its copy, those around it are not to blame.
+    if error.is_mismatch {
+        found.reverse();
+    }
     let outermost = HashMap::<u64, usize>::from_iter(found.iter().copied());
     if all { found } else { outermost.into_iter().collect() }
 }
@@ -192,6 +223,7 @@ fn rustc(compilation: &Compilation, folder: &Path, output: &str) -> Result<Resul
         "-Cno-prepopulate-passes",
         "-Ccodegen-units=1",
         "-Cdebuginfo=2",
+        "-Clink-dead-code",
         "-Csymbol-mangling-version=v0",
     ]);
     command.args([
@@ -228,14 +260,9 @@ fn error(json: &JsonValue) -> Option<Error> {
     let text = |name| json.get::<HashMap<String, JsonValue>>()?.get(name)?.get::<String>().cloned();
     let mut error = Error {
         message: text("message").filter(|_| text("level").is_some_and(|level| level.starts_with("error")))?,
+        is_mismatch: text("message").is_some_and(|it| it.contains("have incompatible types")),
         places: Vec::new(),
     };
     gather(json, &mut error.places);
     Some(error)
-}
-
-/// The attributes that make sure that the function is compiled in the inner run.
-pub fn attributes(function: &mut ItemFn) -> TokenStream {
-    function.attrs.retain(|attr| !attr.path().is_ident("inline"));
-    code!(#[inline(never)])
 }

@@ -2,7 +2,7 @@
 
 use proc_macro2::{Delimiter, TokenStream, TokenTree};
 
-use crate::front::Diagnostic;
+use crate::diagnostics::Diagnostic;
 
 const MAX_TOKENS: usize = 20_000;
 const MAX_BRACKETS: usize = 48;

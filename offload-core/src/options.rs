@@ -3,10 +3,12 @@
 use proc_macro2::TokenStream;
 use syn::meta::ParseNestedMeta;
 use syn::parse::{Parse, Parser};
-use syn::{Error, Ident, LitStr, Result, Signature, Token, Type};
+use syn::{Error, GenericArgument, Ident, LitStr, Result, Token};
 
 use crate::compile::Settings;
-use crate::front::Instance;
+
+/// A type or a constant for each parameter that `types(..)` names.
+pub type Instance = Vec<(Ident, GenericArgument)>;
 
 /// The compute capabilities that `arch` may name.
 const ARCHITECTURES: [u32; 8] = [75, 80, 86, 87, 89, 90, 100, 120];
@@ -20,19 +22,19 @@ pub struct Options {
     pub fast_math: bool,
     pub best_effort: bool,
     pub arch: Option<u32>,
-    types: Vec<(Ident, Vec<Type>)>,
+    types: Vec<(Ident, Vec<GenericArgument>)>,
 }
 
 impl Options {
     /// The options that are well formed, and an error for each of the others.
-    pub fn parse(tokens: TokenStream, sig: &Signature) -> (Options, Vec<Error>) {
+    pub fn parse(tokens: TokenStream) -> (Options, Vec<Error>) {
         let (mut options, mut errors, mut seen) = (Options::default(), Vec::new(), Vec::new());
         let parser = syn::meta::parser(|meta| {
             let name = meta.path.get_ident().map(Ident::to_string).unwrap_or_default();
             let result = if seen.contains(&name) {
                 Err(Error::new_spanned(&meta.path, format!("`{name}` is given twice")))
             } else {
-                options.add(&name, &meta, sig)
+                options.add(&name, &meta)
             };
             seen.push(name);
             if let Err(error) = result {
@@ -50,13 +52,13 @@ impl Options {
         (options, errors)
     }
 
-    fn add(&mut self, name: &str, meta: &ParseNestedMeta, sig: &Signature) -> Result<()> {
+    fn add(&mut self, name: &str, meta: &ParseNestedMeta) -> Result<()> {
         let flag = match name {
             "reassociate" => &mut self.reassociate,
             "fast_math" => &mut self.fast_math,
             "best_effort" => &mut self.best_effort,
             "arch" => return arch(meta).map(|arch| self.arch = Some(arch)),
-            "types" => return types(meta, sig).map(|types| self.types = types),
+            "types" => return types(meta).map(|types| self.types = types),
             _ => return Err(Error::new_spanned(&meta.path, unknown(name))),
         };
         if !meta.input.is_empty() && !meta.input.peek(Token![,]) {
@@ -80,7 +82,9 @@ impl Options {
     /// Every combination of the listed types.
     pub fn instances(&self) -> Vec<Instance> {
         self.types.iter().fold(vec![Instance::new()], |instances, (parameter, types)| {
-            let with = |instance: &Instance, ty: &Type| [&instance[..], &[(parameter.clone(), ty.clone())]].concat();
+            let with = |instance: &Instance, ty: &GenericArgument| {
+                [&instance[..], &[(parameter.clone(), ty.clone())]].concat()
+            };
             instances.iter().flat_map(|instance| types.iter().map(|ty| with(instance, ty))).collect()
         })
     }
@@ -105,10 +109,10 @@ fn arch(meta: &ParseNestedMeta) -> Result<u32> {
     })
 }
 
-fn types(meta: &ParseNestedMeta, sig: &Signature) -> Result<Vec<(Ident, Vec<Type>)>> {
+fn types(meta: &ParseNestedMeta) -> Result<Vec<(Ident, Vec<GenericArgument>)>> {
     const FORM: &str = "list the types of each parameter, as in `types(T = [f32, f64], U = [u8])`";
     let group: proc_macro2::Group = meta.input.parse().map_err(|_| Error::new_spanned(&meta.path, FORM))?;
-    let (mut lists, mut instances) = (Vec::<(Ident, Vec<Type>)>::new(), 1usize);
+    let (mut lists, mut instances) = (Vec::<(Ident, Vec<GenericArgument>)>::new(), 1usize);
     let parse = |input: syn::parse::ParseStream| {
         while !input.is_empty() {
             if !(input.peek(Ident) && input.peek2(Token![=]) && input.peek3(syn::token::Bracket)) {
@@ -116,14 +120,12 @@ fn types(meta: &ParseNestedMeta, sig: &Signature) -> Result<Vec<(Ident, Vec<Type
             }
             let (parameter, _): (Ident, Token![=]) = (input.parse()?, input.parse()?);
             let refuse = |problem: &str| Err(Error::new_spanned(&parameter, format!("`{parameter}` {problem}")));
-            if sig.generics.const_params().any(|it| it.ident == parameter) {
-                return refuse("is a const parameter, which needs no list: one kernel serves every value");
-            } else if lists.iter().any(|(earlier, _)| *earlier == parameter) {
+            if lists.iter().any(|(earlier, _)| *earlier == parameter) {
                 return refuse("is listed twice");
             }
             let list;
             syn::bracketed!(list in input);
-            let types = Vec::from_iter(list.parse_terminated(Type::parse, Token![,])?);
+            let types = Vec::from_iter(list.parse_terminated(GenericArgument::parse, Token![,])?);
             instances *= types.len();
             if types.is_empty() {
                 return refuse("needs at least one type");

@@ -3,11 +3,12 @@
 use std::collections::BTreeMap;
 use std::fmt::Write;
 
-use crate::diagnostics::native;
-use crate::front::boundary::BufferKind;
-use crate::front::{Diagnostic, Extent, Function, Plan, Selected, Version};
-use crate::host::bare;
+use crate::diagnostics::{Diagnostic, native};
+use crate::extent::Extent;
 use crate::ir::{BufferId, Storage, visit::Effects};
+use crate::raise::boundary::PlaceKind;
+use crate::select::{Function, Plan, Version};
+use crate::tokens::bare;
 
 const WIDTH: usize = 100;
 
@@ -31,16 +32,14 @@ impl Margin {
     }
 }
 
-pub fn render(function: &Function, plan: &Plan) -> String {
+pub fn render(item: &syn::ItemFn, function: &Function, plan: &Plan) -> String {
     let (mut margin, mut summaries) = (Margin::default(), String::new());
-    for region in &plan.regions {
-        for version in &region.versions {
-            let types =
-                function.instances[version.instance].iter().map(|(name, ty)| quote::quote!(#name = #ty).to_string());
-            let types = Vec::from_iter(types).join(", ");
-            let prefix = if types.is_empty() { types } else { format!("[{types}] ") };
+    for (&number, versions) in &plan.regions {
+        let is_generic = versions.iter().any(|version| version.root.instance != versions[0].root.instance);
+        for version in versions {
+            let prefix = if is_generic { format!("[{}] ", version.root.name) } else { String::new() };
             version.report.iter().for_each(|remark| margin.diagnostic(&prefix, remark));
-            summaries += &summary(region, version, &prefix);
+            summaries += &what_moves(function.outline.candidates[number].whole, version, &prefix);
         }
     }
     plan.errors.iter().for_each(|error| margin.diagnostic("error: ", error));
@@ -48,7 +47,7 @@ pub fn render(function: &Function, plan: &Plan) -> String {
     if plan.regions.is_empty() {
         summaries += "\nNothing is offloaded: every call runs the plain code.\n";
     }
-    listing(function.sig, function.body, margin) + &summaries
+    listing(&item.sig, &item.block, margin) + &summaries
 }
 
 fn listing(sig: &syn::Signature, body: &syn::Block, Margin(mut remarks): Margin) -> String {
@@ -96,58 +95,7 @@ fn wrap(text: &str) -> Vec<String> {
 }
 
 /// Which statements are offloaded together, and what a call on the GPU moves for them.
-fn summary(region: &Selected, version: &Version, prefix: &str) -> String {
-    let line = |span| native(span).map_or(0, |span| span.line());
-    let (first, last) = (line(region.at.first), line(region.at.last));
-    let mut out = format!("\n{prefix}Lines {first} to {last} are offloaded together, as `{}`.\n", version.name);
-    let (ir, effects) = (&version.lowered.region, Effects::of(&version.lowered.region.body));
-    for (position, buffer) in version.lowered.buffers.iter().enumerate() {
-        let is_here = |id: &_| ir.array(*id).storage == Storage::Buffer(BufferId(position as u32));
-        let arrays = Vec::from_iter(effects.arrays().filter(is_here).map(|id| ir.array(id)));
-        let names = Vec::from_iter(arrays.iter().map(|array| format!("`{}`", array.name))).join(", ");
-        let Some(array) = arrays.first() else { continue };
-        let stride = array.dims.first().and_then(|dim| dim.stride.as_int());
-        let size = stride.map_or(String::new(), |bytes| format!(" ({bytes} bytes an element)"));
-        let is_new = matches!(buffer.kind, BufferKind::Column { from: None, .. });
-        let travel = match (buffer.written, effects.loaded.iter().any(is_here)) {
-            _ if is_new => "is made on the device, and comes back",
-            (false, _) => "is read: the range that is used goes to the GPU",
-            (true, true) => {
-                "is read and written: the range that is used goes to the GPU, and what is written comes back"
-            }
-            (true, false) => "is written: that range comes back, and goes to the GPU first only if it may have gaps",
-        };
-        _ = writeln!(out, "  {names}{size} {travel}.");
-        if matches!(buffer.kind, BufferKind::Column { from: Some(_), .. }) {
-            out +=
-                "    Every call copies it to a flat array first, on one thread. A flat `Vec` of numbers avoids that.\n";
-        }
-    }
-    out
-}
-
-#[cfg(back_end)]
-pub fn of_selection(item: &syn::ItemFn, function: &crate::select::Function, plan: &crate::select::Plan) -> String {
-    let (mut margin, mut summaries) = (Margin::default(), String::new());
-    for (&number, versions) in &plan.regions {
-        let is_generic = versions.iter().any(|version| version.root.instance != versions[0].root.instance);
-        for version in versions {
-            let prefix = if is_generic { format!("[{}] ", version.root.name) } else { String::new() };
-            version.report.iter().for_each(|remark| margin.diagnostic(&prefix, remark));
-            summaries += &what_moves(function.outline.candidates[number].whole, version, &prefix);
-        }
-    }
-    plan.errors.iter().for_each(|error| margin.diagnostic("error: ", error));
-    plan.warnings.iter().chain(&plan.faults).for_each(|warning| margin.diagnostic("", warning));
-    if plan.regions.is_empty() {
-        summaries += "\nNothing is offloaded: every call runs the plain code.\n";
-    }
-    listing(&item.sig, &item.block, margin) + &summaries
-}
-
-/// Which statements are offloaded together, and what a call on the GPU moves for them.
-#[cfg(back_end)]
-fn what_moves(at: Extent, version: &crate::select::Version, prefix: &str) -> String {
+fn what_moves(at: Extent, version: &Version, prefix: &str) -> String {
     let line = |span| native(span).map_or(0, |span| span.end().line());
     let (first, last) = (line(at.first), line(at.last));
     let mut out = format!("\n{prefix}Lines {first} to {last} are offloaded together, as `{}`.\n", version.name);
@@ -159,7 +107,7 @@ fn what_moves(at: Extent, version: &crate::select::Version, prefix: &str) -> Str
         let size = if place.is_sequence { format!(" ({} bytes an element)", place.size) } else { String::new() };
         let travel = match (place.is_written, effects.loaded.iter().any(is_here)) {
             _ if names.is_empty() => continue,
-            _ if !matches!(place.kind, crate::raise::boundary::PlaceKind::Behind(..)) && place.is_written => {
+            _ if !matches!(place.kind, PlaceKind::Behind(..)) && place.is_written => {
                 "is made on the device, and comes back"
             }
             (false, _) => "is read: the range that is used goes to the GPU",

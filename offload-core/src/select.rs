@@ -6,7 +6,8 @@ use std::rc::Rc;
 
 use crate::bitcode::Root;
 use crate::compile::{Compiled, Refusal, Remark, Settings};
-use crate::front::{Diagnostic, Extent};
+use crate::diagnostics::Diagnostic;
+use crate::extent::Extent;
 use crate::inner::Outcome;
 use crate::ir::Order;
 use crate::outline::{Candidate, Outline};
@@ -24,6 +25,7 @@ pub struct Function<'a> {
     /// Each region's name is this name and a number.
     pub settings: &'a Settings,
     pub best_effort: bool,
+    pub tracks_caller: bool,
 }
 
 /// What to do with a function.
@@ -86,6 +88,12 @@ pub fn plan(inner: &Outcome, function: &Function) -> Plan {
     if warnings.is_empty() && selector.progress() == (0, 0, 0) {
         warnings.push(if is_unused { Diagnostic::new(function.name, UNUSED) } else { selector.nothing_to_offload() });
     }
+    if let Some(objection) = inner.rejected.get(&(function.key, crate::inner::INSTANCES)) {
+        selector
+            .plan
+            .warnings
+            .push(Diagnostic::new(function.name, format!("what `types(..)` lists cannot be compiled: {objection}")));
+    }
     let Selector { mut plan, is_excused, .. } = selector;
     let is_error =
         plan.regions.is_empty() && plan.faults.is_empty() && !function.best_effort && !is_excused && !is_unused;
@@ -97,8 +105,8 @@ pub fn plan(inner: &Outcome, function: &Function) -> Plan {
     plan
 }
 
-const UNUSED: &str = "this function has no kernels, since its crate never calls it; if it is generic and is for other crates, \
-list their instances, as in `types(T = [f32, f64])`";
+const UNUSED: &str = "this generic function has no kernels, since its crate uses no instance of it; for other crates, list \
+    every type and const parameter, as in `types(T = [f32, f64], N = [3])`";
 
 impl Selector<'_> {
     fn candidate(&self, number: usize) -> &Candidate {
@@ -119,6 +127,17 @@ impl Selector<'_> {
     fn raise(&mut self, root: &Root, rows_differ: bool) -> Attempt {
         let raised =
             catch_unwind(AssertUnwindSafe(|| raise::raise(&self.inner.program, root, rows_differ).map(Rc::new)));
+        let raised = raised.map(|it| {
+            it.and_then(|raised| match raised.reads_location && self.function.tracks_caller {
+                true => Err(Unsupported {
+                    reason: "a kernel does not know the function's caller".to_owned(),
+                    is_in_loop: true,
+                    is_mild: true,
+                    ..Default::default()
+                }),
+                false => Ok(raised),
+            })
+        });
         raised.unwrap_or_else(|panic| {
             let message = format!("{}\n{}", crate::diagnostics::panic_message(&*panic), root.entry.print());
             self.plan.faults.push(Diagnostic::new(self.candidate(root.candidate as usize).at, message));
@@ -184,7 +203,10 @@ impl Selector<'_> {
                 return self.descend(number, Vec::new());
             };
             let reasons = vec![self.function.source.explain(&why, candidate.at)];
-            if why.is_in_loop && !why.is_in_copy() || candidate.has_loop {
+            self.is_excused |= why.is_mild && why.is_in_loop;
+            // What a call of std does inside is not the user's loop.
+            let is_the_users = why.frames.is_empty() || why.frames.iter().skip(2).any(|it| !it.is_std());
+            if why.is_in_loop && !why.is_in_copy() && is_the_users || candidate.has_loop {
                 self.is_excused |= why.is_mild;
                 return self.descend(number, reasons);
             }
@@ -202,7 +224,11 @@ impl Selector<'_> {
         let (mut versions, mut reasons, has_several) = (Vec::new(), Vec::new(), roots.len() > 1);
         for (root, attempt) in roots.iter().zip(attempts) {
             let own = match attempt {
-                Ok(raised) => self.compile(root, raised, &mut versions).err().unwrap_or_default(),
+                // An instance for tiny arrays loses nothing if it stays plain.
+                Ok(raised) => {
+                    let is_quiet = has_several && worth::is_tiny(&raised);
+                    self.compile(root, raised, &mut versions).err().filter(|_| !is_quiet).unwrap_or_default()
+                }
                 Err(why) => vec![self.function.source.explain(&why, candidate.at)],
             };
             reasons.push((root, own));
@@ -284,6 +310,16 @@ impl Selector<'_> {
             .map_or(Ok(()), |it| cache::probe(&it, self.function.settings))
             .and_then(|()| self.version(root, raised.clone(), versions.len()));
         let at = self.candidate(root.candidate as usize).at;
+        if let Err(Refusal::Sequential(remarks) | Refusal::Hint(remarks)) = &version {
+            // Neither what an iterator keeps to itself nor what rayon does is the user's mistake.
+            let is_rayons = |it: &Remark| {
+                raised.spots[it.at.0 as usize].frames.iter().any(|frame| frame.path.starts_with("rayon::"))
+            };
+            let is_foreign = |it: &Remark| {
+                it.message.contains(raise::ITERATOR) || is_rayons(it) && !it.message.contains("reassociate")
+            };
+            self.is_excused |= remarks.iter().any(is_foreign);
+        }
         match version {
             Ok(version) => versions.push(version),
             Err(Refusal::Sequential(remarks)) => return Err(self.diagnostics(&raised, &remarks, at)),

@@ -8,8 +8,9 @@ use syn::visit::{self, Visit};
 use syn::{Expr, ItemFn};
 
 use crate::bitcode::Frame;
+use crate::diagnostics::Diagnostic;
 use crate::diagnostics::{native, position};
-use crate::front::{Diagnostic, Extent};
+use crate::extent::Extent;
 use crate::outline::loops::Loops;
 use crate::raise::boundary::Panic;
 use crate::raise::{Spot, Unsupported};

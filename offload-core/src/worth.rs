@@ -2,7 +2,7 @@
 
 use crate::cache;
 use crate::compile::Settings;
-use crate::ir::{Order, Region, Stmt, Storage, visit};
+use crate::ir::{Array, Order, Region, Stmt, Storage, visit};
 use crate::raise::Raised;
 use crate::raise::boundary::PlaceKind;
 
@@ -124,4 +124,10 @@ pub fn essence(raised: &Raised) -> Region {
         }
     });
     region
+}
+
+/// Whether all its arrays are of a small size that is known at build time.
+pub fn is_tiny(raised: &Raised) -> bool {
+    let is_small = |array: &Array| array.count().as_int().is_some_and(|count| count <= MAX_TRIVIAL_TRIPS);
+    !raised.region.arrays.is_empty() && raised.region.arrays.iter().all(is_small)
 }

@@ -1,4 +1,4 @@
-//! The entry points of offload's macros. Depend on `offload-rt`, which re-exports them.
+//! The entry point of offload's macro. Depend on `offload-rt`, which re-exports it.
 
 use proc_macro::TokenStream;
 
@@ -21,7 +21,7 @@ use proc_macro::TokenStream;
 /// | `reassociate` | Float sums and products may be reordered, and multiply-add fused. |
 /// | `fast_math` | `reassociate`, and approximate division, roots and transcendentals, and flushed subnormals. |
 /// | `best_effort` | What cannot be offloaded runs as plain Rust, with no error or warning. |
-/// | `types(T = [f32, f64])` | The instances of a type parameter to compile. Other types run the plain code. |
+/// | `types(T = [f32, f64])` | Instances to compile for other crates, besides those that this one uses. |
 /// | `arch = "sm_80"` | The oldest GPU to compile for. The default is `sm_75`. |
 ///
 /// | On a loop | Meaning |
@@ -32,10 +32,4 @@ use proc_macro::TokenStream;
 #[proc_macro_attribute]
 pub fn offload(options: TokenStream, item: TokenStream) -> TokenStream {
     offload_core::expand(options.into(), item.into()).into()
-}
-
-/// Lets `#[offload]` functions in other modules of the crate use a struct whose fields are private.
-#[proc_macro_derive(Offload)]
-pub fn derive_offload(item: TokenStream) -> TokenStream {
-    offload_core::derive(item.into()).into()
 }

@@ -70,79 +70,16 @@ impl Arg<'_> {
         Use { needed: clip(footprint.needed), written: if self.writable { clip(footprint.written) } else { 0..0 } }
     }
 
-    /// Stands for an array in an enum's variant when the value is another variant.
-    pub const ABSENT: Arg<'static> = Arg { address: 64, bytes: 0, writable: true, root: None, buffer: None };
-
-    /// Ends the borrow, since rustc cannot see that the fields of a variant or those behind accessors are disjoint.
-    ///
-    /// # Safety
-    ///
-    /// The array must be left alone for as long as the argument is used, and overlap no other that is written.
-    #[inline(always)]
-    pub unsafe fn detach(self) -> Arg<'static> {
-        // SAFETY: only the lifetime changes, for which the caller vouches.
-        unsafe { std::mem::transmute::<Arg<'_>, Arg<'static>>(self) }
-    }
-
     /// Lets the array stay on the GPU after the region, with the host's copy out of date.
     ///
     /// Until the expansion calls [`sync`](crate::call::Call::sync) for `root`, drops the root's
     /// [`Local`](crate::call::Local) or drops the call, the memory must stay allocated and in place, and nothing but
-    /// regions may read or write it. Asking for its length is fine. An array that an earlier region wrote should be
-    /// passed with `offload_write` again where the borrow allows it; that costs no transfer.
+    /// regions may read or write it. Asking for its length is fine.
     ///
     /// A `Buffer` tracks its own contents, and ignores this.
     #[inline(always)]
     pub fn resident(mut self, root: impl Into<Option<Root>>) -> Self {
         self.root = root.into();
         self
-    }
-}
-
-/// Turns a place into an [`Arg`].
-///
-/// Use method syntax, `place.offload_read()`: auto-deref then serves references, arrays, `Vec`, `Box<[T]>` and any
-/// other pointer to a slice with the same tokens, and stops at a `Buffer` without touching its contents.
-pub trait Elements<T> {
-    /// The number of elements.
-    fn offload_len(&self) -> usize;
-
-    /// Read-only arguments may overlap each other.
-    fn offload_read(&self) -> Arg<'_>;
-
-    /// Only the bytes that the region does write are brought back.
-    fn offload_write(&mut self) -> Arg<'_>;
-
-    /// An element whose type and layout can be examined. Its value may be out of date.
-    fn offload_sample(&self) -> Option<&T>;
-
-    /// Has rustc infer that `value` is an element.
-    #[inline(always)]
-    fn offload_element(&self, value: T) -> T {
-        value
-    }
-}
-
-impl<T> Elements<T> for [T] {
-    #[inline(always)]
-    fn offload_len(&self) -> usize {
-        self.len()
-    }
-
-    #[inline(always)]
-    fn offload_sample(&self) -> Option<&T> {
-        if let [first, ..] = self { Some(first) } else { None }
-    }
-
-    #[inline(always)]
-    fn offload_read(&self) -> Arg<'_> {
-        let bytes = self.len() * const { size_of::<T>() };
-        Arg { address: self as *const [T] as *const T as usize, bytes, writable: false, root: None, buffer: None }
-    }
-
-    #[inline(always)]
-    fn offload_write(&mut self) -> Arg<'_> {
-        let bytes = self.len() * const { size_of::<T>() };
-        Arg { address: self as *mut [T] as *mut T as usize, bytes, writable: true, root: None, buffer: None }
     }
 }

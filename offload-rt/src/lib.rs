@@ -18,17 +18,18 @@ mod auto;
 mod buffer;
 mod call;
 mod cpu;
+mod folds;
 mod fork;
 mod gpu;
 mod inner;
 mod job;
-mod marshal;
 mod panics;
 mod reason;
 mod region;
 mod report;
 mod room;
 mod rows;
+mod scalar;
 mod settings;
 mod spans;
 
@@ -38,46 +39,24 @@ pub use buffer::Buffer;
 #[doc(hidden)]
 pub use cpu::Isa;
 pub use gpu::{Gpu, GpuError};
-pub use offload_macros::{Offload, offload};
+pub use offload_macros::offload;
 pub use report::{Report, Transferred, record};
 pub use settings::{Device, Settings, with_device};
 
 /// What the expansion of `#[offload]` calls. It changes with the macro, and is no part of the public interface.
-///
-/// ```text
-/// fn scale(x: &[f32], y: &mut [f32]) {
-///     use ::offload_rt::expansion::{Call, Elements as _, Outcome, Region, Root};
-///     let call = Call::new("scale");
-///
-///     let mut tmp = vec![0.0; x.len()];
-///     let _tmp = call.local(Root(2));
-///
-///     static REGION: Region = Region::new(entry, &[(75, "<PTX>")], &["scale_0"]);
-///     let mut slots = [x.offload_len() as u128, tmp.offload_len() as u128, 0, 0, 0];
-///     let args = [x.offload_read().resident(Root(0)), tmp.offload_write().resident(Root(2))];
-///     match unsafe { call.run(&REGION, &mut slots, &args) } {
-///         Outcome::Ran => { /* take the outputs from `slots` */ }
-///         Outcome::Plain => { /* the user's statements */ }
-///         Outcome::Panic { site, args } => { /* panic with the site's message */ }
-///     }
-///
-///     call.sync(Root(2));
-///     println!("{tmp:?}");
-/// }
-/// ```
 #[doc(hidden)]
 pub mod expansion {
-    pub use std::vec::Vec;
 
-    pub use crate::arg::{Arg, Elements, Root};
+    pub use crate::arg::{Arg, Root};
     pub use crate::call::{Call, Local, Outcome, Tolerance, Trial};
+    pub use crate::folds::*;
     pub use crate::inner::*;
     pub use crate::job::*;
-    pub use crate::marshal::*;
     pub use crate::panics::*;
     pub use crate::region::Region;
     pub use crate::room::*;
     pub use crate::rows::*;
+    pub use crate::scalar::*;
 }
 
 /// Ignores poisoning: this crate panics only where the data behind its locks is consistent.

@@ -1,6 +1,7 @@
 //! Sequences within the elements of another, such as the rows of a `Vec<Vec<T>>`. Kernels see them as one flat array in
 //! which each is padded to the longest.
 
+use std::alloc::{Layout, alloc, handle_alloc_error};
 use std::ptr::null_mut;
 
 use crate::arg::Arg;
@@ -88,5 +89,47 @@ impl Rows {
     /// The same for a region.
     pub fn arg(&self, writable: bool) -> Arg<'static> {
         Arg::new(self.start(), self.count() * self.element, writable)
+    }
+}
+
+/// A `Vec` or a `Box` in each element of a sequence that a region has made.
+pub struct Held {
+    /// The offset of its pointer, which the region has left as a number.
+    pub pointer: usize,
+    /// The offset of its length, if it is a sequence.
+    pub len: Option<usize>,
+    /// The offset of its capacity, if it is a `Vec`.
+    pub capacity: Option<usize>,
+    /// The size of its own elements.
+    pub size: usize,
+    /// Their alignment.
+    pub align: usize,
+}
+
+impl Held {
+    /// Moves each row to memory of its own. A source is a flat array, the bytes from one row to the next, and whether
+    /// the capacity means nothing.
+    ///
+    /// # Safety
+    ///
+    /// The holders and the sources must be as the region has left them.
+    pub unsafe fn separate(&self, holders: impl Iterator<Item = *mut u8>, sources: &[(*mut u8, usize, bool)]) {
+        for holder in holders {
+            let field = |offset: usize| holder.wrapping_add(offset).cast::<usize>();
+            // SAFETY: the fields are in the holder, and its row has at least that length.
+            unsafe {
+                let (number, len) = (*field(self.pointer), self.len.map_or(1, |len| *field(len)));
+                let (flat, stride, has_grown) = sources[number % sources.len()];
+                let capacity = self.capacity.filter(|_| !has_grown).map_or(len, |capacity| *field(capacity));
+                let layout = Layout::from_size_align_unchecked(capacity * self.size, self.align);
+                let mut row = std::ptr::without_provenance_mut(self.align);
+                if layout.size() > 0 {
+                    row = Some(alloc(layout)).filter(|it| !it.is_null()).unwrap_or_else(|| handle_alloc_error(layout));
+                    row.copy_from_nonoverlapping(flat.add(number / sources.len() * stride), len * self.size);
+                }
+                *field(self.pointer).cast() = row;
+                self.capacity.filter(|_| has_grown).into_iter().for_each(|offset| *field(offset) = capacity);
+            }
+        }
     }
 }

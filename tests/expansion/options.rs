@@ -33,11 +33,10 @@ fn listed_types_get_kernels() {
 }
 
 #[test]
-fn other_types_run_the_plain_code() {
+fn a_type_that_the_crate_uses_needs_no_list() {
     let mut y = [1u32; N];
     let report = on_cpu(|| axpy(2, &[3; N], &mut y));
-    assert_eq!((y, report.device), ([7; N], Device::Plain));
-    assert!(report.reason.contains("type"), "{report}");
+    assert_eq!((y, report.device), ([7; N], Device::Cpu));
 }
 
 #[test]

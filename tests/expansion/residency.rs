@@ -257,8 +257,8 @@ fn swapped_references_stay_until_their_owner_is_used() {
         shadowing(&mut a, &mut b);
         (borrowing(&mut a), a, b)
     });
-    moves([1, 2], || shadowing(&mut ramp(N), &mut ramp(N)));
-    moves([1, 2], || drop(borrowing(&mut ramp(N))));
+    moves([2, 2], || shadowing(&mut ramp(N), &mut ramp(N)));
+    moves([2, 2], || drop(borrowing(&mut ramp(N))));
 }
 
 #[test]

@@ -203,7 +203,7 @@ fn buffers_of_structs() {
 }
 
 mod private {
-    #[derive(Debug, offload_rt::Offload)]
+    #[derive(Debug)]
     pub struct Grid {
         gain: f32,
         old: Vec<f32>,

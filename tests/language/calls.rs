@@ -2,7 +2,7 @@ use std::iter::Sum;
 use std::ops::{Add, Deref, DerefMut, Index, IndexMut, Mul, MulAssign, Neg};
 
 use offload_rt::offload;
-use offload_suite::{everywhere, matches_plain, panic_message};
+use offload_suite::matches_plain;
 
 use crate::{LEN, filled, floats, ints};
 
@@ -330,7 +330,7 @@ fn recursion_on_a_stack() {
 }
 
 #[test]
-fn a_full_stack_panics() {
+fn a_full_stack_grows() {
     fn triangle(n: u32) -> u32 {
         if n == 0 { 0 } else { triangle(n - 1) + n }
     }
@@ -338,7 +338,11 @@ fn a_full_stack_panics() {
     fn run(xs: &mut [u32]) {
         xs.iter_mut().for_each(|x| *x = triangle(*x));
     }
-    everywhere(|_| assert!(panic_message(|| run(&mut [3, 2000])).contains("`triangle` has called itself")));
+    matches_plain(|| {
+        let mut xs = [3, 2000];
+        run(&mut xs);
+        xs
+    });
 }
 
 #[test]
@@ -381,4 +385,64 @@ fn num_traits() {
     }
     let wide: Vec<f64> = floats(LEN).into_iter().map(Into::into).collect();
     matches_plain(|| (filled(LEN, |out| run(&floats(LEN), out)), filled(LEN, |out| run(&wide, out))));
+}
+
+/// A test that a loop with this value for each `x` is offloaded.
+macro_rules! offloaded {
+    ($($name:ident: |$x:ident| $value:expr;)*) => {$(
+        #[test]
+        fn $name() {
+            #[offload]
+            fn run(xs: &[i32], out: &mut [i32]) {
+                for (o, &$x) in out.iter_mut().zip(xs) {
+                    *o = $value;
+                }
+            }
+            matches_plain(|| filled(LEN, |out| run(&ints(LEN), out)));
+        }
+    )*};
+}
+
+struct Doubler<'a>(&'a mut i32);
+
+impl Drop for Doubler<'_> {
+    fn drop(&mut self) {
+        *self.0 *= 2;
+    }
+}
+
+trait Shape {
+    fn area(&self) -> i32;
+}
+
+impl Shape for i32 {
+    fn area(&self) -> i32 {
+        self * self
+    }
+}
+
+offloaded! {
+    destructors: |x| { let mut own = x; *Doubler(&mut own).0 += 1; own };
+    a_trait_object_that_the_loop_makes: |x| (&x as &dyn Shape).area();
+    a_raw_pointer_that_the_loop_makes: |x| unsafe { *(&x as *const i32) };
+    a_reference_that_moves_to_another_array: |x| {
+        let (a, b) = (vec![x; 50], vec![1; 60]);
+        let mut current = &a;
+        (0..x).for_each(|k| if k % 3 == 0 { current = &b });
+        current[3]
+    };
+}
+
+#[test]
+fn functions_and_types_that_the_caller_chooses() {
+    #[offload]
+    fn run<T: Copy>(xs: &[T], change: impl Fn(T) -> T, out: &mut [T]) {
+        for i in 0..xs.len() {
+            out[i] = change(xs[i]);
+        }
+    }
+    let step = ints(1)[0];
+    matches_plain(|| filled(LEN, |out| run(&ints(LEN), |x| x + step, out)));
+    matches_plain(|| filled(LEN, |out| run(&ints(LEN), |x| x * step, out)));
+    matches_plain(|| filled(LEN, |out| run(&floats(LEN), f32::abs, out)));
 }

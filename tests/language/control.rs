@@ -265,7 +265,7 @@ fn errors_that_only_plain_code_can_make() {
         }
         Ok(())
     }
-    #[offload(best_effort)]
+    #[offload]
     fn in_place(xs: &mut [i32], bad: i32) -> Result<(), String> {
         for x in xs {
             *x = checked(*x, bad)?;
@@ -279,8 +279,10 @@ fn errors_that_only_plain_code_can_make() {
             (total, grown, stored(&ints(LEN), bad, &mut out), out)
         })
     });
-    crate::fallback::stays_plain(|| {
-        let mut xs = ints(LEN);
-        (in_place(&mut xs, ints(LEN)[40]), xs)
+    matches_plain(|| {
+        [ints(LEN)[40], 99].map(|bad| {
+            let mut xs = ints(LEN);
+            (in_place(&mut xs, bad), xs)
+        })
     });
 }

@@ -160,7 +160,7 @@ fn a_borrow_that_ends_between_two_loops() {
 }
 
 mod sealed {
-    #[derive(Debug, offload_rt::Offload)]
+    #[derive(Debug)]
     pub struct Image {
         width: usize,
         pixels: Vec<i32>,
@@ -339,15 +339,14 @@ fn guards_and_lazy_statics() {
     use std::sync::{LazyLock, Mutex, RwLock};
 
     static SQUARES: LazyLock<Vec<i32>> = LazyLock::new(|| (0..51).map(|k| k * k).collect());
-    fn square(x: i32) -> i32 {
-        SQUARES[x.unsigned_abs() as usize]
-    }
+
     #[offload]
     fn run(xs: Cow<[i32]>, scale: &RwLock<i32>, cell: &RefCell<Vec<i32>>, shared: &Mutex<Vec<i32>>) {
         let (scale, mut cell, mut shared) = (scale.read().unwrap(), cell.borrow_mut(), shared.lock().unwrap());
+        let squares = &*SQUARES;
         #[parallel]
         for (i, &x) in xs.iter().enumerate() {
-            cell[i] += square(x);
+            cell[i] += squares[x.unsigned_abs() as usize];
             shared.push(x * *scale);
         }
     }

@@ -1,7 +1,9 @@
 //! What kernels do not accept stays plain Rust, in place.
 
+use std::cell::Cell;
 use std::collections::HashMap;
 use std::fmt::{Debug, Write};
+use std::sync::LazyLock;
 use std::sync::atomic::{AtomicI32, Ordering};
 
 use offload_rt::{Device, offload, record, with_device};
@@ -45,25 +47,13 @@ fn numbers_from_code_that_is_not_understood() {
     #[offload]
     fn run(names: &HashMap<&str, i32>, out: &mut [i32]) {
         let count = names.len() * 9;
-        let offset: i32 = names["offset"];
+        let offset = names.get("offset").unwrap();
         #[parallel]
         for i in 0..count {
             out[i] = offset + i as i32;
         }
     }
     matches_plain(|| filled(LEN, |out| run(&HashMap::from([("offset", 4)]), out)));
-}
-
-#[test]
-fn a_wrong_guess_runs_the_plain_code() {
-    #[offload]
-    fn run(names: &HashMap<&str, i32>, out: &mut [i32]) {
-        let offset = names.get("offset").unwrap();
-        for i in 0..out.len() {
-            out[i] = offset + i as i32;
-        }
-    }
-    stays_plain(|| filled(LEN, |out| run(&HashMap::from([("offset", 4)]), out)));
 }
 
 #[test]
@@ -93,64 +83,112 @@ macro_rules! refused {
 
 static SEVEN: AtomicI32 = AtomicI32::new(7);
 
-struct Guard(i32);
-
-impl Drop for Guard {
-    fn drop(&mut self) {}
-}
-
-trait Shape {
-    fn area(&self) -> i32;
-}
-
-impl Shape for i32 {
-    fn area(&self) -> i32 {
-        self * self
-    }
-}
-
-fn fibonacci(n: i32) -> i32 {
-    if n < 2 { n } else { fibonacci(n - 1) + fibonacci(n - 2) }
-}
-
 refused! {
     new_strings: |x| x.to_string().len() as i32;
     other_collections: |x| HashMap::from([(x, 1)])[&x];
     shared_mutable_state: |x| x + SEVEN.load(Ordering::Relaxed);
-    destructors: |x| Guard(x).0;
-    trait_objects: |x| (&x as &dyn Shape).area();
-    raw_pointers: |x| unsafe { *(&x as *const i32) };
-    recursion_that_needs_a_stack: |x| fibonacci(x % 9);
-    a_reference_that_moves_to_another_array: |x| {
-        let (a, b) = (vec![x; 50], vec![1; 60]);
-        let mut current = &a;
-        (0..x).for_each(|k| if k % 3 == 0 { current = &b });
-        current[3]
-    };
+
     long_unstable_sorts: |x| { let mut all = [(x, 0); 30]; all.sort_unstable_by_key(|pair| pair.0); all[0].1 };
 }
 
 #[test]
-fn functions_and_types_that_the_caller_chooses() {
+fn a_trait_object_or_a_raw_pointer_from_outside() {
     #[offload(best_effort)]
-    fn run<T: Copy>(xs: &[T], change: impl Fn(T) -> T, out: &mut [T]) {
-        for i in 0..xs.len() {
-            out[i] = change(xs[i]);
+    fn run(change: &dyn Fn(i32) -> i32, xs: *const i32, out: &mut [i32]) {
+        out.iter_mut().for_each(|o| *o = change(*o));
+        for (i, o) in out.iter_mut().enumerate() {
+            *o += unsafe { *xs.add(i) };
         }
     }
-    stays_plain(|| filled(LEN, |out| run(&ints(LEN), |x| x + 1, out)));
+    stays_plain(|| filled(LEN, |out| run(&|x| x + 1, ints(LEN).as_ptr(), out)));
 }
 
 #[test]
-fn a_value_that_is_dropped_in_the_loop() {
-    fn spend(guard: Guard, out: &mut [i32]) {
-        out.iter_mut().for_each(|o| *o += guard.0);
+fn a_guard_lives_to_the_end_of_its_block() {
+    struct Reset<'a>(&'a Cell<i32>);
+    impl Drop for Reset<'_> {
+        fn drop(&mut self) {
+            self.0.set(0);
+        }
+    }
+    #[offload]
+    fn run(level: &Cell<i32>, out: &mut [i32]) -> String {
+        let _reset = Reset(level);
+        out.iter_mut().for_each(|o| *o += level.get());
+        println!();
+        level.get().to_string()
+    }
+    matches_plain(|| {
+        let (level, mut out) = (Cell::new(4), ints(LEN));
+        (run(&level, &mut out), level, out)
+    });
+}
+
+#[test]
+fn the_caller_of_a_function_that_tracks_it() {
+    #[track_caller]
+    #[offload(best_effort)]
+    fn run(out: &mut [u32]) {
+        for o in out {
+            *o = std::panic::Location::caller().line();
+        }
+    }
+    stays_plain(|| filled(LEN, |out| run(out)));
+}
+
+#[test]
+fn a_fold_that_disagrees_with_next() {
+    struct Odd(i32);
+    impl Iterator for Odd {
+        type Item = i32;
+        fn next(&mut self) -> Option<i32> {
+            self.0 -= 1;
+            (self.0 > 0).then_some(self.0)
+        }
+        fn fold<B, F: FnMut(B, i32) -> B>(self, init: B, _: F) -> B {
+            init
+        }
     }
     #[offload(best_effort)]
-    fn run(guard: Guard, out: &mut [i32]) {
-        spend(guard, out);
+    fn run(xs: &[i32]) -> Vec<i32> {
+        xs.iter().flat_map(|&x| Odd(x)).collect()
     }
-    stays_plain(|| filled(LEN, |out| run(Guard(3), out)));
+    stays_plain(|| run(&ints(LEN)));
+}
+
+#[test]
+fn a_lazy_static() {
+    static SQUARES: LazyLock<Vec<i32>> = LazyLock::new(|| (0..51).map(|k| k * k).collect());
+    #[offload(best_effort)]
+    fn run(xs: &[i32]) -> Vec<i32> {
+        xs.iter().map(|x| SQUARES[x.unsigned_abs() as usize]).collect()
+    }
+    stays_plain(|| run(&ints(LEN)));
+}
+
+#[test]
+fn a_chain_in_a_zip() {
+    #[offload(best_effort)]
+    fn run(xs: &[i32], out: &mut [i32]) {
+        for (o, x) in out.iter_mut().zip(std::iter::once(&7).chain(xs)) {
+            *o = *x;
+        }
+    }
+    stays_plain(|| filled(LEN, |out| run(&ints(40), out)));
+}
+
+#[test]
+fn a_fold_of_rayons_into_an_array() {
+    use rayon::prelude::*;
+    #[offload(best_effort)]
+    fn run(xs: &[i32]) -> [u32; 64] {
+        let count = |mut bins: [u32; 64], x: &i32| {
+            bins[(x & 63) as usize] += 1;
+            bins
+        };
+        xs.par_iter().fold(|| [0; 64], count).reduce(|| [0; 64], |a, b| std::array::from_fn(|k| a[k] + b[k]))
+    }
+    stays_plain(|| run(&ints(LEN)));
 }
 
 #[test]

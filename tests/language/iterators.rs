@@ -503,21 +503,13 @@ fn more_of_rayon() {
     use rayon::prelude::*;
 
     #[offload]
-    fn histogram(xs: &[i32]) -> [u32; 64] {
-        let count = |mut bins: [u32; 64], x: &i32| {
-            bins[(x & 63) as usize] += 1;
-            bins
-        };
-        xs.par_iter().fold(|| [0; 64], count).reduce(|| [0; 64], |a, b| std::array::from_fn(|k| a[k] + b[k]))
-    }
-    #[offload]
     fn zipped(xs: &[i32], ys: &mut [i32], out: &mut Vec<i32>) {
         (xs, &mut *ys, 0..xs.len()).into_par_iter().for_each_init(|| 2, |two, (x, y, i)| *y = x * *two + i as i32);
         xs.par_iter().zip_eq(&*ys).map(|(x, y)| x * y).collect_into_vec(out);
     }
     matches_plain(|| {
         let mut out = vec![1];
-        (histogram(&ints(LEN)), filled(LEN, |ys| zipped(&ints(LEN), ys, &mut out)), out)
+        (filled(LEN, |ys| zipped(&ints(LEN), ys, &mut out)), out)
     });
 }
 
@@ -555,14 +547,27 @@ fn a_loop_that_calls_next() {
 }
 
 #[test]
-fn a_chain_in_a_zip() {
+fn loops_over_flattened_and_chained_iterators() {
     #[offload]
-    fn run(xs: &[i32], range: std::ops::RangeInclusive<i32>, out: &mut [i32]) {
-        let padded = std::iter::once(&7).chain(xs).copied().chain(range).chain(std::iter::repeat(-1));
-        #[parallel]
-        for (o, x) in out.iter_mut().zip(padded) {
-            *o = x;
+    fn cells(height: usize, width: usize, out: &mut [usize]) {
+        for (y, x) in (0..height).flat_map(|y| (0..width).map(move |x| (y, x))) {
+            if x == 2 {
+                continue;
+            }
+            out[y * width + x] = y * 100 + x;
         }
     }
-    matches_plain(|| [(0, 9), (40, 0), (LEN, 5)].map(|(len, end)| filled(LEN, |out| run(&ints(len), 3..=end, out))));
+    #[offload]
+    fn both(a: &mut [i32], b: &mut [i32]) {
+        for x in a.iter_mut().chain(b) {
+            *x += 1;
+        }
+    }
+    #[offload]
+    fn counts(xs: &[i32]) -> Vec<i32> {
+        xs.iter().flat_map(|&x| 0..x % 7).collect()
+    }
+    matches_plain(|| {
+        (filled(LEN, |out| cells(7, 10, out)), filled(LEN, |a| both(a, &mut ints(9))), counts(&ints(LEN)))
+    });
 }

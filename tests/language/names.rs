@@ -142,7 +142,7 @@ fn items_that_a_macro_makes() {
 }
 
 #[test]
-fn a_method_of_std_that_kernels_lack_is_not_mistaken_for_the_users() {
+fn a_method_of_std_beats_a_trait_of_the_users() {
     #[allow(dead_code)]
     trait Sorted {
         fn is_sorted_by_key(&self, _: fn(&i32) -> i32) -> bool {
@@ -156,7 +156,7 @@ fn a_method_of_std_that_kernels_lack_is_not_mistaken_for_the_users() {
             out[i] = xs[i..].is_sorted_by_key(|x| -x);
         }
     }
-    stays_plain(|| filled(LEN, |out| run(&ints(LEN), out)));
+    matches_plain(|| filled(LEN, |out| run(&ints(LEN), out)));
 }
 
 #[test]

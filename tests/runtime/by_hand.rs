@@ -8,7 +8,7 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use offload_rt::abi::{Footprint, Host, Launch, Mode, Plan};
-use offload_rt::expansion::{Arg, Call, Elements, Outcome, Region, Root};
+use offload_rt::expansion::{Arg, Call, Outcome, Region, Root};
 
 pub const PTX: &str = include_str!("axpby.ptx");
 pub static AXPBY: Region = Region::new(entry, &[(75, PTX)], &["axpby"]);
@@ -69,9 +69,9 @@ impl Step {
             if let Some(root) = root { arg.resident(root) } else { arg }
         }
         let Step { region, ref range, a, b, passes, work, checked } = *self;
-        let (start, end, len) = (range.start as u64, range.end as u64, x.offload_len().min(y.offload_len()) as u64);
+        let (start, end, len) = (range.start as u64, range.end as u64, x.count().min(y.count()) as u64);
         let mut slots = [start, end, a.into(), b.into(), passes, work, checked.into(), len, 0, 0, 0].map(u128::from);
-        let args = [tagged(x.offload_read(), x_root), tagged(y.offload_write(), y_root)];
+        let args = [tagged(x.argument(false), x_root), tagged(y.argument(true), y_root)];
         // SAFETY: these are the slots and buffers that `entry` expects, and the tests sync what they touch.
         match unsafe { call.run(region, &mut slots, &args) } {
             Outcome::Ran => {}
@@ -81,9 +81,29 @@ impl Step {
     }
 }
 
-pub trait Array: Elements<u32> + AsRef<[u32]> + AsMut<[u32]> {}
+pub trait Array: AsRef<[u32]> + AsMut<[u32]> {
+    fn count(&self) -> usize {
+        self.as_ref().len()
+    }
 
-impl<A: Elements<u32> + AsRef<[u32]> + AsMut<[u32]> + ?Sized> Array for A {}
+    fn argument(&self, writable: bool) -> Arg<'_> {
+        Arg::new(self.as_ref().as_ptr() as *mut u8, self.count() * 4, writable)
+    }
+}
+
+impl Array for [u32] {}
+impl Array for Vec<u32> {}
+impl<const N: usize> Array for [u32; N] {}
+
+impl Array for offload_rt::Buffer<u32> {
+    fn count(&self) -> usize {
+        self.len()
+    }
+
+    fn argument(&self, writable: bool) -> Arg<'_> {
+        self.arg(writable)
+    }
+}
 
 /// `0, 1, 2, ...`
 pub fn ramp(len: usize) -> Vec<u32> {

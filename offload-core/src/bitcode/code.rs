@@ -34,6 +34,7 @@ pub enum Operand {
     Unknown,
 }
 
+#[derive(Clone)]
 pub enum Detail {
     None,
     Int(IntPredicate),
@@ -46,10 +47,17 @@ pub enum Detail {
     Steps(i64, Vec<i64>),
     /// The size and the alignment of an `alloca`.
     Room(u64, u64),
+    /// Not LLVM's: an `alloca` for each open call of a function. It is as long as its operand, if it has one.
+    Stack(u64, u64),
+    /// Not LLVM's: such an array must have an element at this position.
+    Depth,
+    /// Not LLVM's: zeroes so many bytes at an address.
+    Clear,
     /// The way into a struct, or the lanes of a shuffle.
     Indices(Vec<i32>),
 }
 
+#[derive(Clone)]
 pub struct Instruction {
     pub id: usize,
     pub opcode: Opcode,
@@ -81,6 +89,7 @@ pub enum Exit {
     Other,
 }
 
+#[derive(Clone)]
 pub struct Block {
     pub phis: Vec<Phi>,
     pub instructions: Vec<Instruction>,
@@ -88,11 +97,13 @@ pub struct Block {
     pub at: Option<Location>,
 }
 
+#[derive(Clone)]
 pub struct Function {
     /// The first is the entry.
     pub blocks: Vec<Block>,
     /// The type of each value.
     pub shapes: Vec<Shape>,
+    pub parameters: usize,
     pub result: Shape,
 }
 
@@ -125,6 +136,10 @@ impl Symbol {
         self.0.is_function() && !self.0.is_declaration()
     }
 
+    pub fn returns_in_memory(self) -> bool {
+        self.0.is_function() && self.0.returns_in_memory()
+    }
+
     pub fn diverges(self) -> bool {
         self.0.is_function() && self.0.has("noreturn")
     }
@@ -155,7 +170,12 @@ impl Program {
         let returns = blocks.iter().filter_map(|block| block.1.last()).find(|it| it.opcode() == Some(Opcode::LLVMRet));
         let result =
             returns.and_then(|it| it.operands().pop()).map_or(Shape::Many(Vec::new()), |it| self.shape(it.ty()));
-        Function { blocks: blocks.iter().map(|block| reader.block(&block.1)).collect(), shapes, result }
+        Function {
+            blocks: blocks.iter().map(|block| reader.block(&block.1)).collect(),
+            shapes,
+            parameters: function.parameters().len(),
+            result,
+        }
     }
 
     fn shape(&self, ty: Type) -> Shape {

@@ -150,6 +150,30 @@ impl Module {
         self.function(name).unwrap_or_else(add)
     }
 
+    /// Fills an `alloca`, after a call, from a new one of that name.
+    pub fn copy_from_new(self, call: Value, variable: Value, name: &str) {
+        let (builder, ty) = (llvm!(LLVMCreateBuilderInContext(self.context())), variable.allocated_type());
+        let (name, align) = (CString::new(name).unwrap_or_default(), variable.alignment() as u32);
+        llvm!({
+            LLVMPositionBuilderBefore(builder, variable.0);
+            let source = LLVMBuildAlloca(builder, ty.0, name.as_ptr());
+            LLVMSetAlignment(source, align);
+            LLVMPositionBuilderBefore(builder, LLVMGetNextInstruction(call.0));
+            let size = LLVMConstInt(LLVMInt64TypeInContext(self.context()), self.size_of(ty), 0);
+            LLVMBuildMemCpy(builder, variable.0, align, source, align, size);
+            LLVMDisposeBuilder(builder);
+        });
+    }
+
+    /// Puts a call of a function of that name, which does nothing, before a call.
+    pub fn note_before(self, call: Value, name: &str) {
+        let declare = || {
+            let ty = llvm!(LLVMFunctionType(LLVMVoidTypeInContext(self.context()), std::ptr::null_mut(), 0, 0));
+            Value(llvm!(LLVMAddFunction(self.0, CString::new(name).unwrap_or_default().as_ptr(), ty)))
+        };
+        self.call_before(call, self.function(name).unwrap_or_else(declare), &[]);
+    }
+
     /// Puts a call of another function before a call. The arguments must suit it.
     pub fn call_before(self, call: Value, function: Value, arguments: &[Value]) {
         let (builder, mut arguments) = (llvm!(LLVMCreateBuilderInContext(self.context())), arguments.to_vec());
@@ -336,6 +360,11 @@ impl Value {
 
     pub fn has(self, attribute: &str) -> bool {
         !llvm!(LLVMGetEnumAttributeAtIndex(self.0, LLVMAttributeFunctionIndex, attribute_kind(attribute))).is_null()
+    }
+
+    /// Whether a function writes its result where its first argument points.
+    pub fn returns_in_memory(self) -> bool {
+        !llvm!(LLVMGetEnumAttributeAtIndex(self.0, 1, attribute_kind("sret"))).is_null()
     }
 
     pub fn unmark(self, attribute: &str) {

@@ -11,7 +11,7 @@ use std::rc::Rc;
 
 pub use code::*;
 pub use debug::{Field, Frame, Kind, Location, Type, TypeId};
-pub use prepare::{LONG_SORT, grows_a_vector, is_loop_marker, is_std};
+pub use prepare::{CAPACITY, LONG_SORT, OWN_FOLD, SWAP, UNDEFINED, grows_a_vector, is_loop_marker, is_std};
 
 /// The float functions of `math/`, which the build script has compiled.
 const MATH: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/math.bc"));

@@ -3,7 +3,7 @@
 //! Some functions of std and rayon are told by their names. If a name changes, the function is inlined like any other,
 //! and the raiser understands it or refuses it.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use super::ffi::Value;
 use super::{MATH, Opcode, Program, Root, Symbol};
@@ -15,6 +15,16 @@ const ITERATION: &str = "offload_iteration";
 
 /// Marks a sort by insertion that stands for a better one.
 pub const LONG_SORT: &str = "offload_long_sort";
+
+/// The name of an `alloca` that nothing writes to.
+pub const UNDEFINED: &str = "offload_undefined";
+const MAX_IN_REGISTERS: u64 = 256;
+/// Exchanges so many bytes at two addresses, word by word.
+pub const SWAP: &str = "core::ptr::swap_nonoverlapping_bytes";
+/// Marks where the user's code learns the capacity of a `Vec`.
+pub const CAPACITY: &str = "offload_capacity";
+/// Marks a loop that has become a call of `fold`, over an iterator whose `fold` is not std's.
+pub const OWN_FOLD: &str = "offload_own_fold";
 
 /// Without `instcombine`, arithmetic stays as it was written. Speculation would hide the exits of loops.
 const SIMPLIFY: &str = "sroa<preserve-cfg>,early-cse,simplifycfg<no-speculate-blocks>";
@@ -29,7 +39,7 @@ const OWN_MEMORY_ONLY: u64 = 0b1100;
 
 /// Whether a function makes room in a `Vec`, given the address of its pointer and its capacity.
 pub fn grows_a_vector(name: &str) -> bool {
-    name.starts_with("<alloc::raw_vec::RawVec")
+    name.trim_start_matches('<').starts_with("alloc::raw_vec::RawVec")
         && (name.ends_with("::grow_one") || name.contains("::do_reserve_and_handle"))
 }
 
@@ -51,6 +61,29 @@ fn is_precondition(function: Value) -> bool {
 
 pub fn is_std(name: &str) -> bool {
     ["core::", "alloc::", "std::"].iter().any(|it| name.trim_start_matches('<').starts_with(it))
+}
+
+fn is_written_in_std(function: Value) -> bool {
+    function.subprogram().is_none_or(|it| {
+        ["library/core/src", "library/alloc/src", "library/std/src"].iter().any(|part| it.file().contains(part))
+    })
+}
+
+/// Whether std's code leads from a function to a `fold` that someone else has written, which might disagree with `next`.
+fn reaches_own_fold(function: Value, seen: &mut HashSet<Value>) -> bool {
+    let calls = function.blocks().into_iter().flat_map(Value::instructions).filter(|it| it.is_call());
+    Vec::from_iter(calls.map(Value::callee).filter(|it| it.is_function() && seen.insert(*it))).into_iter().any(
+        |callee| {
+            let name = Symbol(callee).name();
+            match is_written_in_std(callee) {
+                true => reaches_own_fold(callee, seen),
+                false => {
+                    ["fold", "rfold", "for_each"].iter().any(|it| name.contains(&format!("Iterator>::{it}::<")))
+                        && !name.ends_with('}')
+                }
+            }
+        },
+    )
 }
 
 fn calls_of(function: Value) -> impl Iterator<Item = Value> {
@@ -81,6 +114,7 @@ impl Program {
         announcements.iter().flat_map(|arguments| &arguments[2..]).for_each(|function| function.keep(true));
         module.run("globaldce,function(lower-invoke,lower-expect)", None)?;
         self.summarise();
+        self.forget_at_births();
         module.run(&format!("function({SIMPLIFY},tailcallelim),globaldce"), None)?;
         self.choose_inlined();
         module.run(&format!("cgscc(devirt<4>(inline<only-mandatory>,function({SIMPLIFY})))"), None)?;
@@ -112,16 +146,45 @@ impl Program {
                 calls_of(function).for_each(never);
             } else if name.starts_with("core::slice::sort::stable::driftsort_main::<") {
                 calls_of(function).for_each(|call| self.sort_by_insertion(call));
+            } else if name.starts_with("<alloc::vec::Vec<")
+                && (name.ends_with(">::capacity") || name.ends_with(">::spare_capacity_mut"))
+            {
+                let is_the_users = |call: &Value| {
+                    let caller = Symbol(call.parent_function()).name();
+                    !is_written_in_std(call.parent_function())
+                        && !["<offload_rt::", "<rayon::"].iter().any(|it| caller.starts_with(it))
+                };
+                calls_of(function).filter(is_the_users).for_each(|call| self.module.note_before(call, CAPACITY));
+            } else if name.starts_with("offload_rt::folds::each::<") && reaches_own_fold(function, &mut HashSet::new())
+            {
+                calls_of(function).for_each(|call| self.module.note_before(call, OWN_FOLD));
             } else if name == "rayon_core::current_num_threads" {
                 for call in calls_of(function) {
                     call.replace_with(call.ty().constant(1));
                     call.erase();
                 }
-            } else if name.starts_with("rayon_core::") || name.starts_with("<rayon_core::") {
+            } else if name.trim_start_matches('<').starts_with("rayon_core::") || name.ends_with("Producer>::split_at")
+            {
                 // rayon is free not to split its work, and then runs an ordinary loop.
                 let splits =
                     |call: &Value| Symbol(call.parent_function()).name().starts_with("rayon::iter::plumbing::bridge_");
                 calls_of(function).filter(splits).for_each(never);
+            }
+        }
+    }
+
+    /// LLVM forgets where a variable starts to live when it keeps it in registers. The unused parts of an enum would then
+    /// be carried from one iteration to the next.
+    fn forget_at_births(&self) {
+        let markers = self.module.functions().into_iter().filter(|it| it.name().starts_with("llvm.lifetime.start"));
+        let mut is_the_users = HashMap::new();
+        for call in markers.flat_map(calls_of) {
+            let (function, variable) = (call.parent_function(), call.arguments().pop());
+            if *is_the_users.entry(function).or_insert_with(|| !is_written_in_std(function))
+                && let Some(variable) = variable.filter(|it| it.opcode() == Some(Opcode::LLVMAlloca))
+                && self.module.size_of(variable.allocated_type()) <= MAX_IN_REGISTERS
+            {
+                self.module.copy_from_new(call, variable, UNDEFINED);
             }
         }
     }
@@ -197,7 +260,11 @@ fn inlined_size(function: Value, sizes: &mut HashMap<Value, Option<u64>>) -> Opt
         return known;
     }
     let name = Symbol(function).name();
-    let is_summarised = grows_a_vector(&name) || is_std(&name) && function.has("noreturn");
+    // The allocator has a body in a crate that chooses its own.
+    let is_summarised = grows_a_vector(&name)
+        || name == SWAP
+        || name.starts_with("__rustc::")
+        || is_std(&name) && function.has("noreturn");
     // A call of itself counts as one instruction.
     sizes.insert(function, None);
     if function.is_declaration() || is_summarised {

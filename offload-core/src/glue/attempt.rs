@@ -1,17 +1,18 @@
 //! The function that offers one version of a region to the runtime, and stores its results.
 
 use proc_macro2::{Literal, Span, TokenStream};
-use quote::quote_spanned;
+use quote::{ToTokens, quote_spanned};
 use syn::Ident;
 
+use super::arithmetic::evaluate;
 use super::places::{self, len, room, size, start};
-use crate::host::{code, evaluate, number, numbered, rt, spelled};
 use crate::ir::{Check, Storage, visit::Effects};
 use crate::raise::Raised;
 use crate::raise::boundary::{
-    Choice, Input, Message, ObjectId, Owner, Panic, Place, PlaceKind, SAME_SIZE, Site, Value,
+    Choice, Held, Input, Message, ObjectId, Owner, Panic, Place, PlaceKind, SAME_SIZE, Site, Update, Value,
 };
 use crate::select::Version;
+use crate::tokens::{code, number, numbered, rt, spelled};
 
 pub struct Attempt<'a> {
     pub version: &'a Version,
@@ -56,9 +57,7 @@ impl Attempt<'_> {
         let (sizes, slots) = (self.sizes(), self.slots());
         let copied = raised.buffers.iter().filter(|it| raised.places[it].rows.is_some()).map(|&it| start(it));
         let copied = Vec::from_iter(copied);
-        let is_costly = !copied.is_empty()
-            || !growth.is_empty()
-            || raised.places.values().any(|it| matches!(it.kind, PlaceKind::Heap) && it.final_size.is_some());
+        let is_costly = !copied.is_empty() || !growth.is_empty() || self.allocated().next().is_some();
         let worth_it = is_costly.then(|| {
             code!({
                 #sizes
@@ -68,8 +67,8 @@ impl Attempt<'_> {
             })
         });
         let allocations = self.allocated().map(|(id, place)| {
-            let (own, room, memory, [element, align]) = (start(id), room(id), numbered("memory", id.0 as usize), [place.size, place.align].map(size));
-            code!(let ::core::option::Option::Some(#memory) = #rt::Room::new(#room * #element, #align) else #no_memory; let #own = #memory.start;)
+            let (own, room, memory, [element, align]) = (start(id), self.all_room(id), numbered("memory", id.0 as usize), [place.size, place.align].map(size));
+            code!(let ::core::option::Option::Some(#memory) = #rt::Room::new(#room.saturating_mul(#element), #align) else #no_memory; let #own = #memory.start;)
         });
         let capacities =
             raised.places.iter().filter(|it| it.1.room.is_some() && matches!(it.1.kind, PlaceKind::Behind(..))).map(
@@ -118,11 +117,48 @@ impl Attempt<'_> {
 
     /// What the region makes and hands over.
     fn allocated(&self) -> impl Iterator<Item = (ObjectId, &Place)> {
-        self.raised
-            .places
+        self.raised.places.iter().filter(|it| it.1.is_handed_over).map(|(id, place)| (*id, place))
+    }
+
+    /// The elements that a place has room for, in all its rows.
+    fn all_room(&self, id: ObjectId) -> TokenStream {
+        let (room, copies) = (room(id), self.raised.places[&id].copies.iter().map(|it| evaluate(it, &places::input)));
+        code!(#room #(.saturating_mul(#copies as usize))*)
+    }
+
+    /// Gives the rows in a sequence that an update has stored the address of their own memory.
+    fn separate_rows(&self, update: &Update) -> TokenStream {
+        let (Value::Address { output, choices, .. }, Some(len)) = (&update.value, update.len) else { return code!() };
+        let (rt, which, len) = (rt(), self.output(*output), places::scalar(&start(update.place), len, code!(usize)));
+        let holders = choices
             .iter()
-            .filter(|it| matches!(it.1.kind, PlaceKind::Heap) && it.1.final_size.is_some())
-            .map(|(id, place)| (*id, place))
+            .enumerate()
+            .filter_map(|(number, it)| if let Choice::Object(id) = it { Some((number, *id)) } else { None });
+        let all =
+            holders.flat_map(|(number, id)| self.raised.places[&id].holds.iter().map(move |held| (number, id, held)));
+        let separate = |(number, id, held): (usize, ObjectId, &Held)| {
+            let sources = held.sources.iter().map(|source| match *source {
+                Some((row, has_grown)) => {
+                    let (own, room, element) =
+                        (numbered("memory", row.0 as usize), room(row), size(self.raised.places[&row].size));
+                    let stride =
+                        if self.raised.places[&row].copies.is_some() { code!(#room * #element) } else { code!(0) };
+                    code!((#own.start, #stride, #has_grown))
+                }
+                None => code!((0 as *mut u8, 0, false)),
+            });
+            let [own_len, capacity] = [held.len, held.capacity].map(|it| {
+                it.map(size).map_or(code!(::core::option::Option::None), |it| code!(::core::option::Option::Some(#it)))
+            });
+            let [pointer, element, align, outer] =
+                [held.pointer, held.size, held.align, self.raised.places[&id].size].map(size);
+            let own = start(id);
+            code!(if #which as u32 as usize == #number {
+                #rt::Held { pointer: #pointer, len: #own_len, capacity: #capacity, size: #element, align: #align }
+                    .separate(#rt::elements(#own, #len, #outer), &[#(#sources),*]);
+            })
+        };
+        all.map(separate).collect()
     }
 
     /// Declares how much room each `Vec` needs.
@@ -169,8 +205,11 @@ impl Attempt<'_> {
 
     fn arg(&self, id: ObjectId, root: &Option<TokenStream>) -> TokenStream {
         let (rt, place, own) = (rt(), &self.raised.places[&id], start(id));
-        let (count, element, written) =
-            (if place.room.is_some() { room(id) } else { len(id) }, size(place.size), place.is_written);
+        let (count, element, written) = (
+            if place.room.is_some() { self.all_room(id) } else { len(id).into_token_stream() },
+            size(place.size),
+            place.is_written,
+        );
         let arg = if place.rows.is_some() {
             code!(#own.arg(#written))
         } else {
@@ -239,6 +278,7 @@ impl Attempt<'_> {
                 code!(#target = #value;)
             });
         }
+        all.extend(raised.updates.iter().map(|update| self.separate_rows(update)));
         code!(#all #frees)
     }
 

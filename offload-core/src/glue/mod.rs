@@ -13,9 +13,15 @@
 //!
 //! The inner run has compiled that very closure, so `attempt` knows where in it each variable is.
 
+mod arithmetic;
 mod attempt;
+mod bindings;
+mod borrows;
+mod mentions;
+mod native;
 mod places;
 mod residency;
+mod swaps;
 mod verify;
 
 use proc_macro2::TokenStream;
@@ -24,9 +30,9 @@ use syn::{Block, ItemFn};
 use attempt::Attempt;
 use residency::Residency;
 
-use crate::host::{bare, code, generated, native, new_call, numbered, prepend, rt};
 use crate::outline::{self, Parts};
 use crate::select::{Function, Plan, Version};
+use crate::tokens::{bare, code, generated, new_call, numbered, prepend, rt};
 
 struct Glue<'a> {
     function: &'a Function<'a>,
@@ -38,8 +44,8 @@ struct Glue<'a> {
     call_per_region: bool,
 }
 
-/// The function's new body. `reason` is for the log, if it has no region.
-pub fn rewrite(item: &ItemFn, function: &Function, plan: &Plan, crate_id: &str, reason: &str) -> Block {
+/// The function's new body.
+pub fn rewrite(item: &ItemFn, function: &Function, plan: &Plan, crate_id: &str) -> Block {
     let (name, call_per_region, rt) = (bare(&item.sig.ident), item.sig.asyncness.is_some(), rt());
     let residency = if call_per_region { Residency::default() } else { Residency::new(item, plan) };
     let glue = Glue { function, name: &name, crate_id, residency, call_per_region };
@@ -50,7 +56,7 @@ pub fn rewrite(item: &ItemFn, function: &Function, plan: &Plan, crate_id: &str, 
     glue.residency.protect(&mut body);
     let (call, count, guards) = (new_call(&name), plan.regions.len(), glue.residency.parameter_guards());
     let start = match (count, call_per_region) {
-        (0, _) => code!({ #call call.decline(#reason); };),
+        (0, _) => code!({ #call call.decline("no loop could be offloaded"); };),
         (_, true) => {
             code!(let (instance, mut streaks) = (#rt::instance(::core::option::Option::Some(&offload_key)), [0u32; #count]);)
         }

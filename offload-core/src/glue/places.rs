@@ -3,10 +3,10 @@
 use proc_macro2::{Literal, TokenStream};
 use syn::Ident;
 
-use crate::host::{code, ir_type, number, numbered, rt};
 use crate::ir::{Ty, Var};
 use crate::raise::Raised;
 use crate::raise::boundary::{Input, Link, ObjectId, Owner, PlaceKind};
+use crate::tokens::{code, ir_type, number, numbered, rt};
 
 /// The address of a place's first byte, which is null if it is not there. For rows it is their `Rows`.
 pub fn start(place: ObjectId) -> Ident {
@@ -60,7 +60,9 @@ fn bits(base: &Ident, offset: u64, ty: Ty, is_certain: bool) -> TokenStream {
 fn follow(holder: &Ident, link: &Link, may_be_null: bool) -> TokenStream {
     let pointer = Ident::new("pointer", proc_macro2::Span::mixed_site());
     let (read, first) = (scalar(holder, link.offset, code!(*mut u8)), address(&pointer, link.skip));
-    let len = link.len.map_or(code!(1usize), |offset| scalar(holder, offset, code!(usize)));
+    let len = link.len.map_or(quote::ToTokens::into_token_stream(size(link.count.unwrap_or(1))), |offset| {
+        scalar(holder, offset, code!(usize))
+    });
     let found = if link.skip == 0 { code!((#read, #len)) } else { code!({ let pointer = #read; (#first, #len) }) };
     let tests = link.variants.iter().map(|variant| {
         let (tag, values) = (

@@ -12,14 +12,14 @@ use syn::visit::Visit;
 use syn::visit_mut::VisitMut;
 use syn::{Block, Expr, Ident, Item, ItemFn, Stmt};
 
-use crate::host::bindings::{self, Binding, Declarations, idents_in};
-use crate::host::borrows::{self, Borrows};
-use crate::host::mentions::{FieldPath, mentions};
-use crate::host::swaps::{self, Swaps};
-use crate::host::{bare, code, generated, numbered, rt};
+use super::bindings::{self, Binding, Declarations, idents_in};
+use super::borrows::{self, Borrows};
+use super::mentions::{FieldPath, mentions};
+use super::swaps::{self, Swaps};
 use crate::raise::Raised;
 use crate::raise::boundary::{Input, ObjectId, Owner, PlaceKind, Value};
 use crate::select::{Plan, Version};
+use crate::tokens::{bare, code, generated, numbered, rt};
 
 #[derive(Default)]
 pub struct Residency {

@@ -2,11 +2,12 @@
 
 use proc_macro2::TokenStream;
 
+use super::arithmetic::evaluate;
 use super::attempt::Attempt;
 use super::places::{self, start};
-use crate::host::{code, evaluate, ir_type, rt};
 use crate::ir::{BinOp, Expr, visit};
 use crate::raise::boundary::{Choice, ObjectId, PlaceKind, Update, Value};
+use crate::tokens::{code, ir_type, rt};
 
 impl Attempt<'_> {
     /// Whether a place is still where it was when the plain statements have run.

@@ -79,16 +79,16 @@ pub fn classify(l: &For, may_reorder: &dyn Fn(Var) -> bool) -> Result<Vec<Carry>
 
 /// Where `var` is first assigned in `body`, and where a statement first reads it.
 pub fn sites(body: &[Stmt], var: Var) -> (Origin, Origin) {
-    let (mut write, mut read, mut waiting) = (None, None, false);
+    let (mut write, mut read) = (None, None);
     visit::each(body, &mut |stmt| {
-        waiting |= stmt.exprs().into_iter().any(|e| e.uses(&|v| v == var));
+        let reads = stmt.exprs().into_iter().any(|e| e.uses(&|v| v == var));
         let origin = match stmt {
             Stmt::Assign(_, _, origin) | Stmt::Break(_, origin) => *origin,
             Stmt::Store(access, _) => access.origin,
             Stmt::Check(check) => check.origin,
             _ => return,
         };
-        read = read.or(waiting.then_some(origin));
+        read = read.or(reads.then_some(origin));
         write = write.or(matches!(stmt, Stmt::Assign(v, ..) if *v == var).then_some(origin));
     });
     let write = write.unwrap_or_default();

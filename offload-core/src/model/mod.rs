@@ -1,5 +1,6 @@
 //! The polyhedral model of a region: domains, accesses, guards, dependences and reductions.
 
+mod appends;
 pub mod carried;
 pub mod dependences;
 pub mod facts;
@@ -46,14 +47,16 @@ pub struct Model {
     pub reassociate: bool,
     /// Float accumulators of the compiler's own, which may always be reordered.
     pub estimates: HashSet<Var>,
+    appends: appends::Appends,
 }
 
 impl Model {
     pub fn of(region: Region, reassociate: bool) -> Model {
-        let mut model = Model::under(Guards::default(), region, reassociate);
+        let appends = appends::find(&region.body);
+        let mut model = Model::under(Guards::default(), appends, region, reassociate);
         if let Some(body) = model.refined() {
             let region = Region { body: [model.prologue, body].concat(), ..model.region };
-            model = Model::under(model.guards, region, reassociate);
+            model = Model::under(model.guards, model.appends, region, reassociate);
         }
         model.limit_room();
         let mut body = std::mem::take(&mut model.region.body);
@@ -65,14 +68,15 @@ impl Model {
         model
     }
 
-    fn under(mut guards: Guards, mut region: Region, reassociate: bool) -> Model {
+    fn under(mut guards: Guards, appends: appends::Appends, mut region: Region, reassociate: bool) -> Model {
         let mut facts = Facts::new();
         let prologue = normalise::run(&mut region, &mut facts, &mut guards);
         let mut body = crate::simplify::prune(std::mem::take(&mut region.body), &region.outputs);
         order::seal(&mut region, &mut body, false);
         let check_words = order::number_checks(&mut body);
         let (verdicts, estimates) = (HashMap::new(), HashSet::new());
-        let mut model = Model { region, prologue, facts, guards, verdicts, check_words, reassociate, estimates };
+        let mut model =
+            Model { region, prologue, facts, guards, verdicts, check_words, reassociate, estimates, appends };
         model.judge_all(&mut body, &Domain::everything());
         model.region.body = body;
         model

@@ -224,7 +224,9 @@ impl Reader<'_> {
             Expr::Cast(_, a) if a.ty() == Ty::Bool => Some(1.into()),
             Expr::Binary(BinOp::Div | BinOp::Shr | BinOp::Rem | BinOp::SaturatingSub, e) => self.limit(&e[0], depth),
             Expr::Binary(BinOp::Min, e) => self.limit(&e[0], depth).or_else(|| self.limit(&e[1], depth)),
-            Expr::Binary(BinOp::Add, e) => Some(self.limit(&e[0], depth)?.plus(&self.limit(&e[1], depth)?)),
+            Expr::Binary(BinOp::Add | BinOp::SaturatingAdd, e) => {
+                Some(self.limit(&e[0], depth)?.plus(&self.limit(&e[1], depth)?))
+            }
             Expr::Select(e) => Some(self.limit(&e[1], depth)?.plus(&self.limit(&e[2], depth)?)),
             _ => None,
         })

@@ -24,6 +24,26 @@ fn is_ring(expr: &Expr) -> bool {
     }
 }
 
+/// The sums of several sizes that a loop multiplies by, such as a padded width. Multiplied out, they would leave each part
+/// of a subscript to be bounded on its own.
+fn strides(body: &[Stmt]) -> HashSet<Var> {
+    let (mut sums, mut found) = (HashSet::new(), HashSet::new());
+    for stmt in body {
+        if let Stmt::Let(var, Expr::Binary(BinOp::Add | BinOp::Sub, sides)) = stmt
+            && (sides.iter().all(|it| it.as_int().is_none()) || matches!(sides[0], Expr::Var(it) if sums.contains(&it)))
+        {
+            sums.insert(*var);
+        } else if stmt.is_loop() {
+            visit::each_expr(stmt.alone(), &mut |expr| {
+                if let Expr::Binary(BinOp::Mul, sides) = expr {
+                    found.extend(sums.iter().filter(|&&it| sides.contains(&it.into())));
+                }
+            });
+        }
+    }
+    found
+}
+
 pub fn find(region: &mut Region, facts: &mut Facts) -> Params {
     let body = std::mem::take(&mut region.body);
     let mut finder = Finder {
@@ -35,6 +55,7 @@ pub fn find(region: &mut Region, facts: &mut Facts) -> Params {
         prologue: Vec::new(),
         definitions: HashMap::new(),
         sizes: HashSet::new(),
+        strides: strides(&body),
     };
     let body = finder.block(body);
     finder.find_sizes(&body);
@@ -62,6 +83,7 @@ struct Finder<'a> {
     definitions: HashMap<Var, Expr>,
     /// The variables that subscripts and loop bounds grow with.
     sizes: HashSet<Var>,
+    strides: HashSet<Var>,
 }
 
 impl Finder<'_> {
@@ -79,8 +101,13 @@ impl Finder<'_> {
                 && !value.loads()
                 && !value.uses(&|v| self.mutable.contains(&v))
             {
-                self.definitions.insert(*var, value.clone());
-                if self.is_invariant(value) && !self.region.outputs.contains(var) {
+                let is_early = self.is_invariant(value) && !self.region.outputs.contains(var);
+                if is_early && self.strides.contains(var) && is_ring(value) {
+                    self.params.push(*var);
+                } else {
+                    self.definitions.insert(*var, value.clone());
+                }
+                if is_early {
                     self.invariant.insert(*var);
                     self.prologue.push(stmt);
                     continue;

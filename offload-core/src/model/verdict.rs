@@ -76,7 +76,7 @@ impl Model {
                 continue;
             }
             apart = false;
-            if carries.as_ref().is_ok_and(|carries| scatter::appends(l, array, carries)) {
+            if carries.is_ok() && self.appends.contains(&(l.origin, array)) {
                 continue;
             }
             let fold = scatter::histogram(&mut self.region, &l.body, array);
@@ -138,18 +138,20 @@ impl Model {
 
     fn knot(&self, l: &For, knot: &Knot, group: &Group, later: &Relation) -> Remark {
         let name = self.name_of(knot.var);
+        let name = if name.contains(' ') { name.to_owned() } else { format!("`{name}`") };
         let statement = &group.statements[0];
         let all =
             statement.domain.set.relate(("", &statement.iter_names()), ("cell", &[]), &|name| group.is_fixed(name));
         let pair = self.iterations(l, &all.then(&all.reversed()).and(later));
         let [a, b] = pair.unwrap_or(["one iteration", "the next"].map(str::to_owned));
-        let mut message = format!("{b} reads the `{name}` that {a} writes, so this loop cannot run in parallel");
+        let mut message = format!("{b} reads the {name} that {a} writes, so this loop cannot run in parallel");
         message += if knot.needs_reassociate { REASSOCIATE } else { "" };
+        let subject = if name.contains(' ') { "it" } else { &name };
         let (write, read) = carried::sites(&l.body, knot.var);
         let or_loop = |at: Origin| if at == Origin::default() { l.origin } else { at };
         let notes = vec![
-            (or_loop(write), format!("`{name}` is written here by {a}")),
-            (or_loop(read), format!("`{name}` is read here by {b}")),
+            (or_loop(write), format!("{subject} is written here by {a}")),
+            (or_loop(read), format!("{subject} is read here by {b}")),
         ];
         Remark { at: l.origin, message, notes }
     }

@@ -7,8 +7,8 @@ use syn::visit_mut::{self, VisitMut};
 use syn::{Block, Expr, ItemFn, Lifetime, ReturnType, Stmt, Type};
 
 use super::loops::Loops;
-use crate::front::Extent;
-use crate::host::{code, rt};
+use crate::extent::Extent;
+use crate::tokens::{code, rt};
 
 pub struct Parts {
     pub closure: TokenStream,
@@ -35,6 +35,7 @@ impl Parts {
             loops.mark(&mut block);
             block
         });
+        super::folds::rewrite(&mut copy);
         let (result, original) =
             (result_type(function), original.stmts.iter().map(ToTokens::to_token_stream).collect());
         // An error that names the closure points at its statements.

@@ -4,10 +4,11 @@ use syn::visit::{self, Visit};
 use syn::visit_mut::{self, VisitMut};
 use syn::{Attribute, Block, Expr};
 
+use crate::attributes;
 use crate::diagnostics::position;
-use crate::front::{Extent, hints};
-use crate::host::{bare, code, generated, rt};
+use crate::extent::Extent;
 use crate::ir::{Hints, Order, Unroll};
+use crate::tokens::{bare, code, generated, rt};
 
 pub struct Loop {
     pub at: Extent,
@@ -28,7 +29,7 @@ pub fn hints_of(expr: &Expr) -> Option<Hints> {
         Expr::Loop(it) => &it.attrs,
         _ => return None,
     };
-    Some(hints::parse(attrs).unwrap_or_default())
+    Some(attributes::parse(attrs).unwrap_or_default())
 }
 
 impl Loops {
@@ -43,7 +44,7 @@ impl Loops {
         if let Some(key) = self.key {
             Marker { loops: self, key }.visit_block_mut(block);
         }
-        hints::strip(block);
+        attributes::strip(block);
     }
 }
 

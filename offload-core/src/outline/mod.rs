@@ -4,6 +4,7 @@
 //! This module knows only syntax. Whether a candidate can be a closure at all is for rustc to say.
 
 mod closure;
+mod folds;
 pub mod loops;
 mod scan;
 
@@ -16,9 +17,9 @@ pub use closure::Parts;
 use loops::Loops;
 use scan::Scan;
 
-use crate::front::Extent;
-use crate::host::{code, generated};
+use crate::extent::Extent;
 use crate::ir::Hints;
+use crate::tokens::{code, generated};
 
 pub struct Candidate {
     pub at: Extent,
@@ -92,7 +93,7 @@ fn take_attributes(expr: &mut Expr) -> Vec<syn::Attribute> {
         | Expr::Macro(syn::ExprMacro { attrs, .. }) => attrs,
         _ => return Vec::new(),
     };
-    attrs.extract_if(.., |attr| !crate::front::hints::is_hint(attr)).collect()
+    attrs.extract_if(.., |attr| !crate::attributes::is_hint(attr)).collect()
 }
 
 impl Rewriter<'_> {
@@ -209,7 +210,7 @@ impl Rewriter<'_> {
             }
             _ => false,
         };
-        if !is_candidate || scan.awaits {
+        if !is_candidate || scan.awaits || scan::is_lazy(expr) {
             self.within(expr);
             return false;
         }

@@ -5,13 +5,15 @@ use quote::ToTokens;
 use syn::visit::{self, Visit};
 use syn::{Expr, PatIdent, Stmt};
 
-use crate::host::bare;
+use crate::tokens::bare;
 
 /// The macros of std that declare nothing, and those among them that no kernel can run.
 const KNOWN_MACROS: &str = "assert assert_eq assert_ne debug_assert debug_assert_eq debug_assert_ne panic unreachable todo unimplemented matches cfg format";
 const OUTPUT_MACROS: &str = "print println eprint eprintln write writeln dbg";
 /// The methods of iterators that run one to its end.
 const CONSUMERS: &str = "sum product count collect fold rfold reduce for_each min_by max_by min_by_key max_by_key position find any all unzip partition";
+/// The methods whose result has the type of the closure that they take. A copy of that closure would have another.
+const ADAPTERS: &str = "map filter filter_map flat_map take_while skip_while map_while scan inspect";
 const TRIVIAL_METHODS: &str =
     "len is_empty unwrap sqrt abs floor ceil round powi pow recip div_ceil iter iter_mut as_slice as_mut_slice";
 
@@ -66,7 +68,29 @@ fn is_macro(names: &str, call: &syn::Macro) -> bool {
 }
 
 pub fn consumes(expr: &Expr) -> bool {
-    matches!(expr, Expr::MethodCall(call) if is_among(CONSUMERS, &call.method) || call.args.is_empty() && is_among("min max", &call.method))
+    matches!(expr, Expr::MethodCall(call) if is_among(CONSUMERS, &call.method) && !is_lazy(expr) || call.args.is_empty() && is_among("min max", &call.method))
+}
+
+/// Whether it is likely a closure, or an iterator that holds one.
+pub fn is_lazy(expr: &Expr) -> bool {
+    let Expr::MethodCall(call) = expr else { return matches!(expr, Expr::Closure(_)) };
+    let takes_closure = matches!(call.args.first(), Some(Expr::Closure(_)));
+    let is_iterator = |mut chain: &Expr| loop {
+        match chain {
+            Expr::MethodCall(call) if is_among(CONSUMERS, &call.method) => break false,
+            Expr::MethodCall(call)
+                if ["iter", "chunks", "windows"].iter().any(|it| call.method.to_string().contains(it)) =>
+            {
+                break true;
+            }
+            Expr::MethodCall(call) => chain = &call.receiver,
+            _ => break matches!(chain, Expr::Paren(it) if matches!(*it.expr, Expr::Range(_))),
+        }
+    };
+    // rayon's `fold` takes a closure first, and is no consumer.
+    takes_closure && (call.method == "fold" || is_among(ADAPTERS, &call.method) && is_iterator(&call.receiver))
+        || is_among("zip enumerate rev skip take step_by chain copied cloned peekable", &call.method)
+            && is_lazy(&call.receiver)
 }
 
 /// Whether it calls something with arguments that is not named like a constructor.
@@ -126,6 +150,15 @@ pub fn exports(own: &[Stmt], later: &[Stmt]) -> Option<Vec<PatIdent>> {
     });
     let later = TokenStream::from_iter(later.iter().map(ToTokens::to_token_stream));
     declared.0.retain(|it| it.ident != "None" && is_named(later.clone(), &bare(&it.ident)));
+    let mut lazy = Declared(Vec::new());
+    for statement in own {
+        if let Stmt::Local(syn::Local { pat, init: Some(init), .. }) = statement
+            && is_lazy(&init.expr)
+        {
+            lazy.visit_pat(pat);
+        }
+    }
+    (!lazy.0.iter().any(|it| declared.0.iter().any(|other| other.ident == it.ident))).then_some(())?;
     let is_twice = |it: &PatIdent| declared.0.iter().filter(|other| bare(&other.ident) == bare(&it.ident)).count() > 1;
     (!declared.0.iter().any(is_twice)).then_some(declared.0)
 }

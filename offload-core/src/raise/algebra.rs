@@ -214,6 +214,10 @@ impl Terms {
             }
             (Eq, Node::Binary(SaturatingSub, Unsigned, x, y), Some(0)) => self.le(Unsigned, x, y),
             (Eq, Node::Binary(Sub, _, x, y), Some(0)) => self.eq(x, y),
+            (Eq, Node::Binary(Add, _, x, y), Some(_)) if self.constant(y).is_some() => {
+                let rest = self.sub(b, y);
+                self.eq(x, rest)
+            }
             (Eq, Node::Cast(Unsigned, x), Some(value)) if self[x].ty.is_int() && self[x].ty.bits() < ty.bits() => {
                 self.is(x, value as i128)
             }
@@ -224,14 +228,26 @@ impl Terms {
         })
     }
 
-    /// Addresses in one object compare as their offsets do, and none is null.
+    /// Addresses in one object compare as their offsets do, and none is a constant.
     fn test_addresses(&mut self, op: BinOp, a: Term, b: Term) -> Option<Term> {
-        if op == Eq && self.constant(b) == Some(0) {
+        if op == Eq && self.constant(b).is_some() {
             let bases = Vec::from_iter(self.sum(a).addends.into_keys().filter(|&it| self[it].has_base));
-            return matches!(bases[..], [base] if matches!(self[base].node, Node::Base(object, _) if !object.is_wild()))
-                .then_some(Term::FALSE);
+            if matches!(bases[..], [base] if matches!(self[base].node, Node::Base(object, _) if !object.is_wild())) {
+                return Some(Term::FALSE);
+            }
         }
         let gap = self.sum(a).minus(&self.sum(b));
+        let is_choice = |it: &&Term| self[**it].has_base && matches!(self[**it].node, Node::Select(..));
+        if let Some(&choice) =
+            gap.addends.keys().find(is_choice).filter(|_| op.is_comparison() && gap.addends.len() <= 8)
+        {
+            let (cond, yes, no) = self.arms(choice)?;
+            let [yes, no] = [yes, no].map(|arm| {
+                let [a, b] = [a, b].map(|side| self.with_addend(side, choice, arm));
+                self.binary(op, Unsigned, a, b)
+            });
+            return Some(self.select(cond, yes, no));
+        }
         (op.is_comparison() && !gap.addends.keys().any(|&addend| self[addend].has_base)).then_some(())?;
         let [left, right] = gap.divided(gap.divisor().max(1)).sides().map(|side| self.total(&side, Ty::U64));
         if op == Eq {
@@ -276,6 +292,9 @@ impl Terms {
     }
 
     fn logic(&mut self, op: BinOp, a: Term, b: Term) -> Option<Term> {
+        if let Some(joint) = matches!(op, And | Or).then(|| self.joint_relation(op, a, b)).flatten() {
+            return Some(joint);
+        }
         let (not_a, not_b) = (self.not(a), self.not(b));
         Some(match op {
             Add | Sub | Xor if b == Term::TRUE => not_a,

@@ -13,6 +13,7 @@ pub use super::object::ObjectId;
 use super::object::{Home, Object};
 pub use super::outside::Input;
 pub use super::panics::{Message, Panic, Site};
+pub use super::rows::Held;
 use super::term::Term;
 use super::tree::Node;
 use super::walk::State;
@@ -38,6 +39,8 @@ pub struct Raised {
     pub incidental: Vec<Var>,
     /// It calls a float function whose last bits Rust leaves open.
     pub is_approximate: bool,
+    /// It uses a place in the source, other than for a panic.
+    pub reads_location: bool,
 }
 
 pub struct Place {
@@ -58,6 +61,11 @@ pub struct Place {
     pub has_uncertain_bytes: bool,
     /// The elements to make room for, and whether that is only a start.
     pub room: Option<(Expr, bool)>,
+    /// How many times that room there is, if the region makes it once for each row of something.
+    pub copies: Option<Expr>,
+    /// The host allocates it.
+    pub is_handed_over: bool,
+    pub holds: Vec<Held>,
     /// The output with the bytes that it has afterwards, if the region changes that.
     pub final_size: Option<usize>,
     /// The arrays in it whose bytes always mean the same.
@@ -126,8 +134,11 @@ impl Raiser<'_> {
                 Some(LeafKind::Pointer(link)) => (Some((self.cell_name(place, offset), Ty::U64)), link.len),
                 _ => (None, None),
             };
-            let value =
-                if self.terms[value].has_base { self.address_value(value, results)? } else { Value::Scalar(output) };
+            let value = if self.terms[value].has_base {
+                self.address_value(value, len.is_some(), results)?
+            } else {
+                Value::Scalar(output)
+            };
             results.extend((results.len() == output).then_some(self.terms.tamed(state.cells[&(place, offset)])));
             updates.push(Update { place, offset, value, leaf, len });
         }
@@ -144,19 +155,23 @@ impl Raiser<'_> {
         })
     }
 
-    fn address_value(&mut self, value: Term, results: &mut Vec<Term>) -> Result<Value> {
+    fn address_value(&mut self, value: Term, has_len: bool, results: &mut Vec<Term>) -> Result<Value> {
         let (anchor, output) = (self.terms.undefined(Ty::U64), results.len());
         let form = self.terms.widen(&Form::Same, anchor, &[value]);
         let parts = form.as_ref().and_then(|form| self.terms.encode(form, anchor, value));
         let (Some(Form::Choices { choices, stride, rest, .. }), Some(parts)) = (form, parts) else {
-            return Err(self.unsupported(super::ADDRESS));
+            return Err(self.not_yet(super::ADDRESS));
         };
         for choice in &choices {
             let Choice::Object(id) = *choice else { continue };
             let can_leave = match &self.objects[id].home {
                 Home::Behind(..) => self.objects[id].rows.is_none(),
                 Home::Constant(contents) => contents.addresses.is_empty(),
-                home => matches!(home, Home::Heap) && self.objects[id].addresses.is_empty(),
+                home => {
+                    let is_whole = self.objects[id].addresses.is_empty()
+                        || has_len && (stride, rest) == (0, 0) && self.held_by(id).is_some();
+                    matches!(home, Home::Heap) && self.objects[id].rows.is_none() && is_whole
+                }
             };
             if !can_leave {
                 return Err(
@@ -175,7 +190,7 @@ impl Raiser<'_> {
         let choices = updates
             .iter()
             .flat_map(|it| if let Value::Address { choices, .. } = &it.value { &choices[..] } else { &[] });
-        let leaving =
+        let mut leaving =
             BTreeSet::from_iter(choices.filter_map(|it| if let Choice::Object(id) = it { Some(*id) } else { None }));
         let mut final_sizes = BTreeMap::new();
         for id in self.objects.ids() {
@@ -188,6 +203,8 @@ impl Raiser<'_> {
             }
         }
 
+        let held = Vec::from_iter(leaving.iter().flat_map(|&id| self.held_by(id)).flatten());
+        leaving.extend(held.iter().flat_map(|it| it.sources.iter().flatten()).map(|source| source.0));
         let assumptions = std::mem::take(&mut self.run.assumptions);
         let mut lowering = Lowering::new(self, nodes, &results);
         let assume = |cond| {
@@ -218,7 +235,7 @@ impl Raiser<'_> {
             .copied()
             .chain(updates.iter().map(|it| it.place))
             .collect();
-        Ok(lowering.connect(needed, buffers, updates, &final_sizes))
+        Ok(lowering.connect(needed, &leaving, buffers, updates, &final_sizes))
     }
 }
 
@@ -227,18 +244,11 @@ impl Lowering<'_, '_> {
     fn refuse_what_differs(&mut self, body: &mut ir::Block) -> Result<()> {
         *body = simplify::prune(std::mem::take(body), &self.region.outputs);
         if Effects::of(body).read.contains(&self.address) {
-            return Err(self.raiser.beyond_limit(super::ADDRESS));
+            return Err(super::Unsupported { is_mild: true, ..self.raiser.beyond_limit(super::ADDRESS) });
         }
-        let capacities = self
-            .raiser
-            .inputs
-            .iter()
-            .filter(|it| matches!(it.0, Input::Capacity(_)))
-            .filter_map(|it| self.inputs.get(&it.1));
-        let capacities = Vec::from_iter(capacities);
-        if !capacities.is_empty()
-            && capacities.iter().any(|it| Effects::of(&simplify::prune(body.clone(), &[])).read.contains(it))
-        {
+        let has_grown =
+            self.raiser.inputs.iter().any(|it| matches!(it.0, Input::Capacity(_)) && self.inputs.contains_key(&it.1));
+        if has_grown && self.raiser.run.reads_capacity {
             return Err(self.raiser.not_yet("this depends on the capacity of a `Vec` that it lengthens"));
         }
         Ok(())
@@ -308,13 +318,17 @@ impl Lowering<'_, '_> {
     fn connect(
         mut self,
         mut needed: BTreeSet<ObjectId>,
+        leaving: &BTreeSet<ObjectId>,
         buffers: Vec<ObjectId>,
         updates: Vec<Update>,
         final_sizes: &BTreeMap<ObjectId, usize>,
     ) -> Raised {
         simplify::run(&mut self.region);
+        let mut body = std::mem::take(&mut self.region.body);
+        self.clear_gaps(&mut body);
+        self.region.body = body;
         let mut incidental = std::mem::take(&mut self.incidental);
-        crate::front::idioms::run(&mut self.region, &mut incidental);
+        crate::idioms::run(&mut self.region, &mut incidental);
         let mut used = Effects::of(&self.region.body);
         let arrays = Vec::from_iter(used.arrays());
         self.region.arrays.iter().flat_map(Array::layout).for_each(|it| used.add(it));
@@ -329,7 +343,11 @@ impl Lowering<'_, '_> {
             let is_guessed = self.raiser.objects[id].heap.as_ref().is_some_and(|heap| heap.is_guessed);
             rooms.extend(needed.contains(&id).then(|| (id, (self.closed(room.most), is_guessed))));
         }
-        rooms.values().for_each(|room| used.add(&room.0));
+        let is_made = |id: &&ObjectId| matches!(self.raiser.objects[**id].home, Home::Heap);
+        let rows =
+            Vec::from_iter(leaving.iter().filter(is_made).filter_map(|&id| Some((id, self.raiser.objects[id].rows?))));
+        let mut copies = BTreeMap::from_iter(rows.into_iter().map(|(id, rows)| (id, self.closed(rows))));
+        rooms.values().map(|room| &room.0).chain(copies.values()).for_each(|it| used.add(it));
         let inputs = Vec::from_iter(
             self.inputs
                 .iter()
@@ -375,7 +393,7 @@ impl Lowering<'_, '_> {
             let (name, is_sequence, rows) = (
                 object.name.clone(),
                 object.len.is_some(),
-                object.rows.map(|_| self.raiser.run.equal_rows.contains(&id)),
+                object.rows.filter(|_| object.is_outside()).map(|_| self.raiser.run.equal_rows.contains(&id)),
             );
             let (room, final_size) = (rooms.remove(&id), final_sizes.get(&id).copied());
             places.insert(
@@ -393,13 +411,27 @@ impl Lowering<'_, '_> {
                     is_shared_mutable,
                     has_uncertain_bytes,
                     room,
+                    copies: copies.remove(&id),
+                    is_handed_over: matches!(object.home, Home::Heap) && leaving.contains(&id),
+                    holds: self.raiser.held_by(id).unwrap_or_default(),
                     final_size,
                     comparable,
                 },
             );
         }
-        let super::Run { sites, spots, is_approximate, .. } = std::mem::take(&mut self.raiser.run);
-        Raised { region: self.region, places, inputs, buffers, updates, sites, spots, incidental, is_approximate }
+        let super::Run { sites, spots, is_approximate, reads_location, .. } = std::mem::take(&mut self.raiser.run);
+        Raised {
+            region: self.region,
+            places,
+            inputs,
+            buffers,
+            updates,
+            sites,
+            spots,
+            incidental,
+            is_approximate,
+            reads_location,
+        }
     }
 
     fn is_comparable(&self, object: &Object, array: ir::ArrayId) -> bool {
@@ -407,7 +439,7 @@ impl Lowering<'_, '_> {
         object.ty.is_some_and(|ty| {
             let leaves = leaves::within(program, ty, field.offset..field.offset + field.ty.bytes());
             let is_certain = matches!(&leaves[..], [only] if !only.is_uncertain && matches!(only.kind, LeafKind::Scalar(ty) if ty == field.ty));
-            is_certain && (object.layout.element == object.size && field.count == 1 || leaves::uniform(program, ty).is_some())
+            is_certain && object.addresses.is_empty() && (object.layout.element == object.size && field.count == 1 || leaves::uniform(program, ty).is_some())
         })
     }
 }

@@ -9,14 +9,14 @@ use super::{Key, Raiser, Result, Spot};
 use crate::bitcode::{self, Instruction, Symbol};
 use crate::ir::{BinOp, Hints, Order, Ty, UnOp, Unroll};
 
-/// How deeply calls that are not inlined may nest, and how many there may be in all.
+/// Recursion is written out if it ends within so many levels and calls. Otherwise it gets a stack.
 const MAX_DEPTH: usize = 12;
-const MAX_CALLS: usize = 2000;
+const MAX_CALLS: usize = 100;
 
 const MAX_SORTED: u128 = 128;
 
 /// The float functions whose results are exactly those of plain Rust.
-const EXACT: [&str; 4] = ["round_", "rem_", "powi_", "compare_bytes"];
+const EXACT: [&str; 4] = ["round_", "rem_", "powi_", "compare_"];
 
 /// Our name for a function of the C library or an intrinsic, without its type.
 fn math_name(name: &str) -> &str {
@@ -67,14 +67,33 @@ impl Raiser<'_> {
             }
             ("__rust_dealloc", &[address, ..]) => self.free(address, state).map(|()| None)?,
             ("__rust_no_alloc_shim_is_unstable_v2", _) => None,
-            ("memcmp" | "bcmp", _) => Some(self.call_math(call, it, "compare_bytes", &flat, state, out)?),
+            ("memcmp" | "bcmp", &[a, b, bytes]) => {
+                let unit = self.unit(&[a, b], bytes)?.map_or(1, |unit| 1 << (unit | 8).trailing_zeros());
+                let len = self.terms.exact_quotient(bytes, unit, Unsigned);
+                Some(self.call_math(call, it, &format!("compare_u{}", unit * 8), &[a, b, len], state, out)?)
+            }
             (_, &[vector, ..]) if bitcode::grows_a_vector(&name) => {
                 let more =
                     flat.get(2).copied().filter(|_| !name.ends_with("grow_one")).unwrap_or_else(|| self.terms.size(1));
                 self.grow(vector, more, state, out).map(|()| None)?
             }
+            (bitcode::SWAP, &[a, b, bytes]) => self.swap([a, b, bytes], state, out).map(|()| None)?,
+            (bitcode::CAPACITY, _) => {
+                self.run.reads_capacity = true;
+                None
+            }
+            (bitcode::OWN_FOLD, _) => {
+                return Err(self.not_yet("this chains or flattens an iterator that has a `fold` of its own"));
+            }
             (bitcode::LONG_SORT, &[start, len, _]) => self.permit_sort(start, len, state).map(|()| None)?,
-            _ if !symbol.has_body() && name.starts_with('<') && name.contains(" as rayon::range::") => {
+            (_, &[_, _])
+                if name.starts_with("<rayon::range::IterProducer<")
+                    && name.ends_with("::into_iter")
+                    && scalars(&it.shape).len() == 2 =>
+            {
+                return Ok(Some(flat));
+            }
+            _ if !symbol.has_body() && name.contains("rayon::range::") => {
                 return self.range_length(&name, &flat, state, out);
             }
             _ if bitcode::is_loop_marker(&name) => self.mark_loop(&flat).map(|()| None)?,
@@ -115,7 +134,9 @@ impl Raiser<'_> {
         state: &mut State,
         out: &mut Block,
     ) -> Result<Option<Vec<Term>>> {
-        let integer = name[1..].split(' ').next().unwrap_or_default().replace("size", "64");
+        // `<i32 as ..>::len` or `..<impl .. for i32>::len`, as rayon's symbols are mangled.
+        let integer = name.strip_prefix('<').or(name.split(" for ").nth(1)).and_then(|it| it.split([' ', '>']).next());
+        let integer = integer.unwrap_or_default().replace("size", "64");
         let ty = Ty::ALL.into_iter().find(|ty| ty.name() == integer && ty.bits() <= 64);
         let (Some(ty), &[range], true) = (ty, arguments, name.ends_with("len")) else { return Err(self.opaque(name)) };
         let [start, end] =
@@ -158,18 +179,55 @@ impl Raiser<'_> {
         state: &mut State,
         out: &mut Block,
     ) -> Result<Option<Vec<Term>>> {
-        let count = self.contexts.len() as u32;
-        let context = *self.contexts.entry((call.context, it.id, symbol)).or_insert(count + 1);
-        if self.run.callers.len() >= MAX_DEPTH || self.contexts.len() > MAX_CALLS {
-            let name = super::reason::short_name(&symbol.name());
-            return Err(self.not_yet(&format!("`{name}` calls itself to a depth that is not known at build time")));
+        let (count, has_stack) = (self.contexts.len() as u32, self.learnt.stacked.contains_key(&symbol));
+        let context = *self.contexts.entry((call.context, it.id, symbol, has_stack)).or_insert(count + 1);
+        let is_recursive = self.run.callees.contains(&symbol);
+        if is_recursive {
+            self.learnt.recursions.entry(symbol).or_default().insert(context);
         }
+        if is_recursive
+            && (has_stack || self.run.callers.len() >= MAX_DEPTH || self.learnt.recursions[&symbol].len() > MAX_CALLS)
+        {
+            let looped = self
+                .program
+                .function(symbol)
+                .ok()
+                .filter(|_| !has_stack)
+                .and_then(|it| super::stack::as_loop(&it, symbol));
+            if let Some(looped) = looped {
+                self.learnt.stacked.insert(symbol, looped.into());
+                self.flows.remove(&symbol);
+                self.run.is_outdated = true;
+            }
+            let name = super::reason::short_name(&symbol.name());
+            return Err(
+                self.not_yet(&format!("`{name}` calls itself through a pointer or through another recursive function"))
+            );
+        }
+
+        // rustc does not always say where the variable that takes a result starts to live. If nothing has been
+        // written to it before, it holds nothing from an earlier iteration either.
+        if symbol.returns_in_memory()
+            && let TermNode::Base(object, _) = self.terms[arguments[0][0]].node
+            && matches!(self.objects[object].home, Home::Stack)
+            && state.cells.range((object, 0)..(object, super::heap::ALLOCATED)).next().is_none()
+        {
+            out.push(super::tree::Node::Renewal(object));
+        }
+        self.run.callees.push(symbol);
         self.run.callers.push(it.at);
         let end = self.call(symbol, context, arguments, is_math, state.clone(), out)?;
         self.run.callers.pop();
+        self.run.callees.pop();
         self.run.at = it.at;
         Ok(end.map(|(after, values)| {
             *state = after;
+            let is_own = |key: &Key| matches!(key, Key::Instruction(it, _) if *it == context);
+            let own = self
+                .keys
+                .iter()
+                .filter(|it| !is_math && is_own(it.0) && matches!(self.objects[*it.1].home, Home::Stack));
+            own.for_each(|(_, id)| state.cells.retain(|key, _| key.0 != *id));
             values
         }))
     }

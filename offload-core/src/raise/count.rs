@@ -31,6 +31,8 @@ pub struct Survey<'a> {
     pub firsts: Vec<Term>,
     pub nexts: Vec<Term>,
     pub ways: Vec<Way>,
+    /// Whether one jump may have been reached both by a shortcut and in the usual way.
+    pub has_shortcuts: bool,
     /// The variables that say which object an address is in, if the loop has others inside it.
     pub selectors: Vec<usize>,
     /// What is known before the loop, and at the back edge.
@@ -61,6 +63,8 @@ pub struct Count {
     pub facts: Vec<Term>,
     /// The ways out that the count stands for.
     pub exits: Vec<(usize, usize)>,
+    pub is_peeled: bool,
+    pub can_end_early: bool,
     pub is_at_bottom: bool,
     /// If the loop passes addresses round, what those variables are in each step of a round.
     pub rotation: Vec<Vec<(usize, Term)>>,
@@ -104,7 +108,8 @@ impl Raiser<'_> {
         for term in survey.nexts.iter_mut().chain(survey.ways.iter_mut().map(|way| &mut way.cond)) {
             *term = terms.substitute(*term, survey.outer, known);
         }
-        let is_own = |way: &&Way| terms[way.cond].age <= survey.own;
+        let is_alone = |way: &Way| survey.ways.iter().filter(|other| other.edge == way.edge).count() == 1;
+        let is_own = |way: &&Way| terms[way.cond].age <= survey.own && (is_alone(way) || !survey.has_shortcuts);
         let at_top = Vec::from_iter(survey.ways.iter().filter(is_own).filter(|way| way.is_at_top && !way.is_at_bottom));
         let bottom = survey.ways.iter().filter(is_own).find(|way| way.is_at_bottom);
         let mark = Mark { age: terms.now(), terms: terms.count() };
@@ -120,6 +125,17 @@ impl Raiser<'_> {
                     .find_map(|period| solver.rotation(&mut count, period))
                     .unwrap_or_default();
                 self.run.assumptions.append(&mut solver.assumptions);
+                // The analysis knows no limit for a count that is put together from several cases.
+                if let Some(most) = count
+                    .is_peeled
+                    .then(|| self.upper_bound(count.trips, survey.before))
+                    .flatten()
+                    .filter(|it| it.is_sure && self.terms[count.trips].age > 0)
+                {
+                    count.range.end = self
+                        .terms
+                        .intern(Node::Binary(BinOp::Min, Sign::Unsigned, most.term, count.range.end), Ty::U64);
+                }
                 let bound = if count.range.start == Term::ZERO { count.trips } else { count.range.end };
                 self.run.counters.extend((count.range.sign == Sign::Unsigned).then_some((count.range.counter, bound)));
                 return Some(count);
@@ -173,6 +189,7 @@ impl Solver<'_, '_> {
         let all = self.terms.all(tests.iter().copied());
         let starts = self.with(all, &at_first);
         let starts = before.refine(self.terms, starts);
+        let starts = firsts.iter().fold(starts, |starts, &first| before.without_zero_case(self.terms, starts, first));
 
         // From the second iteration on, the variables that are given a fixed value have it.
         let settled =
@@ -328,6 +345,8 @@ impl Solver<'_, '_> {
             facts,
             exits: ways.iter().map(|way| way.edge).collect(),
             is_at_bottom,
+            can_end_early: ways.len() < self.survey.ways.len(),
+            is_peeled: natural.is_none() && !settled.is_empty(),
             rotation: Vec::new(),
             last,
         })
@@ -440,7 +459,7 @@ impl Solver<'_, '_> {
     /// The tests as limits, and those among them that never change.
     fn limits(&mut self, tests: &[Term]) -> Option<(Vec<Limit>, Term)> {
         let (mut limits, mut fixed) = (Vec::new(), Term::TRUE);
-        for &test in tests {
+        for test in self.without_differences(tests) {
             let atoms = self.terms.parts([test], |it| !self.is_fixed(it));
             let stands = |it: &Term| {
                 !matches!(self.terms[*it].node, Node::Atom(_))
@@ -454,6 +473,36 @@ impl Solver<'_, '_> {
         (!limits.is_empty()).then_some((limits, fixed))
     }
 
+    /// `x >= a && x - a > b`, as `nth` tests for the room that it needs, becomes `x > a + b`.
+    fn without_differences(&mut self, tests: &[Term]) -> Vec<Term> {
+        let mut tests = tests.to_vec();
+        for at in 0..tests.len() {
+            let (is_strict, difference, b) = match self.terms[tests[at]].node {
+                Node::Binary(BinOp::Lt, Sign::Unsigned, b, difference) => (true, difference, b),
+                Node::Unary(UnOp::Not, below) => match self.terms[below].node {
+                    Node::Binary(BinOp::Lt, Sign::Unsigned, difference, b) => (false, difference, b),
+                    _ => continue,
+                },
+                _ => continue,
+            };
+            let Node::Binary(BinOp::Sub, _, x, a) = self.terms[difference].node else { continue };
+            let fits = self.terms.le(Sign::Unsigned, a, x);
+            if let Some(other) =
+                tests.iter().position(|it| *it == fits).filter(|_| self.is_fixed(a) && self.is_fixed(b))
+            {
+                let (sum, overflows) =
+                    (self.terms.add(a, b), self.terms.binary(BinOp::AddOverflows, Sign::Unsigned, a, b));
+                tests[at] = if is_strict {
+                    self.terms.lt(Sign::Unsigned, sum, x)
+                } else {
+                    self.terms.le(Sign::Unsigned, sum, x)
+                };
+                tests[other] = self.terms.not(overflows);
+            }
+        }
+        tests
+    }
+
     fn limit(&mut self, test: Term) -> Option<Limit> {
         let (inner, holds) =
             if let Node::Unary(UnOp::Not, inner) = self.terms[test].node { (inner, false) } else { (test, true) };
@@ -463,6 +512,7 @@ impl Solver<'_, '_> {
             (BinOp::Lt, true) => (BinOp::Lt, a, b),
             (BinOp::Lt, false) => (BinOp::Le, b, a),
             (BinOp::Eq, false) => (BinOp::Ne, a, b),
+            (BinOp::Eq, true) if self.terms.constant(b) == Some(0) => (BinOp::Le, a, b),
             (BinOp::AddOverflows, false) if sign == Sign::Unsigned && self.is_fixed(b) => {
                 (BinOp::Le, a, self.terms.not(b))
             }

@@ -2,7 +2,7 @@
 
 use super::layout::{Change, Layout, Use};
 use super::memory::Pieces;
-use super::object::ObjectId;
+use super::object::{Home, ObjectId};
 use super::outside::Input;
 use super::sum::{Sum, Target, gcd};
 use super::term::{self, Sign, Term, unsigned};
@@ -52,8 +52,10 @@ impl Raiser<'_> {
         } else if step > 0
             && high > last
             && !across.addends.is_empty()
-            && (reach.is_none() || high - low > 4 * element)
-            && (0..=element).contains(&inner.constant)
+            && (reach.is_none()
+                || high - low > 4 * element
+                || self.program.frames(self.run.at).last().is_some_and(|it| it.is_std()))
+            && (-element..=element).contains(&inner.constant)
         {
             // A pointer that walks within one element, as a sort's does, leaves it only if the slice has been flattened.
             let (bytes, end) = (self.terms.total(&inner, Ty::U64), self.terms.size(last as u64));
@@ -183,6 +185,10 @@ impl Raiser<'_> {
         state: &mut State,
         out: &mut Block,
     ) -> Result<Pieces> {
+        let object = &mut self.objects[target.object];
+        let has_gaps = |ty| leaves::within(self.program, ty, 0..object.size).iter().any(|leaf| leaf.is_uncertain);
+        self.run.is_outdated |= !object.is_loaded && object.heap.is_some() && object.ty.is_some_and(has_gaps);
+        object.is_loaded = true;
         let mut all = Vec::new();
         for (first, spot) in self.spots(target, size, state, out)? {
             let start = spot.reach.0;
@@ -277,7 +283,9 @@ impl Raiser<'_> {
             for (offset, element) in elements {
                 let value = self.assemble(&own, offset, element.field.ty.bytes(), unsigned(element.field.ty));
                 state.loads.retain(|load| (load.0.object, load.0.field) != (element.object, element.field));
-                if !self.terms.is_undefined(value) {
+                // No kernel reads a byte that nothing has written, although Rust may copy one.
+                let is_scratch = matches!(self.objects[element.object].home, Home::Stack | Home::Heap);
+                if is_scratch || !self.terms.is_undefined(value) {
                     out.push(Node::Store(element, value, self.origin(true)));
                 }
             }

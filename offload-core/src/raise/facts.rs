@@ -93,6 +93,25 @@ impl Facts {
         if rebuilt != term && info.ty == Ty::Bool { self.refine_within(terms, rebuilt, 0) } else { rebuilt }
     }
 
+    /// Drops the special case for an atom being 0 where the general one gives the same.
+    pub fn without_zero_case(&self, terms: &mut Terms, term: Term, atom: Term) -> Term {
+        if !matches!(terms[atom].node, Node::Atom(_))
+            || terms[atom].ty != Ty::U64
+            || !matches!(terms[term].ty, Ty::U64 | Ty::Bool)
+        {
+            return term;
+        }
+        let is_zero = terms.is(atom, 0);
+        let general = terms.replace(term, is_zero, Term::FALSE);
+        let [own, other] = [term, general].map(|it| {
+            let first = terms.replace(it, atom, Term::ZERO);
+            self.refine(terms, first)
+        });
+        let agree = own == other
+            || terms[term].ty == Ty::U64 && terms.expanded(own).minus(&terms.expanded(other)).is_zero(Ty::U64);
+        if agree { general } else { term }
+    }
+
     /// The least and the greatest value of an unsigned term.
     pub fn range(&self, terms: &Terms, term: Term) -> (u128, u128) {
         self.range_within(terms, term, DEPTH)
@@ -141,6 +160,9 @@ impl Facts {
                 (Node::Binary(BinOp::Lt, Sign::Unsigned, a, b), false) if b == term => most = most.min(within(a).1),
                 (Node::Binary(BinOp::Lt, Sign::Unsigned, a, b), false) if a == term => {
                     least = least.max(self.range_within(terms, b, 0).0)
+                }
+                (Node::Binary(BinOp::Eq, _, a, b), true) if a == term && terms.constant(b).is_some() => {
+                    return within(b);
                 }
                 (Node::Binary(BinOp::Eq, _, a, b), false) if a == term && terms.constant(b) == Some(0) => {
                     least = least.max(1)

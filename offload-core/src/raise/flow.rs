@@ -123,7 +123,8 @@ impl Flow {
     }
 
     /// The blocks that can be reached, each before those that it leads to, but for loops.
-    fn order(&self, successors: &[Vec<usize>]) -> Vec<usize> {
+    pub fn order(&self) -> Vec<usize> {
+        let successors = Vec::from_iter(self.exits.iter().map(Exit::targets));
         let (mut order, mut seen, mut stack) = (Vec::new(), vec![false; self.exits.len()], vec![(0, 0)]);
         seen[0] = true;
         while let Some((block, next)) = stack.pop() {
@@ -142,7 +143,7 @@ impl Flow {
 
     fn analyse(&mut self) -> Option<()> {
         let (count, successors) = (self.exits.len(), Vec::from_iter(self.exits.iter().map(Exit::targets)));
-        let (order, mut rank, mut predecessors) = (self.order(&successors), vec![0; count], vec![Vec::new(); count]);
+        let (order, mut rank, mut predecessors) = (self.order(), vec![0; count], vec![Vec::new(); count]);
         for (position, &block) in order.iter().enumerate() {
             rank[block] = position;
             successors[block].iter().for_each(|&to| predecessors[to].push(block));

@@ -3,7 +3,7 @@
 //! The room follows from the inputs where the loops' bounds do. Otherwise it is a guess: the kernels test it, and the
 //! host starts over with more.
 
-use super::leaves::Owner;
+use super::leaves::{self, Owner};
 use super::object::{Allocation, Home, Object, ObjectId};
 use super::outside::Input;
 use super::term::{self, Sign::Unsigned, Term};
@@ -18,6 +18,9 @@ pub const ALLOCATED: u64 = 1 << 62;
 /// What that cell holds for the user's memory until the region changes its size.
 pub const UNTOUCHED: u64 = u64::MAX;
 
+/// Deeper recursion is left to the plain code, which will hardly survive it.
+const MAX_CALL_DEPTH: u64 = 1 << 18;
+
 /// The elements that an object needs room for, as terms of inputs.
 #[derive(Clone, Copy)]
 pub struct Room {
@@ -25,7 +28,7 @@ pub struct Room {
     /// What its length cannot exceed, as far as the walk has come.
     len: Term,
     /// How many loops were open when it was made.
-    depth: usize,
+    pub depth: usize,
 }
 
 pub struct Bound {
@@ -101,8 +104,44 @@ impl Raiser<'_> {
             |ty: &TypeId| program.ty(*ty).align == align && divisor.checked_rem(program.ty(*ty).size.into()) == Some(0);
         let id = self.heap_object(key, self.element_type().filter(fits), align);
         self.start(id, bytes, state, out);
+        self.start_row(id)?;
         self.resize(id, bytes, state, out)?;
+        self.clear_gaps(id, Term::ZERO, bytes, state, out)?;
         Ok(self.base(id))
+    }
+
+    /// An array with an element for each open call of a function. The `first` one has the room that they all share.
+    pub(super) fn stack(
+        &mut self,
+        key: Key,
+        [size, align]: [u64; 2],
+        first: Option<Term>,
+        state: &mut State,
+        out: &mut Block,
+    ) -> Term {
+        let id = match first.and_then(|it| self.objects_of(it).pop()) {
+            Some(first) => self.object(key, |this, _| Object {
+                len: this.objects[first].len,
+                ..Object::new(Home::Heap, "a stack".to_owned(), None, size, align)
+            }),
+            None => self.heap_object(key, None, align),
+        };
+        if first.is_some() {
+            self.give_birth(id, out)
+        } else {
+            self.start(id, Term::ZERO, state, out)
+        }
+        self.base(id)
+    }
+
+    /// Makes sure that a stack has an element at that depth.
+    pub(super) fn deepen(&mut self, stack: Term, depth: Term, out: &mut Block) {
+        if let (Some(id), false) = (self.objects_of(stack).pop(), self.run.is_trying) {
+            let (len, most) = (self.terms.plus(depth, 1), self.terms.size(MAX_CALL_DEPTH));
+            let is_sane = self.terms.lt(Unsigned, depth, most);
+            self.bail_unless(is_sane, None, out);
+            self.test_room(id, len, out);
+        }
     }
 
     /// Makes room for so many bytes.
@@ -147,8 +186,11 @@ impl Raiser<'_> {
     /// The one object that an address is the start of, with its `Allocation`.
     fn owned(&mut self, address: Term, state: &State) -> Result<Option<ObjectId>> {
         let address = state.facts.refine(&mut self.terms, address);
-        match &self.terms.targets(address).ok_or_else(|| self.unsupported(super::ADDRESS))?[..] {
+        match &self.terms.targets(address).ok_or_else(|| self.not_yet(super::ADDRESS))?[..] {
             [] => Ok(None),
+            [only] if self.run.rows.get(&only.object).is_some_and(|row| *row != only.row) => {
+                Err(self.not_yet("this resizes a row that another iteration has made"))
+            }
             [only] => self.adopt(only.object).map(Some),
             _ => Err(self.not_yet("which `Vec` this resizes depends on run-time control flow")),
         }
@@ -193,14 +235,28 @@ impl Raiser<'_> {
             return Ok(());
         }
         self.make_resizable(id)?;
-        self.resize(id, new, state, out)
+        self.resize(id, new, state, out)?;
+        let more = self.terms.binary(BinOp::SaturatingSub, Unsigned, new, old);
+        self.clear_gaps(id, old, more, state, out)
+    }
+
+    /// Zeroes new room for enums that the region reads again. Rust copies their unused parts, which nothing writes.
+    fn clear_gaps(&mut self, id: ObjectId, from: Term, bytes: Term, state: &mut State, out: &mut Block) -> Result<()> {
+        let has_gaps =
+            |ty| leaves::within(self.program, ty, 0..self.objects[id].size).iter().any(|leaf| leaf.is_uncertain);
+        if !self.objects[id].is_loaded || !self.objects[id].ty.is_some_and(has_gaps) {
+            return Ok(());
+        }
+        let (base, zero) = (self.base(id), self.terms.int(Ty::U8, 0));
+        let start = self.terms.add(base, from);
+        self.fill([start, zero, bytes], state, out)
     }
 
     /// `__rust_dealloc`
     pub(super) fn free(&mut self, address: Term, state: &mut State) -> Result<()> {
         let address = state.facts.refine(&mut self.terms, address);
         let mut is_open = Term::TRUE;
-        for target in self.terms.targets(address).ok_or_else(|| self.unsupported(super::ADDRESS))? {
+        for target in self.terms.targets(address).ok_or_else(|| self.not_yet(super::ADDRESS))? {
             let (id, is_this) = (self.adopt(target.object)?, self.terms.and(is_open, target.when));
             let (before, is_another) = (self.read_cell(state, id, ALLOCATED, Ty::U64)?, self.terms.not(target.when));
             state.cells.insert((id, ALLOCATED), self.terms.select(is_this, Term::ZERO, before));
@@ -216,6 +272,10 @@ impl Raiser<'_> {
             .rev()
             .take_while(|it| it.path.starts_with("alloc::vec") || it.path.starts_with("alloc::raw_vec"));
         own.any(|it| ["push", "reserve", "insert", "extend_desugared"].iter().any(|name| it.function.starts_with(name)))
+    }
+
+    fn mentions_address(&self, term: Term) -> bool {
+        self.terms.parts([term], |_| true).iter().any(|&it| self.terms[it].has_base)
     }
 
     fn mentions_room(&self, term: Term) -> bool {
@@ -302,6 +362,7 @@ impl Raiser<'_> {
                     .filter(|name| !name.is_empty())
                     .unwrap_or("a temporary".to_owned());
                 self.start(id, Term::ZERO, state, out);
+                self.start_row(id)?;
                 id
             }
         };
@@ -318,7 +379,8 @@ impl Raiser<'_> {
         }
         if self.objects[id].size != self.program.ty(self.learnt.elements[&vector]).size {
             let retyped = self.typed_object(Home::Heap, self.objects[id].name.clone(), self.learnt.elements[&vector]);
-            self.objects[id] = Object { len: self.objects[id].len, heap: self.objects[id].heap.take(), ..retyped };
+            let Object { len, rows, holder, .. } = self.objects[id];
+            self.objects[id] = Object { len, rows, holder, heap: self.objects[id].heap.take(), ..retyped };
             self.run.is_outdated = true;
         }
         self.make_resizable(id)?;
@@ -327,6 +389,7 @@ impl Raiser<'_> {
         let has_room = self.terms.not(is_empty);
         self.assume(state, has_room);
         self.objects[vector.0].is_written = true;
+        self.objects[id].has_grown = true;
         self.write_cell(state, vector.0, pointer, base);
         self.write_cell(state, vector.0, capacity, all);
         state.cells.insert((id, ALLOCATED), bytes);
@@ -380,7 +443,9 @@ impl Raiser<'_> {
         let mut room = self.run.rooms[&id];
         let (mut added, mut is_sure) =
             self.upper_bound(more, &state.facts).map_or((Term::ZERO, false), |it| (it.term, it.is_sure));
-        for most in Vec::from_iter(self.run.open[room.depth.min(self.run.open.len())..].iter().map(|open| open.most)) {
+        // A loop that can end early may have a bound that it never nears, and each thread would get that much.
+        let most = |open: &super::loops::Open| open.most.filter(|_| room.depth == 0 || !open.can_end_early);
+        for most in Vec::from_iter(self.run.open[room.depth.min(self.run.open.len())..].iter().map(most)) {
             (added, is_sure) = (self.product(added, most.unwrap_or(Term::ZERO)), is_sure && most.is_some());
         }
         room.len = self.terms.binary(BinOp::SaturatingAdd, Unsigned, room.len, added);
@@ -390,11 +455,12 @@ impl Raiser<'_> {
             let len = self.terms.binary(BinOp::SaturatingAdd, Unsigned, len, more);
             self.test_room(id, len, out);
         }
-        Ok(())
+        let [from, bytes] = [len, more].map(|it| self.terms.times(it, self.objects[id].size.into()));
+        self.clear_gaps(id, from, bytes, state, out)
     }
 
     /// Saturates.
-    fn product(&mut self, a: Term, b: Term) -> Term {
+    pub(super) fn product(&mut self, a: Term, b: Term) -> Term {
         let (overflows, product, most) =
             (self.terms.binary(BinOp::MulOverflows, Unsigned, a, b), self.terms.mul(a, b), self.terms.size(u64::MAX));
         self.terms.select(overflows, most, product)
@@ -407,7 +473,12 @@ impl Raiser<'_> {
 
     fn bound_within(&mut self, term: Term, facts: &Facts, depth: u32) -> Option<Bound> {
         let (info, depth) = (self.terms[term], depth.checked_sub(1)?);
-        if info.age == 0 && !info.has_base && info.ty.is_int() && info.ty.bits() <= 64 && !self.mentions_room(term) {
+        if info.age == 0
+            && !self.mentions_address(term)
+            && info.ty.is_int()
+            && info.ty.bits() <= 64
+            && !self.mentions_room(term)
+        {
             return Some(Bound { term: self.terms.cast(Unsigned, term, Ty::U64), is_sure: true });
         }
         let small = Some(facts.range(&self.terms, term).1).filter(|&most| most <= 1 << 16);
@@ -418,9 +489,15 @@ impl Raiser<'_> {
             }
             term::Node::Cast(Unsigned, a) => bound(a),
             term::Node::Binary(op @ (BinOp::Add | BinOp::SaturatingAdd | BinOp::Mul | BinOp::Max), Unsigned, a, b) => {
+                let first = a;
                 match (bound(a), bound(b), op == BinOp::Add && self.terms.signed(b).is_some_and(|by| by < 0)) {
                     (Some(a), _, true) => {
-                        Some(Bound { is_sure: a.is_sure && facts.range(&self.terms, term).1 < info.ty.mask(), ..a })
+                        let zero = self.terms.int(info.ty, 0);
+                        let taken = self.terms.sub(zero, b);
+                        let wraps = self.terms.lt(Unsigned, first, taken);
+                        let stays = facts.range(&self.terms, term).1 < info.ty.mask()
+                            || facts.decide(&mut self.terms, wraps) == Some(false);
+                        Some(Bound { is_sure: a.is_sure && stays, ..a })
                     }
                     (Some(a), Some(b), _) => {
                         let term = match op {
@@ -437,13 +514,24 @@ impl Raiser<'_> {
                     _ => None,
                 }
             }
-            term::Node::Select(_, a, b) => bound(a).zip(bound(b)).map(|(a, b)| Bound {
-                term: self.terms.binary(BinOp::Max, Unsigned, a.term, b.term),
-                is_sure: a.is_sure && b.is_sure,
-            }),
-            term::Node::Binary(BinOp::Min | BinOp::And, Unsigned, a, b) => {
-                bound(a).filter(|it| it.is_sure).or_else(|| bound(b))
+            term::Node::Select(cond, a, b) => {
+                let [a, b] = [(cond, a), (self.terms.not(cond), b)].map(|(cond, arm)| {
+                    let mut facts = facts.clone();
+                    facts.assume(&mut self.terms, cond);
+                    self.bound_within(arm, &facts, depth)
+                });
+                a.zip(b).map(|(a, b)| Bound {
+                    term: self.terms.binary(BinOp::Max, Unsigned, a.term, b.term),
+                    is_sure: a.is_sure && b.is_sure,
+                })
             }
+            term::Node::Binary(BinOp::Min | BinOp::And, Unsigned, a, b) => match (bound(a), bound(b)) {
+                (Some(a), Some(b)) if a.is_sure && b.is_sure => {
+                    Some(Bound { term: self.terms.binary(BinOp::Min, Unsigned, a.term, b.term), is_sure: true })
+                }
+                (Some(sure @ Bound { is_sure: true, .. }), _) => Some(sure),
+                (a, b) => b.or(a),
+            },
             term::Node::Binary(BinOp::SaturatingSub | BinOp::Div | BinOp::Shr, Unsigned, a, _) => bound(a),
             term::Node::Binary(BinOp::Rem, Unsigned, a, b) => bound(b).or_else(|| bound(a)),
             term::Node::Binary(BinOp::Sub, _, a, b) => bound(a).map(|bound| {
@@ -452,9 +540,12 @@ impl Raiser<'_> {
             }),
             _ => None,
         };
-        match small.filter(|_| !found.as_ref().is_some_and(|it| it.is_sure)) {
-            Some(most) => Some(Bound { term: self.terms.bits(Ty::U64, most), is_sure: true }),
-            None => found,
+        match (small.map(|most| (most, self.terms.bits(Ty::U64, most))), found) {
+            (Some((257.., small)), Some(Bound { term, is_sure: true })) => {
+                Some(Bound { term: self.terms.binary(BinOp::Min, Unsigned, term, small), is_sure: true })
+            }
+            (Some((_, term)), _) => Some(Bound { term, is_sure: true }),
+            (None, found) => found,
         }
     }
 }

@@ -1,11 +1,13 @@
 //! The meaning of each instruction.
 
+use std::rc::Rc;
+
 use super::object::{Home, Object};
 use super::term::{Node as TermNode, Sign, Sign::*, Term};
 use super::tree::{Block, Node};
 use super::walk::{Activation, State, scalars};
 use super::{Key, Raiser, Result};
-use crate::bitcode::{Detail, Instruction, IntPredicate, Opcode::*, Operand, RealPredicate, Shape};
+use crate::bitcode::{Detail, Frame, Instruction, IntPredicate, Opcode::*, Operand, Shape};
 use crate::ir::{BinOp, Ty, UnOp};
 
 /// The most instructions that are run for one region, trials included.
@@ -24,6 +26,9 @@ impl Raiser<'_> {
         if self.steps > MAX_STEPS {
             return Err(self.beyond_limit("it is too much code once all that it calls is inlined"));
         }
+        if self.run.open.is_empty() && self.runs_destructor(it) {
+            return Err(self.not_yet("this would run a destructor at another time than the plain code"));
+        }
         let mut operands = Vec::with_capacity(it.operands.len());
         for operand in &it.operands {
             let parts = self.operand(call, operand)?;
@@ -31,8 +36,25 @@ impl Raiser<'_> {
         }
         let values = match (it.opcode, &it.detail) {
             (LLVMCall, _) => self.call_any(call, it, operands, state, out)?,
+            (_, &Detail::Stack(size, align)) => {
+                let first = operands.first().map(|it| it[0]);
+                Some(vec![self.stack(Key::Instruction(call.context, it.id), [size, align], first, state, out)])
+            }
+            (_, Detail::Clear) => {
+                let zero = self.terms.int(Ty::U8, 0);
+                self.fill([operands[0][0], zero, operands[1][0]], state, out).map(|()| Some(Vec::new()))?
+            }
+            (_, Detail::Depth) => {
+                self.deepen(operands[0][0], operands[1][0], out);
+                Some(Vec::new())
+            }
             (_, Detail::Shared) | (LLVMAtomicRMW | LLVMAtomicCmpXchg | LLVMFence, _) => {
                 return Err(self.shared_access());
+            }
+            (LLVMLoad, _) if self.terms.is_undefined(operands[0][0]) => {
+                let types =
+                    scalars(&it.shape).into_iter().map(|part| self.type_of(part.1)).collect::<Result<Vec<_>>>()?;
+                Some(types.into_iter().map(|ty| self.terms.undefined(ty)).collect())
             }
             (LLVMLoad, _) => self
                 .before_load(operands[0][0], state, out)
@@ -46,6 +68,9 @@ impl Raiser<'_> {
                 }
                 Some(Vec::new())
             }
+            (LLVMAlloca, _) if it.name.starts_with(crate::bitcode::UNDEFINED) => {
+                Some(vec![self.terms.undefined(Ty::U64)])
+            }
             (LLVMAlloca, &Detail::Room(size, align)) => {
                 let name = Some(super::variable_name(&it.name))
                     .filter(|name| !name.is_empty())
@@ -53,6 +78,9 @@ impl Raiser<'_> {
                 let object = self.object(Key::Instruction(call.context, it.id), |_, _| {
                     Object::new(Home::Stack, name, None, size, align)
                 });
+                if !self.run.callers.is_empty() {
+                    self.give_birth(object, out);
+                }
                 Some(vec![self.base(object)])
             }
             _ => Some(self.compute(call, it, &operands, state, out)?),
@@ -62,14 +90,32 @@ impl Raiser<'_> {
             let is_computed =
                 |&&it: &&Term| self.terms[it].node.operands().next().is_some() && !self.terms[it].has_base;
             out.extend(values.iter().filter(is_computed).map(|&it| Node::Value(it)));
+            if self.run.callers.is_empty() {
+                values.iter().for_each(|&value| _ = self.run.computed.entry(value).or_insert(it.at));
+            }
         }
         call.values[it.id] = values;
         Ok(true)
     }
 
+    /// Whether an instruction has an effect for a value that the candidate itself drops, other than freeing memory. In the
+    /// function, that value may live on.
+    fn runs_destructor(&self, it: &Instruction) -> bool {
+        let frames = if matches!(it.opcode, LLVMStore | LLVMCall) { self.frames() } else { return false };
+        let is_dropping = frames.get(2).is_some_and(|it| it.is_std() && it.function == "drop_in_place");
+        let is_shared =
+            |it: &Rc<Frame>| it.path.starts_with("core::cell") || !it.is_std() && !it.path.starts_with("offload_rt");
+        is_dropping && frames[3..].iter().any(is_shared)
+    }
+
     /// Resolves the choices in an operand that the branches so far have decided.
     fn sharpened(&mut self, term: Term, state: &State) -> Term {
-        if self.terms[term].has_choice { state.facts.refine(&mut self.terms, term) } else { term }
+        if !self.terms[term].has_choice {
+            return term;
+        }
+        let term = state.facts.refine(&mut self.terms, term);
+        let peeled = Vec::from_iter(self.run.open.iter().filter_map(|open| open.number.filter(|_| open.is_peeled)));
+        peeled.into_iter().fold(term, |term, counter| state.facts.without_zero_case(&mut self.terms, term, counter))
     }
 
     fn shared_access(&self) -> super::Unsupported {
@@ -224,7 +270,7 @@ impl Raiser<'_> {
                 return Ok(self.terms.select(cond, operands[1], b));
             }
             (LLVMICmp, Detail::Int(predicate)) => return Ok(self.compare(*predicate, [a, b], from)),
-            (LLVMFCmp, Detail::Real(predicate)) => return Ok(self.compare_floats(*predicate, a, b)),
+            (LLVMFCmp, Detail::Real(predicate)) => return Ok(self.terms.related(a, b, *predicate as u32)),
             (LLVMFNeg, _) => return Ok(self.terms.unary(UnOp::Neg, a)),
             (LLVMFRem, _) => return self.call_math(call, it, &format!("rem_{}", ty.name()), &[a, b], state, out),
             (LLVMIntToPtr, _) => {
@@ -333,36 +379,13 @@ impl Raiser<'_> {
             LLVMIntUGE | LLVMIntSGE => self.terms.le(sign, b, a),
         }
     }
-
-    fn compare_floats(&mut self, predicate: RealPredicate, a: Term, b: Term) -> Term {
-        // The bits of a predicate say whether it holds for equal, greater, less and unordered operands.
-        let is_unordered = predicate as u32 & 8 != 0;
-        let mut test = |op, a, b| self.terms.binary(op, Unsigned, a, b);
-        let ordered = match (predicate as u32 ^ if is_unordered { 15 } else { 0 }) & 7 {
-            0 => Term::FALSE,
-            1 => test(BinOp::Eq, a, b),
-            2 => test(BinOp::Lt, b, a),
-            3 => test(BinOp::Le, b, a),
-            4 => test(BinOp::Lt, a, b),
-            5 => test(BinOp::Le, a, b),
-            6 => {
-                let [less, greater] = [test(BinOp::Lt, a, b), test(BinOp::Lt, b, a)];
-                test(BinOp::Or, less, greater)
-            }
-            _ => {
-                let [first, second] = [test(BinOp::Eq, a, a), test(BinOp::Eq, b, b)];
-                test(BinOp::And, first, second)
-            }
-        };
-        if is_unordered { self.terms.not(ordered) } else { ordered }
-    }
 }
 
 fn bits(shape: &Shape) -> u32 {
     if let Shape::Int(bits) | Shape::Float(bits) = shape { *bits } else { 64 }
 }
 
-fn bytes(shape: &Shape) -> u64 {
+pub fn bytes(shape: &Shape) -> u64 {
     bits(shape).div_ceil(8).into()
 }
 

@@ -196,7 +196,7 @@ impl Raiser<'_> {
             }
             let anchor = self.anchor(&slot.values, mark);
             let form =
-                self.terms.widen(&Form::Same, anchor, &slot.values).ok_or_else(|| self.unsupported(super::ADDRESS))?;
+                self.terms.widen(&Form::Same, anchor, &slot.values).ok_or_else(|| self.not_yet(super::ADDRESS))?;
             let encode = |it: &Term| self.terms.encode(&form, anchor, *it).expect("the form was made for these values");
             let encoded = Vec::from_iter(slot.values.iter().map(encode));
             let mut parts = Vec::new();

@@ -47,6 +47,8 @@ pub struct Link {
     pub target: TypeId,
     /// Where the number of elements is, if it leads to a sequence.
     pub len: Option<u64>,
+    /// The number of elements, if it leads to an array that is taken as a sequence.
+    pub count: Option<u64>,
     /// How far the first element is from where it points.
     pub skip: u64,
     pub owner: Owner,
@@ -73,6 +75,8 @@ struct Context {
     /// A raw pointer here is a shared reference in all but name.
     is_trusted: bool,
 }
+
+const LARGE: u64 = 256;
 
 const SMART_POINTERS: [&str; 5] =
     ["alloc::sync::Arc", "alloc::rc::Rc", "core::cell::Ref", "core::cell::RefMut", "std::sync::RwLockReadGuard"];
@@ -101,6 +105,17 @@ pub fn uniform(program: &Program, id: TypeId) -> Option<Ty> {
             .then_some(scalar)
         }
         _ => None,
+    }
+}
+
+pub fn has_addresses(program: &Program, id: TypeId) -> bool {
+    let ty = program.ty(id);
+    match &ty.kind {
+        Kind::Scalar(_) | Kind::Opaque(_) => false,
+        Kind::Pointer(_) => true,
+        Kind::Array(element) => ty.size > 0 && has_addresses(program, *element),
+        Kind::Struct(fields) => fields.iter().any(|field| has_addresses(program, field.ty)),
+        Kind::Enum { variants, .. } => variants.iter().any(|variant| has_addresses(program, variant.1)),
     }
 }
 
@@ -141,7 +156,20 @@ impl Search<'_> {
 
     fn link(&mut self, offset: u64, target: TypeId, len: Option<u64>, skip: u64, owner: Owner, context: &Context) {
         let (variants, name) = (context.variants.clone(), context.name.clone());
-        let link = Rc::new(Link { offset, variants, target, len, skip, owner, name });
+        // The rows of a large array of arrays or of structs keep a subscript of their own.
+        let (whole, program) = (self.program.ty(target), self.program);
+        let (target, count) = match whole.kind {
+            Kind::Array(row)
+                if len.is_none()
+                    && whole.size > LARGE
+                    && !matches!(program.ty(row).kind, Kind::Scalar(_))
+                    && !has_addresses(program, row) =>
+            {
+                (row, Some(whole.size / program.ty(row).size))
+            }
+            _ => (target, None),
+        };
+        let link = Rc::new(Link { offset, variants, target, len, count, skip, owner, name });
         self.push(offset, 8, LeafKind::Pointer(link.clone()), context);
         if let Some(len) = len {
             self.push(len, 8, LeafKind::Length(link), context);

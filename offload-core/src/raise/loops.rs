@@ -3,7 +3,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::count::{Survey, Way};
+use super::count::{Count, Survey, Way};
 use super::form::Form;
 use super::object::{Home, ObjectId};
 use super::term::{self, Term};
@@ -30,6 +30,13 @@ pub struct Open {
     pub born: Vec<ObjectId>,
     /// Its body is written out for each step of a round.
     pub rotates: bool,
+    pub can_end_early: bool,
+    /// Its counters move differently in the first iteration.
+    pub is_peeled: bool,
+    /// A way out has been written apart from the others: see `shortcut`.
+    pub has_shortcuts: bool,
+    /// How many iterations have come before, if it is counted.
+    pub number: Option<Term>,
     /// The length of the path at the start of its body.
     pub depth: usize,
     /// What the mark at the start of its body says.
@@ -128,12 +135,33 @@ impl Raiser<'_> {
                 firsts,
                 nexts,
                 ways,
+                has_shortcuts: trial.open.has_shortcuts,
                 selectors,
                 before: &state.facts,
                 after: &last.facts,
             };
-            let (firsts, count) = (survey.firsts.clone(), self.count(survey));
+            let (firsts, mut count) = (survey.firsts.clone(), self.count(survey));
+            count.iter_mut().for_each(|count| self.keep_cursors(count, &firsts));
             return self.run_for_good(call, header, (&slots, &firsts), count, state, out);
+        }
+    }
+
+    /// Leaves the length of a `Vec` a variable if an enclosing loop pushes a different number of items each time. That loop
+    /// then appends, which the analysis knows.
+    fn keep_cursors(&mut self, count: &mut Count, firsts: &[Term]) {
+        let grows = |open: &Open| self.learnt.loops.get(&open.key).is_some_and(|shape| !shape.grown.is_empty());
+        if self.terms[count.trips].age == 0 || !self.run.open.iter().any(grows) {
+            return;
+        }
+        for (position, &first) in firsts.iter().enumerate() {
+            let Some(during) = count.during[position].filter(|&it| it != first && it != count.range.counter) else {
+                continue;
+            };
+            if self.terms[during].ty == Ty::U64
+                && self.terms.sum(first).addends.keys().any(|it| self.run.snapshots.contains_key(it))
+            {
+                (count.during[position], count.after[position]) = (None, None);
+            }
         }
     }
 
@@ -155,12 +183,12 @@ impl Raiser<'_> {
         let mut slots = Vec::new();
         for ((&first, form), name) in entry.iter().zip(&mut shape.phis).zip(call.phi_names(header)) {
             let first = state.facts.refine(&mut self.terms, first);
-            *form = self.terms.widen(form, first, &[first]).ok_or_else(|| self.unsupported(super::ADDRESS))?;
+            *form = self.terms.widen(form, first, &[first]).ok_or_else(|| self.not_yet(super::ADDRESS))?;
             slots.push(Slot { cell: None, form: form.clone(), first, name });
         }
         for (&(object, offset), (ty, form)) in &mut shape.cells {
             let first = self.read_cell(state, object, offset, *ty)?;
-            *form = self.terms.widen(form, first, &[first]).ok_or_else(|| self.unsupported(super::ADDRESS))?;
+            *form = self.terms.widen(form, first, &[first]).ok_or_else(|| self.not_yet(super::ADDRESS))?;
             slots.push(Slot {
                 cell: Some((object, offset)),
                 form: form.clone(),
@@ -247,6 +275,7 @@ impl Raiser<'_> {
             let held =
                 self.terms.parts(values.iter().chain(state.cells.values()).copied(), |it| self.terms[it].has_base);
             if is_alive
+                && self.objects[id].holder.is_none()
                 && held.iter().any(|&it| matches!(self.terms[it].node, term::Node::Base(object, _) if object == id))
             {
                 return Err(self.not_yet("a `Vec` or a `Box` that one iteration makes is still in use after it"));
@@ -302,7 +331,7 @@ impl Raiser<'_> {
             let form = self
                 .terms
                 .widen(&slot.form, slot.first, &[slot.first, *value])
-                .ok_or_else(|| self.unsupported(super::ADDRESS))?;
+                .ok_or_else(|| self.not_yet(super::ADDRESS))?;
             match slot.cell {
                 Some(cell) => _ = shape.cells.entry(cell).and_modify(|known| known.1 = form),
                 None => shape.phis[position] = form,
@@ -332,6 +361,19 @@ impl Activation {
         let body = &self.flow.blocks[header].body;
         let mut latches = body.iter().filter(|&&it| self.flow.exits[it].targets().contains(&header));
         latches.next() == Some(&block) && latches.next().is_none() && self.flow.exits[block].targets().len() == 2
+    }
+
+    /// Whether a way leads from a block out of the loop, other than at the end of an iteration.
+    pub fn may_leave_early(&self, header: usize, block: usize) -> bool {
+        let (body, mut seen, mut pending) = (&self.flow.blocks[header].body, BTreeSet::from([header]), vec![block]);
+        while let Some(block) = pending.pop() {
+            if !body.contains(&block) && !self.flow.blocks[block].is_doomed {
+                return true;
+            } else if seen.insert(block) && !self.is_only_latch(header, block) {
+                pending.extend(self.flow.exits[block].targets());
+            }
+        }
+        false
     }
 
     /// The edges from which none of these exits is reached within an iteration.

@@ -165,6 +165,7 @@ impl<'r, 'a> Lowering<'r, 'a> {
             self.arrays.len() - 1
         });
         self.note_use(element.object, false);
+        self.note_use(self.raiser.outermost_holder(element.object), false);
         let index = Vec::from_iter(element.index.iter().map(|&it| self.expr(it, out)));
         Access { origin, ..self.region.element(ArrayId(position as u32), index) }
     }
@@ -195,7 +196,7 @@ impl<'r, 'a> Lowering<'r, 'a> {
             for (variable, value) in moves {
                 let var = self.variable(variable);
                 let value = (value, self.typed(value, var.ty, out));
-                out.push(Stmt::Assign(var, value.1, origin));
+                out.push(Stmt::Assign(var, value.1, self.raiser.run.carried.get(&value.0).copied().unwrap_or(origin)));
                 self.held.insert(variable, value.0);
             }
             return;
@@ -350,13 +351,45 @@ impl<'r, 'a> Lowering<'r, 'a> {
         });
     }
 
+    /// Whether a variable may hold enums, whose unused parts Rust copies although nothing has written them.
+    fn may_have_gaps(&self, id: ObjectId) -> bool {
+        let fields = Vec::from_iter(self.arrays.iter().filter(|it| it.0 == id).map(|it| it.1));
+        matches!(self.raiser.objects[id].home, Home::Stack)
+            && fields.len() > 1
+            && fields.iter().any(|it| !it.ty.is_float())
+    }
+
+    /// Zeroes the arrays of such variables, so that no kernel reads a byte that nothing has written.
+    pub fn clear_gaps(&mut self, block: &mut Block) {
+        block.iter_mut().flat_map(Stmt::blocks_mut).for_each(|inner| self.clear_gaps(inner));
+        for at in (0..block.len()).rev() {
+            if let Stmt::Alloc(array) = block[at]
+                && self.arrays.get(array.0 as usize).is_some_and(|it| self.may_have_gaps(it.0))
+                && !crate::simplify::overwrites_first(&self.region, &block[at..], array)
+            {
+                block.insert(at + 1, self.clear(array));
+            }
+        }
+    }
+
+    fn clear(&mut self, array: ArrayId) -> Stmt {
+        let (counter, len) = (self.region.new_var("", Ty::U64), self.region.array(array).count());
+        let element = self.region.element(array, vec![counter.into()]);
+        let store = Stmt::Store(element.clone(), Expr::Const(element.ty, 0));
+        self.incidental.push(counter);
+        For::new(counter, Expr::int(Ty::U64, 0), len, vec![store], Origin::default()).into()
+    }
+
     /// Declares each local array in the innermost loop that holds all of its life.
     pub fn allocate(&self, body: &mut Block) {
         let mut allocations: HashMap<Option<Label>, Block> = HashMap::new();
-        for (&(id, _), number) in
-            self.arrays.iter().zip(0..).filter(|it| self.region.array(ArrayId(it.1)).storage == Storage::Local)
-        {
-            let (object, (around, is_born)) = (&self.raiser.objects[id], &self.homes[&id]);
+        for ((id, _), number) in self.arrays.clone().into_iter().zip(0..) {
+            if self.region.array(ArrayId(number)).storage != Storage::Local {
+                continue;
+            }
+
+            let (object, (around, is_born)) =
+                (&self.raiser.objects[id], &self.homes[&self.raiser.outermost_holder(id)]);
             let is_brief = *is_born && !(object.outlasts_iteration && matches!(object.home, Home::Stack));
             let renewed = self.renewals.iter().find(|it| it.0 == id).map(|it| it.1);
             allocations

@@ -102,9 +102,9 @@ impl<'a> Raiser<'a> {
     ) -> Result<Option<Vec<Term>>> {
         let address = state.facts.refine(&mut self.terms, address);
         let mut targets = Vec::new();
-        for target in self.terms.targets(address).ok_or_else(|| self.unsupported(super::ADDRESS))? {
+        for target in self.terms.targets(address).ok_or_else(|| self.not_yet(super::ADDRESS))? {
             match size {
-                Some(size) => targets.extend(self.spell_out(target, size)?),
+                Some(size) => targets.extend(self.spell_out(target, size, state)?),
                 None => targets.push(target),
             }
         }
@@ -160,12 +160,17 @@ impl<'a> Raiser<'a> {
     }
 
     /// A subscript into something that holds addresses, as a choice among places.
-    fn spell_out(&mut self, mut target: Target, size: u64) -> Result<Vec<Target>> {
+    fn spell_out(&mut self, mut target: Target, size: u64, state: &State) -> Result<Vec<Target>> {
         if let Copy::Of(constant) = self.objects[target.object].copy_of {
             target.object = constant;
         }
         let object = &self.objects[target.object];
         match &object.home {
+            Home::Wild if self.frames().iter().any(|it| it.is_std() && it.path.contains("iter")) => {
+                return Err(self.not_yet(
+                    "a kernel cannot go on with an iterator that plain code has made; make it where it is used",
+                ));
+            }
             Home::Wild => return Err(self.unsupported("kernels cannot follow a raw pointer or a `dyn` reference")),
             Home::Symbol(symbol) => {
                 return Err(self.unsupported(&format!(
@@ -187,7 +192,17 @@ impl<'a> Raiser<'a> {
             return Err(self.not_yet(&format!("`{}` holds too many references to choose among", object.name)));
         }
         let (steps, mut all) = (self.terms.total(&steps, Ty::U64), Vec::new());
-        for offset in (first..=last).step_by(step as usize) {
+        // An array of narrower things lies beside the addresses, and the subscript stays in it.
+        let is_address = |&offset: &i128| {
+            let cells = self.cells_within(state, target.object, offset as u64, offset as u64 + size);
+            size < 8 && cells.iter().any(|cell| self.terms[cell.1].has_base)
+        };
+        let (low, high) = state.facts.reach(&self.terms, &target.offset).unwrap_or((first, last));
+        let offsets = Vec::from_iter(
+            (first..=last).step_by(step as usize).filter(|it| (low..=high).contains(it) && !is_address(it)),
+        );
+        let last = offsets.last().copied().unwrap_or_default();
+        for offset in offsets {
             let is_this = self.terms.is(steps, (offset - target.offset.constant) / step);
             let when = if offset + step > last { target.when } else { self.terms.and(target.when, is_this) };
             all.push(Target { when, offset: Sum::default().plus_constant(offset), ..target.clone() });
@@ -324,7 +339,7 @@ impl<'a> Raiser<'a> {
         out: &mut Block,
     ) -> Result<()> {
         let known = self.terms.constant(size).map(|size| size as u64);
-        if known == Some(0) || self.stands_for_constant(to, from, known) {
+        if known == Some(0) || self.terms.is_undefined(from) || self.stands_for_constant(to, from, known) {
             return Ok(());
         }
         if let Some(size) = known.filter(|&size| size <= MAX_STRAIGHT) {
@@ -351,6 +366,27 @@ impl<'a> Raiser<'a> {
         })
     }
 
+    /// Exchanges two stretches that share no byte.
+    pub(super) fn swap(&mut self, [a, b, size]: [Term; 3], state: &mut State, out: &mut Block) -> Result<()> {
+        let Some(bytes) = self.terms.constant(size).map(|size| size as u64).filter(|&size| size <= MAX_STRAIGHT) else {
+            let Some(unit) = self.unit(&[a, b], size)? else { return Ok(()) };
+            let step = self.terms.size(unit);
+            return self.in_units(size, unit, Term::FALSE, state, out, &mut |this, offset, state, out| {
+                let [a, b] = [a, b].map(|start| this.terms.add(start, offset));
+                this.swap([a, b, step], state, out)
+            });
+        };
+        let work: Work = &mut |this, first, state, out| {
+            let old = this.fetch(first, bytes, None, state, out)?;
+            this.at_each(b, Some(bytes), state, out, &mut |this, second, state, out| {
+                let new = this.fetch(second, bytes, None, state, out)?;
+                this.put(first, bytes, &new, state, out)?;
+                this.put(second, bytes, &old, state, out).map(|()| Some(Vec::new()))
+            })
+        };
+        self.at_each(a, Some(bytes), state, out, work).map(drop)
+    }
+
     /// `memset`
     pub(super) fn fill(&mut self, [to, byte, size]: [Term; 3], state: &mut State, out: &mut Block) -> Result<()> {
         let Some(size) = self.terms.constant(size).map(|size| size as u64).filter(|&size| size <= MAX_STRAIGHT) else {
@@ -372,7 +408,7 @@ impl<'a> Raiser<'a> {
         .map(drop)
     }
 
-    fn objects_of(&mut self, address: Term) -> Vec<ObjectId> {
+    pub(super) fn objects_of(&mut self, address: Term) -> Vec<ObjectId> {
         self.terms.targets(address).into_iter().flatten().map(|target| target.object).collect()
     }
 
@@ -398,10 +434,10 @@ impl<'a> Raiser<'a> {
     }
 
     /// How many bytes a loop moves at a time: an element if that is small. `None` if an address leads nowhere.
-    fn unit(&mut self, addresses: &[Term], size: Term) -> Result<Option<u64>> {
+    pub(super) fn unit(&mut self, addresses: &[Term], size: Term) -> Result<Option<u64>> {
         let (whole, mut elements, mut scalars) = (self.terms.expanded(size).divisor(), Vec::new(), 8);
         for &address in addresses {
-            let targets = self.terms.targets(address).ok_or_else(|| self.unsupported(super::ADDRESS))?;
+            let targets = self.terms.targets(address).ok_or_else(|| self.not_yet(super::ADDRESS))?;
             if targets.is_empty() {
                 return Ok(None);
             }

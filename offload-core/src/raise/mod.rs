@@ -2,10 +2,10 @@
 //!
 //! | Job | Modules |
 //! |---|---|
-//! | Values as terms, and what follows from conditions | `term`, `algebra`, `bits`, `sum`, `facts` |
-//! | Running the code on terms, as structured code | `flow`, `walk`, `join`, `form`, `instruction`, `calls`, `tree` |
-//! | Counting loops | `loops`, `count` |
-//! | Memory | `object`, `leaves`, `outside`, `memory`, `elements`, `layout`, `heap` |
+//! | Values as terms, and what follows from conditions | `term`, `algebra`, `relation`, `bits`, `sum`, `facts` |
+//! | Running the code on terms, as structured code | `flow`, `walk`, `join`, `shortcut`, `form`, `instruction`, `calls`, `stack`, `tree` |
+//! | Counting loops | `loops`, `count`, `repeat` |
+//! | Memory | `object`, `leaves`, `outside`, `memory`, `elements`, `layout`, `heap`, `references`, `rows` |
 //! | Panics | `panics`, `wording` |
 //! | The IR, and what the host must do around it | `signs`, `lower`, `boundary` |
 //!
@@ -34,8 +34,12 @@ mod outside;
 mod panics;
 mod reason;
 mod references;
+mod relation;
 mod repeat;
+mod rows;
+mod shortcut;
 mod signs;
+mod stack;
 mod sum;
 mod term;
 mod tree;
@@ -57,6 +61,8 @@ use crate::ir::Origin;
 type Result<T> = std::result::Result<T, Unsupported>;
 
 const ADDRESS: &str = "this computes with an address, which differs on a GPU";
+/// The name of the variables that hold the state of an iterator.
+pub const ITERATOR: &str = "state of its iterator";
 const MAX_RUNS: usize = 64;
 
 /// What an `Origin` stands for.
@@ -89,12 +95,17 @@ struct Learnt {
     elements: HashMap<(ObjectId, u64), TypeId>,
     /// The blocks that are left to the plain code.
     abandoned: HashSet<(u32, usize)>,
+    /// The contexts in which each function has called itself, and the functions that have become loops.
+    recursions: HashMap<Symbol, HashSet<u32>>,
+    stacked: HashMap<Symbol, Rc<crate::bitcode::Function>>,
 }
 
 impl Learnt {
     /// Gives up on an early way out of a loop, if that only builds a value which kernels cannot.
-    fn blame(&mut self, why: &Unsupported, way_out: Option<(u32, usize)>, is_outdated: &mut bool) {
-        *is_outdated |= way_out.is_some_and(|block| why.is_quiet && self.abandoned.insert(block));
+    fn blame(&mut self, why: Unsupported, way_out: Option<(u32, usize)>, is_outdated: &mut bool) -> Unsupported {
+        let is_dealt_with = way_out.is_some_and(|block| why.is_quiet && self.abandoned.insert(block));
+        *is_outdated |= is_dealt_with;
+        Unsupported { is_quiet: why.is_quiet && !is_dealt_with, ..why }
     }
 }
 
@@ -108,7 +119,7 @@ struct Raiser<'a> {
     inputs: Vec<(outside::Input, Term)>,
     flows: HashMap<Symbol, Rc<flow::Flow>>,
     names: HashMap<Symbol, Rc<str>>,
-    contexts: HashMap<(u32, usize, Symbol), u32>,
+    contexts: HashMap<(u32, usize, Symbol, bool), u32>,
     learnt: Learnt,
     steps: u64,
     run: Run,
@@ -122,6 +133,7 @@ struct Run {
     is_trying: bool,
     at: Option<Location>,
     callers: Vec<Option<Location>>,
+    callees: Vec<Symbol>,
     open: Vec<loops::Open>,
     has_looped: bool,
     nesting: usize,
@@ -141,8 +153,16 @@ struct Run {
     equal_rows: BTreeSet<ObjectId>,
     spots: Vec<Spot>,
     origins: HashMap<(Vec<Option<Location>>, bool), Origin>,
+    /// Where each term is first computed, and the same as an origin for those that loops carry.
+    computed: HashMap<Term, Option<Location>>,
+    carried: HashMap<Term, Origin>,
     sites: Vec<panics::Site>,
     is_approximate: bool,
+    /// The user's code asks a `Vec` for its capacity.
+    reads_capacity: bool,
+    reads_location: bool,
+    /// The row that each object which has rows was last made for.
+    rows: HashMap<ObjectId, Term>,
 }
 
 pub fn raise(program: &Program, root: &Root, rows_differ: bool) -> Result<Raised> {

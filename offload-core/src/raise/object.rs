@@ -60,6 +60,7 @@ pub struct Object {
     /// The parts that are arrays in the IR. The other bytes are followed as values.
     pub layout: Layout,
     pub is_written: bool,
+    pub is_loaded: bool,
     /// It holds addresses, which no array can, so a subscript chooses among its values.
     pub has_addresses: bool,
     /// How the addresses in a temporary's elements are kept as numbers, by their offset.
@@ -68,6 +69,10 @@ pub struct Object {
     /// It is in use when a loop that makes it starts over.
     pub outlasts_iteration: bool,
     pub heap: Option<Allocation>,
+    /// A `Vec` has been given all its room, which is not the capacity that the plain code would have.
+    pub has_grown: bool,
+    /// The object that keeps its rows, if the region makes those.
+    pub holder: Option<ObjectId>,
 }
 
 /// rustc copies a `const` array to the stack before it is indexed.
@@ -136,11 +141,14 @@ impl Object {
             is_shared_mutable: false,
             layout: Layout::new(size),
             is_written: false,
+            is_loaded: false,
             has_addresses: false,
             addresses: BTreeMap::new(),
             copy_of: Copy::Unwritten,
             outlasts_iteration: false,
             heap: None,
+            has_grown: false,
+            holder: None,
         }
     }
 

@@ -24,9 +24,6 @@ pub enum Input {
     Capacity(ObjectId),
 }
 
-/// The most bytes of a type that are searched for pointers.
-const MAX_SEARCHED: u64 = 4096;
-
 /// Scalars that share no byte, and hold all that these leaves have within a range.
 pub fn cover(leaves: &[Leaf], from: u64, to: u64) -> Vec<(u64, Ty)> {
     let (mut all, mut at) = (Vec::new(), from);
@@ -84,10 +81,7 @@ impl Raiser<'_> {
 
     pub(super) fn typed_object(&self, home: Home, name: String, id: TypeId) -> Object {
         let ty = self.program.ty(id);
-        let has_addresses = leaves::uniform(self.program, id).is_none()
-            && leaves::within(self.program, id, 0..ty.size.min(MAX_SEARCHED))
-                .iter()
-                .any(|leaf| !matches!(leaf.kind, LeafKind::Scalar(_)));
+        let has_addresses = leaves::has_addresses(self.program, id);
         Object {
             has_addresses: has_addresses && !matches!(home, Home::Heap),
             ..Object::new(home, name, Some(id), ty.size, ty.align)
@@ -95,7 +89,7 @@ impl Raiser<'_> {
     }
 
     pub(super) fn base(&mut self, object: ObjectId) -> Term {
-        self.terms.intern(Node::Base(object, Term::ZERO), Ty::U64)
+        self.terms.intern(Node::Base(object, self.run.rows.get(&object).copied().unwrap_or(Term::ZERO)), Ty::U64)
     }
 
     pub(super) fn address_of(&mut self, symbol: Symbol, offset: i64) -> Term {
@@ -127,6 +121,7 @@ impl Raiser<'_> {
         self.run.has_cells.insert(id);
         let object = &self.objects[id];
         if let Home::Constant(contents) = object.home.clone() {
+            self.run.reads_location |= contents.bytes.len() == 24 && contents.addresses.keys().eq([&0]);
             let mut pieces = Vec::new();
             for (at, ty) in integers(from, to.min(contents.bytes.len() as u64)) {
                 let bits = contents.bytes[at as usize..][..ty.bytes() as usize]
@@ -136,7 +131,7 @@ impl Raiser<'_> {
                     Some((&start, &(symbol, offset))) if start == at && ty == Ty::U64 => {
                         (at, self.address_of(symbol, offset))
                     }
-                    Some(_) => return Err(self.unsupported(super::ADDRESS)),
+                    Some(_) => return Err(self.not_yet(super::ADDRESS)),
                     None => (at, self.terms.bits(ty, bits)),
                 });
             }
@@ -223,6 +218,7 @@ impl Raiser<'_> {
             let object = this.typed_object(Home::Behind(parent, link.clone()), name, link.target);
             let most = (i64::MAX as u64).checked_div(object.size).unwrap_or(u64::MAX);
             let len = link.len.map(|_| this.input(Input::Len(id), Ty::U64, most.into()));
+            let len = len.or(link.count.map(|count| this.terms.size(count)));
             let rows = match around {
                 (Some(rows), Some(len)) => Some(this.terms.mul(rows, len)),
                 (_, len) => len,

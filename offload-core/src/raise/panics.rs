@@ -115,6 +115,7 @@ impl Raiser<'_> {
             .and_then(|next| next.map_or(Ok(()), |(to, state)| self.walk(call, to, state, false, &mut way)));
         (self.run.at, self.run.nesting) = (before.0, before.3);
         self.run.callers.truncate(before.1);
+        self.run.callees.truncate(before.1);
         self.run.open.truncate(before.2);
         let holds = self.terms.not(cond);
         if walked.is_err() {
@@ -180,7 +181,9 @@ impl Raiser<'_> {
     /// Reads a `core::panic::Location`.
     fn location(&mut self, address: Term, state: &mut State) -> Option<(String, u32, u32)> {
         self.constant_bytes(address).filter(|bytes| bytes.len() == 24)?;
+        let had_read = self.run.reads_location;
         let [file, len, position] = [0, 8, 16].map(|at| self.peek(address, at, Ty::U64, state, &mut Vec::new()));
+        self.run.reads_location = had_read;
         let position = self.terms.constant(position?)?;
         Some((self.text(file?, len?)?, position as u32, (position >> 32) as u32))
     }

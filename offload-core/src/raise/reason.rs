@@ -54,11 +54,27 @@ pub fn short_name(name: &str) -> String {
 impl Raiser<'_> {
     pub(super) fn unsupported(&self, reason: &str) -> Unsupported {
         let is_in_loop = !self.run.open.is_empty() || self.run.has_looped;
-        Unsupported { frames: self.frames(), reason: reason.to_owned(), is_in_loop, is_mild: false, is_quiet: false }
+        let (frames, reason) = (self.frames(), self.other_collection().unwrap_or(reason.to_owned()));
+        Unsupported { frames, reason, is_in_loop, is_mild: false, is_quiet: false }
     }
 
     pub(super) fn not_yet(&self, reason: &str) -> Unsupported {
-        Unsupported { is_mild: true, ..self.unsupported(reason) }
+        Unsupported { is_mild: self.other_collection().is_none(), ..self.unsupported(reason) }
+    }
+
+    /// What goes wrong inside a collection of std's says less than its name.
+    fn other_collection(&self) -> Option<String> {
+        let frames = self.frames();
+        let called = frames.iter().rev().take_while(|frame| frame.is_std()).last()?;
+        let is_collection = called.path.contains("::collections::") || called.path.starts_with("alloc::string::String");
+        let name = short_name(&called.path);
+        let owner = name.rsplit("::").next().filter(|it| !it.starts_with('{')).unwrap_or("a collection");
+        is_collection.then(|| {
+            format!(
+                "kernels do not have the method `{}` of `{owner}`, so only code outside the loop can use it",
+                called.function
+            )
+        })
     }
 
     pub(super) fn beyond_limit(&self, reason: &str) -> Unsupported {
@@ -85,6 +101,6 @@ impl Raiser<'_> {
             _ if is_std || !name.contains("::") => format!("kernels do not have `{called}`"),
             _ => format!("the body of `{called}` is in another crate; `#[inline]` on it makes that available"),
         };
-        Unsupported { is_quiet: is_format, ..self.unsupported(&reason) }
+        Unsupported { is_quiet: is_format || name.contains("Error"), ..self.unsupported(&reason) }
     }
 }

@@ -27,7 +27,7 @@ impl Raiser<'_> {
             Some((_, None)) => Ok(None),
             Some((offset, Some((start, form)))) if *start == offset && size == 8 => Ok(Some(form.clone())),
             None if addresses.is_empty() => Ok(None),
-            _ => Err(self.unsupported(super::ADDRESS)),
+            _ => Err(self.not_yet(super::ADDRESS)),
         }
     }
 
@@ -62,7 +62,7 @@ impl Raiser<'_> {
                         .any(|open| open.born.contains(&id) && !open.born.contains(&target.object))
                         && matches!(self.objects[id].home, Home::Heap) =>
                 {
-                    self.make_rows(id)?
+                    self.make_rows(id, target.object)
                 }
                 Choice::Number => return Err(self.not_yet("this stores an enum that may hold a reference in a `Vec`")),
                 _ if *has_rows && *stride != 0 => {
@@ -85,9 +85,5 @@ impl Raiser<'_> {
         let [which, position] = [BinOp::Rem, BinOp::Div].map(|op| self.terms.binary(op, Unsigned, number, count));
         let which = self.terms.cast(Unsigned, which, Ty::U32);
         Ok(self.terms.decode(&form, number, &[which, position, position]))
-    }
-
-    fn make_rows(&mut self, _: super::ObjectId) -> Result<()> {
-        Err(self.not_yet("this stores a `Vec` or a `Box` that one iteration makes in another"))
     }
 }

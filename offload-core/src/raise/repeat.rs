@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use super::count::Count;
 use super::form::Form;
 use super::loops::{Iteration, Marker, Open, Slot};
-use super::term::{Sign, Term};
+use super::term::{Node as TermNode, Sign, Term};
 use super::tree::{Block, Loop, Mark, Moves, Node, Range, Variable};
 use super::walk::{Activation, State};
 use super::{Raiser, Result};
@@ -114,9 +114,20 @@ impl Raiser<'_> {
             .and_then(|count| self.upper_bound(count.trips, &state.facts))
             .filter(|bound| bound.is_sure)
             .map(|bound| bound.term);
+        let number = count.map(|count| {
+            let passed = self.terms.sub(count.range.counter, count.range.start);
+            step.map_or(self.terms.cast(Sign::Unsigned, passed, Ty::U64), |step| step.1)
+        });
         let (outer, open) = (
             std::mem::replace(&mut call.leaving, bottom.map(|edge| (edge, Vec::new()))),
-            Open { most, rotates: step.is_some(), ..Open::default() },
+            Open {
+                most,
+                number,
+                can_end_early: count.is_some_and(|it| it.can_end_early),
+                is_peeled: step.is_none() && count.is_some_and(|it| it.is_peeled),
+                rotates: step.is_some(),
+                ..Open::default()
+            },
         );
         let run = self
             .without(call, dead, |this, call| this.iterate(call, writing.header, writing.slots, &parts, inside, open));
@@ -128,6 +139,11 @@ impl Raiser<'_> {
         }
         writing.marker = writing.marker.take().or(open.marker);
         block.extend(body);
+        // What a loop of the user's carries and has no name is the state of its iterator.
+        for variable in writing.variables.iter().flatten().filter(|_| writing.marker.is_some()) {
+            let name = &mut self.run.variables[variable.0 as usize].name;
+            *name = if name.is_empty() { super::ITERATOR.to_owned() } else { std::mem::take(name) };
+        }
         let Some((_, nexts)) = next else { return Ok(block) };
 
         let mut moves = Moves::new();
@@ -137,6 +153,12 @@ impl Raiser<'_> {
             self.run.variables[variable.0 as usize].sources.push(nexts[position]);
             self.coalesce(variable, parts[position], nexts[position], &mut HashSet::from([writing.group]));
             moves.push((variable, nexts[position]));
+            if let Some(&at @ Some(_)) = self.run.computed.get(&nexts[position]).filter(|_| self.run.callers.is_empty())
+            {
+                self.run.at = at;
+                let origin = self.origin(true);
+                self.run.carried.insert(nexts[position], origin);
+            }
         }
         // What a loop passes on from its last iteration is carried too, unless it follows from the count.
         if let Some((count, (_, values))) = count.zip(leaving) {
@@ -247,7 +269,7 @@ impl Raiser<'_> {
             }
         }
         let anchor = self.anchor(&[value], mark);
-        let form = self.terms.widen(&Form::Same, anchor, &[value]).ok_or_else(|| self.unsupported(super::ADDRESS))?;
+        let form = self.terms.widen(&Form::Same, anchor, &[value]).ok_or_else(|| self.not_yet(super::ADDRESS))?;
         let mut holders = Vec::new();
         for part in self.terms.encode(&form, anchor, value).expect("the form was made for this value") {
             let (variable, nothing) = (
@@ -264,8 +286,19 @@ impl Raiser<'_> {
     /// Merges with a loop's variable those of the branches and inner loops that its value passes through on the way from
     /// `first` to `value`, so that a sum has one accumulator. Says whether there is such a way.
     fn coalesce(&mut self, variable: Variable, first: Term, value: Term, groups: &mut HashSet<u32>) -> bool {
+        let operands = match self.terms[value].node {
+            TermNode::Binary(BinOp::Add, _, a, b)
+                if self.terms[value].ty == Ty::U64 && self.terms[a].age > self.terms[first].age =>
+            {
+                Vec::from_iter([a, b].into_iter().filter(|it| self.run.snapshots.contains_key(it) || *it == a))
+            }
+            _ => Vec::new(),
+        };
         let inner = self.run.snapshots.get(&value).copied().filter(|_| self.terms[value].age > self.terms[first].age);
-        let Some(inner) = inner.map(|it| self.representative(it)) else { return value == first };
+        let Some(inner) = inner.map(|it| self.representative(it)) else {
+            let mut through = |it: Term| self.coalesce(variable, first, it, groups);
+            return value == first || operands.into_iter().any(&mut through);
+        };
         if inner == variable || !groups.insert(self.run.variables[inner.0 as usize].group) {
             return inner == variable;
         }

@@ -181,6 +181,14 @@ impl Terms {
         if starts_with_constant { total } else { self.plus(total, sum.constant) }
     }
 
+    /// A sum with another term in the place of one of its addends.
+    pub fn with_addend(&mut self, term: Term, old: Term, new: Term) -> Term {
+        let mut sum = self.sum(term);
+        let Some(factor) = sum.addends.remove(&old) else { return term };
+        let (rest, own) = (self.total(&sum, Ty::U64), self.times(new, factor));
+        self.add(own, rest)
+    }
+
     /// A size or an offset over a number that it is known to be a multiple of.
     pub fn exact_quotient(&mut self, term: Term, by: i128, sign: Sign) -> Term {
         let (ty, sum) = (self[term].ty, self.sum(term));

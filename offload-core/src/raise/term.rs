@@ -122,7 +122,7 @@ impl Terms {
             info.has_base |= self[operand].has_base;
             info.has_choice |= self[operand].has_choice;
         }
-        info.has_base |= matches!(node, Node::Base(..));
+        info.has_base = info.has_base && ty != Ty::Bool || matches!(node, Node::Base(..));
         info.has_choice |=
             matches!(node, Node::Select(..) | Node::Binary(BinOp::Min | BinOp::Max | BinOp::SaturatingSub, ..));
         info.has_choice &= !ty.is_float() || matches!(node, Node::Select(..));
@@ -251,6 +251,19 @@ impl Terms {
         };
         values.insert(term, result);
         result
+    }
+
+    /// The term with one part in place of another.
+    pub fn replace(&mut self, term: Term, old: Term, new: Term) -> Term {
+        // A term's number is above those of its parts.
+        let mut parts = self.parts([term], |it| it >= old && self[it].age >= self[old].age);
+        parts.sort_unstable();
+        let mut values = HashMap::from([(old, new)]);
+        for part in parts.into_iter().filter(|&it| it != old) {
+            let operands = Vec::from_iter(self[part].node.operands().map(|it| *values.get(&it).unwrap_or(&it)));
+            values.insert(part, self.rebuilt(part, &operands));
+        }
+        *values.get(&term).unwrap_or(&term)
     }
 
     /// The terms within these that `enters` accepts, each once, and none before one that it was found in.

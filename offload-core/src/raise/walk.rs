@@ -111,7 +111,8 @@ impl Raiser<'_> {
         state: State,
         out: &mut Block,
     ) -> Result<Option<(State, Vec<Term>)>> {
-        let function = self.program.function(symbol).map_err(|problem| self.unsupported(&problem))?;
+        let function = self.learnt.stacked.get(&symbol).cloned().map_or_else(|| self.program.function(symbol), Ok);
+        let function = function.map_err(|problem| self.unsupported(&problem))?;
         if !self.flows.contains_key(&symbol) {
             let flow = Flow::of(&function).ok_or_else(|| self.unsupported("its control flow is too tangled"))?;
             self.flows.insert(symbol, Rc::new(flow));
@@ -152,6 +153,9 @@ impl Raiser<'_> {
                 continue;
             }
             pending.extend(place.within.iter().rev().map(|&target| (target, out.len())));
+            let around =
+                self.run.open.last().filter(|open| open.key.0 == call.context && state.path.len() > open.depth);
+            let header = around.map(|open| open.key.1);
             let mut run = || {
                 for instruction in &function.blocks[block].instructions {
                     if !self.execute(call, instruction, &mut state, out)? {
@@ -160,7 +164,11 @@ impl Raiser<'_> {
                 }
                 self.leave(call, block, std::mem::take(&mut state), out)
             };
-            next = run().inspect_err(|why| self.learnt.blame(why, way_out, &mut self.run.is_outdated))?;
+            next = run().map_err(|why| {
+                let is_rare = header.is_some_and(|header| call.may_leave_early(header, block));
+                let rare = way_out.or(is_rare.then_some((call.context, block)));
+                self.learnt.blame(why, rare, &mut self.run.is_outdated)
+            })?;
         }
     }
 
@@ -306,7 +314,7 @@ impl Raiser<'_> {
     }
 
     /// The parts of the phis of `to`, coming from `from`.
-    fn passed(&mut self, call: &Activation, from: usize, to: usize) -> Result<Vec<Term>> {
+    pub(super) fn passed(&mut self, call: &Activation, from: usize, to: usize) -> Result<Vec<Term>> {
         let mut values = Vec::new();
         for phi in &call.flow.phis[to] {
             let (_, value) = phi.incoming.iter().find(|it| it.0 == from).expect("a phi has a value for each jump");
@@ -326,8 +334,13 @@ impl Raiser<'_> {
         if call.dead.contains(&(from, to)) {
             return Ok(None);
         }
-        let values = self.passed(call, from, to)?;
-        self.jump(call, (from, to), values, state, out)
+        let (mut jump, mut state) = (((from, to), self.passed(call, from, to)?), state);
+        if call.flow.blocks[to].is_joined
+            && let Some(exit) = self.shortcut(call, &jump, &mut state, out)?
+        {
+            jump = exit;
+        }
+        self.jump(call, jump.0, jump.1, state, out)
     }
 
     pub(super) fn jump(

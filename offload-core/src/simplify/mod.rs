@@ -7,16 +7,19 @@ mod exits;
 mod moves;
 mod progress;
 mod propagate;
+mod scopes;
 mod versions;
 
 pub use dead::prune;
 pub use progress::{Progress, comparison, is_counted, mirrored};
 pub use propagate::within as propagate;
+pub use scopes::overwrites_first;
 
 use crate::ir::{Region, visit::Effects};
 
 pub fn run(region: &mut Region) {
     tidy(region);
+    scopes::narrow(region);
     if moves::run(region) {
         tidy(region);
     }

@@ -1,6 +1,6 @@
 //! The error of each inexact function, in units of the last place of the true result.
 
-use offload_core::prelude::math::*;
+use offload_core::math::*;
 
 use crate::inputs::{Float, Random, sample};
 use crate::reference::Pair;

@@ -1,6 +1,6 @@
 //! Results that must be the very ones that plain Rust gives.
 
-use offload_core::prelude::math::*;
+use offload_core::math::*;
 
 use crate::inputs::{self, Random};
 

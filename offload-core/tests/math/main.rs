@@ -1,4 +1,4 @@
-//! The math prelude as rustc compiles it, against std and a reference of higher precision.
+//! The float functions as rustc compiles it, against std and a reference of higher precision.
 
 mod accuracy;
 mod exact;

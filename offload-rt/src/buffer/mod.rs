@@ -11,7 +11,7 @@ use std::ptr::NonNull;
 
 pub(crate) use replicas::Replicas;
 
-use crate::arg::{Arg, Elements, Use};
+use crate::arg::{Arg, Use};
 use crate::gpu::{Effect, Gpu, GpuError};
 use crate::spans::{EVERYTHING, Span};
 
@@ -140,7 +140,7 @@ impl<T: Copy> Buffer<T> {
     /// The work must be queued on [`Gpu::stream`] or on CUDA's default stream before the buffer is next changed or
     /// dropped. An empty buffer's address is zero.
     pub fn device_ptr(&self) -> Result<u64, GpuError> {
-        let arg = self.offload_read();
+        let arg = self.arg(false);
         // SAFETY: the argument is this buffer's.
         unsafe { self.replicas.lend_to_gpu(Gpu::current()?, &arg, &(0..arg.bytes)) }
     }
@@ -164,8 +164,9 @@ impl<T: Copy> Buffer<T> {
         start * size_of::<T>()..end * size_of::<T>()
     }
 
-    #[inline(always)]
-    fn arg(&self, writable: bool) -> Arg<'_> {
+    /// For the tests of the runtime, which write regions by hand.
+    #[doc(hidden)]
+    pub fn arg(&self, writable: bool) -> Arg<'_> {
         let (address, bytes) = (self.start.as_ptr() as usize, self.len * const { size_of::<T>() });
         Arg { address, bytes, writable, root: None, buffer: Some(&self.replicas) }
     }
@@ -235,28 +236,5 @@ impl<T: Copy> DerefMut for Buffer<T> {
         self.claim();
         // SAFETY: the host's copy is the only one, and the borrow is exclusive.
         unsafe { std::slice::from_raw_parts_mut(self.start.as_ptr(), self.len) }
-    }
-}
-
-impl<T: Copy> Elements<T> for Buffer<T> {
-    #[inline(always)]
-    fn offload_len(&self) -> usize {
-        self.len
-    }
-
-    #[inline(always)]
-    fn offload_sample(&self) -> Option<&T> {
-        // SAFETY: there is an element, and the caller only takes addresses within it.
-        if self.len == 0 { None } else { Some(unsafe { self.start.as_ref() }) }
-    }
-
-    #[inline(always)]
-    fn offload_read(&self) -> Arg<'_> {
-        self.arg(false)
-    }
-
-    #[inline(always)]
-    fn offload_write(&mut self) -> Arg<'_> {
-        self.arg(true)
     }
 }

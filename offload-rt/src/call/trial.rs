@@ -6,8 +6,8 @@ use super::resident::Fate;
 use crate::arg::Arg;
 use crate::cpu::Aligned;
 use crate::gpu::Gpu;
-use crate::marshal::Scalar;
 use crate::region::Region;
+use crate::scalar::Scalar;
 use crate::settings::Device;
 use crate::spans::EVERYTHING;
 
