@@ -14,16 +14,17 @@ use batch::{Bench, Fault, Libraries};
 use program::Program;
 
 const USAGE: &str = "\
-usage: offload-fuzz [--first SEED] [--count N] [--jobs N] [--no-shrink] [--print] [--export FOLDER]
+usage: offload-fuzz [--first SEED] [--count N] [--jobs N] [--no-shrink] [--list-plain] [--print] [--export FOLDER]
 
 Builds the programs of the seeds from SEED (default 0), N of them (default 100), and compares each with its plain
-build, on the CPU kernels and on the simulator. --print only shows their source. --export only builds them, as
-test executables in FOLDER that need no Rust to run.";
+build, on the CPU kernels and on the simulator. --list-plain names the seeds that launch no parallel kernel.
+--print only shows their source. --export only builds them, as test executables in FOLDER that need no Rust to run.";
 
 struct Options {
     seeds: Range<u64>,
     jobs: usize,
     shrink: bool,
+    list_plain: bool,
     print: bool,
     export: Option<PathBuf>,
 }
@@ -50,7 +51,7 @@ fn main() -> ExitCode {
 
 fn parse(mut arguments: impl Iterator<Item = String>) -> Result<Options, String> {
     let (mut first, mut count, mut shrink, mut print) = (0, 100, true, false);
-    let mut export = None;
+    let (mut list_plain, mut export) = (false, None);
     let mut jobs = thread::available_parallelism().map_or(1, usize::from);
     while let Some(argument) = arguments.next() {
         let mut number =
@@ -60,12 +61,13 @@ fn parse(mut arguments: impl Iterator<Item = String>) -> Result<Options, String>
             "--count" => count = u64::from(number()?),
             "--jobs" => jobs = number()?.max(1) as usize,
             "--no-shrink" => shrink = false,
+            "--list-plain" => list_plain = true,
             "--print" => print = true,
             "--export" => export = Some(arguments.next().ok_or("--export needs a folder")?.into()),
             _ => return Err(format!("there is no option {argument}\n\n{USAGE}")),
         }
     }
-    Ok(Options { seeds: first..first + count, jobs, shrink, print, export })
+    Ok(Options { seeds: first..first + count, jobs, shrink, list_plain, print, export })
 }
 
 /// Whether no program failed, and over half launched a parallel kernel.
@@ -98,8 +100,10 @@ fn fuzz(options: &Options) -> io::Result<bool> {
         while let Some(batch) = next() {
             for (program, verdict) in batch.iter().zip(bench.judge(batch)?) {
                 let launched = verdict.as_ref().ok().copied();
-                if let Err(fault) = verdict {
-                    report(&bench, program.clone(), fault, options.shrink)?;
+                match verdict {
+                    Err(fault) => report(&bench, program.clone(), fault, options.shrink)?,
+                    Ok(launched) if options.list_plain => list_if_plain(program.seed, launched),
+                    Ok(_) => {}
                 }
                 tally.lock().expect("no worker panics").add(launched);
             }
@@ -128,6 +132,16 @@ impl Tally {
             *count += usize::from(launched);
         }
     }
+}
+
+fn list_if_plain(seed: u64, launched: [bool; 2]) {
+    let devices = match launched {
+        [true, true] => return,
+        [false, true] => "the CPU",
+        [true, false] => "the simulator",
+        [false, false] => "either device",
+    };
+    println!("PLAIN: seed {seed} launched no parallel kernel on {devices}");
 }
 
 /// Prints a failing program, after taking statements away for as long as it still fails at the same stage.

@@ -62,12 +62,16 @@ impl Generator {
         format!("{digits}{}", self.t)
     }
 
+    /// The writable array that is not the target.
+    pub(super) fn other(&self) -> &'static str {
+        if self.target == "a" { "b" } else { "a" }
+    }
+
     fn leaf(&mut self) -> String {
-        let other = if self.target == "a" { "b" } else { "a" };
         match self.random.below(20) {
             0..6 => self.element("c", true),
-            6..10 => self.element(other, true),
-            10..12 => self.element(self.target, true),
+            6..10 => self.element(self.other(), true),
+            10..12 if self.reads_target => self.element(self.target, true),
             12 => self.literal(),
             13 => format!("({} as {})", self.counter().name, self.t),
             14 if !self.reassociate => format!("({} as {})", self.element("u", true), self.t),
@@ -81,6 +85,9 @@ impl Generator {
             return self.leaf();
         }
         let (x, y, t) = (self.value(depth - 1), self.value(depth - 1), self.t);
+        if let Some(value) = self.feature_value(&x, &y) {
+            return value;
+        }
         match self.random.below(24) {
             0 => format!("(if {} {{ {x} }} else {{ {y} }})", self.condition()),
             1 => format!("helper({x}, {y})"),
@@ -100,6 +107,19 @@ impl Generator {
         } else {
             format!("{x}.wrapping_{method}({y})")
         }
+    }
+
+    /// An expression of `x` and `y` alone, for code that cannot see the program's variables. Their order matters.
+    pub(super) fn formula(&mut self, x: &str, y: &str) -> String {
+        let literal = self.literal();
+        let right = self.combine(y, &literal);
+        self.combine(x, &right)
+    }
+
+    /// A test of `x` that needs only `s`.
+    pub(super) fn test(&mut self, x: &str) -> String {
+        let bound = if self.percent(60) { "s".into() } else { self.literal() };
+        format!("{x} {} {bound}", self.pick(&["<", ">", "<=", ">=", "!="]))
     }
 
     fn unusual(&mut self, x: &str, y: &str) -> String {

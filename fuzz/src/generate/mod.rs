@@ -3,12 +3,23 @@
 //! Subscripts mostly follow each array's shape, and a nest mostly reads arrays that it does not write. Wholly random
 //! ones would leave few loops parallel, and test only the plain code.
 
+mod chains;
+mod closures;
 mod expressions;
+mod features;
+mod generics;
+mod helpers;
+mod macros;
+mod records;
+mod rows;
 mod statements;
+mod temporaries;
+mod traits;
 
 use offload_suite::Random;
 
-use crate::program::Program;
+use crate::program::{Item, Program, Statement};
+use features::Feature;
 
 const INTEGERS: [&str; 8] = ["u8", "i8", "u16", "i16", "u32", "i32", "u64", "i64"];
 
@@ -33,6 +44,16 @@ struct Generator {
     ranks: [usize; 4],
     /// The array that the current nest writes most.
     target: &'static str,
+    /// Whether values may read the target. They may not while it is borrowed, or in a loop that must be parallel.
+    reads_target: bool,
+    /// Whether the attribute sees the code being made, and so would take a hint off it.
+    takes_hints: bool,
+    /// Whether `program` has no attribute, and only calls functions that have one.
+    is_driver: bool,
+    features: Vec<Feature>,
+    /// The features that no statement has used yet.
+    pending: Vec<Feature>,
+    items: Vec<Item>,
     counters: Vec<Counter>,
     /// The values of type `t` in scope.
     values: Vec<String>,
@@ -60,12 +81,25 @@ pub fn program(seed: u64) -> Program {
         depth,
         ranks,
         target: "a",
+        reads_target: true,
+        takes_hints: true,
+        is_driver: false,
+        features: Vec::new(),
+        pending: Vec::new(),
+        items: Vec::new(),
         counters: Vec::new(),
         values: vec!["s".into()],
         names: 0,
     };
     let helper = format!("if x < y {{ {} }} else {{ {} }}", generator.combine("x", "y"), generator.combine("y", "x"));
-    Program { seed, types: [t, u], reassociate, depth, helper, body: generator.function() }
+    generator.define("helper", format!("fn helper(x: {t}, y: {t}) -> {t} {{\n    {helper}\n}}"));
+    generator.choose_features();
+    let body = generator.function();
+    Program { seed, types: [t, u], reassociate, depth, is_driver: generator.is_driver, items: generator.items, body }
+}
+
+fn block(head: String, body: Vec<Statement>) -> Statement {
+    Statement::Block { hint: None, head, body }
 }
 
 impl Generator {
@@ -82,8 +116,25 @@ impl Generator {
     }
 
     fn fresh_name(&mut self) -> String {
+        self.fresh("t")
+    }
+
+    fn fresh(&mut self, stem: &str) -> String {
         self.names += 1;
-        format!("t{}", self.names)
+        format!("{stem}{}", self.names)
+    }
+
+    /// Adds items that are printed for as long as the program mentions `name`.
+    fn define(&mut self, name: &str, text: String) {
+        self.items.push(Item { name: name.into(), is_offloaded: false, lines: vec![Statement::Let(text)] });
+    }
+
+    /// Runs `body` with one of the generator's flags cleared.
+    fn without<R>(&mut self, flag: fn(&mut Self) -> &mut bool, body: impl FnOnce(&mut Self) -> R) -> R {
+        let before = std::mem::take(flag(self));
+        let result = body(self);
+        *flag(self) = before;
+        result
     }
 
     /// Runs `body`, and then forgets the counters and values that it declared.

@@ -1,29 +1,34 @@
 //! Loops and what they hold.
 
-use super::{Counter, Generator};
+use super::{Counter, Generator, block};
 use crate::program::Statement::{self, Block, Let, Line};
-
-fn block(head: String, body: Vec<Statement>) -> Statement {
-    Block { hint: None, head, body }
-}
 
 impl Generator {
     pub(super) fn function(&mut self) -> Vec<Statement> {
+        if self.is_driver {
+            return self.pending_nests();
+        }
         let scratch = Let(format!("let mut scratch = [s; {}];", self.pick(&[3, 4, 8])));
-        let nests = |this: &mut Self| (0..this.pick(&[1, 1, 2, 2, 3])).map(|_| this.nest()).collect::<Vec<_>>();
+        let nests = |this: &mut Self| {
+            let nests = (0..this.pick(&[1, 1, 2, 2, 3])).flat_map(|_| this.nest()).collect();
+            [nests, this.pending_nests()].concat()
+        };
         if self.percent(15) {
             return vec![scratch, block("for _ in 0..k % 4 + 1".into(), nests(self))];
         }
         [vec![scratch], nests(self)].concat()
     }
 
-    fn nest(&mut self) -> Statement {
+    fn nest(&mut self) -> Vec<Statement> {
+        if let Some(nest) = self.feature_nest(35) {
+            return nest;
+        }
         self.target = self.pick(&["a", "b"]);
-        match self.random.below(20) {
+        vec![match self.random.below(20) {
             0..3 => self.scoped(Self::over_iterators),
             3 | 4 => self.over_records(),
             _ => self.counted(Self::loop_body),
-        }
+        }]
     }
 
     /// A loop that reads and writes a few neighbouring elements at a time, in any order.
@@ -52,7 +57,7 @@ impl Generator {
         block(format!("for i in 0..({target}.len() / {to}).min(c.len().saturating_sub(1) / {from})"), body)
     }
 
-    fn range(&mut self) -> (String, Counter) {
+    pub(super) fn range(&mut self) -> (String, Counter) {
         let name = ["i", "j", "l", "p"][self.counters.len()];
         let extent =
             if self.percent(65) { ["n", "m", "k", "m"][self.counters.len()] } else { self.pick(&["n", "m", "k"]) };
@@ -77,17 +82,40 @@ impl Generator {
 
     fn counted(&mut self, body: impl FnOnce(&mut Self) -> Vec<Statement>) -> Statement {
         let (range, counter) = self.range();
-        let hint =
-            self.percent(10).then(|| self.pick(&["#[unroll(2)]", "#[unroll(3)]", "#[unroll(4)]", "#[nounroll]"]));
+        let hint = (self.takes_hints && self.percent(10))
+            .then(|| self.pick(&["#[unroll(2)]", "#[unroll(3)]", "#[unroll(4)]", "#[nounroll]"]));
         let head = format!("for {} in {range}", counter.name);
-        let body = self.scoped(|this| {
-            this.counters.push(counter);
-            body(this)
-        });
-        Block { hint, head, body }
+        Block { hint, head, body: self.counting(counter, body) }
     }
 
-    fn loop_body(&mut self) -> Vec<Statement> {
+    /// Runs `body` with one more counter in scope.
+    pub(super) fn counting<R>(&mut self, counter: Counter, body: impl FnOnce(&mut Self) -> R) -> R {
+        self.scoped(|this| {
+            this.counters.push(counter);
+            body(this)
+        })
+    }
+
+    /// Runs `body` with `i` in `0..n`, and with values that leave the target alone.
+    pub(super) fn with_i<R>(&mut self, body: impl FnOnce(&mut Self) -> R) -> R {
+        let counter = Counter { name: "i", low: 0, extent: "n" };
+        self.without(|this| &mut this.reads_target, |this| this.counting(counter, body))
+    }
+
+    /// An outermost loop over `0..n`, which is the length of every temporary that outlives an iteration.
+    pub(super) fn sweep(&mut self, body: impl FnOnce(&mut Self) -> Vec<Statement>) -> Statement {
+        block("for i in 0..n".into(), self.with_i(body))
+    }
+
+    /// A parallel loop that makes `value`, which may use `i`, show in the target.
+    pub(super) fn publish(&mut self, value: &str) -> Statement {
+        self.sweep(|this| {
+            let (own, target) = (this.value(1), this.target);
+            vec![Line(format!("{target}[i] = {};", this.combine(value, &own)))]
+        })
+    }
+
+    pub(super) fn loop_body(&mut self) -> Vec<Statement> {
         let can_nest = self.counters.len() < self.depth;
         if can_nest && self.percent(60) {
             return vec![self.counted(Self::loop_body)];
@@ -95,7 +123,7 @@ impl Generator {
         (0..self.pick(&[1, 1, 1, 2, 2, 3])).flat_map(|_| self.statements(can_nest)).collect()
     }
 
-    fn store(&mut self, value: &str) -> Statement {
+    pub(super) fn store(&mut self, value: &str) -> Statement {
         let is_varied = self.percent(15);
         let place = self.element(self.target, is_varied);
         Line(if self.percent(40) {
@@ -106,6 +134,9 @@ impl Generator {
     }
 
     fn statements(&mut self, can_nest: bool) -> Vec<Statement> {
+        if let Some(statements) = self.feature_statements() {
+            return statements;
+        }
         let (value, name, is_float) = (self.value(2), self.fresh_name(), self.is_float());
         let (counter, target, t) = (self.counter().name, self.target, self.t);
         let integer = format!("({} as {})", self.value(1), self.u);
@@ -151,7 +182,7 @@ impl Generator {
                 vec![start, block("while left > 0".into(), halve), self.store(&name)]
             }
             19 => {
-                self.target = if target == "a" { "b" } else { "a" };
+                self.target = self.other();
                 let store = self.store(&value);
                 self.target = target;
                 vec![store]
