@@ -210,6 +210,25 @@ fn a_library_lists_the_instances_of_its_users_and_is_warned_of_what_stays_plain(
     }
 }
 
+#[test]
+fn a_constant_that_differs_in_each_compilation_gives_no_wrong_result() {
+    let project = Project::new(env!("CARGO_TARGET_TMPDIR"), "fickle", 2024, "pid = { path = \"pid\" }");
+    project.write("pid/Cargo.toml", "[package]\nname = \"pid\"\nedition = \"2024\"\n[lib]\nproc-macro = true");
+    let expansion = "std::process::id().to_string().parse().unwrap()";
+    let header = "use proc_macro::TokenStream; #[proc_macro] pub fn pid(_: TokenStream) -> TokenStream";
+    project.write("pid/src/lib.rs", &format!("{header} {{ {expansion} }}"));
+    let function = |name: &str, value: &str| {
+        format!("#[offload_rt::offload] fn {name}(x: &mut [u32]) {{ x.iter_mut().for_each(|it| *it += {value}); }}\n")
+    };
+    let main = "fn main() { let mut x = [0; 100]; fickle(&mut x); steady(&mut x); println!(\"{}\", x[99] - PID); }";
+    let items = [function("fickle", "PID"), function("steady", "7")].concat();
+    project.write("src/main.rs", &format!("const PID: u32 = pid::pid!();\n{items}{main}"));
+    let printed = project.cargo(&["run"], &[]);
+    assert_eq!(printed.stdout, "7\n");
+    assert!(printed.stderr.contains("a procedural macro gives it other constants"), "{}", printed.stderr);
+    assert!(printed.stderr.contains("fn=steady device=cpu kernels=1"), "{}", printed.stderr);
+}
+
 /// The files in `tests/ui/own` are wrong with or without the attribute, and rustc must say the same about both.
 #[test]
 fn a_users_own_error_is_all_that_is_shown() {

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::rc::Rc;
 
-use crate::bitcode::Root;
+use crate::bitcode::{Program, Root};
 use crate::compile::{Compiled, Refusal, Remark, Settings};
 use crate::diagnostics::Diagnostic;
 use crate::extent::Extent;
@@ -310,6 +310,16 @@ impl Selector<'_> {
             .map_or(Ok(()), |it| cache::probe(&it, self.function.settings))
             .and_then(|()| self.version(root, raised.clone(), versions.len()));
         let at = self.candidate(root.candidate as usize).at;
+        let describe = |program: &Program, own: &Root| match own.entry == root.entry {
+            true => Some(raised.description()),
+            false => raise::raise(program, own, false).ok().map(|it| it.description()),
+        };
+        if version.is_ok() && !self.inner.is_repeatable(root, describe) {
+            self.is_excused = true;
+            let message = "this cannot be offloaded: a procedural macro gives it other constants each time it is compiled; \
+        pass the value in as an argument";
+            return Err(vec![Diagnostic::new(at, message)]);
+        }
         if let Err(Refusal::Sequential(remarks) | Refusal::Hint(remarks)) = &version {
             // Neither what an iterator keeps to itself nor what rayon does is the user's mistake.
             let is_rayons = |it: &Remark| {

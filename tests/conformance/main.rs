@@ -19,12 +19,28 @@ mod basics {
     pub mod unroll_hints;
 }
 
+// Some of these declare things only to see that they are not used.
+#[allow(unused)]
 mod exactness {
+    pub mod block_item_shadows_local;
+    pub mod cfg_in_macro;
+    pub mod closure_copy;
+    pub mod deep_recursion;
+    pub mod impl_bound_unmet;
+    pub mod impl_trait_return;
+    pub mod lazy_lock_deadlock;
+    pub mod macro_made_function;
+    pub mod macro_made_helper;
     pub mod panic_before_endless_loop;
     pub mod rounding_under_reassociate;
+
+    pub mod skipped_item_panics;
+    pub mod std_member_shadowed;
+    pub mod take_while_resumes;
     pub mod temp_vec_inclusive_max;
     pub mod temp_vec_masked_len;
     pub mod temp_vec_segfault;
+    pub mod tuple_cmp_uses_ord;
 }
 
 mod programs {
@@ -72,8 +88,10 @@ cases! {
     basics: elementwise, matrices, panics, time_steps, unroll_hints,
 }
 cases! {
-    exactness: panic_before_endless_loop, rounding_under_reassociate, temp_vec_inclusive_max, temp_vec_masked_len,
-    temp_vec_segfault,
+    exactness: block_item_shadows_local, cfg_in_macro, closure_copy, deep_recursion, impl_bound_unmet,
+    impl_trait_return, lazy_lock_deadlock, macro_made_function, macro_made_helper, panic_before_endless_loop,
+    rounding_under_reassociate,  skipped_item_panics, std_member_shadowed, take_while_resumes,
+    temp_vec_inclusive_max, temp_vec_masked_len, temp_vec_segfault, tuple_cmp_uses_ord,
 }
 cases! {
     programs: audio_dsp, block_hashing, lattice_boltzmann, llm_block, nbody, nested_offload, photo_filters,
@@ -109,6 +127,6 @@ fn check(source: &str, run: fn() -> Vec<f64>) {
 fn must_launch(source: &str) -> impl Iterator<Item = &str> {
     source.split("#[offload").skip(1).filter_map(|rest| {
         let (options, item) = rest.split_once("fn ")?;
-        item.split(['(', '<']).next().filter(|_| !options.contains("best_effort"))
+        item.split(['(', '<']).next().filter(|name| !options.contains("best_effort") && !name.starts_with('$'))
     })
 }

@@ -1,4 +1,4 @@
-//! The Rust that kernels accept, as `docs/language.md` lists it. Each test compares with the plain code on every device.
+//! The Rust that kernels accept. Each test compares with the plain code on every device.
 
 // The tests spell things in the many ways that users do.
 #![allow(clippy::all)]

@@ -43,6 +43,18 @@ pub struct Raised {
     pub reads_location: bool,
 }
 
+impl Raised {
+    /// All that the crate's constants can have a say in.
+    pub fn description(&self) -> String {
+        let constants = self
+            .places
+            .values()
+            .filter_map(|it| if let PlaceKind::Constant(bytes) = &it.kind { Some(bytes) } else { None });
+        let sizes = self.places.values().map(|it| (it.size, &it.room));
+        format!("{:?} {:?} {:?} {:?}", self.region, self.inputs, Vec::from_iter(sizes), Vec::from_iter(constants))
+    }
+}
+
 pub struct Place {
     pub kind: PlaceKind,
     pub name: String,
@@ -224,6 +236,13 @@ impl Raiser<'_> {
             lowering.region.outputs.push(output);
         }
         let mut body = simplify::prune(body, &lowering.region.outputs);
+        let mut size = 0;
+        ir::visit::each(&body, &mut |stmt| {
+            size += usize::from(!matches!(stmt, Stmt::Let(_, Expr::Var(_) | Expr::Const(..))))
+        });
+        if size > super::MAX_STATEMENTS {
+            return Err(lowering.raiser.too_large());
+        }
         let buffers = lowering.describe_arrays(&Effects::of(&body), &leaving);
         lowering.allocate(&mut body);
         lowering.refuse_what_differs(&mut body)?;

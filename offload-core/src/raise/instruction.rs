@@ -12,6 +12,8 @@ use crate::ir::{BinOp, Ty, UnOp};
 
 /// The most instructions that are run for one region, trials included.
 const MAX_STEPS: u64 = 3_000_000;
+/// So many instructions are sure to be more than `MAX_STATEMENTS`.
+const MAX_WRITTEN: u32 = 60_000;
 
 impl Raiser<'_> {
     /// Says whether control gets past the instruction.
@@ -23,8 +25,9 @@ impl Raiser<'_> {
         out: &mut Block,
     ) -> Result<bool> {
         (self.run.at, self.steps) = (it.at.or(self.run.at), self.steps + 1);
-        if self.steps > MAX_STEPS {
-            return Err(self.beyond_limit("it is too much code once all that it calls is inlined"));
+        self.run.written += u32::from(!self.run.is_trying);
+        if self.steps > MAX_STEPS || self.run.written > MAX_WRITTEN {
+            return Err(self.too_large());
         }
         if self.run.open.is_empty() && self.runs_destructor(it) {
             return Err(self.not_yet("this would run a destructor at another time than the plain code"));

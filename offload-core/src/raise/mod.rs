@@ -63,6 +63,8 @@ type Result<T> = std::result::Result<T, Unsupported>;
 const ADDRESS: &str = "this computes with an address, which differs on a GPU";
 /// The name of the variables that hold the state of an iterator.
 pub const ITERATOR: &str = "state of its iterator";
+/// The most statements of a region. The back end takes about 2 ms for each.
+const MAX_STATEMENTS: usize = 10_000;
 const MAX_RUNS: usize = 64;
 
 /// What an `Origin` stands for.
@@ -136,6 +138,7 @@ struct Run {
     callees: Vec<Symbol>,
     open: Vec<loops::Open>,
     has_looped: bool,
+    written: u32,
     nesting: usize,
     labels: u32,
     moves: Vec<tree::Moves>,

@@ -77,6 +77,14 @@ impl Raiser<'_> {
         })
     }
 
+    pub(super) fn too_large(&self) -> Unsupported {
+        let reason = format!(
+            "it is more than {} operations once all that it calls is inlined; split the loop",
+            super::MAX_STATEMENTS
+        );
+        Unsupported { is_mild: true, ..self.beyond_limit(&reason) }
+    }
+
     pub(super) fn beyond_limit(&self, reason: &str) -> Unsupported {
         Unsupported { frames: Vec::new(), is_in_loop: true, ..self.unsupported(reason) }
     }

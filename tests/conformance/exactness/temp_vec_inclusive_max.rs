@@ -14,8 +14,7 @@ fn roots(x: u64) -> u64 {
     found.iter().sum()
 }
 
-// There is no room for the most that the Vec might hold, so no kernel need run.
-#[offload(best_effort)]
+#[offload]
 fn apply(xs: &[i32], out: &mut [f64]) {
     for i in 0..xs.len() {
         out[i] = roots(xs[i].unsigned_abs() as u64) as f64;

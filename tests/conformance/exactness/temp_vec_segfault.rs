@@ -3,8 +3,7 @@
 
 use offload_rt::offload;
 
-// There is no room for the most that the Vec might hold, so no kernel need run.
-#[offload(best_effort)]
+#[offload]
 fn orbits(max_steps: usize, out: &mut [u64]) {
     for i in 0..out.len() {
         let mut path = Vec::new();
