@@ -20,6 +20,9 @@ Builds the programs of the seeds from SEED (default 0), N of them (default 100),
 build, on the CPU kernels and on the simulator. --list-plain names the seeds that launch no parallel kernel.
 --print only shows their source. --export only builds them, as test executables in FOLDER that need no Rust to run.";
 
+/// So many programs share a run of rustc.
+const BATCH: usize = 25;
+
 struct Options {
     seeds: Range<u64>,
     jobs: usize,
@@ -78,11 +81,12 @@ fn fuzz(options: &Options) -> io::Result<bool> {
         return Ok(true);
     }
 
-    let libraries = Libraries::build()?;
+    let (libraries, count) = (Libraries::build()?, programs.len());
+    let (checked, wrapping): (Vec<_>, Vec<_>) =
+        programs.into_iter().partition(|program| generate::has_overflow_checks(program.seed));
     if let Some(folder) = &options.export {
         // As few executables as can be, since each will start CUDA.
-        let (checked, wrapping): (Vec<_>, Vec<_>) =
-            programs.into_iter().partition(|program| generate::has_overflow_checks(program.seed));
+
         let bench = Bench::new(&libraries, 0)?;
         for (name, programs) in [("fuzz-checked", checked), ("fuzz-wrapping", wrapping)] {
             if !programs.is_empty() {
@@ -91,8 +95,7 @@ fn fuzz(options: &Options) -> io::Result<bool> {
         }
         return Ok(true);
     }
-    let batches =
-        programs.chunk_by(|a, b| generate::has_overflow_checks(a.seed) == generate::has_overflow_checks(b.seed));
+    let batches = checked.chunks(BATCH).chain(wrapping.chunks(BATCH));
     let (batches, tally) = (Mutex::new(batches), Mutex::new(Tally::default()));
     let work = |number| -> io::Result<()> {
         let bench = Bench::new(&libraries, number)?;
@@ -116,13 +119,10 @@ fn fuzz(options: &Options) -> io::Result<bool> {
     })?;
 
     let Tally { passed, failed, launched: [cpu, simulator] } = tally.into_inner().expect("no worker panics");
-    println!(
-        "Of {} programs, {cpu} launched a parallel kernel on the CPU and {simulator} on the simulator.",
-        programs.len()
-    );
+    println!("Of {count} programs, {cpu} launched a parallel kernel on the CPU and {simulator} on the simulator.");
     println!("fuzz: {passed} passed, {failed} failed");
     // A few programs say nothing about the share.
-    Ok(failed == 0 && (programs.len() < 50 || 2 * cpu.min(simulator) > programs.len()))
+    Ok(failed == 0 && (count < 50 || 2 * cpu.min(simulator) > count))
 }
 
 impl Tally {

@@ -60,7 +60,7 @@ struct Generator {
     names: usize,
 }
 
-/// Whether the program of this seed is built with overflow checks. Neighbours agree, so that they can share a build.
+/// Whether the program of this seed is built with overflow checks.
 pub fn has_overflow_checks(seed: u64) -> bool {
     (seed / 10).is_multiple_of(2)
 }
