@@ -91,9 +91,25 @@ impl Compilation {
         spelled.flatten().collect()
     }
 
+    /// The value of an option such as `-Copt-level`.
+    pub fn option(&self, name: &str) -> Option<&str> {
+        self.options.iter().rfind(|it| it.0 == name).map(|it| &*it.1)
+    }
+
+    /// The name and the file of each crate that it may use.
+    pub fn externs(&self) -> impl Iterator<Item = (&str, &Path)> {
+        let all = self.options.iter().filter(|it| it.0 == "--extern").filter_map(|it| it.1.split_once('='));
+        all.map(|(name, file)| (name.rsplit(':').next().unwrap_or(name), Path::new(file)))
+    }
+
+    /// Where the crates that those depend on are.
+    pub fn dependency_folders(&self) -> impl Iterator<Item = &str> {
+        self.options.iter().filter(|it| it.0 == "-L").filter_map(|it| it.1.strip_prefix("dependency="))
+    }
+
     /// Differs between any two crates that can be linked together.
     pub fn identity(&self) -> String {
-        format!("{:?} {:?}", self.crate_name, self.metadata)
+        format!("{:?} {:?}", self.crate_name.as_deref().or(self.root.as_deref().and_then(Path::to_str)), self.metadata)
     }
 
     /// Whether the crate is built for the processor and operating system that the macro runs on.

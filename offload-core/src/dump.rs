@@ -92,10 +92,14 @@ fn one_module<'a>(modules: impl Iterator<Item = &'a (u32, String)> + Clone) -> S
 }
 
 /// For those who work on the compiler: a candidate as LLVM has it, and as it is raised or why it is not.
-
-pub fn trace(folder: &Path, root: &crate::bitcode::Root, attempt: &crate::select::Attempt) -> io::Result<()> {
+pub fn trace(
+    folder: &Path,
+    root: &crate::bitcode::Root,
+    version: &str,
+    attempt: &crate::select::Attempt,
+) -> io::Result<()> {
     let name = root.name.replace("::", ".").replace(|c: char| !c.is_alphanumeric() && !"._".contains(c), "");
-    let stem = format!("{}.{}", String::from_iter(name.chars().take(100)), root.candidate);
+    let stem = format!("{}.{}{version}", String::from_iter(name.chars().take(100)), root.candidate);
     let raised = attempt.as_ref().map(|it| it.region.to_string()).unwrap_or_else(|why| {
         let frames = why.frames.iter().map(|it| format!("\n{}::{}:{}", it.path, it.function, it.line));
         why.reason.clone() + &String::from_iter(frames)

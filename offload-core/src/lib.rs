@@ -19,6 +19,7 @@ pub mod ir;
 mod limits;
 pub mod math;
 mod options;
+mod runtime;
 pub mod simplify;
 mod tokens;
 
@@ -71,6 +72,10 @@ use options::Options;
 
 /// `#[offload(options)]` on `item`. Whatever goes wrong, the function is still there, so that no other error follows.
 pub fn expand(options: TokenStream, item: TokenStream) -> TokenStream {
+    runtime::with_its_path(expand_function(options, item))
+}
+
+fn expand_function(options: TokenStream, item: TokenStream) -> TokenStream {
     let annotated = match Annotated::split(item) {
         Ok(annotated) => annotated,
         Err(item_and_error) => return item_and_error,
@@ -88,6 +93,10 @@ pub fn expand(options: TokenStream, item: TokenStream) -> TokenStream {
     let mut plain = function.block.clone();
     diagnostics.syntax_errors(attributes::strip(&mut plain));
 
+    if is_copy(&function) {
+        *function.block = *plain;
+        return quote!(#function);
+    }
     #[cfg(back_end)]
     if let Some(folder) = inner::folder() {
         return inner::expand(function, &instances, &folder);
@@ -108,6 +117,13 @@ pub fn expand(options: TokenStream, item: TokenStream) -> TokenStream {
     quote!(#function)
 }
 
+/// Whether another macro has copied the user's attribute to a function of its own making, as `#[wasm_bindgen]` does.
+fn is_copy(function: &ItemFn) -> bool {
+    let text = |span| diagnostics::native(span).and_then(|it| it.source_text());
+    let (keyword, attribute) = (text(function.sig.fn_token.span), text(proc_macro2::Span::call_site()));
+    keyword.as_ref().is_some_and(|it| it.starts_with('#')) && attribute.is_some() && attribute != keyword
+}
+
 /// Why a function keeps its own body.
 enum Plain {
     /// No program is being built. An editor, rustc and clippy then say what they would say without the attribute.
@@ -123,6 +139,10 @@ fn offload(item: &ItemFn, options: &Options, diagnostics: &mut Diagnostics) -> R
         return Err(Plain::Checked);
     }
     let compilation = Compilation::current().filter(|it| it.emits_code && it.root.is_some()).ok_or(Plain::Checked)?;
+    #[cfg(back_end)]
+    if inner::wants_plain_code() {
+        return Err(Plain::Checked);
+    }
     if let Some(obstacle) = environment::obstacle(&compilation) {
         diagnostics.warn_once_per_crate(item.sig.ident.span(), &obstacle);
         return Err(Plain::Because("this build has no kernels"));

@@ -12,7 +12,7 @@ use crate::inner::Outcome;
 use crate::ir::Order;
 use crate::outline::{Candidate, Outline};
 use crate::raise::{self, Raised, Unsupported};
-use crate::spots::Source;
+use crate::spots::{self, Source};
 use crate::worth::{self, Loops};
 use crate::{cache, environment};
 
@@ -41,7 +41,7 @@ pub struct Plan {
     pub faults: Vec<Diagnostic>,
 }
 
-/// A region for one instance of the function. One that needs rows of equal length may be followed by one that does not.
+/// A region for one instance of the function. One for the usual case may be followed by one for all.
 pub struct Version {
     pub root: Root,
     /// The name in the [`Settings`] that it was compiled with.
@@ -67,18 +67,35 @@ struct Selector<'a> {
     broken_hints: BTreeMap<usize, Vec<Diagnostic>>,
     /// Whether something stays plain that is of a kind which kernels could run.
     is_excused: bool,
+    /// Whether other crates are compiled for any call, and not only for those that are likely to be part of a loop.
+    is_thorough: bool,
 }
 
 pub fn plan(inner: &Outcome, function: &Function) -> Plan {
     let (plan, attempts, reasons, broken_hints) = Default::default();
-    let mut selector =
-        Selector { function, inner, wanted: Loops::Written, plan, attempts, reasons, broken_hints, is_excused: false };
+    let mut selector = Selector {
+        function,
+        inner,
+        wanted: Loops::Written,
+        plan,
+        attempts,
+        reasons,
+        broken_hints,
+        is_excused: false,
+        is_thorough: false,
+    };
     let mut warnings = selector.all(&function.outline.outermost);
+    let is_missing = |attempt: &Attempt| attempt.as_ref().is_err_and(|why| why.missing.is_some());
+    if selector.progress() == (0, 0, 0) && selector.attempts.values().any(is_missing) {
+        selector.attempts.retain(|_, attempt| !is_missing(attempt));
+        (selector.is_thorough, selector.reasons) = (true, BTreeMap::new());
+        warnings = selector.all(&function.outline.outermost);
+    }
     if warnings.is_empty() && selector.progress() == (0, 0, 0) && selector.broken_hints.is_empty() {
         selector.wanted = Loops::Copies;
         warnings = selector.all(&function.outline.outermost);
     }
-    let is_compiled = inner.program.roots.iter().any(|root| root.function == function.key);
+    let is_compiled = inner.program().roots.iter().any(|root| root.function == function.key);
     let is_unused = !is_compiled && !function.outline.candidates.is_empty() && warnings.is_empty();
     if selector.plan.errors.is_empty() && selector.plan.faults.is_empty() && !is_unused {
         // A hint on code of a kind that kernels could run is not the user's mistake.
@@ -119,14 +136,21 @@ impl Selector<'_> {
 
     fn roots(&self, number: usize) -> Vec<Root> {
         let is_this = |root: &&Root| (root.function, root.candidate as usize) == (self.function.key, number);
-        let mut roots = Vec::from_iter(self.inner.program.roots.iter().filter(is_this).cloned());
+        let mut roots = Vec::from_iter(self.inner.program().roots.iter().filter(is_this).cloned());
         roots.dedup_by_key(|root| root.instance);
         roots
     }
 
-    fn raise(&mut self, root: &Root, rows_differ: bool) -> Attempt {
-        let raised =
-            catch_unwind(AssertUnwindSafe(|| raise::raise(&self.inner.program, root, rows_differ).map(Rc::new)));
+    fn raise(&mut self, root: &Root, is_hopeful: bool) -> Attempt {
+        let (program, candidate) = (self.inner.program(), self.candidate(root.candidate as usize));
+        let root = program.twin(root).expect("other crates add no candidates");
+        let raised = catch_unwind(AssertUnwindSafe(|| raise::raise(&program, root, is_hopeful).map(Rc::new)));
+        if let Ok(Err(Unsupported { missing: Some(missing), .. })) = &raised
+            && (missing.1 || self.is_thorough || candidate.is_likely_loop && !candidate.is_group)
+            && self.inner.fetch(&missing.0)
+        {
+            return self.raise(root, is_hopeful);
+        }
         let raised = raised.map(|it| {
             it.and_then(|raised| match raised.reads_location && self.function.tracks_caller {
                 true => Err(Unsupported {
@@ -141,23 +165,21 @@ impl Selector<'_> {
         raised.unwrap_or_else(|panic| {
             let message = format!("{}\n{}", crate::diagnostics::panic_message(&*panic), root.entry.print());
             self.plan.faults.push(Diagnostic::new(self.candidate(root.candidate as usize).at, message));
-            Err(Unsupported {
-                frames: Vec::new(),
-                reason: String::new(),
-                is_in_loop: false,
-                is_mild: true,
-                is_quiet: false,
-            })
+            Err(Unsupported { is_mild: true, ..Default::default() })
         })
+    }
+
+    fn trace(&self, root: &Root, version: &str, attempt: &Attempt) {
+        if let Some(folder) = environment::trace_folder() {
+            _ = crate::dump::trace(&folder, self.inner.program().twin(root).unwrap_or(root), version, attempt);
+        }
     }
 
     fn attempt(&mut self, root: &Root) -> Attempt {
         let key = (root.candidate as usize, root.instance);
         if !self.attempts.contains_key(&key) {
-            let attempt = self.raise(root, false);
-            if let Some(folder) = environment::trace_folder() {
-                _ = crate::dump::trace(&folder, root, &attempt);
-            }
+            let attempt = self.raise(root, true);
+            self.trace(root, "", &attempt);
             self.attempts.insert(key, attempt);
         }
         self.attempts[&key].clone()
@@ -193,8 +215,7 @@ impl Selector<'_> {
             .filter(|_| candidate.is_likely_loop && !candidate.is_group)
         {
             self.is_excused = true;
-            let message =
-                format!("this cannot be offloaded, because rustc does not accept it as a closure: {objection}");
+            let message = format!("this cannot be offloaded: {objection}");
             return self.descend(number, vec![Diagnostic::new(candidate.at, message)]);
         }
         let attempts = Vec::from_iter(roots.iter().map(|root| self.attempt(root)));
@@ -310,11 +331,8 @@ impl Selector<'_> {
             .map_or(Ok(()), |it| cache::probe(&it, self.function.settings))
             .and_then(|()| self.version(root, raised.clone(), versions.len()));
         let at = self.candidate(root.candidate as usize).at;
-        let describe = |program: &Program, own: &Root| match own.entry == root.entry {
-            true => Some(raised.description()),
-            false => raise::raise(program, own, false).ok().map(|it| it.description()),
-        };
-        if version.is_ok() && !self.inner.is_repeatable(root, describe) {
+        let describe = |program: &Program, own: &Root| raise::raise(program, own, true).ok().map(|it| it.description());
+        if version.is_ok() && !self.inner.is_repeatable(root, &raised.description(), describe) {
             self.is_excused = true;
             let message = "this cannot be offloaded: a procedural macro gives it other constants each time it is compiled; \
         pass the value in as an argument";
@@ -322,11 +340,14 @@ impl Selector<'_> {
         }
         if let Err(Refusal::Sequential(remarks) | Refusal::Hint(remarks)) = &version {
             // Neither what an iterator keeps to itself nor what rayon does is the user's mistake.
+            let is_stepping = raised.region.var_names.iter().any(|it| it == raise::ITERATOR);
             let is_rayons = |it: &Remark| {
                 raised.spots[it.at.0 as usize].frames.iter().any(|frame| frame.path.starts_with("rayon::"))
             };
             let is_foreign = |it: &Remark| {
-                it.message.contains(raise::ITERATOR) || is_rayons(it) && !it.message.contains("reassociate")
+                it.message.contains(raise::ITERATOR)
+                    || is_stepping && it.message == crate::hints::UNCOUNTED
+                    || is_rayons(it) && !it.message.contains("reassociate")
             };
             self.is_excused |= remarks.iter().any(is_foreign);
         }
@@ -343,9 +364,10 @@ impl Selector<'_> {
                 return Ok(());
             }
         }
-        if raised.places.values().any(|place| place.rows == Some(true)) {
-            let jagged = self.raise(root, true).ok();
-            versions.extend(jagged.and_then(|raised| self.version(root, raised, versions.len()).ok()));
+        if raised.is_hopeful {
+            let general = self.raise(root, false);
+            self.trace(root, ".general", &general);
+            versions.extend(general.ok().and_then(|raised| self.version(root, raised, versions.len()).ok()));
         }
         Ok(())
     }
@@ -363,9 +385,12 @@ impl Selector<'_> {
     fn diagnostics(&self, raised: &Raised, remarks: &[Remark], around: Extent) -> Vec<Diagnostic> {
         let extent =
             |at: crate::ir::Origin| self.function.source.extent(&raised.spots[at.0 as usize]).unwrap_or(around);
+        let advice = |remark: &Remark| {
+            spots::advice_for(remark.notes.iter().flat_map(|note| &raised.spots[note.0.0 as usize].frames))
+        };
         let diagnostic = |remark: &Remark| Diagnostic {
             notes: remark.notes.iter().map(|(at, note)| (extent(*at), note.clone())).collect(),
-            ..Diagnostic::new(extent(remark.at), remark.message.clone())
+            ..Diagnostic::new(extent(remark.at), remark.message.clone() + advice(remark))
         };
         remarks.iter().map(diagnostic).collect()
     }
@@ -411,7 +436,9 @@ impl Selector<'_> {
 
     /// For a function in which no loop was found. A call that is not understood may hide one.
     fn nothing_to_offload(&self) -> Diagnostic {
-        let message = "this function has no loop that can run in parallel; remove `#[offload]`, or write `#[offload(best_effort)]`";
+        let remedy =
+            if self.function.best_effort { "" } else { "; remove `#[offload]`, or write `#[offload(best_effort)]`" };
+        let message = format!("this function has no loop that can run in parallel{remedy}");
         let reasons = self
             .reasons
             .iter()

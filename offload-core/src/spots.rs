@@ -93,7 +93,23 @@ impl<'a> Source<'a> {
             Some(helper) => format!("; to offload the loops of {helper} without this, put `#[offload]` on it"),
             None => String::new(),
         };
-        Diagnostic::new(at, format!("this cannot be offloaded: {}{place}{remedy}", why.reason))
+        Diagnostic::new(
+            at,
+            format!("this cannot be offloaded: {}{place}{remedy}{}", why.reason, advice_for(&why.frames)),
+        )
+    }
+}
+
+/// What to do about a refusal within these calls, if they tell.
+pub fn advice_for<'a>(frames: impl IntoIterator<Item = &'a Rc<Frame>>) -> &'static str {
+    let is_random = |frame: &Rc<Frame>| {
+        frame.path.split("::").next().is_some_and(|it| it == "rand" || it == "fastrand" || it.starts_with("rand_"))
+    };
+    match frames.into_iter().any(is_random) {
+        true => {
+            "; give each iteration `i` a generator of its own, as in `let mut rng = SmallRng::seed_from_u64(seed + i as u64);`"
+        }
+        false => "",
     }
 }
 

@@ -44,13 +44,17 @@ pub struct Plan {
     pub footprints: *mut Footprint,
 }
 
-/// Two ranges of a buffer's bytes. Either may be empty (`start >= end`) or reach beyond the buffer.
+/// Ranges of a buffer's bytes. Each may be empty (`start >= end`) or reach beyond the buffer.
 #[repr(C)]
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Footprint {
     /// Must be on the device beforehand. Covers whatever part of `written` the region may leave as it was.
     pub needed: [u64; 2],
     pub written: [u64; 2],
+    /// For a window: the region is sure to access both ends of this.
+    pub certain: [u64; 2],
+    /// For a window: `written`, if that has no gaps.
+    pub solid: [u64; 2],
 }
 
 /// The services of one device. The runtime may put its own state behind this struct: each function gets the pointer

@@ -19,6 +19,8 @@ pub struct Arg<'a> {
     pub(crate) root: Option<Root>,
     /// `None` for a slice.
     pub(crate) buffer: Option<&'a Replicas>,
+    /// If what is written may have bytes of someone else's in between, the size of a piece that is one owner's. Otherwise 0.
+    pub(crate) gaps: usize,
 }
 
 /// What a region does with one argument, in offsets that lie within it.
@@ -43,7 +45,7 @@ impl Arg<'_> {
     /// Bytes that only the host has.
     #[inline(always)]
     pub fn new(start: *mut u8, bytes: usize, writable: bool) -> Arg<'static> {
-        Arg { address: start as usize, bytes, writable, root: None, buffer: None }
+        Arg { address: start as usize, bytes, writable, root: None, buffer: None, gaps: 0 }
     }
 
     /// The same bytes as those of a `Buffer`, given the address of its `replicas`, or null if there is no buffer.

@@ -22,16 +22,17 @@ impl<I: Iterator> Gather<I> {
         if wanted != instance::<Vec<I::Item>>(None) && wanted != instance::<Box<[I::Item]>>(None) {
             return self.0.collect();
         }
-        let mut all = Vec::new();
+        // Messages about this `Vec` leave out a name like this.
+        let mut acc = Vec::new();
         each(self.0, |item| {
-            all.push(item);
+            acc.push(item);
             Last(())
         });
         // SAFETY: `B` is that very type, but for lifetimes, which `FromIterator` has tied to those of the items.
         unsafe {
             match wanted == instance::<Vec<I::Item>>(None) {
-                true => transmute_copy(&ManuallyDrop::new(all)),
-                false => transmute_copy(&ManuallyDrop::new(all.into_boxed_slice())),
+                true => transmute_copy(&ManuallyDrop::new(acc)),
+                false => transmute_copy(&ManuallyDrop::new(acc.into_boxed_slice())),
             }
         }
     }

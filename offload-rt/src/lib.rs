@@ -32,6 +32,7 @@ mod rows;
 mod scalar;
 mod settings;
 mod spans;
+mod window;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
@@ -43,10 +44,20 @@ pub use offload_macros::offload;
 pub use report::{Report, Transferred, record};
 pub use settings::{Device, Settings, with_device};
 
+/// It has the attribute's name, so that the expansion finds this crate wherever that is imported from.
+#[doc(hidden)]
+pub mod offload {
+    pub use crate::*;
+}
+
 /// What the expansion of `#[offload]` calls. It changes with the macro, and is no part of the public interface.
 #[doc(hidden)]
 pub mod expansion {
 
+    #[cfg(target_arch = "x86_64")]
+    pub use std::arch::is_x86_feature_detected;
+
+    pub use crate::abi::{Footprint, Mode};
     pub use crate::arg::{Arg, Root};
     pub use crate::call::{Call, Local, Outcome, Tolerance, Trial};
     pub use crate::folds::*;
@@ -57,6 +68,7 @@ pub mod expansion {
     pub use crate::room::*;
     pub use crate::rows::*;
     pub use crate::scalar::*;
+    pub use crate::window::Window;
 }
 
 /// Ignores poisoning: this crate panics only where the data behind its locks is consistent.

@@ -39,6 +39,11 @@ impl Rows {
         self.rows.iter().all(|row| row.1 == self.width || row.0.is_null())
     }
 
+    /// Whether a row shares a byte with so many from an address.
+    pub fn overlap(&self, other: (*mut u8, usize)) -> bool {
+        self.rows.iter().any(|row| crate::room::overlap((row.0, row.1 * self.element), other))
+    }
+
     /// The elements of the flat array.
     pub fn count(&self) -> usize {
         self.rows.len().saturating_mul(self.width)

@@ -258,7 +258,7 @@ fn swapped_references_stay_until_their_owner_is_used() {
         (borrowing(&mut a), a, b)
     });
     moves([2, 2], || shadowing(&mut ramp(N), &mut ramp(N)));
-    moves([2, 2], || drop(borrowing(&mut ramp(N))));
+    moves([1, 2], || drop(borrowing(&mut ramp(N))));
 }
 
 #[test]

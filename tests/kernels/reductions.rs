@@ -249,3 +249,18 @@ fn a_bin_that_gets_no_float_is_left_alone() {
         })
     });
 }
+
+#[test]
+fn a_check_beside_a_sum_that_wraps() {
+    #[offload]
+    fn run(xs: &[u64], out: &mut [u64]) -> u64 {
+        let mut left = 5u64;
+        for &x in xs {
+            left = left.wrapping_sub(x);
+            _ = left - x;
+        }
+        out.iter_mut().for_each(|it| *it += 1);
+        left
+    }
+    matches_plain(|| run(&[9; 40], &mut [0; 40]));
+}

@@ -92,15 +92,16 @@ refused! {
 }
 
 #[test]
-fn a_trait_object_or_a_raw_pointer_from_outside() {
+fn a_trait_object_or_an_array_of_raw_pointers_from_outside() {
     #[offload(best_effort)]
-    fn run(change: &dyn Fn(i32) -> i32, xs: *const i32, out: &mut [i32]) {
+    fn run(change: &dyn Fn(i32) -> i32, xs: &[*const i32], out: &mut [i32]) {
         out.iter_mut().for_each(|o| *o = change(*o));
-        for (i, o) in out.iter_mut().enumerate() {
-            *o += unsafe { *xs.add(i) };
+        for (o, &x) in out.iter_mut().zip(xs) {
+            *o += unsafe { *x };
         }
     }
-    stays_plain(|| filled(LEN, |out| run(&|x| x + 1, ints(LEN).as_ptr(), out)));
+    let xs = ints(LEN);
+    stays_plain(|| filled(LEN, |out| run(&|x| x + 1, &Vec::from_iter(xs.iter().map(std::ptr::from_ref)), out)));
 }
 
 #[test]
@@ -205,4 +206,13 @@ fn a_copy_does_not_make_a_sequential_loop_worth_a_region() {
         }
     }
     stays_plain(|| filled(LEN, |saved| run(&mut ints(LEN), saved, 2)));
+}
+
+#[test]
+fn steps_from_the_back_of_a_slice() {
+    #[offload(best_effort)]
+    fn run(xs: &[i32]) -> Vec<i32> {
+        xs.iter().step_by(2).rev().zip(xs).map(|(a, b)| a - b).collect()
+    }
+    stays_plain(|| run(&ints(LEN)));
 }

@@ -571,3 +571,16 @@ fn loops_over_flattened_and_chained_iterators() {
         (filled(LEN, |out| cells(7, 10, out)), filled(LEN, |a| both(a, &mut ints(9))), counts(&ints(LEN)))
     });
 }
+
+#[test]
+fn a_filter_that_is_cut_short() {
+    #[offload]
+    fn run(xs: &[i32], sums: &mut [i32]) {
+        #[parallel]
+        for (n, sum) in sums.iter_mut().enumerate() {
+            let kept: Vec<i32> = xs.iter().take(n).scan(0, |_, &x| (x < 45).then_some(x)).collect();
+            *sum = kept.iter().sum::<i32>() + kept.len() as i32;
+        }
+    }
+    matches_plain(|| filled(LEN, |sums| run(&ints(LEN), sums)));
+}

@@ -5,11 +5,13 @@
 
 mod calls;
 mod control;
+mod counters;
 mod data;
 mod fallback;
 mod iterators;
 mod names;
 mod numbers;
+mod pointers;
 mod programs;
 mod vectors;
 

@@ -184,3 +184,38 @@ fn the_prelude_beside_an_outside_glob() {
     }
     matches_plain(|| run(&ints(LEN)));
 }
+
+#[test]
+#[allow(unused_assignments)]
+fn variables_that_are_declared_before_they_are_assigned() {
+    #[offload]
+    fn run(xs: &[i32], out: &mut [i32]) -> i32 {
+        let (mut i, mut t): (usize, i32);
+        let mut j: usize;
+        let mut sum: i32;
+        let mut square;
+        t = 0;
+        #[parallel]
+        for k in 0..out.len() {
+            (sum, j) = (0, 0);
+            while j < k {
+                square = xs[j] * xs[j];
+                (sum, j) = (sum + square, j + 1);
+            }
+            out[k] = sum;
+        }
+        i = 0;
+        #[parallel]
+        while i < out.len() {
+            sum = out[i] % 7;
+            (t, out[i]) = (sum, sum * sum);
+            i += 1;
+        }
+        sum = 5;
+        sum + t
+    }
+    matches_plain(|| {
+        let mut out = [0; LEN];
+        (run(&ints(LEN), &mut out), out)
+    });
+}

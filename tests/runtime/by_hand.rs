@@ -124,8 +124,9 @@ pub unsafe extern "C" fn entry(mode: Mode, slots: *mut u128, context: *mut c_voi
             (plan.work, plan.serial_work, plan.launches) = (work as f64, 0.0, passes as f64);
             if !plan.footprints.is_null() {
                 let (all, none) = ([start * 4, end * 4], [0, 0]);
-                *plan.footprints = Footprint { needed: all, written: none };
-                *plan.footprints.add(1) = Footprint { needed: if b == 0 { none } else { all }, written: all };
+                *plan.footprints = Footprint { needed: all, written: none, ..Footprint::default() };
+                *plan.footprints.add(1) =
+                    Footprint { needed: if b == 0 { none } else { all }, written: all, ..Footprint::default() };
             }
             return (end > len).into();
         }

@@ -43,8 +43,9 @@ pub enum Detail {
     Exact,
     /// An atomic or volatile access.
     Shared,
-    /// What an address is moved by: a constant, and a factor for each operand after the first.
-    Steps(i64, Vec<i64>),
+    /// What an address is moved by: a constant, and a factor for each operand after the first. With the flag, it
+    /// stays within an allocation.
+    Steps(i64, Vec<i64>, bool),
     /// The size and the alignment of an `alloca`.
     Room(u64, u64),
     /// Not LLVM's: an `alloca` for each open call of a function. It is as long as its operand, if it has one.
@@ -132,12 +133,22 @@ impl Symbol {
         format!("{:#}", rustc_demangle::demangle(&self.0.name()))
     }
 
+    /// Its name for the linker and as Rust writes it, if only another crate could have its contents.
+    pub fn as_missing(self) -> Option<[String; 2]> {
+        let names = [self.0.name(), self.name()];
+        Some(names).filter(|[own, name]| self.0.is_declaration() && own != name)
+    }
+
     pub fn has_body(self) -> bool {
         self.0.is_function() && !self.0.is_declaration()
     }
 
     pub fn returns_in_memory(self) -> bool {
         self.0.is_function() && self.0.returns_in_memory()
+    }
+
+    pub fn is_loop_marker(self) -> bool {
+        super::is_loop_marker(&self.0.name())
     }
 
     pub fn diverges(self) -> bool {
@@ -182,6 +193,7 @@ impl Program {
         use LLVMTypeKind::*;
         match ty.kind() {
             LLVMIntegerTypeKind if ty.bits() <= 128 => Shape::Int(ty.bits()),
+            LLVMHalfTypeKind => Shape::Float(16),
             LLVMFloatTypeKind => Shape::Float(32),
             LLVMDoubleTypeKind => Shape::Float(64),
             LLVMPointerTypeKind => Shape::Pointer,
@@ -342,7 +354,7 @@ impl Reader<'_> {
             LLVMGetElementPtr => {
                 let (constant, steps) = self.program.steps(it);
                 operands.splice(1.., steps.iter().map(|step| step.0));
-                Detail::Steps(constant, steps.iter().map(|step| step.1).collect())
+                Detail::Steps(constant, steps.iter().map(|step| step.1).collect(), it.is_in_bounds())
             }
             LLVMCall => {
                 operands = [it.arguments(), vec![it.callee()]].concat();

@@ -1,5 +1,6 @@
 //! What the debug information says: the layout of types, and the place in the source of each instruction.
 
+use std::collections::HashSet;
 use std::rc::Rc;
 
 use super::Program;
@@ -52,6 +53,8 @@ pub enum Kind {
     },
     /// A union, or something else whose bytes may be anything.
     Opaque(Vec<Field>),
+    /// A closure whose captures cannot all be told apart.
+    Ambiguous,
 }
 
 #[derive(Clone)]
@@ -143,7 +146,12 @@ impl Program {
                 arguments.extend(self.type_arguments(self.module.child(node, Program::after_name(6))).map(|it| it.1));
                 match self.elements_of(node).into_iter().find(|it| it.tag() == tag::VARIANT_PART) {
                     Some(part) => self.read_enum(part),
-                    None => Kind::Struct(fields()),
+                    None => {
+                        // LLVM takes two members of one name for the same, as two variables that a closure captures may be.
+                        let fields: Vec<Field> = fields();
+                        let names = HashSet::<&str>::from_iter(fields.iter().map(|it| &*it.name));
+                        if names.len() < fields.len() { Kind::Ambiguous } else { Kind::Struct(fields) }
+                    }
                 }
             }
             _ => Kind::Opaque(Vec::new()),

@@ -82,8 +82,16 @@ impl Module {
         if failed == 0 { Ok(Module(module)) } else { Err("LLVM cannot read the bitcode".to_owned()) }
     }
 
-    pub fn link(self, bitcode: &[u8]) -> Result<(), String> {
+    /// Unless it `is_whole`, only what this module refers to is taken.
+    pub fn link(self, bitcode: &[u8], is_whole: bool) -> Result<(), String> {
         let other = Module::load_into(self.context(), bitcode)?;
+        for symbol in
+            other.functions().into_iter().chain(other.globals()).filter(|it| !is_whole && !it.is_declaration())
+        {
+            if llvm!(LLVMGetLinkage(symbol.0)) == LLVMLinkage::LLVMExternalLinkage {
+                llvm!(LLVMSetLinkage(symbol.0, LLVMLinkage::LLVMLinkOnceODRLinkage));
+            }
+        }
         llvm!(LLVMSetTarget(other.0, LLVMGetTarget(self.0)));
         if llvm!(LLVMLinkModules2(self.0, other.0)) == 0 { Ok(()) } else { Err("LLVM cannot link".to_owned()) }
     }
@@ -295,6 +303,7 @@ impl Value {
     pub fn as_bits(self) -> Option<u128> {
         if !llvm!(LLVMIsAConstantFP(self.0)).is_null() {
             let bits = match self.ty().kind() {
+                LLVMTypeKind::LLVMHalfTypeKind => 16,
                 LLVMTypeKind::LLVMFloatTypeKind => 32,
                 LLVMTypeKind::LLVMDoubleTypeKind => 64,
                 _ => return None,
@@ -367,6 +376,11 @@ impl Value {
         !llvm!(LLVMGetEnumAttributeAtIndex(self.0, 1, attribute_kind("sret"))).is_null()
     }
 
+    /// Of a `getelementptr`.
+    pub fn is_in_bounds(self) -> bool {
+        llvm!(LLVMIsInBounds(self.0)) != 0
+    }
+
     pub fn unmark(self, attribute: &str) {
         llvm!(LLVMRemoveEnumAttributeAtIndex(self.0, LLVMAttributeFunctionIndex, attribute_kind(attribute)));
     }
@@ -384,6 +398,11 @@ impl Value {
 
     pub fn subprogram(self) -> Option<Meta> {
         meta(llvm!(LLVMGetSubprogram(self.0)))
+    }
+
+    /// Keeps LLVM from replacing a load from a constant by its value.
+    pub fn hide_contents(self) {
+        llvm!(LLVMSetExternallyInitialized(self.0, 1));
     }
 
     /// What a variable holds, if nothing can change it.

@@ -11,7 +11,7 @@ use std::rc::Rc;
 
 pub use code::*;
 pub use debug::{Field, Frame, Kind, Location, Type, TypeId};
-pub use prepare::{CAPACITY, LONG_SORT, OWN_FOLD, SWAP, UNDEFINED, grows_a_vector, is_loop_marker, is_std};
+pub use prepare::{CAPACITY, FEATURE, LONG_SORT, OWN_FOLD, SWAP, UNDEFINED, grows_a_vector, is_loop_marker, is_std};
 
 /// The float functions of `math/`, which the build script has compiled.
 const MATH: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/math.bc"));
@@ -39,15 +39,19 @@ pub struct Root {
     pub name: String,
     /// Takes the address of the closure, and one for its result.
     pub entry: Symbol,
+    /// A panic may run a `Drop` of the user's.
+    pub has_destructors: bool,
     pub closure: TypeId,
     pub result: TypeId,
 }
 
 impl Program {
-    pub fn load(bitcode: &[u8]) -> Result<Program, String> {
+    /// It takes what it lacks from each of the `libraries` in turn.
+    pub fn load(bitcode: &[u8], libraries: &[Vec<u8>]) -> Result<Program, String> {
         let (roots, math, functions, contents, types, frames) = Default::default();
         let mut program =
             Program { module: ffi::Module::load(bitcode)?, roots, math, functions, contents, types, frames };
+        libraries.iter().try_for_each(|library| program.module.link(library, false))?;
         program.prepare()?;
         Ok(program)
     }

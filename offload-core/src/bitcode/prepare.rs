@@ -23,6 +23,8 @@ const MAX_IN_REGISTERS: u64 = 256;
 pub const SWAP: &str = "core::ptr::swap_nonoverlapping_bytes";
 /// Marks where the user's code learns the capacity of a `Vec`.
 pub const CAPACITY: &str = "offload_capacity";
+/// Before the name of a feature, the function that says whether the processor has it.
+pub const FEATURE: &str = "std_detect::detect::arch::x86::__is_feature_detected::";
 /// Marks a loop that has become a call of `fold`, over an iterator whose `fold` is not std's.
 pub const OWN_FOLD: &str = "offload_own_fold";
 
@@ -98,7 +100,7 @@ impl Program {
         if announcements.is_empty() {
             return Ok(());
         }
-        module.link(MATH)?;
+        module.link(MATH, true)?;
         self.set_markers();
         for symbol in module.functions().into_iter().chain(module.globals()).filter(|it| !it.is_declaration()) {
             let name = symbol.name();
@@ -112,13 +114,17 @@ impl Program {
             }
         }
         announcements.iter().flat_map(|arguments| &arguments[2..]).for_each(|function| function.keep(true));
-        module.run("globaldce,function(lower-invoke,lower-expect)", None)?;
+        module.run("globaldce", None)?;
+        let dropping = self.functions_with_destructors();
+        let dropping = HashSet::from_iter(announcements.iter().map(|it| it[3]).filter(|it| dropping.contains(it)));
+        module.run("function(lower-invoke,lower-expect)", None)?;
         self.summarise();
+        self.hide_locations();
         self.forget_at_births();
         module.run(&format!("function({SIMPLIFY},tailcallelim),globaldce"), None)?;
         self.choose_inlined();
         module.run(&format!("cgscc(devirt<4>(inline<only-mandatory>,function({SIMPLIFY})))"), None)?;
-        self.roots = announcements.iter().filter_map(|arguments| self.root(arguments)).collect();
+        self.roots = announcements.iter().filter_map(|arguments| self.root(arguments, &dropping)).collect();
         self.roots.sort_by(|a, b| {
             (a.function, a.candidate, &a.name, a.instance).cmp(&(b.function, b.candidate, &b.name, b.instance))
         });
@@ -146,7 +152,7 @@ impl Program {
                 calls_of(function).for_each(never);
             } else if name.starts_with("core::slice::sort::stable::driftsort_main::<") {
                 calls_of(function).for_each(|call| self.sort_by_insertion(call));
-            } else if name.starts_with("<alloc::vec::Vec<")
+            } else if name.trim_start_matches('<').starts_with("alloc::vec::Vec<")
                 && (name.ends_with(">::capacity") || name.ends_with(">::spare_capacity_mut"))
             {
                 let is_the_users = |call: &Value| {
@@ -171,6 +177,32 @@ impl Program {
                 calls_of(function).filter(splits).for_each(never);
             }
         }
+    }
+
+    /// The raiser must see who reads a `panic::Location`, since a closure's is not that of the function's caller.
+    fn hide_locations(&self) {
+        let is_location =
+            |it: Value| self.module.size_of(it.ty()) == 24 && it.element(0).is_some_and(|file| file.is_variable());
+        let globals = self.module.globals().into_iter();
+        globals.filter(|it| it.constant_contents().is_some_and(is_location)).for_each(Value::hide_contents);
+    }
+
+    /// Those that may run a `Drop` of the user's, if only when they unwind.
+    fn functions_with_destructors(&self) -> HashSet<Value> {
+        let is_destructor = |it: &Value| {
+            let name = if it.name().contains("Drop") { Symbol(*it).name() } else { return false };
+            name.ends_with("Drop>::drop")
+                && !is_std(&name)
+                && !["<rayon", "<offload_rt::"].iter().any(|it| name.starts_with(it))
+        };
+        let (mut found, mut pending) =
+            (HashSet::new(), Vec::from_iter(self.module.functions().into_iter().filter(is_destructor)));
+        while let Some(function) = pending.pop() {
+            if found.insert(function) {
+                pending.extend(calls_of(function).map(Value::parent_function));
+            }
+        }
+        found
     }
 
     /// LLVM forgets where a variable starts to live when it keeps it in registers. The unused parts of an enum would then
@@ -215,7 +247,7 @@ impl Program {
     }
 
     /// Reads `offload_announce(function, candidate, instance, entry)`.
-    fn root(&self, arguments: &[Value]) -> Option<Root> {
+    fn root(&self, arguments: &[Value], dropping: &HashSet<Value>) -> Option<Root> {
         let &[function, candidate, instance, entry] = arguments else { return None };
         let exit = self.function(Symbol(instance)).ok()?.blocks[0].exit.clone();
         let super::Exit::Return(Some(super::Operand::Bits(_, id))) = exit else { return None };
@@ -228,6 +260,7 @@ impl Program {
             instance: id as u64,
             name,
             entry: Symbol(entry),
+            has_destructors: dropping.contains(&entry),
             closure: argument("F")?,
             result: argument("R")?,
         })
@@ -263,6 +296,7 @@ fn inlined_size(function: Value, sizes: &mut HashMap<Value, Option<u64>>) -> Opt
     // The allocator has a body in a crate that chooses its own.
     let is_summarised = grows_a_vector(&name)
         || name == SWAP
+        || name.starts_with(FEATURE)
         || name.starts_with("__rustc::")
         || is_std(&name) && function.has("noreturn");
     // A call of itself counts as one instruction.

@@ -81,7 +81,13 @@ fn analyse(region: &Region, settings: &Settings, stages: &mut Stages) -> Result<
     });
     if reasons.is_empty() {
         let steps = schedule::plan(&mut model);
-        if schedule::has_parallel(&steps) {
+        if let Some(access) = model.unbounded_access().filter(|_| schedule::has_parallel(&steps)) {
+            let message = format!(
+                "nothing shows how far this reaches from the raw pointer in `{}`; make a slice of it with `from_raw_parts`, and index that",
+                model.region.array(access.array).name
+            );
+            return Err(Refusal::Sequential(vec![Remark { at: access.origin, message, notes: Vec::new() }]));
+        } else if schedule::has_parallel(&steps) {
             for (stage, on_gpu) in [("schedule-gpu", true), ("schedule-cpu", false)] {
                 stages.after(stage, Form::Schedule, || after_prologue(&model, schedule::as_code(&steps, on_gpu)))?;
             }

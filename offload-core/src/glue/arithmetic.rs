@@ -16,7 +16,9 @@ pub fn evaluate(expr: &Expr, bits: &dyn Fn(Var) -> TokenStream) -> TokenStream {
             from_slot(code!(#value))
         }
         (Expr::Var(var), _) => from_slot(bits(*var)),
-        (Expr::Unary(op, _), [a]) => unary(*op, expr.ty(), a),
+        (Expr::Unary(op, own), [a]) => {
+            op.written_out(own).map_or_else(|| unary(*op, expr.ty(), a), |it| evaluate(&it, bits))
+        }
         (Expr::Binary(op, sides), [a, b]) => binary(*op, sides[0].ty(), a, b),
         (Expr::Cast(ty, from), [a]) => {
             let (ty, by_way_of) = (ir_type(*ty), (from.ty() == Ty::Bool).then(|| code!(as u8)));
@@ -37,6 +39,8 @@ fn unary(op: UnOp, ty: Ty, a: &TokenStream) -> TokenStream {
         UnOp::Abs if ty.is_float() => "abs",
         UnOp::Abs if ty.is_signed() => "wrapping_abs",
         UnOp::Abs
+        | UnOp::FromHalf
+        | UnOp::ToHalf
         | UnOp::Exchange(_)
         | UnOp::FirstLane
         | UnOp::Threads

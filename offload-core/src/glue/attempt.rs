@@ -78,27 +78,29 @@ impl Attempt<'_> {
                 },
             );
         let args = raised.buffers.iter().zip(&self.roots).map(|(&id, root)| self.arg(id, root));
+        let windows = self.windows();
         let (backups, restore) = self.backups(&no_memory);
+        let is_shadowed = |it: &&ObjectId| {
+            raised.places[it].is_window() && raised.places[it].is_written && !self.version.gives_up().is_empty()
+        };
+        let shadowed = Vec::from_iter(raised.buffers.iter().filter(is_shadowed).map(|&it| places::window(it)));
         let (results, failures) = (self.results(), self.failures(&restore));
         code!(loop {
             #find
             #(if !#unequal.are_equal() { call.decline("the rows differ in length"); return false; })*
-            #(if #overlaps #shared)*
-            #read
-            #rooms
+            #read #rooms #windows #(if #overlaps #shared)*
             #worth_it
             #again
             #(#capacities)*
             #(#allocations)*
-            #(if !#copied.gather() #no_memory)*
+            #(if !#copied.gather() #no_memory)* #(if !#shadowed.copy() #no_memory)*
             #sizes
             let mut slots = #slots;
             let args = [#(#args),*];
             #backups
             match call.run(&#region, &mut slots, &args) {
                 #rt::Outcome::Plain => return false,
-                #rt::Outcome::Ran => {
-                    #results
+                #rt::Outcome::Ran => { #(#shadowed.merge();)* #results
                     return true;
                 }
                 #rt::Outcome::Panic { site, args } => #failures,
@@ -113,6 +115,32 @@ impl Attempt<'_> {
             vec![code!(0u128); region.outputs.len() + Check::MAX_ARGS],
         );
         code!([#(#inputs,)* #(#zeros),*])
+    }
+
+    /// Opens a window around each raw pointer.
+    fn windows(&self) -> Option<TokenStream> {
+        let (raised, rt, region) = (self.raised, rt(), &self.region);
+        let all = Vec::from_iter(raised.places.iter().filter(|it| it.1.is_window()));
+        let open = all.iter().map(|&(&id, place)| {
+            let (window, own, [element, align]) = (places::window(id), start(id), [place.size, place.align].map(size));
+            code!(let mut #window = #rt::Window::new(#own, #element, #align);)
+        });
+        let fit = raised.region.windows.iter().map(|buffer| {
+            let (window, position) = (places::window(raised.buffers[buffer.0 as usize]), number(buffer.0 as usize));
+            code!(#window.fit(&footprints[#position]))
+        });
+        let (sizes, slots, count) = (self.sizes(), self.slots(), number(raised.buffers.len()));
+        let unsafe_to_read = decline("the loops might reach from a raw pointer to where no memory is");
+        (!all.is_empty()).then(|| {
+            code!(#(#open)* {
+                #sizes
+                let mut footprints = [<#rt::Footprint as ::core::default::Default>::default(); #count];
+                if !call.measure(&#region, &mut #slots, &mut footprints) {
+                    return false;
+                }
+                #(if !#fit #unsafe_to_read)*
+            })
+        })
     }
 
     /// What the region makes and hands over.
@@ -177,11 +205,17 @@ impl Attempt<'_> {
         self.raised.places.iter().filter_map(declare).collect()
     }
 
-    /// The inputs that are rooms.
+    /// The inputs that are rooms, or that describe windows.
     fn sizes(&self) -> TokenStream {
         let declare = |&(var, input): &(_, Input)| {
             let (name, room) = (places::input(var), room(input.place()));
-            matches!(input, Input::Room(_) | Input::Capacity(_)).then(|| code!(let #name = #room as u128;))
+            let (window, is_window) = (places::window(input.place()), self.raised.places[&input.place()].is_window());
+            match input {
+                Input::Room(_) | Input::Capacity(_) => Some(code!(let #name = #room as u128;)),
+                Input::Skip(_) => Some(code!(let #name = #window.skip as u128;)),
+                Input::Len(_) if is_window => Some(code!(let #name = #window.len as u128;)),
+                _ => None,
+            }
         };
         self.raised.inputs.iter().filter_map(declare).collect()
     }
@@ -210,6 +244,10 @@ impl Attempt<'_> {
             size(place.size),
             place.is_written,
         );
+        if place.is_window() {
+            let window = places::window(id);
+            return code!(#window.arg(#written));
+        }
         let arg = if place.rows.is_some() {
             code!(#own.arg(#written))
         } else {
@@ -234,6 +272,7 @@ impl Attempt<'_> {
             let place = &self.raised.places[&id];
             if gives_up
                 && place.is_written
+                && !place.is_window()
                 && place.rows.is_none()
                 && matches!(place.kind, PlaceKind::Behind(..) | PlaceKind::Closure)
             {

@@ -25,7 +25,7 @@ pub fn declare(
         static #name: #rt::Region = {
             #[unsafe(naked)]
             unsafe extern "C" fn offload_region(
-                _: ::offload_rt::abi::Mode,
+                _: #rt::Mode,
                 _: *mut ::core::primitive::u128,
                 _: *mut ::core::ffi::c_void,
             ) -> ::core::primitive::u32 {

@@ -5,7 +5,7 @@ use syn::Ident;
 
 use crate::ir::{Ty, Var};
 use crate::raise::Raised;
-use crate::raise::boundary::{Input, Link, ObjectId, Owner, PlaceKind};
+use crate::raise::boundary::{Input, Link, ObjectId, Owner, Place, PlaceKind};
 use crate::tokens::{code, ir_type, number, numbered, rt};
 
 /// The address of a place's first byte, which is null if it is not there. For rows it is their `Rows`.
@@ -21,6 +21,11 @@ pub fn len(place: ObjectId) -> Ident {
 /// The number of elements that it has room for.
 pub fn room(place: ObjectId) -> Ident {
     numbered("room", place.0 as usize)
+}
+
+/// The `Window` around a raw pointer.
+pub fn window(place: ObjectId) -> Ident {
+    numbered("window", place.0 as usize)
 }
 
 /// The bits of an input, as a `u128`.
@@ -132,8 +137,9 @@ pub fn read_inputs(raised: &Raised) -> TokenStream {
                     (bits(&own, position.saturating_mul(8).min(1 << 40), Ty::U64, true), size(position));
                 code!(if #position < #count { #value } else { 0 })
             }
-            Input::Len(_) => code!(#count as u128),
-            Input::Room(_) | Input::Capacity(_) => return None,
+            Input::Feature(name) => code!(::offload_rt::expansion::is_x86_feature_detected!(#name) as u128),
+            Input::Len(_) if !raised.places[&place].is_window() => code!(#count as u128),
+            Input::Len(_) | Input::Skip(_) | Input::Room(_) | Input::Capacity(_) => return None,
         };
         Some(code!(let #name: u128 = #value;))
     };
@@ -155,7 +161,7 @@ pub fn capacity(raised: &Raised, id: ObjectId) -> TokenStream {
     }
 }
 
-/// Whether a place that may be reached in several ways, as through a `Cell`, shares a byte with another.
+/// Whether a place that may be reached in several ways, as through a `Cell` or a raw pointer, shares a byte with another.
 pub fn overlaps(raised: &Raised) -> Vec<TokenStream> {
     // Rows are apart if what owns them is.
     let owner = |mut id: ObjectId| {
@@ -168,13 +174,32 @@ pub fn overlaps(raised: &Raised) -> Vec<TokenStream> {
         let (own, count, element) = (start(id), len(id), size(raised.places[&id].size));
         code!((#own, #count * #element))
     };
-    let others = Vec::from_iter(
-        raised
-            .places
-            .iter()
-            .filter(|it| matches!(it.1.kind, PlaceKind::Behind(..)) && it.1.rows.is_none() && !it.1.is_unique),
-    );
-    let written = raised.places.iter().filter(|it| it.1.is_written && !it.1.is_unique).map(|it| owner(*it.0));
+    let is_users = |place: &Place| matches!(place.kind, PlaceKind::Behind(..)) && !place.is_window();
+    let others =
+        Vec::from_iter(raised.places.iter().filter(|it| is_users(it.1) && it.1.rows.is_none() && !it.1.is_unique));
+    let written = raised
+        .places
+        .iter()
+        .filter(|it| it.1.is_written && !it.1.is_unique && !it.1.is_window())
+        .map(|it| owner(*it.0));
     let pairs = written.flat_map(|a| others.iter().filter(move |b| *b.0 != a).map(move |b| (range(a), range(*b.0))));
-    pairs.map(|(a, b)| code!(::offload_rt::expansion::overlap(#a, #b))).collect()
+    let mut tests = Vec::from_iter(pairs.map(|(a, b)| code!(::offload_rt::expansion::overlap(#a, #b))));
+
+    // A raw pointer may lead into anything.
+    let windows = Vec::from_iter(raised.buffers.iter().copied().filter(|it| raised.places[it].is_window()));
+    for &id in &windows {
+        let own = window(id);
+        for (&other, place) in raised.places.iter().filter(|it| it.1.is_written || raised.places[&id].is_written) {
+            let (theirs, rows) = (window(other), start(other));
+            tests.extend(match (is_users(place), place.rows) {
+                (true, Some(_)) => Some(code!(#rows.overlap(#own.touched()))),
+                (true, None) => {
+                    Some(range(other)).map(|it| code!(::offload_rt::expansion::overlap(#own.touched(), #it)))
+                }
+                _ => (other < id && windows.contains(&other))
+                    .then(|| code!(::offload_rt::expansion::overlap(#own.touched(), #theirs.touched()))),
+            });
+        }
+    }
+    tests
 }

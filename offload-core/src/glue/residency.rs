@@ -113,7 +113,8 @@ fn direct(version: &Version) -> impl Iterator<Item = ObjectId> {
     let (raised, handled) = (&*version.raised, handled_by_host(version));
     let is_direct = move |id: &ObjectId| {
         let place = &raised.places[id];
-        let is_users = matches!(&place.kind, PlaceKind::Behind(_, link) if !matches!(link.owner, Owner::Buffer(_)));
+        let is_users =
+            matches!(&place.kind, PlaceKind::Behind(_, link) if !matches!(link.owner, Owner::Buffer(_) | Owner::Raw));
         // Through a `Cell`, a shared reference can change it too.
         is_users
             && place.is_sequence

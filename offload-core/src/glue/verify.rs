@@ -6,7 +6,7 @@ use super::arithmetic::evaluate;
 use super::attempt::Attempt;
 use super::places::{self, start};
 use crate::ir::{BinOp, Expr, visit};
-use crate::raise::boundary::{Choice, ObjectId, PlaceKind, Update, Value};
+use crate::raise::boundary::{Choice, Input, ObjectId, PlaceKind, Update, Value};
 use crate::tokens::{code, ir_type, rt};
 
 impl Attempt<'_> {
@@ -63,6 +63,11 @@ impl Attempt<'_> {
             let arrays = arrays(&place.name, None);
             if place.rows.is_some() {
                 code!(if #own.gather() { let plain = #own.start(); #arrays })
+            } else if place.is_window() {
+                let skip = raised.inputs.iter().find(|it| it.1 == Input::Skip(id));
+                let skip = skip.and_then(|skip| raised.region.inputs.iter().position(|it| *it == skip.0)).into_iter();
+                let element = places::size(place.size);
+                code!({ let plain = #own #(.wrapping_sub(slots[#skip] as usize * #element))*; #arrays })
             } else {
                 code!({ let plain = #own; #arrays })
             }

@@ -12,13 +12,15 @@ const MAX_SIZE: usize = 400;
 
 /// Rewrites the loop if it is such a search, and gives the statements that must come before it.
 pub fn carry_key(region: &mut Region, counted: &mut For) -> Option<Block> {
-    counted.body = visit::flat_map(std::mem::take(&mut counted.body), &mut |stmt, out| match stmt {
-        Stmt::If(cond, yes, no) if yes.is_empty() => out.push(Stmt::when(!&cond, no)),
-        Stmt::If(cond, yes, no) => match unordered_check(&cond, &yes, &no) {
-            Some(check) => out.extend([Stmt::Check(check), Stmt::when(cond, yes)]),
-            None => out.push(Stmt::If(cond, yes, no)),
-        },
-        other => out.push(other),
+    counted.body = visit::flat_map(std::mem::take(&mut counted.body), &mut |stmt, out| {
+        let Stmt::If(cond, yes, no) = stmt else { return out.push(stmt) };
+        if let Some(check) = unordered_check(&cond, &yes, &no) {
+            out.extend([Stmt::Check(check), Stmt::when(cond, yes)]);
+        } else if let Some(check) = unordered_check(&!&cond, &no, &yes) {
+            out.extend([Stmt::Check(check), Stmt::when(!&cond, no)]);
+        } else {
+            out.push(if yes.is_empty() { Stmt::when(!&cond, no) } else { Stmt::If(cond, yes, no) });
+        }
     });
     rewrite(region, counted, None)
 }

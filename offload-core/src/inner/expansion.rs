@@ -61,7 +61,8 @@ fn body(function: &ItemFn, instances: &[Instance], folder: &Path) -> (Block, Tok
 
         _ = writeln!(
             lines,
-            "{key} {number} {} {} {} {} {}",
+            "{key} {number} {} {} {} {} {} {}",
+            u8::from(outline.candidates.get(number).is_some_and(|it| it.is_tail)),
             first.line(),
             first.column(),
             last.line(),

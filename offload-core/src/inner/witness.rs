@@ -1,6 +1,6 @@
 //! Finds the regions that a procedural macro gives other constants in each run of rustc.
 
-use std::cell::OnceCell;
+use std::cell::{OnceCell, RefCell};
 use std::collections::BTreeSet;
 use std::fs;
 use std::path::PathBuf;
@@ -17,28 +17,33 @@ pub struct Witness {
     pub bitcode: u64,
     pub ended: SystemTime,
     pub second: OnceCell<Second>,
+    /// That of the second run, with the number of crates in it.
+    pub program: RefCell<Option<(usize, Program)>>,
 }
 
 pub enum Second {
     Same,
-    Other(Program),
+    Other(Vec<u8>),
     Failed,
 }
 
 impl Outcome {
     /// Whether the outer run can be trusted to have seen the same candidate. A procedural macro may read a clock or draw a
     /// random number, so a region that no earlier build has had is compared with that of a second inner run.
-    pub fn is_repeatable(&self, root: &Root, describe: impl Fn(&Program, &Root) -> Option<String>) -> bool {
+    pub fn is_repeatable(&self, root: &Root, own: &str, describe: impl Fn(&Program, &Root) -> Option<String>) -> bool {
         let Some(witness) = &self.witness else { return true };
-        let own = describe(&self.program, root);
-        let seen = witness.folder.with_file_name(format!("seen-{:016x}", hash_of(&own)));
-        let is_twin =
-            |it: &&Root| (it.function, it.candidate, it.instance) == (root.function, root.candidate, root.instance);
+
+        let seen = witness.folder.with_file_name(format!("seen-{:016x}", hash_of(own)));
+
         seen.exists() || {
             let agrees = match witness.second.get_or_init(|| witness.run_again()) {
                 Second::Same => true,
-                Second::Other(program) => {
-                    program.roots.iter().find(is_twin).is_some_and(|it| describe(program, it) == own)
+                Second::Other(bitcode) => {
+                    let (bitcodes, mut loaded) = (self.bitcodes.borrow(), witness.program.borrow_mut());
+                    if loaded.as_ref().is_none_or(|it| it.0 != bitcodes.len()) {
+                        *loaded = Program::load(bitcode, &bitcodes[1..]).ok().map(|it| (bitcodes.len(), it));
+                    }
+                    loaded.as_ref().and_then(|(_, it)| describe(it, it.twin(root)?)).is_some_and(|it| it == own)
                 }
                 Second::Failed => false,
             };
@@ -48,19 +53,23 @@ impl Outcome {
     }
 }
 
+/// A clock that counts seconds must have moved on between two runs.
+pub fn wait_for_next_second(since: SystemTime) {
+    let into_second = since.duration_since(UNIX_EPOCH).unwrap_or_default().subsec_nanos();
+    let next_second = since + Duration::from_secs(1) - Duration::from_nanos(into_second.into());
+    std::thread::sleep(next_second.duration_since(SystemTime::now()).unwrap_or_default());
+}
+
 impl Witness {
     fn run_again(&self) -> Second {
-        // A clock that counts seconds must have moved on.
-        let into_second = self.ended.duration_since(UNIX_EPOCH).unwrap_or_default().subsec_nanos();
-        let next_second = self.ended + Duration::from_secs(1) - Duration::from_nanos(into_second.into());
-        std::thread::sleep(next_second.duration_since(SystemTime::now()).unwrap_or_default());
+        wait_for_next_second(self.ended);
         let bitcode = rustc(&self.compilation, &self.folder, "llvm-bc")
             .ok()
             .and_then(Result::ok)
             .and_then(|()| take_bitcode(&self.folder).ok());
         match bitcode {
             Some(bitcode) if hash_of(&bitcode) == self.bitcode => Second::Same,
-            bitcode => bitcode.and_then(|it| Program::load(&it).ok()).map_or(Second::Failed, Second::Other),
+            bitcode => bitcode.map_or(Second::Failed, Second::Other),
         }
     }
 }

@@ -80,6 +80,9 @@ pub enum UnOp {
     TrailingZeros,
     SwapBytes,
     ReverseBits,
+    /// Of a `U32`: from the bits of a half-precision float to those of an `f32`, and back with rounding to nearest.
+    FromHalf,
+    ToHalf,
     /// The value in the lane whose number differs by this mask. All lanes, or all threads of the warp, take part.
     Exchange(u8),
     /// The value in lane 0.

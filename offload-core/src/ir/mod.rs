@@ -3,6 +3,7 @@
 mod divergence;
 mod expr;
 mod fold;
+mod half;
 mod interval;
 mod parse;
 mod print;
@@ -40,6 +41,8 @@ pub struct Region {
     /// Read by the host afterwards. Each is declared by a `Let` at the top level of `body`.
     pub outputs: Vec<Var>,
     pub buffers: u32,
+    /// The buffers that reach only as far as their accesses do, so that those must have known bounds.
+    pub windows: Vec<BufferId>,
     pub arrays: Vec<Array>,
     pub var_names: Vec<String>,
     pub labels: u32,
@@ -130,6 +133,14 @@ impl Region {
     pub fn element(&self, array: ArrayId, index: impl IntoIterator<Item = Expr>) -> Access {
         let index = index.into_iter().map(|subscript| subscript.cast(Ty::U64)).collect();
         Access { array, ty: self.array(array).ty, index, origin: Origin::default() }
+    }
+
+    /// A loop that zeroes an array with one subscript.
+    pub fn clear(&mut self, array: ArrayId) -> For {
+        let counter = self.new_var("", Ty::U64);
+        let element = self.element(array, [counter.into()]);
+        let store = Stmt::Store(element.clone(), Expr::Const(element.ty, 0));
+        For::new(counter, Expr::int(Ty::U64, 0), self.array(array).count(), vec![store], Origin::default())
     }
 
     /// Appends a `Let` of `value` to `block`, unless it is a constant, and returns what stands for it.

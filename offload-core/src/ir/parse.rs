@@ -12,7 +12,7 @@ const UNARY: &[UnOp] = {
     use UnOp::*;
     &[
         Neg, Not, Abs, Sqrt, Floor, Ceil, Trunc, RoundTiesEven, CountOnes, LeadingZeros, TrailingZeros, SwapBytes,
-        ReverseBits, FirstLane, Threads, Cached, Address,
+        ReverseBits, FromHalf, ToHalf, FirstLane, Threads, Cached, Address,
     ]
 };
 
@@ -61,6 +61,9 @@ impl Parser<'_> {
         self.region.var_names = vec![String::new(); self.after("variables", Self::number::<u32>)? as usize];
         self.region.labels = self.after("labels", Self::number)?;
         self.region.buffers = self.after("buffers", Self::number)?;
+        while self.tokens.eat("window") {
+            self.number().map(|it| self.region.windows.push(BufferId(it)))?;
+        }
         self.tokens.expect(";")?;
         while !self.tokens.peek().is_empty() {
             if self.tokens.eat("input") {

@@ -94,8 +94,9 @@ impl<'a> Printer<'a> {
     }
 
     fn whole(mut self, f: &mut Formatter) -> Result {
-        let Region { inputs, outputs, buffers, arrays, var_names, labels, body } = self.region;
-        writeln!(f, "region variables {} labels {labels} buffers {buffers};", var_names.len())?;
+        let Region { inputs, outputs, buffers, windows, arrays, var_names, labels, body } = self.region;
+        let windows = String::from_iter(windows.iter().map(|it| format!(" window {}", it.0)));
+        writeln!(f, "region variables {} labels {labels} buffers {buffers}{windows};", var_names.len())?;
         inputs.iter().try_for_each(|&var| writeln!(f, "input {};", self.declaration(var)))?;
         arrays.iter().enumerate().try_for_each(|(id, array)| writeln!(f, "array a{id} {};", self.array(array)))?;
         self.block(f, body, 0)?;

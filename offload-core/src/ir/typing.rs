@@ -17,6 +17,7 @@ impl UnOp {
             Not => !ty.is_float(),
             Sqrt | Floor | Ceil | Trunc | RoundTiesEven => ty.is_float(),
             CountOnes | LeadingZeros | TrailingZeros | SwapBytes | ReverseBits => ty.is_int(),
+            FromHalf | ToHalf => ty == Ty::U32,
             Exchange(_) | FirstLane => true,
             Threads | Cached => ty == Ty::I64,
             Address | Beside(_) => is_load,

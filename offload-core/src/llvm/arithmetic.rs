@@ -2,6 +2,7 @@
 
 use super::text::Writer;
 use crate::ir::{BinOp, Expr, Operators, Ty, UnOp};
+use crate::target::{Device, Simd};
 
 impl Writer<'_> {
     /// Computes an expression of atoms, and returns an atom.
@@ -63,6 +64,7 @@ impl Writer<'_> {
             UnOp::LeadingZeros => "ctlz",
             UnOp::TrailingZeros => "cttz",
             UnOp::ReverseBits => "bitreverse",
+            UnOp::FromHalf | UnOp::ToHalf => return self.half(op, a),
             UnOp::Exchange(mask) => return self.permute(a, |lane| lane ^ u32::from(mask)),
             UnOp::Threads | UnOp::Cached | UnOp::Address | UnOp::Ahead(_) | UnOp::Beside(_) | UnOp::Field(..) => {
                 unreachable!("these are no arithmetic")
@@ -70,6 +72,34 @@ impl Writer<'_> {
             UnOp::FirstLane => return self.extract(a, &Expr::index(0)),
         };
         self.intrinsic(name, std::slice::from_ref(a), matches!(name, "abs" | "ctlz" | "cttz"))
+    }
+
+    fn half(&mut self, op: UnOp, a: &Expr) -> Expr {
+        if let Some(steps) = op.written_out(a).filter(|_| self.device == Device::Cpu(Simd::Baseline)) {
+            return self.eval(&steps);
+        }
+        let wide = self.is_wide(a);
+        let half = if wide { format!("<{} x half>", self.lanes) } else { "half".to_owned() };
+        let (from, to, there, back) = match op {
+            UnOp::FromHalf => (a.clone().cast(Ty::U16), Ty::F32, "bitcast", "fpext"),
+            _ => (a.clone().bitcast(Ty::F32), Ty::U16, "fptrunc", "bitcast"),
+        };
+        let from = self.eval(&from);
+        let value = if self.device == Device::Gpu {
+            // LLVM would move arithmetic between two conversions into half precision.
+            let code =
+                if to == Ty::F32 { r#""cvt.f32.f16 $0, $1;", "=f,h""# } else { r#""cvt.rn.f16.f32 $0, $1;", "=h,f""# };
+            format!(
+                "call {} asm {code}({}) memory(none) nounwind willreturn",
+                self.type_of(to, false),
+                self.typed(&from)
+            )
+        } else {
+            let between = self.named(&format!("{there} {} to {half}", self.typed(&from)));
+            format!("{back} {half} {between} to {}", self.type_of(to, wide))
+        };
+        let value = self.value(to, wide, &value);
+        self.eval(&if to == Ty::F32 { value.bitcast(Ty::U32) } else { value.cast(Ty::U32) })
     }
 
     /// A right operand for which LLVM defines the operator.

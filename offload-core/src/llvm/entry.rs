@@ -17,9 +17,9 @@ const CACHED: usize = 40;
 const RESERVE: usize = 48;
 /// The answer of a region that has not started.
 const NO_MEMORY: u32 = u32::MAX;
-/// The offset of `Plan::footprints`, and the sizes of a `Footprint` and a slot.
+/// The offset of `Plan::footprints`, and the size of a slot.
 const FOOTPRINTS: usize = 24;
-const FOOTPRINT: usize = 32;
+
 const SLOT: usize = 16;
 
 /// The most bytes of an array that CPU kernels share on their caller's stack, which saves an allocation.
@@ -43,10 +43,10 @@ pub fn plan(module: &mut Module, target: Target, forecast: &Forecast, name: &str
     let (holds, address) = (this.atom(&forecast.guard), this.field("%context", FOOTPRINTS, Ty::U64));
     this.when(&(&holds & (&address).above(0)), None, |this| {
         let list = this.pointer(&address);
-        let ends = forecast.footprints.iter().flat_map(|footprint| footprint.needed.iter().chain(&footprint.written));
+        let ends = forecast.footprints.iter().flat_map(|footprint| footprint.ends());
         for (at, end) in ends.enumerate() {
             let end = this.atom(&end.greater(0));
-            this.set_field(&list, at * FOOTPRINT / 4, &end);
+            this.set_field(&list, 8 * at, &end);
         }
     });
     let status = this.out.eval(&(!holds).cast(Ty::U32));

@@ -79,7 +79,7 @@ pub struct Lowering<'a> {
 impl<'a> Lowering<'a> {
     pub fn new(module: &'a mut Module, target: Target<'a>, body: &[Stmt]) -> Lowering<'a> {
         Lowering {
-            out: Writer::new(module, target.float_flags()),
+            out: Writer::new(module, target.float_flags(), target.device),
             region: target.region,
             target,
             kernels: None,

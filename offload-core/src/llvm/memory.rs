@@ -315,6 +315,10 @@ impl Lowering<'_> {
                 this.store_at(&place, &offset, &new);
             });
         }
+        if ty.is_float() && op != BinOp::Add {
+            let to = self.at(&place, &offset.all);
+            return self.exchange_until_done(op, &to, &value);
+        }
         let name = match op {
             BinOp::Add => "add",
             BinOp::Min => "min",
@@ -328,6 +332,22 @@ impl Lowering<'_> {
         let kind = if ty.is_float() { "f" } else { ["", "u"][usize::from(unsigned)] };
         let (to, value) = (self.at(&place, &offset.all), self.out.typed(&value));
         self.out.named(&format!("atomicrmw {kind}{name} {to}, {value} monotonic, align {}", ty.bytes()));
+    }
+
+    /// An atomic update that has no instruction. LLVM's own loop would start with a load that races with the others.
+    fn exchange_until_done(&mut self, op: BinOp, to: &str, value: &Expr) {
+        let (bits, again) = (Ty::int(value.ty().bits(), false), self.out.new_block());
+        let (word, guess) = (scalar_type(bits), self.out.slot(scalar_type(bits), bits.bytes()));
+        self.out.line(&format!("store {word} 0, ptr {guess}"));
+        self.out.enter(again);
+        let old = self.out.value(bits, false, &format!("load {word}, ptr {guess}"));
+        let new = self.out.eval(&old.clone().bitcast(value.ty()).op(op, value).bitcast(bits));
+        let exchange = format!("cmpxchg {to}, {}, {} monotonic monotonic", self.out.typed(&old), self.out.typed(&new));
+        let pair = self.out.named(&exchange);
+        let found = self.out.value(bits, false, &format!("extractvalue {{ {word}, i1 }} {pair}, 0"));
+        self.out.line(&format!("store {}, ptr {guess}", self.out.typed(&found)));
+        let is_done = self.out.eval(&found.equals(old));
+        self.out.require(&is_done, again, None);
     }
 
     /// Handles an `Alloc`. A kernel's tiles have their places from its start.

@@ -95,17 +95,25 @@ impl Cursor<'_> {
 
     fn holds_in(&mut self, block: &[Stmt], values: HashMap<Var, Poly>) -> bool {
         let mut stretch = Stretch { values, ..Stretch::default() };
+        self.follow(block, &mut stretch) && self.end(&mut stretch)
+    }
+
+    fn follow(&mut self, block: &[Stmt], stretch: &mut Stretch) -> bool {
         for stmt in block {
             let effects = Effects::of(stmt.alone());
             let (moves, stores) = (effects.assigned.contains(&self.counter), effects.stored.contains(&self.array));
             let leaves = visit::escape(stmt.alone()).is_some();
             let holds = match stmt {
-                Stmt::Assign(_, value, _) if moves => self.advance(&mut stretch, value).is_some(),
-                Stmt::Store(access, _) if stores => self.store(&mut stretch, &access.index[0], None).is_some(),
-                Stmt::For(inner) if stores && !moves && !leaves => self.run(&mut stretch, inner).is_some(),
+                Stmt::Assign(_, value, _) if moves => self.advance(stretch, value).is_some(),
+                Stmt::Store(access, _) if stores => self.store(stretch, &access.index[0], None).is_some(),
+                Stmt::For(inner) if stores && !moves && !leaves => self.run(stretch, inner).is_some(),
+                // A store that may be left out stays within the same bounds.
+                Stmt::If(..) if stores && !moves && !leaves => {
+                    stmt.blocks().into_iter().all(|inner| self.follow(inner, stretch))
+                }
                 _ if moves || stores || leaves => {
                     let has_moved = stretch.values.contains_key(&self.counter);
-                    let holds = self.end(&mut stretch);
+                    let holds = self.end(stretch);
                     let mut before = stretch.values.clone();
                     stretch.values.retain(|_, value| !value.vars().any(|var| var == self.counter));
                     if has_moved || stmt.is_loop() {
@@ -116,7 +124,7 @@ impl Cursor<'_> {
                     holds && stmt.blocks().into_iter().all(|inner| self.holds_in(inner, before.clone()))
                 }
                 _ => {
-                    self.learn(&mut stretch, stmt);
+                    self.learn(stretch, stmt);
                     true
                 }
             };
@@ -124,7 +132,7 @@ impl Cursor<'_> {
                 return false;
             }
         }
-        self.end(&mut stretch)
+        true
     }
 
     fn advance(&self, stretch: &mut Stretch, value: &Expr) -> Option<()> {

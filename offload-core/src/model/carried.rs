@@ -173,6 +173,38 @@ pub fn overflow_test(check: &Check) -> Option<(BinOp, &[Expr; 2])> {
     Some((op.overflow_of().filter(|_| check.kind == CheckKind::Overflow)?, operands))
 }
 
+/// Whether the arithmetic that a check is about is the next thing to be done to the accumulator, and not something
+/// like it beside a step that wraps.
+fn precedes_its_step(body: &[Stmt], check: &Check, family: &BTreeSet<Var>) -> bool {
+    fn flatten<'a>(block: &'a [Stmt], branches: usize, all: &mut Vec<(&'a Stmt, usize)>) {
+        for stmt in block {
+            all.push((stmt, branches));
+            stmt.blocks()
+                .into_iter()
+                .for_each(|it| flatten(it, branches + usize::from(matches!(stmt, Stmt::If(..))), all));
+        }
+    }
+    let (Some((op, [a, b])), mut all) = (overflow_test(check), Vec::new()) else { return false };
+    flatten(body, 0, &mut all);
+    let mut rest = all.into_iter().skip_while(|it| !matches!(it.0, Stmt::Check(other) if std::ptr::eq(other, check)));
+    let branches = rest.next().map_or(0, |it| it.1);
+    let is_step = |it: &Expr| matches!(it, Expr::Binary(own, e) if *own == op && ([a, b] == e.each_ref() || op != BinOp::Sub && [b, a] == e.each_ref()));
+    let mut is_chosen = false;
+    for (stmt, own) in rest {
+        let (Stmt::Let(var, value) | Stmt::Assign(var, value, _)) = stmt else { continue };
+        if family.contains(var) {
+            is_chosen |= value.any(&|it| matches!(it, Expr::Select(_)));
+            let is_stored = matches!(stmt, Stmt::Assign(..));
+            if value.any(&is_step) && (own >= branches || is_chosen || !is_stored) {
+                return true;
+            } else if is_stored && a.uses(&|it| it == *var) | b.uses(&|it| it == *var) {
+                break;
+            }
+        }
+    }
+    false
+}
+
 pub fn fold(body: &[Stmt], var: Var) -> Option<Fold> {
     let influence = influence(body, [var]);
     let declared = Effects::of(body).declared;
@@ -207,6 +239,7 @@ pub fn fold(body: &[Stmt], var: Var) -> Option<Fold> {
         let mut own = Chain { influence: &influence, op: Some(op), reached: Vec::new(), steps: 0 };
         if overflow_test(check).and_then(|(op, operands)| own.step(op, operands)).is_some()
             && own.reached.iter().all(|member| family.contains(member))
+            && precedes_its_step(body, check, &family)
         {
             reads += own.reached.len();
             checks.push(check.clone());

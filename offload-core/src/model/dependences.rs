@@ -34,6 +34,8 @@ pub struct Touch<'a> {
     pub elements: Relation,
     /// Whether every subscript is known.
     pub known: bool,
+    /// Whether it happens in all of those instances.
+    pub is_certain: bool,
 }
 
 /// The accesses to one array. They are right only where the guard holds.
@@ -88,7 +90,11 @@ impl<'a> Group<'a> {
 
     /// Whether this name of isl's has one value for the whole group.
     pub fn is_fixed(&self, name: &str) -> bool {
-        facts::monomial(name).is_some_and(|vars| vars.iter().all(|var| !self.inner.contains(var)))
+        facts::monomial(name).is_some_and(|vars| !vars.iter().any(|var| self.varies(var)))
+    }
+
+    fn varies(&self, var: &Var) -> bool {
+        self.inner.contains(var) || self.facts.ceilings.stand_ins.contains(var)
     }
 
     /// The arrays that instances share and write.
@@ -108,24 +114,35 @@ impl<'a> Group<'a> {
         let References { domains, list } = references;
         let mut coordinates: Vec<Vec<Option<PwAff>>> = vec![Vec::new(); list.len()];
         let mut guard = Expr::TRUE;
+        let (mut sets, mut is_widened) = (Vec::from_iter(list.iter().map(|r| domains[r.domain].set.clone())), false);
         for dim in 0..list.first().map_or(0, |r| r.access.index.len()) {
-            let polys: Vec<Option<Poly>> = list.iter().map(|r| Poly::of(&r.access.index[dim])).collect();
-            let sets: Vec<&Set> = list.iter().map(|r| &domains[r.domain].set).collect();
-            let (levels, needed) = self.coordinates(&polys, &sets, shaped);
+            let mut polys: Vec<Option<Poly>> = list.iter().map(|r| Poly::of(&r.access.index[dim])).collect();
+            let (mut levels, mut needed) = self.coordinates(&polys, &Vec::from_iter(&sets), shaped);
+            let widened = Vec::from_iter(list.iter().map(|r| self.facts.widened(array, &r.access.index[dim])));
+            if levels.iter().flatten().any(Option::is_none) && widened.iter().any(Option::is_some) {
+                for (at, widened) in widened.into_iter().enumerate().filter_map(|(at, it)| Some((at, it?))) {
+                    (polys[at], sets[at]) = (Some(widened.poly.clone()), sets[at].and(&widened.set));
+                }
+                ((levels, needed), is_widened) = (self.coordinates(&polys, &Vec::from_iter(&sets), shaped), true);
+            }
             coordinates.iter_mut().zip(levels).for_each(|(all, more)| all.extend(more));
             guard = guard & needed;
         }
 
-        let touches = list.iter().zip(owners).zip(coordinates).map(|((reference, owner), coordinates)| {
-            let names: Vec<String> = (0..coordinates.len()).map(|at| format!("at{at}")).collect();
-            let equations =
-                names.iter().zip(&coordinates).filter_map(|(name, f)| Some(PwAff::variable(name).equals(f.as_ref()?)));
-            let set = equations.fold(domains[reference.domain].set.clone(), |set, equation| set.and(&equation));
-            let elements =
-                set.relate((&owner.name, &owner.iter_names()), ("element", &names), &|name| self.is_fixed(name));
-            let known = coordinates.iter().all(Option::is_some);
-            Touch { access: reference.access, writes: reference.writes, elements, known }
-        });
+        let touches =
+            list.iter().zip(owners).zip(coordinates).zip(sets).map(|(((reference, owner), coordinates), set)| {
+                let names: Vec<String> = (0..coordinates.len()).map(|at| format!("at{at}")).collect();
+                let equations = names
+                    .iter()
+                    .zip(&coordinates)
+                    .filter_map(|(name, f)| Some(PwAff::variable(name).equals(f.as_ref()?)));
+                let set = equations.fold(set, |set, equation| set.and(&equation));
+                let elements =
+                    set.relate((&owner.name, &owner.iter_names()), ("element", &names), &|name| self.is_fixed(name));
+                let known = !is_widened && coordinates.iter().all(Option::is_some);
+                let is_certain = domains[reference.domain].precision == facts::Precision::Exact;
+                Touch { access: reference.access, writes: reference.writes, elements, known, is_certain }
+            });
         Touches { list: touches.collect(), guard }
     }
 
@@ -137,7 +154,7 @@ impl<'a> Group<'a> {
             let Some(Some(first)) = polys.first() else { return Poly::default() };
             first.filter(&|monomial, c| {
                 let is_row = || facts.levels(&Poly::term(monomial.clone(), c)).is_some();
-                monomial.iter().all(|var| !self.inner.contains(var))
+                !monomial.iter().any(|var| self.varies(var))
                     && polys.iter().all(|poly| poly.as_ref().is_some_and(|poly| poly.coefficient(monomial) == c))
                     && !(keep_rows && is_row())
             })

@@ -1,5 +1,6 @@
 //! What is known of the variables that subscripts, bounds and conditions are made of, and their form in isl.
 
+use super::ceilings::Ceilings;
 use super::poly::{Monomial, Poly};
 use crate::ir::{BinOp, Expr, Operators, Ty, UnOp, Var};
 use crate::isl::{Op, PwAff, Set, Term};
@@ -69,6 +70,7 @@ pub struct Facts {
     pub loops: HashMap<Var, Domain>,
     /// For a variable that is the condition of an `If`, when each branch runs.
     pub branches: HashMap<Var, [Domain; 2]>,
+    pub ceilings: Ceilings,
 }
 
 pub fn name(monomial: &[Var]) -> String {
@@ -87,7 +89,13 @@ pub fn monomial(name: &str) -> Option<Monomial> {
 
 impl Facts {
     pub fn new() -> Facts {
-        Facts { atoms: HashMap::new(), context: Set::everything(), loops: HashMap::new(), branches: HashMap::new() }
+        Facts {
+            atoms: HashMap::new(),
+            context: Set::everything(),
+            loops: HashMap::new(),
+            branches: HashMap::new(),
+            ceilings: Ceilings::default(),
+        }
     }
 
     pub fn define(&mut self, var: Var, atom: Atom) {

@@ -2,10 +2,10 @@
 
 use super::Model;
 use super::facts::{Domain, Precision};
-use super::guards::Scene;
+use super::guards::{Extent, Scene};
 use super::poly::Poly;
 use super::references::{Reference, References};
-use crate::ir::{Array, Expr, Operators, Stmt, Storage, Ty, visit};
+use crate::ir::{Access, Array, ArrayId, BufferId, Expr, Operators, Stmt, Storage, Ty, visit};
 use crate::isl;
 
 const BUDGET: u32 = 400_000;
@@ -16,6 +16,15 @@ pub type Bytes = [Expr; 2];
 pub struct Footprint {
     pub needed: Bytes,
     pub written: Bytes,
+    /// For a window: a range with an access for certain at each end, and one that is written without a gap.
+    pub certain: Bytes,
+    pub solid: Bytes,
+}
+
+impl Footprint {
+    pub fn ends(&self) -> impl Iterator<Item = &Expr> {
+        [&self.needed, &self.written, &self.certain, &self.solid].into_iter().flatten()
+    }
 }
 
 fn nothing() -> Bytes {
@@ -24,6 +33,11 @@ fn nothing() -> Bytes {
 
 fn hull([a, b]: Bytes, [c, d]: Bytes) -> Bytes {
     [a.lesser(c), b.greater(d)]
+}
+
+fn only_if(cond: Expr, [start, end]: Bytes) -> Bytes {
+    let [no_start, no_end] = nothing();
+    [Expr::select(cond.clone(), start, no_start), Expr::select(cond, end, no_end)]
 }
 
 impl Model {
@@ -37,7 +51,8 @@ impl Model {
         let completes = !visit::any(&region.body, &Stmt::is_check);
 
         let footprint = |buffer: u32| {
-            let (mut read, mut written, mut covers) = (nothing(), nothing(), Vec::new());
+            let (mut read, mut written, mut certain, mut covers) = (nothing(), nothing(), nothing(), Vec::new());
+            let is_window = region.windows.contains(&BufferId(buffer));
             for reference in &references.list {
                 let array = region.array(reference.access.array);
                 if !matches!(array.storage, Storage::Buffer(id) if id.0 == buffer) {
@@ -46,18 +61,33 @@ impl Model {
                 isl::budget(BUDGET);
                 let scene = &mut scenes[reference.domain];
                 let bytes = self.bytes(scene, array, reference);
+                let count = (completes && (is_window || reference.writes))
+                    .then(|| self.bytes_in_box(scene, array, reference))
+                    .flatten();
+                if let Some(count) = count.as_ref().filter(|_| is_window) {
+                    certain = hull(certain, only_if(count.above(0), bytes.clone()));
+                }
                 if !reference.writes {
                     read = hull(read, bytes);
                     continue;
                 }
-                covers.extend(self.bytes_stored(scene, array, reference).filter(|_| completes));
+                // An element that the code may read is loaded ahead of the loops that update it.
+                if references.list.iter().any(|other| !other.writes && other.access == reference.access) {
+                    read = hull(read, bytes.clone());
+                }
+                covers.extend(count);
                 written = hull(written, bytes);
             }
             let overwritten =
                 covers.into_iter().fold(Expr::FALSE, |any, stored| any | stored.equals(&written[1] - &written[0]));
             let all = hull(read.clone(), written.clone());
             let needed = [0, 1].map(|end| Expr::select(overwritten.clone(), read[end].clone(), all[end].clone()));
-            Footprint { needed, written }
+            Footprint {
+                needed,
+                solid: only_if(overwritten & Expr::int(Ty::Bool, is_window.into()), written.clone()),
+                written,
+                certain,
+            }
         };
         (0..region.buffers).map(footprint).collect()
     }
@@ -67,21 +97,42 @@ impl Model {
         let mut ends = [offset.clone(), offset + array.ty.bytes() as i64];
         for (subscript, dim) in reference.access.index.iter().zip(&array.dims) {
             let last = dim.len.clone().cast(Ty::I64) - 1;
-            let [least, most] = match Poly::of(subscript).and_then(|poly| scene.extent(&self.facts, &poly)) {
+            let [least, most] = match self.extent(scene, reference.access.array, subscript) {
                 Some([least, most]) => [least.greater(0).lesser(&last), most.greater(0).lesser(last)],
                 None => [Expr::index(0), last],
             };
             let stride = dim.stride.clone().cast(Ty::I64);
             ends = [&ends[0] + least.greater(0) * &stride, &ends[1] + most * stride];
         }
-        let occupied = scene.occupied(&self.facts).unwrap_or(Expr::TRUE);
-        let [start, end] = ends;
-        let [no_start, no_end] = nothing();
-        [Expr::select(occupied.clone(), start, no_start), Expr::select(occupied, end, no_end)]
+        only_if(scene.occupied(&self.facts).unwrap_or(Expr::TRUE), ends)
     }
 
-    /// How many different bytes a store surely writes, if its iterators fill a box; else -1 at run time.
-    fn bytes_stored(&self, scene: &mut Scene, array: &Array, reference: &Reference) -> Option<Expr> {
+    fn extent(&self, scene: &mut Scene, array: ArrayId, subscript: &Expr) -> Option<Extent> {
+        let Some(widened) = self.facts.widened(array, subscript) else {
+            return scene.extent(&self.facts, &Poly::of(subscript)?);
+        };
+        let set = scene.domain.set.and(&widened.set);
+        Scene::new(Domain { set, ..scene.domain }).extent(&self.facts, &widened.poly)
+    }
+
+    /// An access to a window that nothing bounds.
+    pub fn unbounded_access(&self) -> Option<&Access> {
+        let mut references = References::default();
+        let is_window = |it: &Access| matches!(self.region.array(it.array).storage, Storage::Buffer(it) if self.region.windows.contains(&it));
+        references.collect(&self.facts, &self.region.body, &Domain::everything(), &is_window);
+        let mut scenes: Vec<Scene> = references.domains.into_iter().map(Scene::new).collect();
+        let is_unbounded = |it: &Reference| {
+            isl::budget(BUDGET);
+            it.access
+                .index
+                .iter()
+                .any(|subscript| self.extent(&mut scenes[it.domain], it.access.array, subscript).is_none())
+        };
+        references.list.into_iter().find(is_unbounded).map(|it| it.access)
+    }
+
+    /// How many different bytes an access surely touches, if its iterators fill a box; else -1 at run time.
+    fn bytes_in_box(&self, scene: &mut Scene, array: &Array, reference: &Reference) -> Option<Expr> {
         let facts = &self.facts;
         (scene.domain.precision == Precision::Exact).then_some(())?;
         let polys: Vec<Poly> = reference.access.index.iter().map(Poly::of).collect::<Option<_>>()?;

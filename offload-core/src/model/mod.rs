@@ -2,6 +2,7 @@
 
 mod appends;
 pub mod carried;
+mod ceilings;
 pub mod dependences;
 pub mod facts;
 pub mod footprint;

@@ -5,7 +5,7 @@ use super::guards::{Guards, Resort, Scene};
 use super::params;
 use super::poly::Poly;
 use super::values::Reader;
-use crate::ir::{Access, BinOp, Block, CheckKind, Expr, For, Region, Stmt, Ty, UnOp, visit};
+use crate::ir::{Access, ArrayId, BinOp, Block, CheckKind, Expr, For, Region, Stmt, Ty, UnOp, visit};
 use crate::isl::{self, PwAff};
 use std::collections::HashMap;
 
@@ -22,6 +22,10 @@ pub fn run(region: &mut Region, facts: &mut Facts, guards: &mut Guards) -> Block
     let body = std::mem::take(&mut region.body);
     let mut reader = Reader {
         mutable: visit::Effects::of(&body).assigned,
+        stored: visit::Effects::of(&body).stored,
+        bounds: Vec::new(),
+        unread: prologue.iter().filter_map(|it| Some((it.declares()?, it.exprs()[0].clone()))).collect(),
+        versions: HashMap::new(),
         early: prologue.iter().filter_map(Stmt::declares).chain(region.inputs.iter().copied()).collect(),
         region,
         facts,
@@ -48,8 +52,8 @@ pub fn run(region: &mut Region, facts: &mut Facts, guards: &mut Guards) -> Block
 
 impl Reader<'_> {
     fn block(&mut self, block: Block) -> Block {
-        let (mut out, outer) = (Vec::new(), self.scenes.len());
-        self.snapshots.clear();
+        let (mut out, outer, bounds) = (Vec::new(), self.scenes.len(), self.bounds.len());
+        self.forget_values();
         for stmt in block {
             isl::budget(BUDGET);
             self.fuel = FUEL;
@@ -58,13 +62,16 @@ impl Reader<'_> {
             if let Some(rest) = self.facts.after(&stmt) {
                 self.scenes.push((Scene::new(self.domain().and(&rest)), HashMap::new()));
             }
-            if matches!(stmt, Stmt::Assign(..)) {
-                self.snapshots.clear();
+            if let Stmt::Check(check) = &stmt {
+                self.note_bounds(&check.cond, true);
+            } else if matches!(stmt, Stmt::Assign(..)) {
+                self.forget_values();
             }
             out.push(stmt);
         }
-        self.snapshots.clear();
+        self.forget_values();
         self.scenes.truncate(outer);
+        self.bounds.truncate(bounds);
         out
     }
 
@@ -85,16 +92,27 @@ impl Reader<'_> {
         for expr in stmt.exprs_mut() {
             *expr = self.rewrite_loads(expr);
         }
+        if let Stmt::Let(var, value) = &stmt
+            && !self.mutable.contains(var)
+            && !self.definitions.contains_key(var)
+        {
+            let value = self.lasting(value);
+            self.unread.insert(*var, value);
+        }
         match &mut stmt {
-            Stmt::Store(access, _) => access.index = access.index.iter().map(|e| self.subscript(e)).collect(),
+            Stmt::Store(access, _) => {
+                access.index = access.index.iter().map(|e| self.subscript(access.array, e)).collect()
+            }
             Stmt::Let(var, value) | Stmt::Assign(var, value, _) => self.record(*var, value),
             Stmt::If(cond, yes, no) => {
                 let branches = self.branches(cond);
                 let var = self.region.declare(&mut self.pending, cond.clone());
                 out.append(&mut self.pending);
-                *cond = var.into();
-                for (body, domain) in [yes, no].into_iter().zip(&branches) {
+                let (test, outer) = (std::mem::replace(cond, var.into()), self.bounds.len());
+                for ((body, holds), domain) in [(yes, true), (no, false)].into_iter().zip(&branches) {
+                    self.note_bounds(&test, holds);
                     *body = self.under(domain, |reader| reader.block(std::mem::take(body)));
+                    self.bounds.truncate(outer);
                 }
                 self.facts.branches.insert(var, branches);
             }
@@ -129,18 +147,23 @@ impl Reader<'_> {
         expr.replace(&mut |e| {
             let Expr::Load(access) = e else { return None };
             let index = access.index.iter().map(|e| self.rewrite_loads(e)).collect::<Vec<_>>();
-            Some(Expr::Load(Access { index: index.iter().map(|e| self.subscript(e)).collect(), ..*access }))
+            Some(Expr::Load(Access {
+                index: index.iter().map(|e| self.subscript(access.array, e)).collect(),
+                ..*access
+            }))
         })
     }
 
     /// The subscript as a polynomial that is its true value, unless it has an opaque variable.
-    fn subscript(&mut self, expr: &Expr) -> Expr {
+    fn subscript(&mut self, array: ArrayId, expr: &Expr) -> Expr {
         let mut poly = self.poly(expr);
         let (guards, facts, scene) = self.parts();
         if !poly.vars().any(|var| facts.is_opaque(var)) && !guards.bounded(facts, scene, &poly, Ty::I64) {
             poly = self.region.declare(&mut self.pending, expr.clone()).into();
         }
-        poly.expr(Ty::I64).cast(Ty::U64)
+        let subscript = poly.expr(Ty::I64).cast(Ty::U64);
+        self.widen(array, &poly, &subscript);
+        subscript
     }
 
     /// Makes a loop such as `i * n..i * n + m` count from 0, which gives it affine bounds. If its end is the lesser of

@@ -9,7 +9,7 @@ pub struct Params {
     pub prologue: Block,
     /// The values of the immutable variables that can be computed again anywhere in their scope.
     pub definitions: HashMap<Var, Expr>,
-    /// That the sizes are small.
+    /// The tests of the inputs, and that the sizes are small.
     pub guards: Vec<Expr>,
 }
 
@@ -31,6 +31,10 @@ fn strides(body: &[Stmt]) -> HashSet<Var> {
     for stmt in body {
         if let Stmt::Let(var, Expr::Binary(BinOp::Add | BinOp::Sub, sides)) = stmt
             && (sides.iter().all(|it| it.as_int().is_none()) || matches!(sides[0], Expr::Var(it) if sums.contains(&it)))
+        {
+            sums.insert(*var);
+        } else if let Stmt::Let(var, Expr::Cast(_, value)) = stmt
+            && matches!(**value, Expr::Var(it) if sums.contains(&it))
         {
             sums.insert(*var);
         } else if stmt.is_loop() {
@@ -57,10 +61,27 @@ pub fn find(region: &mut Region, facts: &mut Facts) -> Params {
         sizes: HashSet::new(),
         strides: strides(&body),
     };
-    let body = finder.block(body);
+    let mut body = finder.block(body);
+    // A test of the inputs alone needs no analysis, and each parameter that only it has would slow isl down.
+    let mut guards = Vec::new();
+    body.retain(|stmt| match stmt {
+        Stmt::Check(check)
+            if matches!(check.kind, CheckKind::Assumption | CheckKind::Other) && finder.is_invariant(&check.cond) =>
+        {
+            guards.push(check.cond.clone());
+            false
+        }
+        _ => true,
+    });
+    let mut used = visit::Effects::of(&body);
+    for stmt in finder.prologue.iter().rev() {
+        if stmt.declares().is_some_and(|var| used.read.contains(&var)) {
+            used.add(stmt.exprs()[0]);
+        }
+    }
+    finder.params.retain(|var| used.read.contains(var) || finder.region.inputs.contains(var));
     finder.find_sizes(&body);
 
-    let mut guards = Vec::new();
     for &var in &finder.params {
         let (mut least, mut most) = var.ty.range();
         if finder.sizes.contains(&var) && most > SMALL {

@@ -3,10 +3,11 @@
 //! A polynomial equals its expression modulo the size of the type, which `+`, `-` and `*` preserve. Whatever needs
 //! the true value, such as a comparison, a division or a wider type, first makes sure that the polynomial fits.
 
+use super::ceilings::Bound;
 use super::facts::{Atom, Domain, Facts, Kind, Precision, floor_div};
 use super::guards::{Guards, Resort, Scene};
 use super::poly::Poly;
-use crate::ir::{BinOp, Block, Expr, Operators, Region, Stmt, Ty, UnOp, Var};
+use crate::ir::{ArrayId, BinOp, Block, Expr, Operators, Region, Stmt, Ty, UnOp, Var};
 use crate::isl::{PwAff, Set};
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
@@ -40,6 +41,13 @@ pub struct Reader<'a> {
     pub quotients: BTreeSet<(Poly, i128)>,
     /// The greatest value of each counter whose loop ends at the same place in every block.
     pub stops: BTreeMap<Var, Poly>,
+    /// What the checks and the branches that lead here have shown.
+    pub bounds: Vec<Bound>,
+    /// The value of each variable that is never assigned to and has no definition, as `lasting` gives it.
+    pub unread: HashMap<Var, Expr>,
+    pub versions: HashMap<Var, Var>,
+    /// The arrays that the region writes.
+    pub stored: BTreeSet<ArrayId>,
 }
 
 impl Reader<'_> {
@@ -79,15 +87,17 @@ impl Reader<'_> {
     }
 
     pub fn opaque(&mut self, expr: &Expr) -> Poly {
-        match expr {
-            Expr::Var(var) if !self.mutable.contains(var) => (*var).into(),
-            _ if expr.loads() => self.region.declare(&mut self.pending, expr.clone()).into(),
-            _ => (*self
+        let var = match expr {
+            Expr::Var(var) if !self.mutable.contains(var) => return (*var).into(),
+            _ if expr.loads() => self.region.declare(&mut self.pending, expr.clone()),
+            _ => *self
                 .snapshots
                 .entry(expr.clone())
-                .or_insert_with(|| self.region.declare(&mut self.pending, expr.clone())))
-            .into(),
-        }
+                .or_insert_with(|| self.region.declare(&mut self.pending, expr.clone())),
+        };
+        let value = self.lasting(expr);
+        self.unread.insert(var, value);
+        var.into()
     }
 
     /// The true value, if it is made of parameters and iterators.

@@ -1,7 +1,7 @@
 //! Decides for each loop whether its iterations can run apart, and words the reason where they cannot.
 
 use super::carried::{self, Carry, Knot};
-use super::dependences::{Group, Statement, Touches};
+use super::dependences::{Group, Statement, Touch, Touches};
 use super::facts::Domain;
 use super::{Model, pairs, scatter};
 use crate::compile::Remark;
@@ -117,8 +117,16 @@ impl Model {
             let Some([a, b]) = self.iterations(l, &collisions) else { continue };
             let verb = |writes: bool| if writes { "writes" } else { "reads" };
             let (does, also) = (verb(first.writes), verb(second.writes));
-            let message = if first.known && second.known {
+            // The analysis has forgotten how a parameter is computed.
+            let is_derived = |var| self.facts.is_param(var) && !self.region.inputs.contains(&var);
+            let is_exact = |it: &Touch| it.is_certain && !it.access.index.iter().any(|it| it.uses(&is_derived));
+            let message = if first.known && second.known && is_exact(first) && is_exact(second) {
                 format!("{a} {does} an element of `{name}` that {b} {also}, so this loop cannot run in parallel")
+            } else if first.known && second.known {
+                format!(
+                    "{a} may {} an element of `{name}` that {b} {also}, so this loop cannot run in parallel: it could not be proved that this never happens",
+                    does.trim_end_matches('s')
+                )
             } else {
                 format!(
                     "{a} {does} an element of `{name}` that {b} may also touch, so this loop cannot run in parallel: \
@@ -138,7 +146,7 @@ impl Model {
 
     fn knot(&self, l: &For, knot: &Knot, group: &Group, later: &Relation) -> Remark {
         let name = self.name_of(knot.var);
-        let name = if name.contains(' ') { name.to_owned() } else { format!("`{name}`") };
+        let name = if name.contains(' ') { name.trim_start_matches("a ").to_owned() } else { format!("`{name}`") };
         let statement = &group.statements[0];
         let all =
             statement.domain.set.relate(("", &statement.iter_names()), ("cell", &[]), &|name| group.is_fixed(name));

@@ -7,6 +7,7 @@ mod closure;
 mod folds;
 pub mod loops;
 mod scan;
+mod unassigned;
 
 use proc_macro2::TokenStream;
 use quote::quote;
@@ -16,6 +17,7 @@ use syn::{Block, Expr, ItemFn, Stmt};
 pub use closure::Parts;
 use loops::Loops;
 use scan::Scan;
+use unassigned::Unassigned;
 
 use crate::extent::Extent;
 use crate::ir::Hints;
@@ -28,6 +30,8 @@ pub struct Candidate {
     /// The outermost ones within it.
     pub children: Vec<usize>,
     pub is_group: bool,
+    /// Its value is the function's, so that it may return as it likes.
+    pub is_tail: bool,
     /// Whether a loop of the function is around it.
     pub is_repeated: bool,
     /// Its hints, if it is a loop.
@@ -55,6 +59,8 @@ struct Rewriter<'a> {
     depth: usize,
     /// Whether the next loop is no candidate.
     skips_loop: bool,
+    /// The variables that may have no value at the start of the statement at hand.
+    unassigned: Vec<Unassigned>,
 }
 
 impl Outline {
@@ -66,7 +72,15 @@ impl Outline {
 /// The function's body with its candidates replaced, and without its hints.
 pub fn rewrite(function: &ItemFn, loops: &Loops, replace: Replace) -> (Block, Outline) {
     let mut body = (*function.block).clone();
-    let mut rewriter = Rewriter { function, loops, replace, outline: Outline::default(), depth: 0, skips_loop: false };
+    let mut rewriter = Rewriter {
+        function,
+        loops,
+        replace,
+        outline: Outline::default(),
+        depth: 0,
+        skips_loop: false,
+        unassigned: Vec::new(),
+    };
     rewriter.block(&mut body, true);
     loops.mark(&mut body);
     (body, rewriter.outline)
@@ -111,6 +125,7 @@ impl Rewriter<'_> {
             whole,
             children: Vec::new(),
             is_group: false,
+            is_tail: false,
             is_repeated: self.depth > 0,
             hints: None,
             has_loop: scan.has_loop,
@@ -122,18 +137,19 @@ impl Rewriter<'_> {
     fn block(&mut self, block: &mut Block, is_body: bool) {
         let all = std::mem::take(&mut block.stmts);
         let scans = Vec::from_iter(all.iter().map(Scan::of));
-        let mut start = 0;
+        let (mut start, outer) = (0, self.unassigned.clone());
         while start < all.len() {
             let len = scans[start..].iter().take_while(|scan| !scan.is_barrier).count().max(1);
             let run = Run { all: &all, scans: &scans, is_body };
             block.stmts.extend(self.run(&run, start..start + len));
             start += len;
         }
+        self.unassigned = outer;
     }
 
     /// Statements of which none is a barrier, or one that is.
     fn run(&mut self, run: &Run, range: std::ops::Range<usize>) -> Vec<Stmt> {
-        let first = self.outline.outermost.len();
+        let (first, unassigned) = (self.outline.outermost.len(), self.unassigned.clone());
         let is_core = |at: &usize| run.scans[*at].is_likely_loop();
         let core = range.clone().find(is_core).zip(range.clone().rfind(is_core)).map(|(first, last)| first..last + 1);
         let mut statements = Vec::new();
@@ -148,18 +164,24 @@ impl Rewriter<'_> {
         let (own, later) = (&run.all[range.clone()], &run.all[range.end..]);
         let is_worth_it = own.len() > 1
             && (core.is_some() || self.depth == 0 && self.outline.outermost.len() > first)
-            && self.depth < 2;
+            && self.depth < 2
+            && !unassigned.iter().any(|it| it.is_captured_by(own));
         let Some(exports) = scan::exports(own, later).filter(|_| is_worth_it) else { return statements };
         let whole = Extent { first: Extent::of(&own[0]).first, last: Extent::of(&own[own.len() - 1]).last };
         let has_loop = run.scans[range].iter().any(|scan| scan.has_loop);
-        let candidate = Candidate { is_group: true, has_loop, ..self.candidate(whole, whole, &Scan::default()) };
+        let candidate = Candidate {
+            is_group: true,
+            is_tail: run.is_body && later.is_empty(),
+            has_loop,
+            ..self.candidate(whole, whole, &Scan::default())
+        };
         let names = Vec::from_iter(exports.iter().map(|export| &export.ident));
         let ending = (!later.is_empty()).then(|| generated(code!(; (#(#names,)*))));
         let (function, loops, is_tail) = (self.function, self.loops, run.is_body && later.is_empty());
         let parts = || {
             let [copy, original] =
                 [own, &statements].map(|statements| Vec::from_iter(statements.iter().cloned().chain(ending.clone())));
-            Parts::new(function, loops, copy, original, is_tail)
+            Parts::new(function, loops, Unassigned::declared_in(&unassigned, copy), original, is_tail)
         };
         let Some(value) = self.add(first, candidate, &parts) else { return [vec![placeholder()], statements].concat() };
         let mut pattern = syn::parse_quote!(let (#(#exports,)*) = (););
@@ -174,6 +196,12 @@ impl Rewriter<'_> {
     }
 
     fn statement(&mut self, run: &Run, at: usize, out: &mut Vec<Stmt>) {
+        self.unassigned.retain(|it| it.is_left_open_by(&run.all[at..=at]));
+        self.replace_in_statement(run, at, out);
+        self.unassigned.extend(Unassigned::of(&run.all[at], &run.all[at + 1..]));
+    }
+
+    fn replace_in_statement(&mut self, run: &Run, at: usize, out: &mut Vec<Stmt>) {
         let (mut statement, is_last) = (run.all[at].clone(), at + 1 == run.all.len());
         if let Stmt::Macro(call) = &statement
             && !run.scans[at].is_known_macro
@@ -235,14 +263,20 @@ impl Rewriter<'_> {
     /// Says whether it is replaced.
     fn expression(&mut self, expr: &mut Expr, scan: &Scan, is_tail: bool) -> bool {
         let (first, copy) = (self.outline.outermost.len(), expr.clone());
-        let candidate =
-            Candidate { hints: loops::hints_of(expr), ..self.candidate(Extent::of_expr(expr), Extent::of(expr), scan) };
+        let candidate = Candidate {
+            hints: loops::hints_of(expr),
+            is_tail,
+            ..self.candidate(Extent::of_expr(expr), Extent::of(expr), scan)
+        };
         self.within(expr);
         let (function, loops) = (self.function, self.loops);
         let alone = |expr: &Expr| {
             vec![if let Expr::Macro(call) = expr { generated(quote!((#call))) } else { Stmt::Expr(expr.clone(), None) }]
         };
-        let value = self.add(first, candidate, &|| Parts::new(function, loops, alone(&copy), alone(expr), is_tail));
+        let unassigned = self.unassigned.clone();
+        let parts =
+            || Parts::new(function, loops, Unassigned::declared_in(&unassigned, alone(&copy)), alone(expr), is_tail);
+        let value = self.add(first, candidate, &parts);
         value.map(|value| *expr = opaque(value)).is_some()
     }
 

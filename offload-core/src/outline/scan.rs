@@ -164,7 +164,7 @@ pub fn exports(own: &[Stmt], later: &[Stmt]) -> Option<Vec<PatIdent>> {
 }
 
 /// A format string can name a variable too.
-fn is_named(tokens: TokenStream, name: &str) -> bool {
+pub fn is_named(tokens: TokenStream, name: &str) -> bool {
     tokens.into_iter().any(|token| match token {
         TokenTree::Group(group) => is_named(group.stream(), name),
         TokenTree::Ident(it) => bare(&it) == name,

@@ -173,6 +173,15 @@ impl Terms {
         }
     }
 
+    /// Whether each arm of a choice is a constant, or such a choice again.
+    pub fn is_among_constants(&self, term: Term) -> bool {
+        match self[term].node {
+            Node::Select(_, a, b) => self.is_among_constants(a) && self.is_among_constants(b),
+            Node::Cast(_, flag) => self[flag].ty == Ty::Bool,
+            node => matches!(node, Node::Const(_)),
+        }
+    }
+
     /// The condition and the arms of a choice.
     pub fn arms(&mut self, term: Term) -> Option<(Term, Term, Term)> {
         match self[term].node {
@@ -231,8 +240,15 @@ impl Terms {
     /// Addresses in one object compare as their offsets do, and none is a constant.
     fn test_addresses(&mut self, op: BinOp, a: Term, b: Term) -> Option<Term> {
         if op == Eq && self.constant(b).is_some() {
-            let bases = Vec::from_iter(self.sum(a).addends.into_keys().filter(|&it| self[it].has_base));
-            if matches!(bases[..], [base] if matches!(self[base].node, Node::Base(object, _) if !object.is_wild())) {
+            let sum = self.sum(a);
+            if let [base] = Vec::from_iter(sum.addends.keys().copied().filter(|&it| self[it].has_base))[..]
+                && let Node::Base(object, _) = self[base].node
+                && !object.is_wild()
+            {
+                // A raw pointer may be any number, but moving one that is not null does not make it so.
+                let Some(&number) = self.numbers.get(&object) else { return Some(Term::FALSE) };
+                (b == Term::ZERO && a != base).then_some(())?;
+                self.not_null.insert(number);
                 return Some(Term::FALSE);
             }
         }
@@ -319,14 +335,18 @@ impl Terms {
         })
     }
 
-    /// `x >= y && x != y` on integers.
+    /// `x >= y && x != y` or `x >= y && x <= y`, on integers.
     fn strictly(&mut self, at_least: Term, differ: Term) -> Option<Term> {
         let (Node::Unary(UnOp::Not, below), Node::Unary(UnOp::Not, same)) = (self[at_least].node, self[differ].node)
         else {
             return None;
         };
         let Node::Binary(Lt, sign, x, y) = self[below].node else { return None };
-        (self[x].ty.is_int() && self.eq(x, y) == same).then(|| self.lt(sign, y, x))
+        self[x].ty.is_int().then_some(())?;
+        if self[same].node == Node::Binary(Lt, sign, y, x) {
+            return Some(self.eq(x, y));
+        }
+        (self.eq(x, y) == same).then(|| self.lt(sign, y, x))
     }
 
     pub fn select(&mut self, cond: Term, a: Term, b: Term) -> Term {

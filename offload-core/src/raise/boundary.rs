@@ -41,6 +41,8 @@ pub struct Raised {
     pub is_approximate: bool,
     /// It uses a place in the source, other than for a panic.
     pub reads_location: bool,
+    /// It serves only the usual case, such as rows of equal length.
+    pub is_hopeful: bool,
 }
 
 impl Raised {
@@ -82,6 +84,12 @@ pub struct Place {
     pub final_size: Option<usize>,
     /// The arrays in it whose bytes always mean the same.
     pub comparable: Vec<ir::ArrayId>,
+}
+
+impl Place {
+    pub fn is_window(&self) -> bool {
+        matches!(&self.kind, PlaceKind::Behind(_, link) if link.owner == Owner::Raw)
+    }
 }
 
 pub enum PlaceKind {
@@ -186,9 +194,7 @@ impl Raiser<'_> {
                 }
             };
             if !can_leave {
-                return Err(
-                    self.not_yet(&format!("the references to or in {} cannot leave the loops", self.objects[id].name))
-                );
+                return Err(self.not_yet("references that the loops make or collect cannot leave them; use indices"));
             }
         }
         results.extend(&parts[..2]);
@@ -218,17 +224,21 @@ impl Raiser<'_> {
         let held = Vec::from_iter(leaving.iter().flat_map(|&id| self.held_by(id)).flatten());
         leaving.extend(held.iter().flat_map(|it| it.sources.iter().flatten()).map(|source| source.0));
         let assumptions = std::mem::take(&mut self.run.assumptions);
+        let mut checks = Vec::new();
+        for number in self.terms.not_null.clone() {
+            let is_null = self.terms.is(number, 0);
+            self.run.preconditions.push(self.terms.not(is_null));
+        }
+        for cond in BTreeSet::from_iter(std::mem::take(&mut self.run.preconditions)) {
+            self.bail_unless(cond, None, &mut checks);
+        }
         let mut lowering = Lowering::new(self, nodes, &results);
-        let assume = |cond| {
-            Stmt::Check(Check {
-                cond: lowering.closed(cond),
-                kind: CheckKind::Assumption,
-                site: ir::Site(u32::MAX - 1),
-                args: Vec::new(),
-                origin: Default::default(),
-            })
-        };
-        let mut body = Vec::from_iter(BTreeSet::from_iter(assumptions).into_iter().map(assume));
+        let mut body = Vec::new();
+        for cond in BTreeSet::from_iter(assumptions) {
+            let (cond, site, origin) = (lowering.expr(cond, &mut body), ir::Site(u32::MAX - 1), Default::default());
+            body.push(Stmt::Check(Check { cond, kind: CheckKind::Assumption, site, args: Vec::new(), origin }));
+        }
+        lowering.block(&checks, &mut body);
         lowering.block(nodes, &mut body);
         for &result in &results {
             let value = lowering.expr(result, &mut body);
@@ -262,7 +272,7 @@ impl Lowering<'_, '_> {
     /// An address, or the capacity of a `Vec` that has grown, is not what it would be in the plain code.
     fn refuse_what_differs(&mut self, body: &mut ir::Block) -> Result<()> {
         *body = simplify::prune(std::mem::take(body), &self.region.outputs);
-        if Effects::of(body).read.contains(&self.address) {
+        if Effects::of(body).read.iter().any(|var| self.addresses.values().any(|it| it == var)) {
             return Err(super::Unsupported { is_mild: true, ..self.raiser.beyond_limit(super::ADDRESS) });
         }
         let has_grown =
@@ -323,6 +333,8 @@ impl Lowering<'_, '_> {
             };
         }
         self.region.buffers = buffers.len() as u32;
+        let is_window = |id: ObjectId| self.raiser.objects[id].link().is_some_and(|link| link.owner == Owner::Raw);
+        self.region.windows = (0..).map(BufferId).zip(&buffers).filter(|it| is_window(*it.1)).map(|it| it.0).collect();
         buffers
     }
 
@@ -440,6 +452,7 @@ impl Lowering<'_, '_> {
         }
         let super::Run { sites, spots, is_approximate, reads_location, .. } = std::mem::take(&mut self.raiser.run);
         Raised {
+            is_hopeful: self.raiser.learnt.has_hoped || places.values().any(|place| place.rows == Some(true)),
             region: self.region,
             places,
             inputs,
@@ -465,11 +478,14 @@ impl Lowering<'_, '_> {
 
 impl Input {
     pub fn place(self) -> ObjectId {
-        let (Input::Read(place, ..)
-        | Input::Element(place, _)
-        | Input::Len(place)
-        | Input::Room(place)
-        | Input::Capacity(place)) = self;
-        place
+        match self {
+            Input::Read(place, ..)
+            | Input::Element(place, _)
+            | Input::Len(place)
+            | Input::Room(place)
+            | Input::Capacity(place)
+            | Input::Skip(place) => place,
+            Input::Feature(_) => ObjectId::CLOSURE,
+        }
     }
 }

@@ -78,6 +78,7 @@ impl Raiser<'_> {
                 self.grow(vector, more, state, out).map(|()| None)?
             }
             (bitcode::SWAP, &[a, b, bytes]) => self.swap([a, b, bytes], state, out).map(|()| None)?,
+            (name, []) if name.starts_with(bitcode::FEATURE) => Some(self.has_feature(&name[bitcode::FEATURE.len()..])),
             (bitcode::CAPACITY, _) => {
                 self.run.reads_capacity = true;
                 None
@@ -107,9 +108,16 @@ impl Raiser<'_> {
                 let ty = self.terms[a].ty;
                 let own = math_name(name.strip_suffix(if ty == Ty::F32 { "f" } else { "" }).unwrap_or_default());
                 let own = Some(format!("{own}_{}", ty.name())).filter(|own| self.program.math(own).is_some());
-                Some(self.call_math(call, it, &own.ok_or_else(|| self.opaque(name))?, &flat, state, out)?)
+                Some(self.call_math(
+                    call,
+                    it,
+                    &own.ok_or_else(|| self.lacking(symbol, self.opaque(name)))?,
+                    &flat,
+                    state,
+                    out,
+                )?)
             }
-            _ => return Err(self.opaque(&name)),
+            _ => return Err(self.lacking(symbol, self.opaque(&name))),
         };
         Ok(Some(value.into_iter().collect()))
     }
@@ -264,6 +272,11 @@ impl Raiser<'_> {
         state: &mut State,
         out: &mut Block,
     ) -> Result<Vec<Term>> {
+        if let Some(own) = name.strip_prefix("llvm.x86.") {
+            let lanes = scalars(&it.shape);
+            let result = lanes.first().and_then(|lane| self.type_of(lane.1).ok()).map(|ty| (lanes.len(), ty));
+            return result.and_then(|result| self.terms.x86(own, arguments, result)).ok_or_else(|| self.opaque(name));
+        }
         let is_type =
             |part: &str| part.starts_with(['i', 'f', 'p', 'v']) && part[1..].starts_with(|c: char| c.is_ascii_digit());
         let name = Vec::from_iter(name.split('.').skip(1).take_while(|part| !is_type(part))).join(".");
@@ -277,6 +290,23 @@ impl Raiser<'_> {
                 self.copy([to, from, size], name == "memmove", state, out)?
             }
             ("memset", &[to, byte, size, Term::FALSE]) => self.fill([to, byte, size], state, out)?,
+            (_, &[first, ref rest @ ..]) if name.starts_with("vector.reduce.") => {
+                let (op, ty) = (name.trim_start_matches("vector.reduce."), self.terms[first].ty);
+                let plain = [
+                    ("add", BinOp::Add),
+                    ("fadd", BinOp::Add),
+                    ("mul", BinOp::Mul),
+                    ("fmul", BinOp::Mul),
+                    ("and", BinOp::And),
+                    ("or", BinOp::Or),
+                    ("xor", BinOp::Xor),
+                ];
+                let step = |total, &lane: &Term| match plain.iter().find(|it| it.0 == op) {
+                    Some(&(_, op)) => Ok(self.terms.binary(op, Unsigned, total, lane)),
+                    None => self.operation(call, it, (op, ty), &[total, lane], state, out),
+                };
+                return rest.iter().try_fold(first, step).map(|total| vec![total]);
+            }
             (_, &[a, b]) if name.ends_with(".with.overflow") => {
                 let sign = if name.starts_with('s') { Signed } else { Unsigned };
                 let tests = [("add", BinOp::AddOverflows), ("sub", BinOp::SubOverflows), ("mul", BinOp::MulOverflows)];

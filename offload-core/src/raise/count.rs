@@ -22,6 +22,7 @@ const ENDLESS: u64 = 1 << 62;
 const MAX_PERIOD: usize = 3;
 
 /// What a trial of the body has shown.
+#[derive(Clone)]
 pub struct Survey<'a> {
     /// The age of what the loop leaves alone, and that of its own variables.
     pub outer: Age,
@@ -33,6 +34,8 @@ pub struct Survey<'a> {
     pub ways: Vec<Way>,
     /// Whether one jump may have been reached both by a shortcut and in the usual way.
     pub has_shortcuts: bool,
+    /// No loop is around it, and it stores nothing.
+    pub is_reduction: bool,
     /// The variables that say which object an address is in, if the loop has others inside it.
     pub selectors: Vec<usize>,
     /// What is known before the loop, and at the back edge.
@@ -41,6 +44,7 @@ pub struct Survey<'a> {
 }
 
 /// A way out of the loop.
+#[derive(Clone)]
 pub struct Way {
     pub edge: (usize, usize),
     /// When it is taken. For one at the bottom, given that the iteration gets there.
@@ -54,7 +58,12 @@ pub struct Count {
     pub mark: Mark,
     /// It has a name if its counter is one of the loop's own.
     pub range: Range,
-    /// A `U64`.
+    /// The loops within that one, outermost first, if its counters carry into each other.
+    pub inner: Vec<Range>,
+    /// The counters of the column and the row, if a carry is still to be done at the start of a row.
+    pub late_digits: Option<[Term; 2]>,
+    /// How many iterations have come before, and how many there are. Each is a `U64`.
+    pub number: Term,
     pub trips: Term,
     /// For each variable that is solved: its value in an iteration, and after the last.
     pub during: Vec<Option<Term>>,
@@ -69,7 +78,7 @@ pub struct Count {
     /// If the loop passes addresses round, what those variables are in each step of a round.
     pub rotation: Vec<Vec<(usize, Term)>>,
     /// The counter in the last iteration.
-    last: Term,
+    pub last: Term,
 }
 
 impl Count {
@@ -93,13 +102,15 @@ struct Limit {
     sign: Sign,
 }
 
-struct Solver<'a, 'b> {
-    terms: &'a mut Terms,
-    survey: &'a Survey<'b>,
+pub struct Solver<'a, 'b> {
+    pub terms: &'a mut Terms,
+    pub survey: &'a Survey<'b>,
     /// The step of each variable that has one.
-    steps: HashMap<Term, Term>,
+    pub steps: HashMap<Term, Term>,
     /// Conditions on the inputs under which no counter wraps.
-    assumptions: Vec<Term>,
+    pub assumptions: Vec<Term>,
+    /// What those make sure of in each iteration.
+    pub granted: Vec<Term>,
 }
 
 impl Raiser<'_> {
@@ -108,6 +119,7 @@ impl Raiser<'_> {
         for term in survey.nexts.iter_mut().chain(survey.ways.iter_mut().map(|way| &mut way.cond)) {
             *term = terms.substitute(*term, survey.outer, known);
         }
+
         let is_alone = |way: &Way| survey.ways.iter().filter(|other| other.edge == way.edge).count() == 1;
         let is_own = |way: &&Way| terms[way.cond].age <= survey.own && (is_alone(way) || !survey.has_shortcuts);
         let at_top = Vec::from_iter(survey.ways.iter().filter(is_own).filter(|way| way.is_at_top && !way.is_at_bottom));
@@ -117,40 +129,53 @@ impl Raiser<'_> {
         // A search with no end of its own, as over `0..`, can run in blocks.
         let endless = (self.run.open.is_empty() && !survey.ways.is_empty() && !survey.atoms.is_empty())
             .then(|| (Vec::new(), false));
-        for (ways, is_at_bottom) in prefixes.chain(bottom.map(|way| (vec![way], true))).chain(endless) {
-            let mut solver = Solver { terms, survey: &survey, steps: HashMap::new(), assumptions: Vec::new() };
-            if let Some(mut count) = solver.solve(&ways, is_at_bottom, mark) {
-                count.rotation = (2..=MAX_PERIOD)
-                    .filter(|_| !is_at_bottom)
-                    .find_map(|period| solver.rotation(&mut count, period))
-                    .unwrap_or_default();
-                self.run.assumptions.append(&mut solver.assumptions);
-                // The analysis knows no limit for a count that is put together from several cases.
-                if let Some(most) = count
-                    .is_peeled
-                    .then(|| self.upper_bound(count.trips, survey.before))
-                    .flatten()
-                    .filter(|it| it.is_sure && self.terms[count.trips].age > 0)
-                {
-                    count.range.end = self
-                        .terms
-                        .intern(Node::Binary(BinOp::Min, Sign::Unsigned, most.term, count.range.end), Ty::U64);
-                }
-                let bound = if count.range.start == Term::ZERO { count.trips } else { count.range.end };
-                self.run.counters.extend((count.range.sign == Sign::Unsigned).then_some((count.range.counter, bound)));
-                return Some(count);
-            }
+        let all = prefixes.chain(bottom.map(|way| (vec![way], true))).chain(endless);
+        // A jump is either the count's or not.
+        let is_whole = |ways: &[&Way]| {
+            survey.ways.iter().filter(|way| ways.iter().any(|it| it.edge == way.edge)).count() == ways.len()
+        };
+        let (mut count, mut assumptions) = all.filter(|it| is_whole(&it.0)).find_map(|(ways, is_at_bottom)| {
+            let mut solver = Solver::new(terms, &survey);
+            let simple =
+                solver.solve(&ways, is_at_bottom, mark).map(|it| (it, std::mem::take(&mut solver.assumptions)));
+            solver.assumptions.clear();
+            let may_turn = |(solved, &next): (&Option<Term>, &Term)| {
+                solved.is_none() && solver.terms[next].has_choice && solver.is_counting(next)
+            };
+            let is_open = simple.as_ref().is_none_or(|it| it.0.during.iter().zip(&survey.nexts).any(may_turn));
+            let induced = is_open.then(|| solver.induce(&ways, is_at_bottom, mark, simple.is_some())).flatten();
+            let induced = induced.or_else(|| (is_open && !is_at_bottom).then(|| solver.induce_apart(&ways, mark))?);
+            let (mut count, assumptions) =
+                induced.map(|it| (it, std::mem::take(&mut solver.assumptions))).or(simple)?;
+            let periods = (2..=MAX_PERIOD).filter(|_| !is_at_bottom && count.inner.is_empty()).collect::<Vec<_>>();
+            count.rotation = periods.into_iter().find_map(|it| solver.rotation(&mut count, it)).unwrap_or_default();
+            Some((count, assumptions))
+        })?;
+        self.run.assumptions.append(&mut assumptions);
+        // The analysis knows no limit for a count that is put together from several cases.
+        let most = count.is_peeled.then(|| self.upper_bound(count.trips, survey.before)).flatten();
+        if let Some(most) = most.filter(|it| it.is_sure && self.terms[count.trips].age > 0) {
+            let least = Node::Binary(BinOp::Min, Sign::Unsigned, most.term, count.range.end);
+            count.range.end = self.terms.intern(least, Ty::U64);
         }
-        None
+        let is_total = count.range.start == Term::ZERO && count.inner.is_empty();
+        let bound = if is_total { count.trips } else { count.range.end };
+        self.run.counters.extend((count.range.sign == Sign::Unsigned).then_some((count.range.counter, bound)));
+        self.run.counters.extend(count.inner.iter().map(|range| (range.counter, range.end)));
+        Some(count)
     }
 }
 
-impl Solver<'_, '_> {
-    fn is_fixed(&self, term: Term) -> bool {
+impl<'a, 'b> Solver<'a, 'b> {
+    pub fn new(terms: &'a mut Terms, survey: &'a Survey<'b>) -> Solver<'a, 'b> {
+        Solver { terms, survey, steps: HashMap::new(), assumptions: Vec::new(), granted: Vec::new() }
+    }
+
+    pub(super) fn is_fixed(&self, term: Term) -> bool {
         self.terms[term].age <= self.survey.outer
     }
 
-    fn with(&mut self, term: Term, values: &HashMap<Term, Term>) -> Term {
+    pub(super) fn with(&mut self, term: Term, values: &HashMap<Term, Term>) -> Term {
         self.terms.substitute(term, self.survey.outer, &mut values.clone())
     }
 
@@ -220,7 +245,15 @@ impl Solver<'_, '_> {
         if is_lagging {
             (!is_at_bottom).then_some(())?;
             let following = HashMap::from_iter(atoms.iter().copied().zip(later.iter().copied()));
-            let again = Vec::from_iter(tests.iter().map(|&test| self.with(test, &following)));
+            let again = Vec::from_iter(tests.iter().map(|&test| {
+                // That a value which has not passed its end is not at it either says more than each alone.
+                let again = self.with(test, &following);
+                let stricter = tests.iter().map(|&known| (known, self.terms.and(known, again))).collect::<Vec<_>>();
+                stricter
+                    .into_iter()
+                    .find(|&(known, both)| both != known && self.terms.conjuncts(both).len() == 1)
+                    .map_or(again, |it| it.1)
+            }));
             passes = std::mem::replace(&mut tests, self.assume(&mut facts, again));
             self.find_steps(&facts, &later, &settled);
             limits = self.limits(&tests);
@@ -232,22 +265,35 @@ impl Solver<'_, '_> {
             false => at_first.clone(),
         };
         let mut trips = ways.is_empty().then(|| self.terms.size(ENDLESS));
-        for limit in &limits {
-            let own = self.trips(limit, &from)?;
+        let counts = limits.iter().map(|limit| self.trips(limit, &from)).collect::<Option<Vec<_>>>()?;
+        for &(own, _) in &counts {
             trips = Some(trips.map_or(own, |least| self.terms.binary(BinOp::Min, Sign::Unsigned, least, own)));
+        }
+        // The first limit to be passed must be seen to be, which it is not if its counter wraps instead.
+        let is_safe = |solver: &mut Self, stays: Term| before.decide(solver.terms, stays) == Some(true);
+        if !counts.iter().all(|it| is_safe(self, it.1)) {
+            let mut ends = Term::FALSE;
+            for &(own, stays) in &counts {
+                let is_first = self.terms.eq(own, trips?);
+                let is_seen = self.terms.and(stays, is_first);
+                ends = self.terms.or(ends, is_seen);
+            }
+            let all_stay = self.terms.all(counts.iter().map(|it| it.1));
+            let is_simple = self.terms[ends].age > 0 || counts.len() == 1;
+            self.require(if is_simple { all_stay } else { ends })?;
         }
         let fixed = self.with(fixed, &from);
         let mut trips = self.terms.select(fixed, trips?, Term::ZERO);
         if is_lagging {
             let passes = self.terms.all(passes);
             let passes = self.with(passes, &from);
-            trips = self.one_more(passes, trips)?;
+            trips = self.one_more(passes, trips);
         }
         if is_peeled {
-            trips = self.one_more(starts, trips)?;
+            trips = self.one_more(starts, trips);
         }
         if is_at_bottom {
-            trips = self.one_more(Term::TRUE, trips)?;
+            trips = self.one_more(Term::TRUE, trips);
         }
         let trips = Some(before.refine(self.terms, trips)).filter(|&trips| self.is_fixed(trips))?;
 
@@ -328,6 +374,12 @@ impl Solver<'_, '_> {
                 after[at]?;
             }
         }
+        // A flag that the first item sets stays a variable, since a reduction is split where that happens.
+        for at in (0..atoms.len()).filter(|_| self.survey.is_reduction && !is_peeled) {
+            if settled.contains_key(&atoms[at]) && !unchanged.contains_key(&atoms[at]) {
+                (during[at], after[at]) = (None, None);
+            }
+        }
         if let Some((only, _)) = natural {
             during[atoms.iter().position(|&atom| atom == only.moving)?] = Some(range.counter);
         }
@@ -339,6 +391,9 @@ impl Solver<'_, '_> {
         Some(Count {
             mark,
             range,
+            inner: Vec::new(),
+            late_digits: None,
+            number,
             trips,
             during,
             after,
@@ -387,7 +442,7 @@ impl Solver<'_, '_> {
     }
 
     /// `first + step * number`
-    fn advanced(&mut self, first: Term, step: Term, number: Term) -> Term {
+    pub(super) fn advanced(&mut self, first: Term, step: Term, number: Term) -> Term {
         let ty = self.terms[first].ty;
         if self.terms.constant(step) == Some(0) {
             return first;
@@ -398,7 +453,13 @@ impl Solver<'_, '_> {
     }
 
     /// The count with one iteration before it, if `runs`.
-    fn one_more(&mut self, runs: Term, trips: Term) -> Option<Term> {
+    pub(super) fn one_more(&mut self, runs: Term, trips: Term) -> Term {
+        let more = self.count_with_first(runs, trips);
+        self.terms.select(runs, more, Term::ZERO)
+    }
+
+    /// The same, given that it `runs`.
+    pub(super) fn count_with_first(&mut self, runs: Term, trips: Term) -> Term {
         let mut facts = self.survey.before.clone();
         facts.assume(self.terms, runs);
         let (trips, one) = (facts.refine(self.terms, trips), self.terms.size(1));
@@ -407,7 +468,7 @@ impl Solver<'_, '_> {
         // Only a loop over all 2^64 numbers wraps here, and no machine gets to the end of that.
         let is_safe = self.terms[trips].most < u64::MAX.into() || facts.decide(self.terms, is_empty) == Some(false);
         let is_endless = self.terms.not(is_empty);
-        let more = match is_safe {
+        match is_safe {
             true => more,
             false
                 if self.terms[trips].age == 0 && self.terms.constant(trips).is_none() && self.terms[runs].age == 0 =>
@@ -418,8 +479,7 @@ impl Solver<'_, '_> {
                 more
             }
             false => self.terms.binary(BinOp::SaturatingAdd, Sign::Unsigned, trips, one),
-        };
-        Some(self.terms.select(runs, more, Term::ZERO))
+        }
     }
 
     fn find_steps(&mut self, facts: &Facts, nexts: &[Term], settled: &HashMap<Term, Term>) {
@@ -437,14 +497,14 @@ impl Solver<'_, '_> {
     }
 
     /// The size of a step, and whether it is written as one up.
-    fn magnitude(&mut self, step: Term) -> (Term, bool) {
+    pub(super) fn magnitude(&mut self, step: Term) -> (Term, bool) {
         let (ty, sum) = (self.terms[step].ty, self.terms.expanded(step));
         let falls =
             if sum.addends.is_empty() { sum.constant < 0 } else { sum.addends.values().all(|&factor| factor < 0) };
         if falls { (self.terms.total(&sum.divided(-1), ty), false) } else { (step, true) }
     }
 
-    fn step_of(&mut self, term: Term) -> Option<Term> {
+    pub(super) fn step_of(&mut self, term: Term) -> Option<Term> {
         let (ty, mut step) = (self.terms[term].ty, self.terms.int(self.terms[term].ty, 0));
         (ty.is_int() && ty.bits() <= 64).then_some(())?;
         for (addend, factor) in self.terms.expanded(term).addends {
@@ -531,25 +591,27 @@ impl Solver<'_, '_> {
     }
 
     /// Makes sure of a condition, at build time or before the launch.
-    fn require(&mut self, cond: Term) -> Option<()> {
+    pub(super) fn require(&mut self, cond: Term) -> Option<()> {
         match self.survey.before.decide(self.terms, cond) {
             Some(holds) => holds.then_some(()),
             None => (self.terms[cond].age == 0).then(|| self.assumptions.push(cond)),
         }
     }
 
-    /// How many iterations pass a limit when the variables start from these values, as a `U64`.
-    fn trips(&mut self, limit: &Limit, from: &HashMap<Term, Term>) -> Option<Term> {
+    /// How many iterations pass a limit when the variables start from these values, as a `U64`, and when the step that
+    /// passes it does not wrap.
+    fn trips(&mut self, limit: &Limit, from: &HashMap<Term, Term>) -> Option<(Term, Term)> {
         let Limit { moving, step, rises, end, test, sign } = *limit;
         let first = Some(self.with(moving, from)).filter(|&first| self.is_fixed(first))?;
         let (ty, (low, high)) = (self.terms[first].ty, if rises { (first, end) } else { (end, first) });
         let gap = self.terms.sub(high, low);
         if test == BinOp::Ne {
-            return Some(self.terms.cast(Sign::Unsigned, gap, Ty::U64));
+            return Some((self.terms.cast(Sign::Unsigned, gap, Ty::U64), Term::TRUE));
         }
         let zero = self.terms.int(ty, 0);
         let moves = self.terms.lt(sign, zero, step);
         self.require(moves)?;
+        let mut stays = Term::TRUE;
         if !self.cannot_wrap(limit) {
             let overshoot = self.terms.plus(step, -i128::from(test == BinOp::Lt));
             let wraps = match (rises, sign) {
@@ -561,16 +623,15 @@ impl Solver<'_, '_> {
                     overshoot,
                 ),
             };
-            let stays = self.terms.not(wraps);
-            self.require(stays)?;
+            stays = self.terms.not(wraps);
         }
         if test == BinOp::Lt && self.terms.constant(step) == Some(1) {
             let top = self.terms.binary(BinOp::Max, sign, high, low);
             let gap = self.terms.sub(top, low);
-            return Some(self.terms.cast(Sign::Unsigned, gap, Ty::U64));
+            return Some((self.terms.cast(Sign::Unsigned, gap, Ty::U64), stays));
         } else if test == BinOp::Le && sign == Sign::Unsigned && !rises && end == step {
             let whole = self.terms.binary(BinOp::Div, sign, first, step);
-            return Some(self.terms.cast(sign, whole, Ty::U64));
+            return Some((self.terms.cast(sign, whole, Ty::U64), stays));
         }
         let room = self.terms.plus(gap, -i128::from(test == BinOp::Lt));
         let steps = self.terms.binary(BinOp::Div, Sign::Unsigned, room, step);
@@ -579,7 +640,7 @@ impl Solver<'_, '_> {
             self.terms.plus(steps, 1),
             if test == BinOp::Lt { self.terms.lt(sign, low, high) } else { self.terms.le(sign, low, high) },
         );
-        Some(self.terms.select(runs, all, Term::ZERO))
+        Some((self.terms.select(runs, all, Term::ZERO), stays))
     }
 
     /// Whether the step that passes the end stays within the type, or else panics.

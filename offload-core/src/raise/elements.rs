@@ -256,9 +256,7 @@ impl Raiser<'_> {
             if self.objects[spot.object].has_addresses && self.objects[spot.object].is_outside() {
                 self.permit_write(spot.object, (spot.reach.0, spot.reach.1 + spot.size))?;
             }
-            if self.objects[spot.object].rows.is_some()
-                && self.objects[spot.object].link().is_some_and(|link| link.owner == leaves::Owner::Shared)
-            {
+            if self.objects[spot.object].shares_rows {
                 return Err(self.unsupported("this writes through shared references that may lead to the same place"));
             } else if self.run.is_trying {
                 continue;

@@ -1,7 +1,10 @@
 //! What is known at a point of the code, and what follows from it.
 
+use std::collections::HashMap;
+
+use super::prover::Prover;
 use super::sum::Sum;
-use super::term::{Node, Sign, Term, Terms};
+use super::term::{Age, Node, Sign, Term, Terms};
 use crate::ir::{BinOp, Ty, UnOp};
 
 /// How far into a term a choice is looked for.
@@ -25,7 +28,7 @@ impl Facts {
         self.0.extend(rest.into_iter().filter(|fact| other.0[shared..].contains(fact)));
     }
 
-    fn recent(&self) -> &[Term] {
+    pub fn recent(&self) -> &[Term] {
         &self.0[self.0.len().saturating_sub(RECENT)..]
     }
 
@@ -110,6 +113,27 @@ impl Facts {
         let agree = own == other
             || terms[term].ty == Ty::U64 && terms.expanded(own).minus(&terms.expanded(other)).is_zero(Ty::U64);
         if agree { general } else { term }
+    }
+
+    /// The same for the start of a row, where a carry is still to be done. It looks through what was computed `since`.
+    pub fn without_late_case(&self, terms: &mut Terms, term: Term, [column, row]: [Term; 2], since: Age) -> Term {
+        let whole = terms.substitute(term, since, &mut HashMap::new());
+        let [is_start, is_first_row] = [column, row].map(|it| terms.is(it, 0));
+        let general = terms.replace(whole, is_start, Term::FALSE);
+        if general == whole || !terms[term].ty.is_int() {
+            return term;
+        }
+        let prover = Prover::new(terms, self, &[whole], since);
+        let general = prover.simplest(terms, general);
+        let agree = |is_first: bool| {
+            let rows = if is_first { is_first_row } else { terms.not(is_first_row) };
+            let own = prover.given(terms, is_start).given(terms, rows).simplest(terms, whole);
+            let mut zeros =
+                HashMap::from_iter([column].into_iter().chain(is_first.then_some(row)).map(|it| (it, Term::ZERO)));
+            let [own, other] = [own, general].map(|it| terms.substitute(it, since, &mut zeros));
+            terms.expanded(own).minus(&terms.expanded(other)).is_zero(terms[term].ty)
+        };
+        if [true, false].into_iter().all(agree) { general } else { term }
     }
 
     /// The least and the greatest value of an unsigned term.

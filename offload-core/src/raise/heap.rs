@@ -11,7 +11,7 @@ use super::tree::{Block, Node};
 use super::walk::State;
 use super::{Facts, Key, Raiser, Result};
 use crate::bitcode::TypeId;
-use crate::ir::{BinOp, Ty};
+use crate::ir::{BinOp, Ty, UnOp};
 
 /// The offset of a cell that holds the bytes which the code takes an object to have, or 0 if it is not allocated.
 pub const ALLOCATED: u64 = 1 << 62;
@@ -106,6 +106,7 @@ impl Raiser<'_> {
         self.start(id, bytes, state, out);
         self.start_row(id)?;
         self.resize(id, bytes, state, out)?;
+        self.objects[id].is_reserved |= self.is_in("with_capacity");
         self.clear_gaps(id, Term::ZERO, bytes, state, out)?;
         Ok(self.base(id))
     }
@@ -265,6 +266,17 @@ impl Raiser<'_> {
         Ok(())
     }
 
+    /// Whether the user has called a method of std's whose name starts so.
+    fn is_in(&self, method: &str) -> bool {
+        self.program
+            .frames(self.run.at)
+            .iter()
+            .rev()
+            .take_while(|it| it.is_std())
+            .last()
+            .is_some_and(|it| it.function.starts_with(method))
+    }
+
     fn is_growing(&self) -> bool {
         let frames = self.program.frames(self.run.at);
         let mut own = frames
@@ -286,9 +298,26 @@ impl Raiser<'_> {
         }
     }
 
-    /// Whether a condition is a `Vec`'s own test for room.
-    pub(super) fn tests_capacity(&self, cond: Term) -> bool {
-        !self.learnt.elements.is_empty() && self.is_growing() && self.mentions_room(cond)
+    /// Whether the branch at hand may be a `Vec`'s own test for room.
+    pub(super) fn tests_capacity(&self) -> bool {
+        !self.learnt.elements.is_empty() && self.is_growing()
+    }
+
+    /// The condition, as it is for a full `Vec` if it is that `Vec`'s test for room. Then nothing depends on the capacity.
+    pub(super) fn as_if_full(&mut self, cond: Term) -> Term {
+        let is_own = || self.program.frames(self.run.at).last().is_some_and(|it| it.path.starts_with("alloc::raw_vec"));
+        match self.terms[cond].node {
+            term::Node::Unary(UnOp::Not, inner) => {
+                let inner = self.as_if_full(inner);
+                self.terms.not(inner)
+            }
+            term::Node::Binary(BinOp::Lt, Unsigned, spare, more)
+                if self.mentions_room(spare) && !self.mentions_room(more) && is_own() =>
+            {
+                self.terms.lt(Unsigned, Term::ZERO, more)
+            }
+            _ => cond,
+        }
     }
 
     /// Gives a `Vec` all its room before it asks whether it has enough.
@@ -300,9 +329,17 @@ impl Raiser<'_> {
             && self.learnt.elements.contains_key(&(only.object, start))
             && self.is_growing()
         {
+            self.note_growth((only.object, start));
             self.give_room((only.object, start), state, out)?;
         }
         Ok(())
+    }
+
+    /// From now on the loops around give that `Vec` its room before they start.
+    fn note_growth(&mut self, vector: (ObjectId, u64)) {
+        for open in &self.run.open {
+            self.run.is_outdated |= self.learnt.loops.entry(open.key).or_default().grown.insert(vector);
+        }
     }
 
     /// What a `Vec` that is cleared has held is not used again, so each iteration that clears it may have its own.
@@ -433,12 +470,14 @@ impl Raiser<'_> {
             .take(4)
             .any(|it| it.function == "extend_desugared");
         let more = if is_one_by_one { self.terms.size(1) } else { more };
-        self.run.open.iter().for_each(|open| _ = self.learnt.loops.entry(open.key).or_default().grown.insert(vector));
+        self.note_growth(vector);
+
         let len = self.read_cell(state, vector.0, vector.1 + vector_fields()[2], Ty::U64)?;
         let id = self.give_room(vector, state, out)?;
         if self.run.is_trying {
             return Ok(());
         }
+        self.objects[id].is_reserved |= self.is_in("reserve") && !is_one_by_one;
         self.restart_count(id, len, state);
         let mut room = self.run.rooms[&id];
         let (mut added, mut is_sure) =

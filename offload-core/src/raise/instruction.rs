@@ -15,6 +15,8 @@ const MAX_STEPS: u64 = 3_000_000;
 /// So many instructions are sure to be more than `MAX_STATEMENTS`.
 const MAX_WRITTEN: u32 = 60_000;
 
+const NO_HALVES: &str = "kernels only convert `f16` to and from `f32`";
+
 impl Raiser<'_> {
     /// Says whether control gets past the instruction.
     pub(super) fn execute(
@@ -38,6 +40,7 @@ impl Raiser<'_> {
             operands.push(Vec::from_iter(parts.into_iter().map(|part| self.sharpened(part, state))));
         }
         let values = match (it.opcode, &it.detail) {
+            (LLVMCall, _) if call.computes_with_halves(it) => return Err(self.unsupported(NO_HALVES)),
             (LLVMCall, _) => self.call_any(call, it, operands, state, out)?,
             (_, &Detail::Stack(size, align)) => {
                 let first = operands.first().map(|it| it[0]);
@@ -50,6 +53,10 @@ impl Raiser<'_> {
             (_, Detail::Depth) => {
                 self.deepen(operands[0][0], operands[1][0], out);
                 Some(Vec::new())
+            }
+            // Before Rust 1.89, each allocation reads a byte that only the linker cares about.
+            (LLVMLoad, Detail::Shared) if matches!(it.operands[0], Operand::Symbol(symbol, _) if symbol.name().ends_with("__rust_no_alloc_shim_is_unstable")) => {
+                Some(vec![self.terms.int(Ty::U8, 0)])
             }
             (_, Detail::Shared) | (LLVMAtomicRMW | LLVMAtomicCmpXchg | LLVMFence, _) => {
                 return Err(self.shared_access());
@@ -117,6 +124,10 @@ impl Raiser<'_> {
             return term;
         }
         let term = state.facts.refine(&mut self.terms, term);
+        let late = Vec::from_iter(self.run.open.iter().filter_map(|open| open.late_digits));
+        let term = late
+            .into_iter()
+            .fold(term, |term, (digit, since)| state.facts.without_late_case(&mut self.terms, term, digit, since));
         let peeled = Vec::from_iter(self.run.open.iter().filter_map(|open| open.number.filter(|_| open.is_peeled)));
         peeled.into_iter().fold(term, |term, counter| state.facts.without_zero_case(&mut self.terms, term, counter))
     }
@@ -173,8 +184,11 @@ impl Raiser<'_> {
                 .iter()
                 .map(|&it| if self.terms.is_undefined(it) { self.terms.int(self.terms[it].ty, 0) } else { it })
                 .collect()),
-            (LLVMGetElementPtr, Detail::Steps(constant, factors)) => {
+            (LLVMGetElementPtr, Detail::Steps(constant, factors, is_in_bounds)) => {
                 let mut address = operands[0][0];
+                if *is_in_bounds && *constant != 0 && factors.is_empty() {
+                    address = self.terms.without_dangling(address);
+                }
                 for (index, &factor) in operands[1..].iter().zip(factors) {
                     let index = self.terms.cast(Signed, index[0], Ty::U64);
                     let offset = self.terms.times(index, factor.into());
@@ -212,7 +226,9 @@ impl Raiser<'_> {
             }
             (LLVMBitCast, _) => {
                 let (from, to) = (call.shape_of(&it.operands[0]), scalars(&it.shape));
-                if [&from, &it.shape]
+                if let ([(_, Shape::Int(1)), _, ..], &Shape::Int(bits)) = (&scalars(&from)[..], &it.shape) {
+                    return Ok(vec![self.terms.as_mask(&operands[0], super::walk::container(bits))]);
+                } else if [&from, &it.shape]
                     .into_iter()
                     .flat_map(scalars)
                     .any(|part| matches!(part.1, Shape::Int(bits) if bits % 8 != 0))
@@ -272,6 +288,14 @@ impl Raiser<'_> {
                 let cond = state.facts.refine(&mut self.terms, a);
                 return Ok(self.terms.select(cond, operands[1], b));
             }
+            (LLVMFPExt, _) if *from == Shape::Float(16) => {
+                let single = self.terms.widened_half(a);
+                return Ok(self.terms.cast(Unsigned, single, ty));
+            }
+            (LLVMFPTrunc, _) if [from, to] == [&Shape::Float(32), &Shape::Float(16)] => {
+                return Ok(self.terms.as_half(a));
+            }
+            _ if [from, to].contains(&&Shape::Float(16)) => return Err(self.unsupported(NO_HALVES)),
             (LLVMICmp, Detail::Int(predicate)) => return Ok(self.compare(*predicate, [a, b], from)),
             (LLVMFCmp, Detail::Real(predicate)) => return Ok(self.terms.related(a, b, *predicate as u32)),
             (LLVMFNeg, _) => return Ok(self.terms.unary(UnOp::Neg, a)),
@@ -393,6 +417,11 @@ pub fn bytes(shape: &Shape) -> u64 {
 }
 
 impl Activation {
+    fn computes_with_halves(&self, call: &Instruction) -> bool {
+        let is_half = |shape: Shape| scalars(&shape).iter().any(|part| *part.1 == Shape::Float(16));
+        call.operands.iter().any(|it| is_half(self.shape_of(it)))
+    }
+
     fn shape_of(&self, operand: &Operand) -> Shape {
         match operand {
             Operand::Value(id) => self.function.shapes[*id].clone(),

@@ -189,6 +189,7 @@ impl Raiser<'_> {
                 && (all_chosen
                     || is_one_of_them
                     || is_of_objects
+                    || self.terms.is_among_constants(choice) && self.terms[choice].ty == Ty::U8
                     || self.terms[choice].age == 0 && !self.terms[choice].ty.is_float())
             {
                 values.push(choice);

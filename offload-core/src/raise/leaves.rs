@@ -24,10 +24,12 @@ pub enum LeafKind {
     /// The number of elements behind a pointer nearby.
     Length(Rc<Link>),
     Pointer(Rc<Link>),
-    /// A pointer that may lead anywhere.
-    Raw,
+    /// A pointer that may lead anywhere, with the way to follow it if it leads to plain data.
+    Raw(Option<Rc<Link>>),
     /// What a `Buffer` knows of the GPU. To a kernel all its bytes are zero, which says that the data is at hand.
     Replicas,
+    /// Bytes of which the debug information has lost the meaning.
+    Ambiguous,
 }
 
 /// That an enum is one of its variants.
@@ -64,6 +66,8 @@ pub enum Owner {
     Vec(u64),
     /// With the place of what it knows of the GPU.
     Buffer(u64),
+    /// A raw pointer, of whose memory only the accesses tell.
+    Raw,
 }
 
 /// What is around a field.
@@ -74,6 +78,8 @@ struct Context {
     is_uncertain: bool,
     /// A raw pointer here is a shared reference in all but name.
     is_trusted: bool,
+    /// One of std's iterators or collections is around, whose pointers are of no use to a kernel.
+    is_private: bool,
 }
 
 const LARGE: u64 = 256;
@@ -112,7 +118,7 @@ pub fn has_addresses(program: &Program, id: TypeId) -> bool {
     let ty = program.ty(id);
     match &ty.kind {
         Kind::Scalar(_) | Kind::Opaque(_) => false,
-        Kind::Pointer(_) => true,
+        Kind::Pointer(_) | Kind::Ambiguous => true,
         Kind::Array(element) => ty.size > 0 && has_addresses(program, *element),
         Kind::Struct(fields) => fields.iter().any(|field| has_addresses(program, field.ty)),
         Kind::Enum { variants, .. } => variants.iter().any(|variant| has_addresses(program, variant.1)),
@@ -133,12 +139,13 @@ pub fn has_cell(program: &Program, id: TypeId) -> bool {
         Kind::Struct(fields) | Kind::Opaque(fields) => fields.iter().any(|field| has_cell(program, field.ty)),
         Kind::Enum { variants, .. } => variants.iter().any(|variant| has_cell(program, variant.1)),
         Kind::Scalar(_) | Kind::Pointer(_) => false,
+        Kind::Ambiguous => true,
     }
 }
 
 impl Link {
     pub fn owns(&self) -> bool {
-        !matches!(self.owner, Owner::Shared | Owner::Unique)
+        !matches!(self.owner, Owner::Shared | Owner::Unique | Owner::Raw)
     }
 }
 
@@ -193,7 +200,25 @@ impl Search<'_> {
             Kind::Scalar(scalar) => self.push(at, ty.size, LeafKind::Scalar(*scalar), context),
             Kind::Pointer(target) => match target.zip(owner(&ty, context)) {
                 Some((target, owner)) => self.link(at, target, None, 0, owner, context),
-                None => self.push(at, 8, LeafKind::Raw, context),
+                None => {
+                    let is_plain = |it: &TypeId| {
+                        ty.name.starts_with('*') && !context.is_private && !has_addresses(self.program, *it)
+                    };
+                    let link = target.filter(is_plain).map(|target| {
+                        let (variants, name) = (context.variants.clone(), context.name.clone());
+                        Rc::new(Link {
+                            offset: at,
+                            variants,
+                            target,
+                            len: None,
+                            count: None,
+                            skip: 0,
+                            owner: Owner::Raw,
+                            name,
+                        })
+                    });
+                    self.push(at, 8, LeafKind::Raw(link), context)
+                }
             },
             Kind::Array(element) => {
                 let size = self.program.ty(*element).size.max(1);
@@ -207,9 +232,14 @@ impl Search<'_> {
             Kind::Struct(fields) => {
                 let is_trusted =
                     SMART_POINTERS.iter().any(|path| ty.is(path)) || context.is_trusted && ty.is("core::ptr::NonNull");
-                self.fields(&ty, fields, at, &Context { is_trusted, ..context.clone() });
+                let is_private = context.is_private
+                    || ty.path.starts_with("hashbrown")
+                    || crate::bitcode::is_std(&ty.path)
+                        && ["iter", "btree", "linked_list"].iter().any(|it| ty.path.contains(it));
+                self.fields(&ty, fields, at, &Context { is_trusted, is_private, ..context.clone() });
             }
             Kind::Enum { tag, variants } => self.variants(tag.as_ref(), variants, at, context),
+            Kind::Ambiguous => self.push(at, ty.size, LeafKind::Ambiguous, context),
             Kind::Opaque(_) => {
                 let (unit, context) = (ty.align.min(8), &Context { is_uncertain: true, ..context.clone() });
                 let first = self.range.start.saturating_sub(at) / unit;

@@ -1,16 +1,24 @@
 //! Loops. A body is first tried with unknown values for all that it carries, which shows what those are and how they
 //! move. Then it is run for good, with each counter in closed form.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::count::{Count, Survey, Way};
 use super::form::Form;
 use super::object::{Home, ObjectId};
+use super::switching::Counted;
 use super::term::{self, Term};
 use super::tree::{Block, Loop, Node};
 use super::walk::{Activation, State};
 use super::{Raiser, Result};
+use crate::bitcode::{Location, Operand};
 use crate::ir::{Hints, Origin, Ty};
+
+const MAX_TRIALS: usize = 40;
+pub const MAX_WRITTEN_OUT: usize = 4;
+
+/// The context, the header, and the sides that have been taken on the way: see `switching`.
+pub type Key = (u32, usize, u64);
 
 /// What a loop is known to carry.
 #[derive(Clone, Default, PartialEq)]
@@ -24,7 +32,7 @@ pub struct Shape {
 /// A loop that the walk is in.
 #[derive(Default)]
 pub struct Open {
-    pub key: (u32, usize),
+    pub key: Key,
     /// A term of inputs that its iterations do not exceed.
     pub most: Option<Term>,
     pub born: Vec<ObjectId>,
@@ -33,6 +41,8 @@ pub struct Open {
     pub can_end_early: bool,
     /// Its counters move differently in the first iteration.
     pub is_peeled: bool,
+    /// See `Count`. With the age of all that is older than the loop.
+    pub late_digits: Option<([Term; 2], term::Age)>,
     /// A way out has been written apart from the others: see `shortcut`.
     pub has_shortcuts: bool,
     /// How many iterations have come before, if it is counted.
@@ -59,6 +69,16 @@ pub struct Slot {
     pub name: String,
 }
 
+/// How far the walk has come.
+struct Position {
+    edges: usize,
+    labels: HashMap<(usize, bool), u32>,
+    at: Option<Location>,
+    nesting: usize,
+    calls: usize,
+    loops: usize,
+}
+
 /// One run over the body.
 pub struct Iteration {
     pub body: Block,
@@ -75,11 +95,16 @@ impl Raiser<'_> {
         header: usize,
         mut state: State,
         out: &mut Block,
-    ) -> Result<()> {
-        let (key, entry, edges) = ((call.context, header), call.phi_values(header), call.edges.len());
+    ) -> Result<Counted> {
+        let (key, entry, edges) = ((call.context, header, self.run.sides), call.phi_values(header), call.edges.len());
+        if self.is_short(call, header, &state) {
+            call.set_phis(header, &entry);
+            return self.write_out(call, header, state, out).map(|_| Counted::Simply);
+        }
+        call.set_phis(header, &entry);
         state.loads.clear();
         self.run.has_looped |= !call.is_math;
-        loop {
+        for _ in 0..MAX_TRIALS {
             let mut shape = self.learnt.loops.get(&key).cloned().unwrap_or_default();
             shape.grown.iter().try_for_each(|&vector| self.grow_before_loop(&mut state, vector, out))?;
             let slots = self.slots(call, header, &entry, &mut shape, &state)?;
@@ -88,10 +113,18 @@ impl Raiser<'_> {
 
             let (mark, was_trying) = (self.mark(), std::mem::replace(&mut self.run.is_trying, true));
             let atoms = Vec::from_iter(firsts.iter().map(|&first| self.terms.atom(self.terms[first].ty, u128::MAX)));
-            let own = self.terms.now();
+            let (own, around) = (self.terms.now(), self.position(call));
             let trial = self.iterate(call, header, &slots, &atoms, state.clone(), Open::default());
             self.run.is_trying = was_trying;
-            let trial = trial?;
+            let trial = match trial {
+                // The variants of an enum share their bytes, so that a number of one is an address of the other.
+                Err(why) if [super::ADDRESS, super::WILD].contains(&&*why.reason) => {
+                    self.unwind(call, around);
+                    let Some(cond) = self.first_choice(&entry, &state) else { return Err(why) };
+                    return self.switch_on(call, (key, &entry), cond, &state, out)?.ok_or(why);
+                }
+                trial => trial?,
+            };
             if self.run.is_trying && !trial.has_widened {
                 let (range, hints, origin) = Default::default();
                 out.push(Node::Loop(Box::new(Loop {
@@ -103,7 +136,7 @@ impl Raiser<'_> {
                     is_incidental: true,
                 })));
                 call.edges[edges..].iter_mut().for_each(|edge| edge.state.effects += 1);
-                return Ok(());
+                return Ok(Counted::Simply);
             }
             let exits = call.edges.split_off(edges);
             if trial.has_widened {
@@ -113,7 +146,9 @@ impl Raiser<'_> {
                 // It is no loop at all for these values.
                 call.set_phis(header, &entry);
                 let latches = Vec::from_iter(call.flow.blocks[header].body.iter().map(|&from| (from, header)));
-                return self.without(call, latches, |this, call| this.walk(call, header, state, true, out));
+                return self
+                    .without(call, latches, |this, call| this.walk(call, header, state, true, out))
+                    .map(|()| Counted::Simply);
             };
             let depth = state.path.len() + 1;
             let ways = exits.iter().map(|edge| {
@@ -136,14 +171,92 @@ impl Raiser<'_> {
                 nexts,
                 ways,
                 has_shortcuts: trial.open.has_shortcuts,
+                is_reduction: self.run.open.is_empty() && last.effects == state.effects,
                 selectors,
                 before: &state.facts,
                 after: &last.facts,
             };
-            let (firsts, mut count) = (survey.firsts.clone(), self.count(survey));
+            let (firsts, steering) = (survey.firsts.clone(), self.steering(&survey));
+            let assumptions = self.run.assumptions.len();
+            let mut count = self.count(survey);
+            self.limit_to_path(assumptions, &state);
+            if let Some(cond) =
+                steering.filter(|_| count.as_ref().is_none_or(|it| it.exits.is_empty() || it.can_end_early))
+                && let Some(counted) = self.switch_on(call, (key, &entry), cond, &state, out)?
+            {
+                return Ok(counted);
+            }
+            let counted = match &count {
+                Some(count) if !count.inner.is_empty() => Counted::AsNest,
+                Some(count) if !count.exits.is_empty() => Counted::Simply,
+                _ => Counted::Not,
+            };
             count.iter_mut().for_each(|count| self.keep_cursors(count, &firsts));
-            return self.run_for_good(call, header, (&slots, &firsts), count, state, out);
+            return self.run_for_good(call, header, (&slots, &firsts), count, state, out).map(|()| counted);
         }
+        Err(self.not_yet("what this loop carries could not be followed"))
+    }
+
+    /// Whether an innermost loop that is not the function's own ends after a few iterations, whatever the data.
+    fn is_short(&mut self, call: &mut Activation, header: usize, state: &State) -> bool {
+        let body = &call.flow.blocks[header].body;
+        let is_innermost = body.iter().all(|&block| block == header || call.flow.blocks[block].body.is_empty());
+        let is_known = |&it: &Term| {
+            let in_value =
+                |it: &super::sum::Target| it.offset.addends.is_empty() && self.objects[it.object].len.is_none();
+            self.terms.constant(it).is_some()
+                || matches!(&self.terms.targets(it).unwrap_or_default()[..], [only] if in_value(only))
+        };
+        let has_constant = call.phi_values(header).iter().any(is_known);
+        if !is_innermost || !has_constant || call.is_math || call.is_marked(header) {
+            return false;
+        }
+        let around = self.position(call);
+        let was_trying = std::mem::replace(&mut self.run.is_trying, true);
+        let ends = self.write_out(call, header, state.clone(), &mut Vec::new());
+        self.run.is_trying = was_trying;
+        self.unwind(call, around);
+        ends.is_ok_and(|ends| ends)
+    }
+
+    fn position(&self, call: &Activation) -> Position {
+        let (calls, loops) = (self.run.callers.len(), self.run.open.len());
+        Position {
+            edges: call.edges.len(),
+            labels: call.labels.clone(),
+            at: self.run.at,
+            nesting: self.run.nesting,
+            calls,
+            loops,
+        }
+    }
+
+    /// Goes back after a trial, which may have been broken off.
+    fn unwind(&mut self, call: &mut Activation, to: Position) {
+        (call.labels, self.run.at, self.run.nesting) = (to.labels, to.at, to.nesting);
+        self.run.callers.truncate(to.calls);
+        self.run.callees.truncate(to.calls);
+        self.run.open.truncate(to.loops);
+        call.edges.truncate(to.edges);
+    }
+
+    /// Says whether the loop has ended. It has not if more than the inputs decide whether an iteration leaves it, or
+    /// if constants decide none of its ways out.
+    fn write_out(&mut self, call: &mut Activation, header: usize, mut state: State, out: &mut Block) -> Result<bool> {
+        let (ways_out, depth) = (call.ways_out(header), state.path.len());
+        for _ in 0..=MAX_WRITTEN_OUT {
+            let (start, before) = (out.len(), call.edges.len());
+            self.walk(call, header, state, true, out)?;
+            let Some((next, phis)) = self.gather(call, header, true, out, start)? else { return Ok(true) };
+            let taken = &call.edges[before..];
+            let mut conds = taken.iter().flat_map(|edge| edge.state.path.iter().skip(depth));
+            if !taken.is_empty() && taken.len() >= ways_out || conds.any(|&cond| self.terms[cond].age > 0) {
+                break;
+            }
+            call.set_phis(header, &phis);
+            state = next;
+        }
+        if self.run.is_trying { Ok(false) } else { Err(self.not_yet("a short loop could not be followed")) }
     }
 
     /// Leaves the length of a `Vec` a variable if an enclosing loop pushes a different number of items each time. That loop
@@ -175,7 +288,14 @@ impl Raiser<'_> {
     ) -> Result<Vec<Slot>> {
         // Taking a number to be unchanged would only cost a run.
         let guess = |&first: &Term| {
-            if self.terms[first].has_base || self.terms[first].ty == Ty::U8 { Form::Same } else { Form::Plain }
+            let term::Info { ty, most, has_base, .. } = self.terms[first];
+            match self.terms.constant(first) {
+                // It may be the tag of an enum, whose other variants must not be looked at.
+                _ if ty.is_int() && most <= 1 && self.run.sides != 0 => Form::Flag,
+                Some(2..=8) if ty.is_int() => Form::Same,
+                _ if has_base || ty == Ty::U8 => Form::Same,
+                _ => Form::Plain,
+            }
         };
         if shape.phis.is_empty() {
             shape.phis = entry.iter().map(guess).collect();
@@ -237,7 +357,7 @@ impl Raiser<'_> {
         mut state: State,
         open: Open,
     ) -> Result<Iteration> {
-        let (key, edges, mut body) = ((call.context, header), call.edges.len(), Vec::new());
+        let (key, edges, mut body) = ((call.context, header, self.run.sides), call.edges.len(), Vec::new());
         let known = self.learnt.loops[&key].clone();
         self.enter(call, header, slots, parts, &mut state);
         // Nothing tells which iteration this is.
@@ -285,14 +405,7 @@ impl Raiser<'_> {
     }
 
     /// The value of each slot at the back edge. Widens the loop's shape to stand for all that has changed.
-    fn carried(
-        &mut self,
-        key: (u32, usize),
-        slots: &[Slot],
-        first: &State,
-        last: &State,
-        phis: Vec<Term>,
-    ) -> Result<Vec<Term>> {
+    fn carried(&mut self, key: Key, slots: &[Slot], first: &State, last: &State, phis: Vec<Term>) -> Result<Vec<Term>> {
         let (mut shape, mut values) = (self.learnt.loops[&key].clone(), phis);
         for (&(object, offset), &value) in &last.cells {
             let (ty, end) = (self.terms[value].ty, offset + self.terms[value].ty.bytes());
@@ -361,6 +474,20 @@ impl Activation {
         let body = &self.flow.blocks[header].body;
         let mut latches = body.iter().filter(|&&it| self.flow.exits[it].targets().contains(&header));
         latches.next() == Some(&block) && latches.next().is_none() && self.flow.exits[block].targets().len() == 2
+    }
+
+    /// How many edges leave the loop, other than for a panic.
+    fn ways_out(&self, header: usize) -> usize {
+        let body = &self.flow.blocks[header].body;
+        let targets = body.iter().flat_map(|&block| self.flow.exits[block].targets());
+        targets.filter(|to| !body.contains(to) && !self.flow.blocks[*to].is_doomed).count()
+    }
+
+    /// Whether the user has written the loop in an annotated function.
+    fn is_marked(&self, header: usize) -> bool {
+        let code = self.flow.blocks[header].body.iter().flat_map(|&block| &self.function.blocks[block].instructions);
+        code.filter_map(|it| it.operands.last())
+            .any(|it| matches!(it, Operand::Symbol(symbol, _) if symbol.is_loop_marker()))
     }
 
     /// Whether a way leads from a block out of the loop, other than at the end of an iteration.

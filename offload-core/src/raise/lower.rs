@@ -34,14 +34,14 @@ pub struct Lowering<'r, 'a> {
     /// The objects that are only used in a loop which renews them first.
     renewals: Vec<(ObjectId, Label)>,
     pub incidental: Vec<Var>,
-    /// Stands for every address, which must turn out not to be needed.
-    pub address: Var,
+    /// What stands for each address, which must turn out not to be needed.
+    pub addresses: HashMap<Term, Var>,
 }
 
 impl<'r, 'a> Lowering<'r, 'a> {
     pub fn new(raiser: &'r mut Raiser<'a>, body: &[Node], results: &[Term]) -> Lowering<'r, 'a> {
-        let (mut region, signs) = (Region::default(), raiser.signs(body, results));
-        let address = region.new_var("", Ty::U64);
+        let (region, signs) = (Region::default(), raiser.signs(body, results));
+
         let (values, order, inputs, variables, held, labels, arrays, loops, homes, renewals, incidental) =
             Default::default();
         Lowering {
@@ -59,7 +59,7 @@ impl<'r, 'a> Lowering<'r, 'a> {
             homes,
             renewals,
             incidental,
-            address,
+            addresses: HashMap::new(),
         }
     }
 
@@ -93,7 +93,12 @@ impl<'r, 'a> Lowering<'r, 'a> {
         let value = match node {
             term::Node::Const(bits) => return Expr::Const(ty, bits),
             term::Node::Undefined | term::Node::Base(ObjectId::WILD, _) => return Expr::Const(ty, 0),
-            term::Node::Base(..) => return self.address.into(),
+            term::Node::Base(object, _) if self.raiser.terms.numbers.contains_key(&object) => {
+                return self.expr(self.raiser.terms.numbers[&object], out);
+            }
+            term::Node::Base(..) => {
+                return (*self.addresses.entry(term).or_insert_with(|| self.region.new_var("", Ty::U64))).into();
+            }
             term::Node::Atom(_) => {
                 assert!(age == 0, "a value is used outside its scope");
                 let name = self.raiser.input_name(term);
@@ -110,6 +115,9 @@ impl<'r, 'a> Lowering<'r, 'a> {
                 }
                 other => return !other,
             },
+            term::Node::Unary(op @ (UnOp::FromHalf | UnOp::ToHalf), a) => {
+                Expr::unary(op, self.typed(a, ty, out)).cast(own)
+            }
             term::Node::Unary(op, a) => {
                 Expr::unary(op, self.typed(a, if op == UnOp::Abs { with_sign(ty, Sign::Signed) } else { own }, out))
             }
@@ -367,17 +375,11 @@ impl<'r, 'a> Lowering<'r, 'a> {
                 && self.arrays.get(array.0 as usize).is_some_and(|it| self.may_have_gaps(it.0))
                 && !crate::simplify::overwrites_first(&self.region, &block[at..], array)
             {
-                block.insert(at + 1, self.clear(array));
+                let clearing = self.region.clear(array);
+                self.incidental.push(clearing.var);
+                block.insert(at + 1, clearing.into());
             }
         }
-    }
-
-    fn clear(&mut self, array: ArrayId) -> Stmt {
-        let (counter, len) = (self.region.new_var("", Ty::U64), self.region.array(array).count());
-        let element = self.region.element(array, vec![counter.into()]);
-        let store = Stmt::Store(element.clone(), Expr::Const(element.ty, 0));
-        self.incidental.push(counter);
-        For::new(counter, Expr::int(Ty::U64, 0), len, vec![store], Origin::default()).into()
     }
 
     /// Declares each local array in the innermost loop that holds all of its life.

@@ -164,6 +164,7 @@ impl<'a> Raiser<'a> {
         if let Copy::Of(constant) = self.objects[target.object].copy_of {
             target.object = constant;
         }
+        let target = self.within_window(target, size);
         let object = &self.objects[target.object];
         match &object.home {
             Home::Wild if self.frames().iter().any(|it| it.is_std() && it.path.contains("iter")) => {
@@ -171,15 +172,22 @@ impl<'a> Raiser<'a> {
                     "a kernel cannot go on with an iterator that plain code has made; make it where it is used",
                 ));
             }
-            Home::Wild => return Err(self.unsupported("kernels cannot follow a raw pointer or a `dyn` reference")),
+            Home::Wild => return Err(self.unsupported(super::WILD)),
             Home::Symbol(symbol) => {
-                return Err(self.unsupported(&format!(
-                    "kernels cannot use the static `{}`, which may change or is in another crate",
+                let reason = format!(
+                    "kernels cannot use the static `{}`, which may change or is std's; copy it, or take a reference, before the loop",
                     symbol.name()
-                )));
+                );
+                return Err(self.lacking(*symbol, self.unsupported(&reason)));
             }
             Home::Behind(_, link) if object.rows.is_some() && matches!(link.owner, leaves::Owner::Buffer(_)) => {
                 return Err(self.not_yet("this uses `Buffer`s that are elements of a sequence"));
+            }
+            _ if object.is_volatile => {
+                return Err(self.unsupported(&format!(
+                    "`{}` may change through another reference to the same `Cell`",
+                    object.name
+                )));
             }
             _ if !object.has_addresses || object.len.is_some() || target.offset.addends.is_empty() => {
                 return Ok(vec![target]);

@@ -2,10 +2,10 @@
 //!
 //! | Job | Modules |
 //! |---|---|
-//! | Values as terms, and what follows from conditions | `term`, `algebra`, `relation`, `bits`, `sum`, `facts` |
-//! | Running the code on terms, as structured code | `flow`, `walk`, `join`, `shortcut`, `form`, `instruction`, `calls`, `stack`, `tree` |
-//! | Counting loops | `loops`, `count`, `repeat` |
-//! | Memory | `object`, `leaves`, `outside`, `memory`, `elements`, `layout`, `heap`, `references`, `rows` |
+//! | Values as terms, and what follows from conditions | `term`, `algebra`, `relation`, `bits`, `sum`, `facts`, `prover` |
+//! | Running the code on terms, as structured code | `flow`, `walk`, `join`, `shortcut`, `form`, `instruction`, `calls`, `x86`, `stack`, `tree` |
+//! | Counting loops | `loops`, `count`, `induction`, `switching`, `repeat` |
+//! | Memory | `object`, `leaves`, `outside`, `memory`, `elements`, `layout`, `heap`, `references`, `rows`, `windows` |
 //! | Panics | `panics`, `wording` |
 //! | The IR, and what the host must do around it | `signs`, `lower`, `boundary` |
 //!
@@ -22,6 +22,7 @@ mod facts;
 mod flow;
 mod form;
 mod heap;
+mod induction;
 mod instruction;
 mod join;
 mod layout;
@@ -32,6 +33,7 @@ mod memory;
 mod object;
 mod outside;
 mod panics;
+mod prover;
 mod reason;
 mod references;
 mod relation;
@@ -41,10 +43,13 @@ mod shortcut;
 mod signs;
 mod stack;
 mod sum;
+mod switching;
 mod term;
 mod tree;
 mod walk;
+mod windows;
 mod wording;
+mod x86;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::rc::Rc;
@@ -61,10 +66,13 @@ use crate::ir::Origin;
 type Result<T> = std::result::Result<T, Unsupported>;
 
 const ADDRESS: &str = "this computes with an address, which differs on a GPU";
+const WILD: &str = "kernels cannot follow a `dyn` reference, or a raw pointer that is in an array or leads to more \
+    pointers; make a plain reference of it before the loop";
 /// The name of the variables that hold the state of an iterator.
 pub const ITERATOR: &str = "state of its iterator";
 /// The most statements of a region. The back end takes about 2 ms for each.
 const MAX_STATEMENTS: usize = 10_000;
+const STACK_BYTES: usize = 512 << 20;
 const MAX_RUNS: usize = 64;
 
 /// What an `Origin` stands for.
@@ -91,8 +99,14 @@ enum Key {
 /// What one run passes on to the next, besides the objects.
 #[derive(Default)]
 struct Learnt {
-    /// By context and header.
-    loops: HashMap<(u32, usize), loops::Shape>,
+    /// The region serves fewer cases than it could, and those inputs are taken to have these values.
+    has_hoped: bool,
+    hopes: HashMap<outside::Input, u128>,
+    /// The inputs that may be negative, whatever their type.
+    signed: HashSet<Term>,
+    loops: HashMap<loops::Key, loops::Shape>,
+    /// For a loop that is not written for both sides of a condition, the only side, or `None` to write it once for both.
+    sides: HashMap<loops::Key, Option<bool>>,
     /// The element of the `Vec` at each place.
     elements: HashMap<(ObjectId, u64), TypeId>,
     /// The blocks that are left to the plain code.
@@ -113,8 +127,9 @@ impl Learnt {
 
 struct Raiser<'a> {
     program: &'a Program,
-    /// Whether the rows of a nested sequence may differ in length.
-    rows_differ: bool,
+    /// Whether to take the usual case for granted: rows of equal length, and elements that lie side by side.
+    is_hopeful: bool,
+    has_destructors: bool,
     terms: Terms,
     objects: Objects,
     keys: HashMap<Key, ObjectId>,
@@ -138,6 +153,8 @@ struct Run {
     callees: Vec<Symbol>,
     open: Vec<loops::Open>,
     has_looped: bool,
+    /// Two bits for each condition that a loop around is written apart for.
+    sides: u64,
     written: u32,
     nesting: usize,
     labels: u32,
@@ -148,6 +165,8 @@ struct Run {
     counters: HashMap<Term, Term>,
     /// Conditions on the inputs, without which the plain code runs.
     assumptions: Vec<Term>,
+    /// The same for tests of the code's own, which say nothing of what is a size.
+    preconditions: Vec<Term>,
     rooms: BTreeMap<ObjectId, heap::Room>,
     /// The objects of which cells have been used, those whose elements the host reads, and those whose rows are taken
     /// to be equally long.
@@ -168,11 +187,28 @@ struct Run {
     rows: HashMap<ObjectId, Term>,
 }
 
-pub fn raise(program: &Program, root: &Root, rows_differ: bool) -> Result<Raised> {
+/// Terms nest as deeply as a computation is long, so this has a stack of its own.
+pub fn raise(program: &Program, root: &Root, is_hopeful: bool) -> Result<Raised> {
+    struct Lent<T>(T);
+    // SAFETY: the calling thread only waits, so no two threads use the value or LLVM at once.
+    unsafe impl<T> Send for Lent<T> {}
+    let lent = Lent((program, root));
+    std::thread::scope(|scope| {
+        let work = move || {
+            let Lent((program, root)) = { lent };
+            Lent(raise_here(program, root, is_hopeful))
+        };
+        let thread = std::thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, work);
+        thread.expect("a thread can be started").join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)).0
+    })
+}
+
+fn raise_here(program: &Program, root: &Root, is_hopeful: bool) -> Result<Raised> {
     let (objects, keys, inputs, flows, names, contexts, learnt, run) = Default::default();
     let mut raiser = Raiser {
         program,
-        rows_differ,
+        is_hopeful,
+        has_destructors: root.has_destructors,
         terms: Terms::new(),
         objects,
         keys,
@@ -192,10 +228,13 @@ pub fn raise(program: &Program, root: &Root, rows_differ: bool) -> Result<Raised
         raiser.run.spots.push(Spot { frames: Vec::new(), writes: false, marked: None });
         let (arguments, mut body) =
             ([ObjectId::CLOSURE, ObjectId::RESULT].map(|it| vec![raiser.base(it)]).into(), Vec::new());
+        let hopes = raiser.learnt.hopes.len();
         let end = raiser.call(root.entry, 0, arguments, false, walk::State::default(), &mut body);
         if !raiser.run.is_outdated {
             let (state, _) = end?.ok_or_else(|| raiser.beyond_limit("it never gets to its end"))?;
             return raiser.finish(&body, &state);
+        } else if raiser.learnt.hopes.len() > hopes {
+            (raiser.learnt.sides, raiser.learnt.loops) = Default::default();
         }
     }
     Err(raiser.beyond_limit("how it uses memory could not be settled"))

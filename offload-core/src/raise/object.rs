@@ -57,6 +57,10 @@ pub struct Object {
     pub is_unique: bool,
     /// It is in an `UnsafeCell`, or has one.
     pub is_shared_mutable: bool,
+    /// Two of its rows may be the same memory.
+    pub shares_rows: bool,
+    /// A copy of its rows might go out of date while the region runs.
+    pub is_volatile: bool,
     /// The parts that are arrays in the IR. The other bytes are followed as values.
     pub layout: Layout,
     pub is_written: bool,
@@ -71,6 +75,8 @@ pub struct Object {
     pub heap: Option<Allocation>,
     /// A `Vec` has been given all its room, which is not the capacity that the plain code would have.
     pub has_grown: bool,
+    /// The user has asked for a capacity, which it must keep.
+    pub is_reserved: bool,
     /// The object that keeps its rows, if the region makes those.
     pub holder: Option<ObjectId>,
 }
@@ -139,6 +145,8 @@ impl Object {
             rows: None,
             is_unique: true,
             is_shared_mutable: false,
+            shares_rows: false,
+            is_volatile: false,
             layout: Layout::new(size),
             is_written: false,
             is_loaded: false,
@@ -148,6 +156,7 @@ impl Object {
             outlasts_iteration: false,
             heap: None,
             has_grown: false,
+            is_reserved: false,
             holder: None,
         }
     }

@@ -22,7 +22,14 @@ pub enum Input {
     /// How many elements there is room for, twice: see `Allocation`.
     Room(ObjectId),
     Capacity(ObjectId),
+    /// How many elements of a window come before the one that its pointer points at.
+    Skip(ObjectId),
+    /// Whether the processor has it.
+    Feature(&'static str),
 }
+
+/// How often the way from a variable to an object may pass through one type.
+const MAX_LINKS: usize = 2;
 
 /// Scalars that share no byte, and hold all that these leaves have within a range.
 pub fn cover(leaves: &[Leaf], from: u64, to: u64) -> Vec<(u64, Ty)> {
@@ -140,6 +147,7 @@ impl Raiser<'_> {
         let Some(ty) = object.ty.filter(|_| object.is_outside()) else { return Ok(Vec::new()) };
         self.typed_pieces((id, None), ty, (from, to), &mut |this, at, ty| {
             let atom = this.input(Input::Read(id, at, ty), ty, u128::MAX);
+            let atom = this.as_hoped(Input::Read(id, at, ty), atom);
             if ty == Ty::Bool { this.terms.cast(super::term::Sign::Unsigned, atom, Ty::U8) } else { atom }
         })
     }
@@ -155,6 +163,12 @@ impl Raiser<'_> {
     ) -> Result<Pieces> {
         let (leaves, mut pieces) = (leaves::within(self.program, ty, from..to), Vec::new());
         let is_users = self.objects[id].is_outside();
+        if leaves.iter().any(|leaf| matches!(leaf.kind, LeafKind::Ambiguous)) {
+            return Err(super::Unsupported {
+                is_in_loop: true,
+                ..self.not_yet("this uses two variables of the same name; rename one")
+            });
+        }
         for (at, scalar) in cover(&leaves, from, to) {
             let here = Vec::from_iter(
                 leaves.iter().filter(|leaf| is_users && leaf.offset <= at && at < leaf.offset + leaf.size),
@@ -166,9 +180,9 @@ impl Raiser<'_> {
                     self.terms.undefined(Ty::U64)
                 }
                 [leaf @ Leaf { kind: LeafKind::Length(link), variants, .. }]
-                    if variants.is_empty() && is_whole(leaf) && !(number.is_some() && self.rows_differ) =>
+                    if variants.is_empty() && is_whole(leaf) && !(number.is_some() && !self.is_hopeful) =>
                 {
-                    let behind = self.behind(id, link, number.is_some());
+                    let behind = self.behind(id, link, number.is_some())?;
                     self.run.equal_rows.extend(number.map(|_| behind));
                     self.objects[behind].len.expect("what has a length is a sequence")
                 }
@@ -180,11 +194,14 @@ impl Raiser<'_> {
             for leaf in here.into_iter().filter(|leaf| is_whole(leaf) || matches!(leaf.kind, LeafKind::Replicas)) {
                 let own = match &leaf.kind {
                     LeafKind::Pointer(link) => {
-                        let behind = self.behind(id, link, number.is_some());
+                        let behind = self.behind(id, link, number.is_some())?;
                         let base = self.terms.intern(Node::Base(behind, number.unwrap_or(Term::ZERO)), Ty::U64);
                         self.terms.plus(base, -i128::from(link.skip))
                     }
-                    LeafKind::Raw if self.terms[value].ty == Ty::U64 => self.terms.wild(value),
+                    LeafKind::Raw(Some(link)) if number.is_none() && self.terms[value].ty == Ty::U64 => {
+                        self.window(id, link)?
+                    }
+                    LeafKind::Raw(_) if self.terms[value].ty == Ty::U64 => self.terms.wild(value),
                     LeafKind::Replicas => self.terms.int(self.terms[value].ty, 0),
                     _ => continue,
                 };
@@ -207,8 +224,14 @@ impl Raiser<'_> {
     }
 
     /// The object that a pointer of the user's leads to.
-    fn behind(&mut self, parent: ObjectId, link: &Rc<Link>, is_in_sequence: bool) -> ObjectId {
-        self.object(Key::Link(parent, link.offset, link.target, link.variants.clone()), |this, id| {
+    pub(super) fn behind(&mut self, parent: ObjectId, link: &Rc<Link>, is_in_sequence: bool) -> Result<ObjectId> {
+        let holders = std::iter::successors(Some(parent), |&id| {
+            if let Home::Behind(outer, _) = self.objects[id].home { Some(outer) } else { None }
+        });
+        if holders.filter(|&id| self.objects[id].ty == Some(link.target)).count() > MAX_LINKS {
+            return Err(self.unsupported("a kernel cannot follow the links of a list or a tree; keep its nodes in a `Vec`, and link them by index"));
+        }
+        Ok(self.object(Key::Link(parent, link.offset, link.target, link.variants.clone()), |this, id| {
             let outer = &this.objects[parent];
             let name = format!("{}{}{}", outer.name, if is_in_sequence { "[..]" } else { "" }, link.name)
                 .trim_start_matches('.')
@@ -223,8 +246,20 @@ impl Raiser<'_> {
                 (Some(rows), Some(len)) => Some(this.terms.mul(rows, len)),
                 (_, len) => len,
             };
-            Object { len: len.or(rows.map(|_| this.terms.size(1))), rows, is_unique, is_shared_mutable, ..object }
-        })
+            // Rows are copied, so a change through another way to one would be missed.
+            let shares_rows = rows.is_some() && (link.owner == Owner::Shared || this.objects[parent].shares_rows);
+            let is_volatile =
+                rows.is_some() && (leaves::has_cell(this.program, link.target) || shares_rows && is_shared_mutable);
+            Object {
+                len: len.or(rows.map(|_| this.terms.size(1))),
+                rows,
+                is_unique,
+                is_shared_mutable,
+                shares_rows,
+                is_volatile,
+                ..object
+            }
+        }))
     }
 
     /// Refuses to change what the host would not put back rightly.

@@ -106,6 +106,10 @@ impl Raiser<'_> {
         if self.run.is_trying {
             return Ok(());
         }
+        if let Some(fails) = self.as_test_of_inputs(cond, state) {
+            self.run.preconditions.push(self.terms.not(fails));
+            return Ok(());
+        }
         let (mark, mut state, mut way) = (self.mark(), state.clone(), Vec::new());
         let before = (self.run.at, self.run.callers.len(), self.run.open.len(), self.run.nesting);
         state.path.push(cond);
@@ -121,6 +125,9 @@ impl Raiser<'_> {
         if walked.is_err() {
             // Whatever comes before the panic, the plain code can do it.
             self.bail_unless(holds, None, out);
+            if let Some(Node::Check { kind, .. }) = out.last_mut().filter(|_| self.is_bounds_check(holds)) {
+                *kind = CheckKind::Bounds;
+            }
             return Ok(());
         }
         way.retain(|node| !matches!(node, Node::Value(_) | Node::Birth(_)));
@@ -138,8 +145,27 @@ impl Raiser<'_> {
         Ok(())
     }
 
+    /// When a condition holds and is got to, if the inputs alone decide that. Types that are built on raw pointers make
+    /// many such tests of their sizes.
+    fn as_test_of_inputs(&mut self, cond: Term, state: &State) -> Option<Term> {
+        let is_iteration = |at: &usize| self.run.open.iter().any(|open| open.depth == at + 1);
+        let path =
+            Vec::from_iter((0..state.path.len()).filter(|at| !is_iteration(at)).map(|at| state.path[at]).chain([cond]));
+        (!self.terms.numbers.is_empty() && path.iter().all(|&it| self.terms[it].age == 0)).then(|| self.terms.all(path))
+    }
+
+    /// Whether a test may be one of a subscript, by a type that keeps its elements behind a raw pointer.
+    fn is_bounds_check(&mut self, holds: Term) -> bool {
+        let is_below_size = |it: Term| matches!(self.terms[it].node, TermNode::Binary(BinOp::Lt, Sign::Unsigned, _, size) if self.terms[size].age == 0);
+        !self.terms.numbers.is_empty()
+            && self.terms.parts([holds], |it| self.terms[it].ty == Ty::Bool).into_iter().any(is_below_size)
+    }
+
     /// The back end knows a test for overflow only in one form.
     fn classified(&mut self, holds: Term, kind: CheckKind, site: u32) -> (Term, CheckKind) {
+        if kind == CheckKind::Other && self.is_bounds_check(holds) {
+            return (holds, CheckKind::Bounds);
+        }
         let is_difference = matches!(&self.run.sites[site as usize], Site::Panic(it) if it.message == Message::Literal(CONSTANT_MESSAGES[1].1.to_owned()));
         let (TermNode::Unary(UnOp::Not, fails), CheckKind::Overflow) = (self.terms[holds].node, kind) else {
             return (holds, if kind == CheckKind::Overflow { CheckKind::Other } else { kind });
@@ -236,7 +262,9 @@ impl Raiser<'_> {
         });
         let (args, types) = wording.arguments.into_iter().filter(|_| is_exact || wording.has_gaps).unzip();
         let (origin, location) = (self.origin(false), arguments.last().and_then(|&last| self.location(last, state)));
-        let site = self.site(Site::Panic(Panic { message, types, is_exact, origin, location }));
+        // Only the plain code can unwind.
+        let panic = Site::Panic(Panic { message, types, is_exact, origin, location });
+        let site = self.site(if self.has_destructors { Site::GiveUp } else { panic });
         out.push(Node::Check { cond: Term::FALSE, kind, site, args, origin });
         Ok(())
     }

@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use super::Raiser;
-use crate::bitcode::Frame;
+use crate::bitcode::{Frame, Symbol};
 
 #[derive(Clone, Default)]
 pub struct Unsupported {
@@ -16,6 +16,8 @@ pub struct Unsupported {
     pub is_mild: bool,
     /// It only builds a value, such as an error's message.
     pub is_quiet: bool,
+    /// The names of a symbol that another crate has, and whether a loop needs it.
+    pub missing: Option<Box<([String; 2], bool)>>,
 }
 
 /// The functions of std whose loops only fill or copy memory.
@@ -55,7 +57,7 @@ impl Raiser<'_> {
     pub(super) fn unsupported(&self, reason: &str) -> Unsupported {
         let is_in_loop = !self.run.open.is_empty() || self.run.has_looped;
         let (frames, reason) = (self.frames(), self.other_collection().unwrap_or(reason.to_owned()));
-        Unsupported { frames, reason, is_in_loop, is_mild: false, is_quiet: false }
+        Unsupported { frames, reason, is_in_loop, ..Unsupported::default() }
     }
 
     pub(super) fn not_yet(&self, reason: &str) -> Unsupported {
@@ -68,10 +70,11 @@ impl Raiser<'_> {
         let called = frames.iter().rev().take_while(|frame| frame.is_std()).last()?;
         let is_collection = called.path.contains("::collections::") || called.path.starts_with("alloc::string::String");
         let name = short_name(&called.path);
-        let owner = name.rsplit("::").next().filter(|it| !it.starts_with('{')).unwrap_or("a collection");
+        let owner = name.rsplit("::").next().filter(|it| !it.starts_with('{'));
+        let owner = owner.map_or("this collection".to_owned(), |name| format!("`{name}`"));
         is_collection.then(|| {
             format!(
-                "kernels do not have the method `{}` of `{owner}`, so only code outside the loop can use it",
+                "kernels do not have the method `{}` of {owner}, so only code outside the loop can use it",
                 called.function
             )
         })
@@ -87,6 +90,10 @@ impl Raiser<'_> {
 
     pub(super) fn beyond_limit(&self, reason: &str) -> Unsupported {
         Unsupported { frames: Vec::new(), is_in_loop: true, ..self.unsupported(reason) }
+    }
+
+    pub(super) fn lacking(&self, symbol: Symbol, why: Unsupported) -> Unsupported {
+        Unsupported { missing: symbol.as_missing().map(|it| (it, !self.run.open.is_empty()).into()), ..why }
     }
 
     /// For a call of a function whose body is not to be had.
@@ -107,7 +114,9 @@ impl Raiser<'_> {
                 return self.not_yet("an unstable sort of more than 20 elements may order ties in any way; use `sort`");
             }
             _ if is_std || !name.contains("::") => format!("kernels do not have `{called}`"),
-            _ => format!("the body of `{called}` is in another crate; `#[inline]` on it makes that available"),
+            _ => format!(
+                "the body of `{called}` could not be had from its crate; `#[inline]` on it makes that available"
+            ),
         };
         Unsupported { is_quiet: is_format || name.contains("Error"), ..self.unsupported(&reason) }
     }

@@ -26,20 +26,25 @@ struct Writing<'a> {
 }
 
 impl Raiser<'_> {
-    pub(super) fn run_for_good(
+    pub(super) fn run_for_good<'s>(
         &mut self,
         call: &mut Activation,
         header: usize,
-        (slots, firsts): (&[Slot], &[Term]),
+        (slots, firsts): (&'s [Slot], &[Term]),
         count: Option<Count>,
         mut state: State,
         out: &mut Block,
     ) -> Result<()> {
         let (group, edges, mark) =
             (self.new_label(), call.edges.len(), count.as_ref().map_or(self.mark(), |count| count.mark));
-        let names = slots.iter().flat_map(|slot| slot.form.variables(Ty::U64).into_iter().map(|_| &slot.name));
-        let declare = |(position, (&first, name)): (usize, (&Term, &String))| {
-            count.as_ref().is_none_or(|count| count.during[position].is_none()).then(|| {
+        // Only an iterator moves an address that the user has no name for.
+
+        let name = |slot: &'s Slot| {
+            if slot.name.is_empty() && matches!(slot.form, Form::Offset(_)) { super::ITERATOR } else { &slot.name }
+        };
+        let names = slots.iter().flat_map(|slot| slot.form.variables(Ty::U64).into_iter().map(move |_| name(slot)));
+        let declare = |(position, (&first, name)): (usize, (&Term, &str))| {
+            count.as_ref().is_none_or(|count| count.during[position].and(count.after[position]).is_none()).then(|| {
                 let variable = self.new_variable(self.terms[first].ty, name, vec![first], group);
                 out.push(Node::Declare(variable, first, true));
                 variable
@@ -50,7 +55,12 @@ impl Raiser<'_> {
         if writing.count.as_ref().is_some_and(|count| !count.rotation.is_empty()) {
             self.write_rounds(call, &mut writing, &state, out)?;
         } else {
-            let body = self.write_iteration(call, &mut writing, None, &state, out)?;
+            let mut body = self.write_iteration(call, &mut writing, None, &state, out)?;
+            for range in writing.count.iter().flat_map(|count| count.inner.iter().rev()) {
+                let origin = self.origin_of_loop(call, &writing);
+                let (range, hints) = (Some(range.clone()), Default::default());
+                body = vec![Node::Loop(Box::new(Loop { range, body, hints, origin, mark, is_incidental: false }))];
+            }
             let range = writing.count.as_ref().map(|count| count.range.clone());
             out.push(self.loop_node(call, &writing, range, body));
         }
@@ -70,8 +80,14 @@ impl Raiser<'_> {
             range.name = marker.map(|marker| marker.name.clone()).unwrap_or_default();
         }
         let is_copy = super::reason::is_copy(&self.program.frames(call.location(writing.header)));
-        let is_incidental =
-            is_copy || call.is_math || writing.count.as_ref().is_some_and(|count| !count.rotation.is_empty());
+        let is_few = range
+            .as_ref()
+            .and_then(|it| self.terms.constant(it.end))
+            .is_some_and(|it| it <= super::loops::MAX_WRITTEN_OUT as u128);
+        let is_incidental = is_copy
+            || is_few && marker.is_none() && self.run.open.is_empty()
+            || call.is_math
+            || writing.count.as_ref().is_some_and(|count| !count.rotation.is_empty());
         let (hints, origin) =
             (marker.map(|marker| marker.hints).unwrap_or_default(), self.origin_of_loop(call, writing));
         Node::Loop(Box::new(Loop { range, body, hints, origin, mark: writing.mark, is_incidental }))
@@ -114,10 +130,7 @@ impl Raiser<'_> {
             .and_then(|count| self.upper_bound(count.trips, &state.facts))
             .filter(|bound| bound.is_sure)
             .map(|bound| bound.term);
-        let number = count.map(|count| {
-            let passed = self.terms.sub(count.range.counter, count.range.start);
-            step.map_or(self.terms.cast(Sign::Unsigned, passed, Ty::U64), |step| step.1)
-        });
+        let number = count.map(|count| step.map_or(count.number, |step| step.1));
         let (outer, open) = (
             std::mem::replace(&mut call.leaving, bottom.map(|edge| (edge, Vec::new()))),
             Open {
@@ -126,6 +139,7 @@ impl Raiser<'_> {
                 can_end_early: count.is_some_and(|it| it.can_end_early),
                 is_peeled: step.is_none() && count.is_some_and(|it| it.is_peeled),
                 rotates: step.is_some(),
+                late_digits: count.and_then(|it| Some((it.late_digits?, it.mark.age))),
                 ..Open::default()
             },
         );
@@ -151,10 +165,21 @@ impl Raiser<'_> {
             writing.variables.iter().enumerate().filter_map(|(position, it)| Some((position, (*it)?)))
         {
             self.run.variables[variable.0 as usize].sources.push(nexts[position]);
-            self.coalesce(variable, parts[position], nexts[position], &mut HashSet::from([writing.group]));
+            if solved[position].is_none() {
+                self.coalesce(variable, parts[position], nexts[position], &mut HashSet::from([writing.group]));
+            }
             moves.push((variable, nexts[position]));
             if let Some(&at @ Some(_)) = self.run.computed.get(&nexts[position]).filter(|_| self.run.callers.is_empty())
             {
+                let frames = self.program.frames(at);
+                if frames
+                    .iter()
+                    .rev()
+                    .take_while(|it| it.is_std())
+                    .any(|it| it.function.starts_with("next") || it.function.starts_with("nth"))
+                {
+                    super::ITERATOR.clone_into(&mut self.run.variables[variable.0 as usize].name);
+                }
                 self.run.at = at;
                 let origin = self.origin(true);
                 self.run.carried.insert(nexts[position], origin);

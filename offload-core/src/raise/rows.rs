@@ -16,7 +16,7 @@ pub struct Held {
     /// Of its own elements.
     pub size: u64,
     pub align: u64,
-    /// For each choice, the object and whether it has grown. `None` is an empty one.
+    /// For each choice, the object and whether its capacity means nothing. `None` is an empty one.
     pub sources: Vec<Option<(ObjectId, bool)>>,
 }
 
@@ -75,7 +75,7 @@ impl Raiser<'_> {
                 Choice::Object(row) => {
                     let is_plain =
                         matches!(self.objects[row].home, Home::Heap) && self.objects[row].addresses.is_empty();
-                    is_plain.then_some(Some((row, self.objects[row].has_grown)))
+                    is_plain.then_some(Some((row, self.objects[row].has_grown && !self.objects[row].is_reserved)))
                 }
                 _ => Some(None),
             };

@@ -6,6 +6,7 @@ use std::collections::HashMap;
 use super::Raiser;
 use super::layout::Field;
 use super::object::ObjectId;
+use super::outside::Input;
 use super::term::{self, Sign, Term, with_sign};
 use super::tree::{self, Element, Node, Variable};
 use crate::ir::{BinOp, Ty};
@@ -74,9 +75,13 @@ impl Raiser<'_> {
 
     pub(super) fn signs(&self, body: &[Node], results: &[Term]) -> Signs {
         let (mut signs, terms, mut used) = (Signs::default(), &self.terms, results.to_vec());
-        let typed =
-            |input: &super::outside::Input| if let super::outside::Input::Read(.., ty) = input { *ty } else { Ty::U64 };
+        let typed = |input: &Input| match *input {
+            Input::Read(.., ty) => ty,
+            Input::Feature(_) => Ty::Bool,
+            _ => Ty::U64,
+        };
         signs.fixed.extend(self.inputs.iter().map(|(input, atom)| (*atom, typed(input))));
+        signs.fixed.extend(self.learnt.signed.iter().map(|&it| (it, with_sign(terms[it].ty, Sign::Signed))));
         let variable = |it: Variable| Member::Variable(self.representative(it));
         tree::each(body, &mut |node| {
             let mut give = |signs: &mut Signs, member: Member, term: Term| {

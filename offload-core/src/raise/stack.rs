@@ -177,7 +177,7 @@ impl<'a> Stacker<'a> {
             Opcode::LLVMGetElementPtr,
             Shape::Pointer,
             vec![array, depth.clone()],
-            Detail::Steps(0, vec![size as i64]),
+            Detail::Steps(0, vec![size as i64], false),
         )
     }
 

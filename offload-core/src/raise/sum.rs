@@ -112,6 +112,11 @@ impl Terms {
         sum
     }
 
+    pub fn multiplied_out(&mut self, term: Term) -> Term {
+        let sum = self.expanded(term);
+        self.total(&sum, self[term].ty)
+    }
+
     fn collect(&mut self, term: Term, factor: i128, deep: bool, steps: &mut u32, sum: &mut Sum) {
         let small = |terms: &Terms, it: Term| terms.signed(it).filter(|it| it.unsigned_abs() <= MAX_FACTOR as u128);
         if let Some(value) = small(self, term) {
@@ -181,6 +186,14 @@ impl Terms {
         if starts_with_constant { total } else { self.plus(total, sum.constant) }
     }
 
+    /// An address that is known to lead somewhere, without the choices that do not.
+    pub fn without_dangling(&mut self, address: Term) -> Term {
+        let (Node::Select(cond, a, b), true) = (self[address].node, self[address].has_base) else { return address };
+        let [a, b] =
+            [a, b].map(|arm| if self[arm].has_base { self.without_dangling(arm) } else { self.undefined(Ty::U64) });
+        self.select(cond, a, b)
+    }
+
     /// A sum with another term in the place of one of its addends.
     pub fn with_addend(&mut self, term: Term, old: Term, new: Term) -> Term {
         let mut sum = self.sum(term);
@@ -224,6 +237,12 @@ impl Terms {
                     }
                 }
                 first.extend(second);
+                let is_same =
+                    |it: &Target| (it.object, it.row, &it.offset) == (first[0].object, first[0].row, &first[0].offset);
+                if first.iter().all(is_same) {
+                    first.truncate(1);
+                    first.iter_mut().for_each(|it| it.when = Term::TRUE);
+                }
                 let back = Sum::default().minus(&offset);
                 first.iter_mut().for_each(|target| target.offset = target.offset.minus(&back));
                 Some(first)

@@ -3,7 +3,7 @@
 //! A term is pure and total, so it may be computed wherever its atoms are in scope. An integer has no sign, as in LLVM.
 //! An address is an integer with a [`Node::Base`] among its addends.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use super::object::ObjectId;
 use crate::ir::{BinOp, Expr, Ty, UnOp};
@@ -58,6 +58,10 @@ pub struct Terms {
     atoms: u32,
     /// What an atom equals, where that is not how it is computed.
     pub meanings: HashMap<Term, Term>,
+    /// The address of each window, as an input.
+    pub numbers: HashMap<ObjectId, Term>,
+    /// Those among them that have been taken not to be 0.
+    pub not_null: BTreeSet<Term>,
 }
 
 impl Term {
@@ -97,7 +101,14 @@ impl std::ops::Index<Term> for Terms {
 
 impl Terms {
     pub fn new() -> Terms {
-        let mut terms = Terms { list: Vec::new(), known: HashMap::new(), atoms: 0, meanings: HashMap::new() };
+        let mut terms = Terms {
+            list: Vec::new(),
+            known: HashMap::new(),
+            atoms: 0,
+            meanings: HashMap::new(),
+            numbers: HashMap::new(),
+            not_null: BTreeSet::new(),
+        };
         [(Ty::Bool, 0), (Ty::Bool, 1), (Ty::U64, 0)].into_iter().for_each(|(ty, bits)| _ = terms.bits(ty, bits));
         terms
     }

@@ -85,6 +85,8 @@ impl Raiser<'_> {
     pub(super) fn type_of(&self, shape: &Shape) -> Result<Ty> {
         match shape {
             Shape::Int(bits) => Ok(container(*bits)),
+            // Only its bits are kept.
+            Shape::Float(16) => Ok(Ty::U16),
             Shape::Float(32) => Ok(Ty::F32),
             Shape::Float(_) => Ok(Ty::F64),
             Shape::Pointer => Ok(Ty::U64),
@@ -201,7 +203,7 @@ impl Raiser<'_> {
             Operand::Many(_, parts) => {
                 parts.iter().map(|part| self.operand(call, part)).collect::<Result<Vec<_>>>()?.concat()
             }
-            Operand::Unknown => return Err(self.unsupported("kernels do not have a constant that this uses")),
+            Operand::Unknown => return Err(self.unsupported("kernels cannot run assembly, which `black_box` is too")),
         })
     }
 
@@ -276,16 +278,23 @@ impl Raiser<'_> {
             let cond = tests.into_iter().fold(Term::FALSE, |any, test| self.terms.or(any, test));
             (cond, (value, &[][..], to), (value, &cases[same..], other))
         };
+        let ends = [(yes.2, no.2), (no.2, yes.2)];
+        let growth = ends.into_iter().find(|&(to, next)| {
+            no.1.is_empty() && yes.1.is_empty() && self.tests_capacity() && call.only_grows_a_vector(to, next)
+        });
+        // LLVM may have concluded from a lack of room that there is something to add, so that the two ways do not meet.
+        let cond = if self.tests_capacity() && growth.is_none() { self.as_if_full(cond) } else { cond };
         let cond = state.facts.refine(&mut self.terms, cond);
         let sides = [(cond, yes), (self.terms.not(cond), no)];
         if let Some(&(_, taken)) = sides.iter().find(|side| side.0 == Term::TRUE) {
             return self.switch(call, from, taken, state, out);
         }
+        if let Some((to, _)) = growth {
+            // A `Vec` may always grow, and then nothing depends on its capacity.
+            return self.go(call, from, to, state, out);
+        }
         for [(cond, (_, rest, to)), (opposite, stays)] in [sides, [sides[1], sides[0]]] {
-            if rest.is_empty() && self.tests_capacity(cond) && call.may_grow_a_vector(to) {
-                // A `Vec` may always grow, and then nothing depends on its capacity.
-                return self.go(call, from, to, state, out);
-            } else if rest.is_empty()
+            if rest.is_empty()
                 && (call.flow.blocks[to].is_doomed || self.learnt.abandoned.contains(&(call.context, to)))
             {
                 self.fail_if(call, (from, to), cond, &state, out)?;
@@ -396,28 +405,26 @@ impl Activation {
             && !block.is_some_and(|it| it.instructions.is_empty() && matches!(it.exit, Exit::Unreachable))
     }
 
-    /// Whether the code that only this jump leads to makes room in a `Vec`, and does little else.
-    fn may_grow_a_vector(&self, block: usize) -> bool {
-        let (mut pending, place) = (vec![block], &self.flow.blocks[block]);
+    /// Whether the code that only this jump leads to makes room in a `Vec`, stores nothing, and goes on at `next`.
+    fn only_grows_a_vector(&self, block: usize, next: usize) -> bool {
+        let (place, mut pending, mut own, mut grows) = (&self.flow.blocks[block], vec![block], HashSet::new(), false);
         while let Some(block) = pending.pop().filter(|_| !place.is_joined && !place.is_doomed) {
-            let mut callees = self.function.blocks[block]
-                .instructions
-                .iter()
-                .filter(|it| it.opcode == Opcode::LLVMCall)
-                .filter_map(|it| it.operands.last());
-            if callees.any(|it| matches!(it, Operand::Symbol(symbol, _) if bitcode::grows_a_vector(&symbol.name()))) {
-                return true;
+            if block == next || self.flow.blocks[block].is_doomed || !own.insert(block) {
+                continue;
             }
-            let is_own = |to: &usize| !self.flow.blocks[*to].is_joined && self.flow.blocks[*to].body.is_empty();
-            pending.extend(
-                self.flow.exits[block]
-                    .targets()
-                    .into_iter()
-                    .filter(is_own)
-                    .chain(self.flow.blocks[block].within.iter().copied()),
-            );
+            let Some(code) = self.function.blocks.get(block).filter(|_| self.flow.blocks[block].body.is_empty()) else {
+                return false;
+            };
+            for instruction in &code.instructions {
+                match (instruction.opcode, instruction.operands.last()) {
+                    (Opcode::LLVMStore, _) => return false,
+                    (Opcode::LLVMCall, Some(Operand::Symbol(it, _))) => grows |= bitcode::grows_a_vector(&it.name()),
+                    _ => {}
+                }
+            }
+            pending.extend(self.flow.exits[block].targets());
         }
-        false
+        grows
     }
 
     pub fn location(&self, block: usize) -> Option<Location> {

@@ -5,7 +5,7 @@
 use super::private::{Part, Unchecked, identity};
 use super::team::WARP;
 use super::{Device, Target};
-use crate::ir::{BinOp, Block, Expr, For, Hints, Operators, Stmt, Ty, Unroll, Var, visit};
+use crate::ir::{BinOp, Block, Expr, For, Hints, Operators, Stmt, Ty, Unroll, Var, visit, visit::Effects};
 use crate::model::carried::{self, Carry, Fold};
 use crate::model::scan;
 use crate::model::verdict::Parallel;
@@ -156,6 +156,10 @@ impl Target<'_> {
             return Running::default();
         }
         let mut totals = scan::totals_only(&l.body, scans);
+        // Its stand-ins for the other carried variables may end up in the scope of those.
+        let stand_ins = &Effects::of(&totals).declared - &Effects::of(&l.body).declared;
+        let names = stand_ins.into_iter().map(|var| (var, self.region().new_var("", var.ty))).collect();
+        visit::rename(&mut totals, &names);
         let (mut zero, mut save, mut prefix, mut start) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
         let each = self.counter();
         let (mut stores, mut sums) = (Vec::new(), Vec::new());

@@ -23,7 +23,7 @@ impl Forecast {
     /// Code whose outputs are the answers, in the order of the fields.
     pub fn as_region(&self, region: &Region) -> Region {
         let (mut region, mut body) = (region.clone(), self.body.clone());
-        let ends = self.footprints.iter().flat_map(|footprint| footprint.needed.iter().chain(&footprint.written));
+        let ends = self.footprints.iter().flat_map(Footprint::ends);
         let answers = [&self.guard, &self.work, &self.serial_work, &self.launches].into_iter().chain(ends);
         let outputs = answers.map(|answer| region.declare(&mut body, answer.clone())).collect();
         Region { body, outputs, ..region }

@@ -81,8 +81,26 @@ impl Target<'_> {
             let alloc = own.is_none().then_some(Stmt::Alloc(new));
             kernel.body = moved(kernel.body, old, alloc, new, &|index| index.extend(own.clone()));
         }
+        if self.device == Device::Gpu {
+            self.clear_locals(&mut kernel.body);
+        }
         host.push(Stmt::Launch(Box::new(kernel)));
         host
+    }
+
+    /// Zeroes the user's arrays that are only filled in part, as a `Vec`'s room is. LLVM may load any element ahead of the
+    /// test that it is there, which a checker would report.
+    fn clear_locals(&mut self, block: &mut Block) {
+        block.iter_mut().flat_map(Stmt::blocks_mut).for_each(|inner| self.clear_locals(inner));
+        for at in (0..block.len()).rev() {
+            let (Stmt::Alloc(id), region) = (&block[at], &mut self.model.region) else { continue };
+            let array = region.array(*id);
+            let is_the_users = array.storage == Storage::Local && !array.name.is_empty() && array.dims.len() == 1;
+            if is_the_users && !crate::simplify::overwrites_first(region, &block[at..], *id) {
+                let clearing = region.clear(*id);
+                block.insert(at + 1, clearing.into());
+            }
+        }
     }
 
     /// The nest with a copy of each local array for each GPU block, if all have sizes that are not constants.

@@ -164,7 +164,12 @@ impl Target<'_> {
             match &step {
                 Step::Alloc(array) => {
                     let local = self.model.region.array(*array).clone();
-                    shared.insert(*array, self.scratch(local.ty, local.dims.into_iter().map(|dim| dim.len)));
+                    // After a failed check, later kernels read what has been skipped, which a checker would report.
+                    let zeroed = self.device == Device::Gpu && visit::any(&self.model.region.body, &Stmt::is_check);
+                    shared.insert(
+                        *array,
+                        self.array(local.ty, Storage::Scratch { zeroed }, local.dims.into_iter().map(|dim| dim.len)),
+                    );
                 }
                 Step::ByDevice { cpu, gpu } => {
                     out.extend(self.expand(if self.device == Device::Gpu { gpu } else { cpu }))

@@ -19,7 +19,7 @@ pub(super) struct Job<'a> {
     pub region: &'static Region,
     pub slots: &'a mut [u128],
     pub args: &'a [Arg<'a>],
-    footprints: &'a [Footprint],
+    pub footprints: &'a [Footprint],
 }
 
 impl<'a> Job<'a> {
@@ -77,7 +77,7 @@ impl State {
             Device::Cpu | Device::Plain => (Side::Cpu, Reason::Set(device)),
         };
         if let Side::Gpu = side {
-            match Gpu::get(ordinal).and_then(|gpu| self.run_on_gpu(gpu, &mut job)) {
+            match Gpu::get(ordinal).and_then(|gpu| self.run_on_copies(gpu, &mut job)) {
                 Ok(finished) => return self.finish(Device::Gpu, finished, reason, job.slots),
                 Err(error) => reason = Reason::Failure(error),
             }
@@ -116,7 +116,9 @@ impl State {
                 let here = mirrors.iter().find(|mirror| mirror.gpu().ordinal() == ordinal);
                 let [up, down] =
                     here.map_or([used.needed.len(), used.written.len()], |here| here.traffic_on_gpu(&used));
-                (traffic.up, traffic.down) = (traffic.up + up, traffic.down + down);
+                // Copying it twice and comparing take about as long again.
+                let times = if arg.gaps > 0 { 2 } else { 1 };
+                (traffic.up, traffic.down) = (traffic.up + up * times, traffic.down + down * times);
                 demand.has_moved |= here.is_some();
                 demand.fetch.down += mirrors.iter().map(|mirror| mirror.traffic_elsewhere(&used)).sum::<usize>();
             };

@@ -17,7 +17,7 @@ use dispatch::State;
 use resident::Fate;
 pub use trial::{Tolerance, Trial};
 
-use crate::abi::{NO_MEMORY, PANIC_ARGS};
+use crate::abi::{Footprint, NO_MEMORY, PANIC_ARGS};
 use crate::arg::{Arg, Root};
 use crate::auto;
 use crate::cpu::{self, Isa};
@@ -140,6 +140,22 @@ impl Call {
             };
         self.stay_plain(reason);
         false
+    }
+
+    /// Finds what a region may touch of each buffer. Says whether it is to be offered at all.
+    ///
+    /// # Safety
+    ///
+    /// `slots` must be as for [`run`](Call::run), and there must be a footprint for each buffer.
+    #[inline]
+    pub unsafe fn measure(&self, region: &'static Region, slots: &mut [u128], footprints: &mut [Footprint]) -> bool {
+        let least = if let Shortcut::Auto(_) = self.shortcut.get() { region.least_work() } else { 0.0 };
+        // SAFETY: the caller vouches for both.
+        let holds = unsafe { region.plan(slots.as_mut_ptr(), footprints.as_mut_ptr(), least) }.is_some();
+        if !holds {
+            self.stay_plain(Reason::GuardFailed);
+        }
+        holds
     }
 
     /// Brings the arrays of `root` back to the host and forgets their device copies. Call it before plain code that

@@ -7,13 +7,33 @@ use crate::gpu::{self, Effect, Gpu, GpuError, Mirror};
 use crate::region::Finished;
 use crate::settings::Device;
 use crate::spans::EVERYTHING;
+use crate::window::Shadow;
 
 /// A loop that hands each region another part of an array would otherwise gather parts without end.
 const MOST_RESIDENTS: usize = 256;
 
 impl State {
-    /// After an error the region counts as not having run.
-    pub(super) fn run_on_gpu(&mut self, gpu: &'static Gpu, job: &mut Job<'_>) -> Result<Finished, GpuError> {
+    /// After an error the region counts as not having run. A download must not overwrite the gaps in a window, so the GPU
+    /// gets a copy of that.
+    pub(super) fn run_on_copies(&mut self, gpu: &'static Gpu, job: &mut Job<'_>) -> Result<Finished, GpuError> {
+        if job.args.iter().all(|arg| arg.gaps == 0) {
+            return self.run_on_gpu(gpu, job);
+        }
+        self.make_way(job.args);
+        // SAFETY: a window is readable, and `make_way` has fetched what overlaps it.
+        let shadow = |arg| unsafe { Shadow::of(arg, arg.gaps) }.ok_or(GpuError::NO_MEMORY);
+        let shadows = job.args.iter().map(|arg| (arg.gaps > 0).then(|| shadow(arg)).transpose());
+        let shadows = shadows.collect::<Result<Vec<_>, _>>()?;
+        let args =
+            job.args.iter().zip(&shadows).map(|(arg, it)| it.as_ref().map_or(Arg { ..*arg }, |it| it.in_place_of(arg)));
+        let args = Vec::from_iter(args);
+        let finished = self.run_on_gpu(gpu, &mut Job { slots: job.slots, args: &args, ..*job })?;
+        // SAFETY: the kernels have changed only what the user's statements would.
+        shadows.iter().flatten().for_each(|shadow| unsafe { shadow.merge() });
+        Ok(finished)
+    }
+
+    fn run_on_gpu(&mut self, gpu: &'static Gpu, job: &mut Job<'_>) -> Result<Finished, GpuError> {
         let modules = &job.region.modules;
         let kernels = modules.kernels(gpu).inspect_err(|error| modules.remember(gpu, *error))?;
         self.make_way(job.args);

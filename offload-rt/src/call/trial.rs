@@ -64,7 +64,7 @@ impl State {
             let copy = Aligned::new(arg.bytes, false);
             // SAFETY: the argument borrows these bytes, which are now current.
             unsafe { copy.start().copy_from_nonoverlapping(arg.address as *const u8, arg.bytes) };
-            copies.push(Arg { address: copy.start() as usize, root: None, buffer: None, ..*arg });
+            copies.push(Arg { address: copy.start() as usize, root: None, buffer: None, gaps: 0, ..*arg });
             buffers.push((copy, arg.bytes));
         }
         // SAFETY: the copies are like the arguments.

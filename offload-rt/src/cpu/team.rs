@@ -1,4 +1,4 @@
-//! Fork and join on rayon's pool, cheap enough for a time loop of launches that take ten microseconds each.
+//! Fork and join on a pool of rayon's, cheap enough for a time loop of launches that take ten microseconds each.
 //!
 //! A thread that launches has a team of lanes, one per pool thread. It works the first lane itself. Each other lane
 //! gets a helper: a rayon job that lingers briefly after a launch, so that the next one finds it awake and its part of
@@ -7,10 +7,12 @@
 //! foreign job while it waits, so it may hold a lock.
 
 use std::cell::{OnceCell, UnsafeCell};
-use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
+
+use rayon::{ThreadPool, ThreadPoolBuilder};
 
 use crate::fork;
 
@@ -60,6 +62,8 @@ struct Team {
     job: UnsafeCell<Job>,
     /// The launching thread's place in the pool, if it is one of the pool's.
     owner: Option<usize>,
+    /// `None` is the pool that the launching thread is in.
+    pool: Option<&'static ThreadPool>,
 }
 
 // SAFETY: `job` is written by the launching thread only while `pending` is zero, and read by others only while they
@@ -72,7 +76,7 @@ thread_local! {
     static TEAM: OnceCell<Arc<Team>> = const { OnceCell::new() };
 }
 
-/// The number of threads that a launch from this thread can use. This starts rayon's global pool if need be.
+/// The number of threads that a launch from this thread can use.  This starts them if need be.
 pub(crate) fn threads() -> usize {
     with_team(|team| team.lanes.len()).unwrap_or(1)
 }
@@ -86,6 +90,13 @@ pub(crate) fn spread(tasks: u64, threads: u64, chunks_per_thread: u64, body: &Bo
     }
 }
 
+/// For the threads that are in no pool. rayon's global one is the program's to set up, so it is not started from here.
+fn own_pool() -> Option<&'static ThreadPool> {
+    static POOL: OnceLock<Option<ThreadPool>> = OnceLock::new();
+    POOL.get_or_init(|| ThreadPoolBuilder::new().thread_name(|number| format!("offload-{number}")).build().ok())
+        .as_ref()
+}
+
 /// `None` in a forked child, and on a thread that is being torn down.
 fn with_team<R>(action: impl FnOnce(&Arc<Team>) -> R) -> Option<R> {
     if fork::depth() > 0 { None } else { TEAM.try_with(|team| action(team.get_or_init(Team::new))).ok() }
@@ -94,14 +105,17 @@ fn with_team<R>(action: impl FnOnce(&Arc<Team>) -> R) -> Option<R> {
 impl Team {
     fn new() -> Arc<Team> {
         fork::watch();
-        // rayon panics when it cannot start its threads, and the callers here may not unwind.
-        let threads = std::panic::catch_unwind(rayon::current_num_threads).unwrap_or(1);
+        let owner = rayon::current_thread_index();
+        let pool = if owner.is_some() { None } else { own_pool() };
+        let threads =
+            pool.map_or_else(|| owner.map_or(1, |_| rayon::current_num_threads()), ThreadPool::current_num_threads);
         Arc::new(Team {
             lanes: (0..threads).map(|_| Apart::default()).collect(),
             signal: Apart::default(),
             pending: Apart::default(),
             job: UnsafeCell::new(Job { body: &|_, _| (), tasks: 0, chunks_per_lane: 0, chunks: 0 }),
-            owner: rayon::current_thread_index(),
+            owner,
+            pool,
         })
     }
 
@@ -166,7 +180,10 @@ impl Team {
     fn recruit(self: &Arc<Team>, lane: usize, lanes: usize) {
         if lane < lanes && self.claim(lane) {
             let team = Arc::clone(self);
-            rayon::spawn(move || team.help(lane));
+            match self.pool {
+                Some(pool) => pool.spawn(move || team.help(lane)),
+                None => rayon::spawn(move || team.help(lane)),
+            }
         }
     }
 

@@ -36,8 +36,12 @@ pub(crate) enum Cause {
 }
 
 pub(super) const OUT_OF_MEMORY: u32 = 2;
+const STUB: u32 = 34;
+const NO_DEVICE: u32 = 100;
 
 impl GpuError {
+    pub(crate) const NO_MEMORY: GpuError = GpuError(Cause::Driver { function: "malloc", code: OUT_OF_MEMORY });
+
     /// The `CUresult`, if the error is one that the driver returned.
     pub fn code(&self) -> Option<u32> {
         match self.0 {
@@ -60,8 +64,14 @@ impl GpuError {
         !matches!(self.code(), None | Some(OUT_OF_MEMORY | 3 | 4))
     }
 
-    /// Tells the user that the CPU takes over, once for each kind of error.
+    /// Tells the user that the CPU takes over from a GPU that is there, once for each kind of error.
     pub(crate) fn warn(self) {
+        if matches!(
+            self.0,
+            Cause::NoDriver | Cause::NoSuchGpu { count: 0, .. } | Cause::Driver { code: STUB | NO_DEVICE, .. }
+        ) {
+            return;
+        }
         static TOLD: Mutex<Vec<GpuError>> = Mutex::new(Vec::new());
         let mut told = lock(&TOLD);
         if !told.iter().any(|old| *old == self || (old.code().is_some() && old.code() == self.code())) {

@@ -8,6 +8,9 @@ use crate::ptx::{Class, Type};
 
 /// A result is extended to the whole register, which may be wider than the type.
 pub fn convert(d: &mut Decoder) -> Decoded {
+    if d.flag("f16") {
+        return half(d);
+    }
     let (to, from) = (d.ty()?, d.ty()?);
     if to.class != Class::Float && from.class != Class::Float {
         return if d.flag("sat") {
@@ -38,6 +41,34 @@ pub fn convert(d: &mut Decoder) -> Decoded {
     d.map(move |[a]| match input(a) {
         value if value.is_nan() => nan,
         value => to.saturate(value as i128),
+    })
+}
+
+/// `cvt.f32.f16` and `cvt.rn.f16.f32`. Only the second rounds, which tells them apart.
+fn half(d: &mut Decoder) -> Decoded {
+    const INFINITY: u64 = 0x7c00;
+    // What the last bit of a half with that exponent field is worth.
+    let unit = |exponent: u64| 2f64.powi(exponent.max(1) as i32 - 25);
+    let (rounds, flush) = (d.flag("rn"), d.flag("ftz"));
+    (d.ty()? == Type::F32).then_some(()).ok_or("converts `.f16` only to and from `.f32`")?;
+    if rounds {
+        return d.map(move |[a]| {
+            let size = f32::input(a, flush).abs();
+            let exponent = (size.to_bits() >> 52).saturating_sub(1023 - 15).max(1);
+            let bits = ((exponent - 1) << 10).saturating_add((size / unit(exponent.min(31))).round_ties_even() as u64);
+            if size.is_nan() { 0x7fff } else { bits.min(INFINITY) | (a >> 16 & 0x8000) }
+        });
+    }
+    d.map(move |[a]| match (a >> 10 & 31, a & 0x3ff) {
+        (31, 1..) => 0x7fff_ffff,
+        (exponent, fraction) => {
+            let size = if exponent == 31 {
+                f64::INFINITY
+            } else {
+                (fraction + (exponent.min(1) << 10)) as f64 * unit(exponent)
+            };
+            (size as f32).write() | (a & 0x8000) << 16
+        }
     })
 }
 
