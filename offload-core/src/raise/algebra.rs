@@ -158,6 +158,8 @@ impl Terms {
             _ if self[term].ty.is_float() => None,
             Node::Const(bits @ (0 | 1)) => Some(self.bits(Ty::Bool, bits)),
             Node::Cast(Unsigned, inner) if self[inner].ty == Ty::Bool => Some(inner),
+            // The tag of an `Option<usize>` after a join.
+            Node::Atom(_) if self[term].ty == Ty::U64 && self[term].most == 1 => Some(self.is(term, 1)),
             _ => None,
         }
     }

@@ -102,6 +102,11 @@ impl Raiser<'_> {
             return self.write_out(call, header, state, out).map(|_| Counted::Simply);
         }
         call.set_phis(header, &entry);
+        if let Some(&cond) = self.learnt.hoisted.get(&key)
+            && let Some(counted) = self.switch_on(call, (key, &entry), cond, &state, out)?
+        {
+            return Ok(counted);
+        }
         state.loads.clear();
         self.run.has_looped |= !call.is_math;
         for _ in 0..MAX_TRIALS {

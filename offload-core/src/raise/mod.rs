@@ -107,6 +107,8 @@ struct Learnt {
     loops: HashMap<loops::Key, loops::Shape>,
     /// For a loop that is not written for both sides of a condition, the only side, or `None` to write it once for both.
     sides: HashMap<loops::Key, Option<bool>>,
+    /// For an outermost loop, a condition on the inputs that a loop within it would be written apart for.
+    hoisted: HashMap<loops::Key, Term>,
     /// The element of the `Vec` at each place.
     elements: HashMap<(ObjectId, u64), TypeId>,
     /// The blocks that are left to the plain code.
@@ -234,7 +236,7 @@ fn raise_here(program: &Program, root: &Root, is_hopeful: bool) -> Result<Raised
             let (state, _) = end?.ok_or_else(|| raiser.beyond_limit("it never gets to its end"))?;
             return raiser.finish(&body, &state);
         } else if raiser.learnt.hopes.len() > hopes {
-            (raiser.learnt.sides, raiser.learnt.loops) = Default::default();
+            (raiser.learnt.sides, raiser.learnt.hoisted, raiser.learnt.loops) = Default::default();
         }
     }
     Err(raiser.beyond_limit("how it uses memory could not be settled"))

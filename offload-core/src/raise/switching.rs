@@ -1,6 +1,8 @@
 //! Writes a loop apart for each side of a condition that it does not change, if it cannot be counted otherwise. That is how
 //! an iterator runs that is one of two kinds, as ndarray's is for contiguous and for other views.
 
+use std::collections::hash_map::Entry;
+
 use super::count::Survey;
 use super::loops::Key;
 use super::term::{Node as TermNode, Term};
@@ -79,6 +81,13 @@ impl Raiser<'_> {
         let (outer, known) = (self.run.sides, self.learnt.sides.get(&key).copied());
         if known == Some(None) || outer >> (2 * MAX_SIDES) != 0 {
             return Ok(None);
+        }
+        // Each nest is then as simple as if it were the only one.
+        if let Some(outermost) = self.run.open.first().filter(|_| self.terms[cond].age == 0 && !self.is_hopeful)
+            && let Entry::Vacant(vacant) = self.learnt.hoisted.entry(outermost.key)
+        {
+            vacant.insert(cond);
+            self.run.is_outdated = true;
         }
         let (mark, mut blocks, mut outcomes) = (self.mark(), [Vec::new(), Vec::new()], [Counted::Not; 2]);
         for (side, holds) in [cond, self.terms.not(cond)].into_iter().enumerate() {
