@@ -10,11 +10,13 @@ use super::switching::Counted;
 use super::term::{self, Term};
 use super::tree::{Block, Loop, Node};
 use super::walk::{Activation, State};
-use super::{Raiser, Result};
+use super::{Raiser, Result, prover};
 use crate::bitcode::{Location, Operand};
 use crate::ir::{Hints, Origin, Ty};
 
 const MAX_TRIALS: usize = 40;
+/// So many loops of a region may use up the prover's time.
+const MAX_TOO_HARD: usize = 2;
 pub const MAX_WRITTEN_OUT: usize = 4;
 
 /// The context, the header, and the sides that have been taken on the way: see `switching`.
@@ -183,7 +185,9 @@ impl Raiser<'_> {
             };
             let (firsts, steering) = (survey.firsts.clone(), self.steering(&survey));
             let assumptions = self.run.assumptions.len();
-            let mut count = self.count(survey);
+            let has_time = self.learnt.too_hard.len() < MAX_TOO_HARD && !self.learnt.too_hard.contains(&(key.0, key.1));
+            let (mut count, is_enough) = prover::within_budget(has_time, || self.count(survey));
+            self.learnt.too_hard.extend((!is_enough).then_some((key.0, key.1)));
             self.limit_to_path(assumptions, &state);
             if let Some(cond) =
                 steering.filter(|_| count.as_ref().is_none_or(|it| it.exits.is_empty() || it.can_end_early))

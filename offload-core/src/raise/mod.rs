@@ -109,6 +109,8 @@ struct Learnt {
     sides: HashMap<loops::Key, Option<bool>>,
     /// For an outermost loop, a condition on the inputs that a loop within it would be written apart for.
     hoisted: HashMap<loops::Key, Term>,
+    /// The context and the header of each loop that has used up the prover's time.
+    too_hard: HashSet<(u32, usize)>,
     /// The element of the `Vec` at each place.
     elements: HashMap<(ObjectId, u64), TypeId>,
     /// The blocks that are left to the plain code.

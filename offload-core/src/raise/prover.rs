@@ -8,8 +8,14 @@ use super::term::{Age, Node, Sign, Term, Terms};
 use crate::ir::{BinOp, Ty, UnOp};
 use crate::isl::{self, PwAff, Set};
 
-/// isl's operations for one question.
-const BUDGET: u32 = 300_000;
+/// isl's operations for all questions about one loop, which take two or three seconds.
+const BUDGET: u32 = 8_000_000;
+
+/// Gives the provers in `work` their time, or none, and says whether that has been enough. After it they prove nothing.
+pub fn within_budget<T>(has_time: bool, work: impl FnOnce() -> T) -> (T, bool) {
+    isl::budget(if has_time { BUDGET } else { 1 });
+    (work(), Set::nothing().is_surely_empty())
+}
 
 /// What is taken to hold.
 #[derive(Clone)]
@@ -28,7 +34,6 @@ fn power(bits: u32) -> PwAff {
 impl Prover {
     /// It starts from those facts that compare a part of the `subjects`.
     pub fn new(terms: &Terms, facts: &Facts, subjects: &[Term], outer: Age) -> Prover {
-        isl::budget(BUDGET);
         let mut prover = Prover { cases: Set::everything(), values: HashMap::new(), outer };
         let parts = terms.parts(subjects.iter().copied(), |it| terms.constant(it).is_none());
         for &fact in facts.recent() {
@@ -46,7 +51,6 @@ impl Prover {
     }
 
     pub fn given(&self, terms: &Terms, cond: Term) -> Prover {
-        isl::budget(BUDGET);
         let mut prover = self.clone();
         prover.assume(terms, cond, true);
         prover
@@ -77,7 +81,6 @@ impl Prover {
     }
 
     fn excludes(&self, terms: &Terms, cond: Term, holds: bool) -> bool {
-        isl::budget(BUDGET);
         let mut prover = self.clone();
         prover.assume(terms, cond, holds);
         prover.is_impossible()
