@@ -101,6 +101,17 @@ fn the_library_of_an_example_and_a_test() {
 }
 
 #[test]
+fn a_library_that_has_the_attribute_and_a_dependency() {
+    let project = project("layered", 2024, "middle = { path = \"middle\" }");
+    library(&project, "shapes", "", "pub fn area(side: u32) -> u32 { side * side }");
+    let source = program("", "offload_rt::offload", "shapes::area(i as u32)").replace("fn main", "pub fn main");
+    let manifest = format!("[dependencies]\nshapes = {{ path = \"../shapes\" }}\n{}", Project::dependency());
+    library(&project, "middle", &manifest, &source);
+    project.write("src/main.rs", "fn main() { middle::main() }");
+    assert_offloaded(&project.cargo(&["run"], &[]), 99 * 99);
+}
+
+#[test]
 fn a_body_that_cannot_be_had() {
     let project = project("no_body", 2024, "shapes = { path = \"shapes\" }");
     library(&project, "shapes", "", "pub fn area(side: u32) -> u32 { side * side }");

@@ -10,13 +10,14 @@ fn grid(rows: usize, columns: usize) -> Array2<f32> {
 
 /// What `work` makes of inputs and outputs that are dense, transposed, sparse, mirrored and empty.
 fn in_every_layout(work: impl Fn(ArrayView2<f32>, ArrayViewMut2<f32>)) -> Vec<Vec<f32>> {
-    let (input, mut outputs) = (grid(18, 18), [(); 6].map(|()| grid(18, 18) + 1.0));
+    let (input, mut outputs) = (grid(18, 18), [(); 7].map(|()| grid(18, 18) + 1.0));
     work(input.view(), outputs[0].view_mut());
     work(input.t(), outputs[1].view_mut());
     work(input.view(), outputs[2].view_mut().reversed_axes());
     work(input.slice(s![..;2, ..;-1]), outputs[3].slice_mut(s![3..12, ..]));
     work(input.slice(s![1..7, 2..11]), outputs[4].slice_mut(s![..;-3, ..;2]));
-    work(input.slice(s![..1, ..1]), outputs[5].slice_mut(s![4..5, 9..10]));
+    work(input.slice(s![..7, ..5]).t(), outputs[5].slice_mut(s![2..9, 1..6]).reversed_axes());
+    work(input.slice(s![..1, ..1]), outputs[6].slice_mut(s![4..5, 9..10]));
     outputs.iter().map(|it| it.iter().copied().collect()).collect()
 }
 
@@ -25,7 +26,7 @@ fn launches_in_every_layout(work: impl Fn(ArrayView2<f32>, ArrayViewMut2<f32>)) 
     matches_plain(|| in_every_layout(&work));
     offload_suite::on_cpu(|| {
         let (_, reports) = offload_rt::record(|| in_every_layout(&work));
-        assert!(reports[..5].iter().all(|it| it.parallel_kernels > 0), "{reports:#?}");
+        assert!(reports[..6].iter().all(|it| it.parallel_kernels > 0), "{reports:#?}");
     });
 }
 
@@ -166,4 +167,31 @@ fn subscripts_from_data() {
     };
     matches_plain(|| run(11));
     everywhere(|_| assert!(panic_message(|| run(12)).contains("out of bounds")));
+}
+
+#[test]
+fn methods_of_rows() {
+    #[offload]
+    fn normalise(x: &mut Array2<f32>) {
+        #[parallel]
+        for mut row in x.axis_iter_mut(Axis(0)) {
+            let peak = row.fold(f32::MIN, |peak, &v| peak.max(v));
+            row.mapv_inplace(|v| v - peak - 1.0);
+            let sum = row.sum();
+            row /= sum;
+        }
+    }
+    #[offload]
+    fn embed(table: &Array2<f32>, ids: &[u32], out: &mut Array2<f32>) {
+        #[parallel]
+        for (i, &id) in ids.iter().enumerate() {
+            out.row_mut(i).assign(&table.row(id as usize));
+        }
+    }
+    matches_plain(|| {
+        let mut out = grid(5, 21);
+        embed(&grid(9, 21), &[8, 0, 3, 3, 7], &mut out);
+        normalise(&mut out);
+        out.into_raw_vec_and_offset()
+    });
 }

@@ -78,3 +78,26 @@ fn numeric_traits() {
     let xs = Vec::from_iter(0..71u16);
     matches_plain(|| (run(&xs, |x: f32| x * x), run(&[-5i64; 40], f64::recip)));
 }
+
+#[test]
+fn halves_side_by_side() {
+    #[offload]
+    fn run(xs: &[f16], wide: &mut [f32], narrow: &mut [f16]) {
+        (0..xs.len()).for_each(|i| wide[i] = xs[i].to_f32() * 1.3);
+        (0..xs.len()).for_each(|i| narrow[i] = f16::from_f32(wide[xs.len() - 1 - i]));
+    }
+    matches_plain(|| {
+        let (mut wide, mut narrow) = ([0.0; 99], [f16::ZERO; 99]);
+        run(&Vec::from_iter((0..99).map(|i| f16::from_bits(i * 301))), &mut wide, &mut narrow);
+        (wide, narrow)
+    });
+}
+
+#[test]
+fn the_functions_of_libm() {
+    #[offload]
+    fn run(xs: &[f32]) -> Vec<(f32, f64)> {
+        xs.iter().map(|&x| (libm::expf(x) + libm::sqrtf(x.abs()), libm::sqrt(libm::tanh(x.into()) + 2.0))).collect()
+    }
+    matches_plain(|| run(&Vec::from_iter((-60..60).map(|i| i as f32 * 1.7))));
+}

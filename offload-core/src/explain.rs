@@ -1,11 +1,11 @@
 //! Words what the analysis and the schedule did with each loop, for the report.
 
-use crate::compile::Remark;
+use crate::compile::{NEEDLESSLY_IN_ORDER, Remark};
 use crate::hints::UNCOUNTED;
 use crate::ir::{BinOp, CheckKind, For, Origin, Stmt, Unroll, visit};
 use crate::model::Model;
 use crate::model::carried::Carry;
-use crate::model::verdict::{Parallel, Verdict};
+use crate::model::verdict::{Parallel, SCRATCH, Verdict};
 use crate::schedule::{self, Shape, Step};
 
 pub fn analysis(model: &Model, steps: &[Step]) -> Vec<Remark> {
@@ -37,6 +37,7 @@ pub fn analysis(model: &Model, steps: &[Step]) -> Vec<Remark> {
     let mut first = None;
     schedule::each(steps, &mut |step| {
         let (at, what) = match step {
+            Step::Repeat(Stmt::For(l), _) if has_scratch(model, l) => (l.origin, NEEDLESSLY_IN_ORDER),
             Step::Repeat(Stmt::For(l), _) => {
                 (l.origin, "the host runs a loop here, and launches kernels in each round")
             }
@@ -65,6 +66,10 @@ pub fn analysis(model: &Model, steps: &[Step]) -> Vec<Remark> {
         say(at, format!("before the launch, {count} tests of the sizes show {what}"), &[]);
     }
     report
+}
+
+fn has_scratch(model: &Model, l: &For) -> bool {
+    matches!(model.verdicts.get(&l.var), Some(Verdict::Sequential(why)) if why.message.ends_with(SCRATCH))
 }
 
 fn independence(model: &Model, parallel: &Parallel) -> String {

@@ -5,7 +5,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::rc::Rc;
 
 use crate::bitcode::{Program, Root};
-use crate::compile::{Compiled, Refusal, Remark, Settings};
+use crate::compile::{Compiled, NEEDLESSLY_IN_ORDER, Refusal, Remark, Settings};
 use crate::diagnostics::Diagnostic;
 use crate::extent::Extent;
 use crate::inner::Outcome;
@@ -105,6 +105,14 @@ pub fn plan(inner: &Outcome, function: &Function) -> Plan {
     if warnings.is_empty() && selector.progress() == (0, 0, 0) {
         warnings.push(if is_unused { Diagnostic::new(function.name, UNUSED) } else { selector.nothing_to_offload() });
     }
+    for (&number, Version { raised, report, .. }) in selector.plan.regions.iter().map(|it| (it.0, &it.1[0])) {
+        warnings
+            .extend(worth::goes_row_by_row(raised).then(|| Diagnostic::new(selector.candidate(number).at, ROW_BY_ROW)));
+        let loops = report.iter().filter(|it| it.message == NEEDLESSLY_IN_ORDER);
+        warnings.extend(
+            loops.filter_map(|it| report.iter().find(|why| why.at.holds(it.at) && it.at.holds(why.at)).cloned()),
+        );
+    }
     if let Some(objection) = inner.rejected.get(&(function.key, crate::inner::INSTANCES)) {
         selector
             .plan
@@ -122,6 +130,8 @@ pub fn plan(inner: &Outcome, function: &Function) -> Plan {
     plan
 }
 
+const ROW_BY_ROW: &str = "only the inner loop of this call runs in parallel, with a launch for each row; write `for` loops over \
+    the indices to have one for all";
 const UNUSED: &str = "this generic function has no kernels, since its crate uses no instance of it; for other crates, list \
     every type and const parameter, as in `types(T = [f32, f64], N = [3])`";
 
@@ -229,7 +239,14 @@ impl Selector<'_> {
             let is_the_users = why.frames.is_empty() || why.frames.iter().skip(2).any(|it| !it.is_std());
             if why.is_in_loop && !why.is_in_copy() && is_the_users || candidate.has_loop {
                 self.is_excused |= why.is_mild;
-                return self.descend(number, reasons);
+                // A loop that prints may well be meant to stay plain around its kernels, and one that hands a `Vec` on is
+                // sequential in any case.
+                let is_gap = why.is_mild
+                    && why.is_in_loop
+                    && why.reason != raise::OUTLIVES_ITERATION
+                    && candidate.hints.is_some_and(|it| it.order.is_none());
+                let warnings = self.descend(number, reasons.clone());
+                return if warnings.is_empty() && is_gap { reasons } else { warnings };
             }
             self.reasons.insert(number, reasons);
             return self.descend(number, Vec::new());
@@ -330,8 +347,19 @@ impl Selector<'_> {
         let version = essence
             .map_or(Ok(()), |it| cache::probe(&it, self.function.settings))
             .and_then(|()| self.version(root, raised.clone(), versions.len()));
+        // What was taken for the usual case may be the one in which iterations collide.
+        if raised.is_hopeful
+            && matches!(version, Err(Refusal::Sequential(_) | Refusal::Hint(_)))
+            && let Ok(general) = self.raise(root, false)
+            && !general.is_hopeful
+            && cache::probe(&worth::essence(&general), self.function.settings).is_ok()
+        {
+            return self.compile(root, general, versions);
+        }
         let at = self.candidate(root.candidate as usize).at;
-        let describe = |program: &Program, own: &Root| raise::raise(program, own, true).ok().map(|it| it.description());
+        let is_hopeful = raised.was_free_to_hope;
+        let describe =
+            |program: &Program, own: &Root| raise::raise(program, own, is_hopeful).ok().map(|it| it.description());
         if version.is_ok() && !self.inner.is_repeatable(root, &raised.description(), describe) {
             self.is_excused = true;
             let message = "this cannot be offloaded: a procedural macro gives it other constants each time it is compiled; \
@@ -353,7 +381,20 @@ impl Selector<'_> {
         }
         match version {
             Ok(version) => versions.push(version),
-            Err(Refusal::Sequential(remarks)) => return Err(self.diagnostics(&raised, &remarks, at)),
+            Err(Refusal::Sequential(remarks)) => {
+                let (reasons, candidate) =
+                    (self.diagnostics(&raised, &remarks, at), self.candidate(root.candidate as usize));
+                // The user can do nothing about a loop in a function from the registry, unless it calls their closure.
+                let is_theirs = |it: &Remark| {
+                    !it.message.contains("reassociate")
+                        && raised.spots[it.at.0 as usize].frames.iter().any(|it| it.is_from_registry())
+                };
+                if candidate.has_loop || candidate.has_closure || !remarks.iter().all(is_theirs) {
+                    return Err(reasons);
+                }
+                self.reasons.extend((!candidate.is_group).then_some((root.candidate as usize, reasons)));
+                return Err(Vec::new());
+            }
             Err(Refusal::Hint(remarks)) => {
                 let errors = self.diagnostics(&raised, &remarks, at);
                 self.broken_hints.insert(root.candidate as usize, errors);

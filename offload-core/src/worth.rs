@@ -52,6 +52,16 @@ pub fn nests(raised: &Raised) -> usize {
     outermost(&raised.region.body).into_iter().filter(|stmt| loops_in(raised, stmt.alone()) == Loops::Written).count()
 }
 
+/// Whether all its loops are within one of a library's whose iterations cannot be counted.
+pub fn goes_row_by_row(raised: &Raised) -> bool {
+    let is_theirs = |stmt: &&Stmt| matches!(stmt, Stmt::Loop(_, _, at) if raised.spots[at.0 as usize].frames.iter().any(|it| it.is_from_registry()));
+    nests(raised) > 0
+        && outermost(&raised.region.body)
+            .iter()
+            .filter(|it| loops_in(raised, it.alone()) == Loops::Written)
+            .all(is_theirs)
+}
+
 /// Whether it touches the user's arrays before its first loop or after its last, or fills an array that it hands over.
 /// On a GPU each of those is a launch, and a zeroed array costs the plain code nothing.
 pub fn has_loose_ends(raised: &Raised) -> bool {

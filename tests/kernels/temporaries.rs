@@ -51,7 +51,7 @@ fn a_recurrence_in_a_local_vector() {
     });
 }
 
-#[offload]
+#[offload(best_effort)]
 fn leftovers(n: usize, lens: &[u32], out: &mut [f32], scratch: &mut [f32]) {
     for i in 0..lens.len() {
         for j in 0..lens[i] as usize {

@@ -75,3 +75,32 @@ fn counters_that_carry() {
         })
     });
 }
+
+#[test]
+fn a_counter_behind_a_subscript_that_proves_constant() {
+    #[offload]
+    fn run(steps: usize, out: &mut [usize]) {
+        #[parallel]
+        for (i, o) in out.iter_mut().enumerate() {
+            let (mut digits, mut at, mut step) = ([0, 0], 1, 0);
+            while step < steps {
+                *o += digits[1] * i;
+                digits[at] += 3;
+                at = at * 2 - 1;
+                at = at.min(1);
+                step += 1;
+            }
+            let (mut digits, mut at, by) = ([0, 0], 1, steps - steps);
+            for _ in 0..steps {
+                *o += digits[1];
+                digits[at] += 5;
+                at += by;
+            }
+        }
+    }
+    matches_plain(|| {
+        let mut out = [0; 70];
+        run(9, &mut out);
+        out
+    });
+}

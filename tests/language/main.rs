@@ -8,6 +8,7 @@ mod control;
 mod counters;
 mod data;
 mod fallback;
+mod identity;
 mod iterators;
 mod names;
 mod numbers;

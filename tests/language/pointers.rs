@@ -130,3 +130,56 @@ fn rows_through_a_remainder() {
     }
     matches_plain(|| filled(7 * LEN, |out| run(7, &ints(LEN), out)));
 }
+
+#[test]
+fn a_cursor_that_moves_twice() {
+    #[offload]
+    fn run(xs: &[i32], out: &mut [i32]) {
+        #[parallel]
+        for (from, row) in xs.chunks(7).zip(out.chunks_mut(14)) {
+            let mut cursor = 0;
+            for &x in from {
+                for least in [0, 3] {
+                    if x > least {
+                        row[cursor] = x;
+                        cursor += 1;
+                    }
+                }
+            }
+        }
+    }
+    matches_plain(|| filled(2 * LEN, |out| run(&ints(LEN), out)));
+}
+
+#[test]
+fn rows_that_are_copied_with_a_stride() {
+    #[offload]
+    unsafe fn run(to: *mut i32, from: *const i32, [width, height, stride]: [usize; 3]) {
+        #[parallel]
+        for y in 0..height {
+            unsafe {
+                std::ptr::copy_nonoverlapping(from.add(y * width), to.add(y * stride), width);
+                *to.add(y * stride) ^= 1;
+            }
+        }
+    }
+    matches_plain(|| filled(LEN, |out| unsafe { run(out.as_mut_ptr(), ints(LEN).as_ptr(), [4, LEN / 6, 6]) }));
+}
+
+#[test]
+fn a_search_among_bytes() {
+    #[offload]
+    fn run(text: &[u8], out: &mut [u32]) {
+        #[parallel]
+        for (line, o) in text.chunks(41).zip(out) {
+            let found;
+            if line.contains(&7) {
+                found = u16::from_le_bytes(line[..2].try_into().unwrap());
+            } else {
+                found = 1;
+            }
+            *o = found.into();
+        }
+    }
+    matches_plain(|| filled(30, |out| run(&Vec::from_iter((0..41 * 30).map(|i| (i * i % 251) as u8)), out)));
+}

@@ -56,11 +56,15 @@ fn the_cpu_takes_over(words: &str) {
 
 #[test]
 fn auto_finishes_on_the_cpu() {
-    for (failure, words) in FAILURES {
+    // In the first two, as without a driver, there is no GPU to warn of.
+    let no_warning = |stderr: &str| assert!(!stderr.contains("warning"), "{stderr}");
+    for (failure, words) in &FAILURES[..2] {
+        failing(failure).run_then(|| the_cpu_takes_over(words), no_warning);
+    }
+    for (failure, words) in &FAILURES[2..] {
         failing(failure).run_then(|| the_cpu_takes_over(words), one_warning(words));
     }
-    let words = "no NVIDIA driver";
-    Process::without_driver().run_then(|| the_cpu_takes_over(words), one_warning(words));
+    Process::without_driver().run_then(|| the_cpu_takes_over("no NVIDIA driver"), no_warning);
     let words = "the GPU is sm_70, and the kernels need sm_75";
     auto().env("OFFLOAD_SIM_ARCH", 70).run_then(|| the_cpu_takes_over(words), one_warning(words));
 }

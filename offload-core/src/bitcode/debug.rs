@@ -86,8 +86,16 @@ pub struct Frame {
 }
 
 impl Frame {
+    pub fn is_from_registry(&self) -> bool {
+        self.subprogram.directory().contains("/registry/src/") || self.file.contains("/registry/src/")
+    }
+
+    pub fn crate_name(&self) -> &str {
+        self.path.split("::").next().unwrap_or_default()
+    }
+
     pub fn is_std(&self) -> bool {
-        matches!(self.path.split("::").next(), Some("core" | "alloc" | "std" | "hashbrown"))
+        matches!(self.crate_name(), "core" | "alloc" | "std" | "hashbrown")
     }
 }
 

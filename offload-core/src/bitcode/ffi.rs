@@ -279,6 +279,10 @@ impl Value {
         Type(llvm!(LLVMTypeOf(self.0)))
     }
 
+    pub fn is_assembly(self) -> bool {
+        !llvm!(LLVMIsAInlineAsm(self.0)).is_null()
+    }
+
     pub fn is_constant(self) -> bool {
         llvm!(LLVMIsConstant(self.0)) != 0
     }
@@ -563,5 +567,12 @@ impl Meta {
         let Some(file) = meta(llvm!(LLVMDIScopeGetFile(self.0))) else { return String::new() };
         let mut len = 0;
         text(llvm!(LLVMDIFileGetFilename(file.0, &mut len)), len as usize)
+    }
+
+    /// What its file is relative to.
+    pub fn directory(self) -> String {
+        let Some(file) = meta(llvm!(LLVMDIScopeGetFile(self.0))) else { return String::new() };
+        let mut len = 0;
+        text(llvm!(LLVMDIFileGetDirectory(file.0, &mut len)), len as usize)
     }
 }

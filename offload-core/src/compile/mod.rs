@@ -61,4 +61,7 @@ pub struct Compiled {
     pub report: Vec<Remark>,
 }
 
+/// In a report, it follows the reason why a loop is sequential, and makes a warning of that.
+pub const NEEDLESSLY_IN_ORDER: &str = "only the loops within this one run in parallel";
+
 pub const LABEL_PREFIX: &str = ".Loffload_";

@@ -83,7 +83,8 @@ fn analyse(region: &Region, settings: &Settings, stages: &mut Stages) -> Result<
         let steps = schedule::plan(&mut model);
         if let Some(access) = model.unbounded_access().filter(|_| schedule::has_parallel(&steps)) {
             let message = format!(
-                "nothing shows how far this reaches from the raw pointer in `{}`; make a slice of it with `from_raw_parts`, and index that",
+                "nothing shows how far this reaches from the pointer in `{}`; use indices that are checked, as those of \
+                 a slice or an array's own `[[i, j]]` are",
                 model.region.array(access.array).name
             );
             return Err(Refusal::Sequential(vec![Remark { at: access.origin, message, notes: Vec::new() }]));

@@ -18,7 +18,7 @@ pub struct Stretch {
 #[derive(Clone, Copy, PartialEq)]
 enum Blame {
     Outermost,
-    /// Its value's type differs from that of its copy, or it hides a `break` or a `continue`.
+    /// Its value's type differs from that of its copy, or it hides a `break`, a `continue` or a first assignment.
     Innermost,
     /// A macro hides a `return`.
     AllButTails,
@@ -102,7 +102,7 @@ pub fn error(json: &JsonValue) -> Option<Error> {
         .and_then(|it| it.get::<HashMap<String, JsonValue>>()?.get("code")?.get::<String>());
     let blame = match code.map(String::as_str) {
         Some("E0308") if text("message")?.contains("have incompatible types") => Blame::Innermost,
-        Some("E0267" | "E0767") => Blame::Innermost,
+        Some("E0267" | "E0767" | "E0384" | "E0594") => Blame::Innermost,
         Some("E0308" | "E0277" | "E0069") => Blame::AllButTails,
         _ => Blame::Outermost,
     };

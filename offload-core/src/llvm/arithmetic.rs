@@ -79,6 +79,16 @@ impl Writer<'_> {
             return self.eval(&steps);
         }
         let wide = self.is_wide(a);
+        if wide && self.device == Device::Gpu {
+            let mut all = "poison".to_owned();
+            for lane in 0..self.lanes {
+                let one = self.extract(a, &Expr::index(lane.into()));
+                let one = self.half(op, &one);
+                let (vector, one) = (self.type_of(Ty::U32, true), self.typed(&one));
+                all = self.named(&format!("insertelement {vector} {all}, {one}, i32 {lane}"));
+            }
+            return self.atom(Ty::U32, true, all);
+        }
         let half = if wide { format!("<{} x half>", self.lanes) } else { "half".to_owned() };
         let (from, to, there, back) = match op {
             UnOp::FromHalf => (a.clone().cast(Ty::U16), Ty::F32, "bitcast", "fpext"),

@@ -37,3 +37,18 @@ macro_rules! comparisons {
 }
 
 comparisons!(compare_u8 u8, compare_u16 u16, compare_u32 u32, compare_u64 u64);
+
+/// `memchr`, with `len` for none.
+///
+/// # Safety
+///
+/// There must be so many bytes.
+pub unsafe fn position_u8(byte: u8, bytes: *const u8, len: usize) -> usize {
+    for at in 0..len {
+        // SAFETY: the caller vouches for it.
+        if unsafe { *bytes.add(at) } == byte {
+            return at;
+        }
+    }
+    len
+}

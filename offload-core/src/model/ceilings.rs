@@ -24,6 +24,16 @@ pub struct Widened {
     pub set: Set,
     /// The bounds that it rests on.
     bounds: Vec<Bound>,
+    /// Each stand-in, with the most that it is.
+    ranges: Vec<(Var, Poly)>,
+}
+
+impl Widened {
+    /// All about it but the names of its stand-ins.
+    fn outline(&self) -> (Poly, Vec<(Option<Poly>, &Poly)>) {
+        let rest = self.poly.filter(&|monomial, _| self.ranges.iter().all(|it| !monomial.contains(&it.0)));
+        (rest, self.ranges.iter().map(|(var, most)| (self.poly.slope(*var), most)).collect())
+    }
 }
 
 #[derive(Default)]
@@ -106,25 +116,32 @@ impl Reader<'_> {
         }
         let key = (array, subscript.clone());
         let widened = match self.facts.ceilings.widened.remove(&key) {
-            Some(known) => known.filter(|it| it.bounds.iter().all(|bound| self.bounds.contains(bound))),
-            None => {
-                let resort = std::mem::replace(&mut self.resort, Resort::GiveUp);
-                let has_rows =
-                    |facts: &Facts, it: &Poly| it.vars().any(|var| facts.atom(var).is_some() && !facts.is_param(var));
-                let whole = self.written_out(poly.clone()).filter(|it| is_window || has_rows(self.facts, it));
-                let widened = whole.and_then(|it| self.widened(&it));
-                self.resort = resort;
-                widened
-            }
+            // A cursor that has moved on has been checked anew.
+            Some(known) => known.filter(|it| {
+                it.bounds.iter().all(|bound| self.bounds.contains(bound))
+                    || self.widened_here(poly, is_window).is_some_and(|here| here.outline() == it.outline())
+            }),
+            None => self.widened_here(poly, is_window),
         };
         self.facts.ceilings.widened.insert(key, widened);
     }
 
+    fn widened_here(&mut self, poly: &Poly, is_window: bool) -> Option<Widened> {
+        let resort = std::mem::replace(&mut self.resort, Resort::GiveUp);
+        let has_rows =
+            |facts: &Facts, it: &Poly| it.vars().any(|var| facts.atom(var).is_some() && !facts.is_param(var));
+        let whole = self.written_out(poly.clone()).filter(|it| is_window || has_rows(self.facts, it));
+        let widened = whole.and_then(|it| self.widened(&it));
+        self.resort = resort;
+        widened
+    }
+
     fn widened(&mut self, poly: &Poly) -> Option<Widened> {
-        let mut widened = Widened { poly: poly.clone(), set: Set::everything(), bounds: Vec::new() };
+        let mut widened =
+            Widened { poly: poly.clone(), set: Set::everything(), bounds: Vec::new(), ranges: Vec::new() };
 
         let mut parts = Vec::new();
-        for bound in self.bounds.clone().into_iter().filter(|bound| bound.0.ty() == Ty::U64) {
+        for bound in self.bounds.clone().into_iter().rev().filter(|bound| bound.0.ty() == Ty::U64) {
             let part = self.poly(&bound.0);
             parts.push((self.written_out(part)?, bound));
         }
@@ -162,6 +179,7 @@ impl Reader<'_> {
         let value = self.facts.affine(&var.into())?;
         widened.poly = rest.plus(&times.times(&var.into())?);
         widened.set = widened.set.and(&PwAff::constant(0).at_most(&value)).and(&value.at_most(&to));
+        widened.ranges.push((var, most));
         Some(())
     }
 

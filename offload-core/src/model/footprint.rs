@@ -1,5 +1,7 @@
 //! The bytes of each buffer that a region needs on the device, and those that it may write.
 
+use std::ops::Range;
+
 use super::Model;
 use super::facts::{Domain, Precision};
 use super::guards::{Extent, Scene};
@@ -75,11 +77,13 @@ impl Model {
                 if references.list.iter().any(|other| !other.writes && other.access == reference.access) {
                     read = hull(read, bytes.clone());
                 }
-                covers.extend(count);
+                covers.extend(count.map(|count| (reference, count)));
                 written = hull(written, bytes);
             }
-            let overwritten =
-                covers.into_iter().fold(Expr::FALSE, |any, stored| any | stored.equals(&written[1] - &written[0]));
+            let overwritten = self
+                .with_neighbours(covers)
+                .into_iter()
+                .fold(Expr::FALSE, |any, stored| any | stored.equals(&written[1] - &written[0]));
             let all = hull(read.clone(), written.clone());
             let needed = [0, 1].map(|end| Expr::select(overwritten.clone(), read[end].clone(), all[end].clone()));
             Footprint {
@@ -90,6 +94,46 @@ impl Model {
             }
         };
         (0..region.buffers).map(footprint).collect()
+    }
+
+    /// Adds up the bytes of those stores that fill different parts of the same elements, as the fields of a struct.
+    fn with_neighbours(&self, stores: Vec<(&Reference, Expr)>) -> Vec<Expr> {
+        let mut groups: Vec<(_, Vec<Range<i128>>, Expr)> = Vec::new();
+        let mut counts = Vec::from_iter(stores.iter().map(|it| it.1.clone()));
+        for (reference, count) in stores {
+            let Some((steps, bytes)) = self.part_of_element(&reference.access) else { continue };
+            let pitch = steps.iter().map(|it| it.1).min().unwrap_or(i128::MAX);
+            let is_apart = |other: &Range<i128>| {
+                (other.end <= bytes.start || bytes.end <= other.start)
+                    && other.end.max(bytes.end) - other.start.min(bytes.start) <= pitch
+            };
+            let is_even = steps.iter().all(|it| it.1 % pitch == 0);
+            let key = (reference.domain, steps);
+            match groups.iter_mut().find(|it| it.0 == key) {
+                Some(group) if is_even && group.1.iter().all(is_apart) => {
+                    group.1.push(bytes);
+                    group.2 = &group.2 + count;
+                }
+                Some(_) => {}
+                None => groups.push((key, vec![bytes], count)),
+            }
+        }
+        counts.extend(groups.into_iter().filter(|it| it.1.len() > 1).map(|it| it.2));
+        counts
+    }
+
+    /// An address as a sum of polynomials, each with a number that divides it, and the bytes that are touched from there.
+    fn part_of_element(&self, access: &Access) -> Option<(Vec<(Poly, i128)>, Range<i128>)> {
+        let array = self.region.array(access.array);
+        let (mut steps, mut start) = (Vec::new(), array.offset.as_int()?);
+        for (subscript, dim) in access.index.iter().zip(&array.dims) {
+            let (poly, stride) = (Poly::of(subscript)?, dim.stride.as_int().filter(|it| *it > 0)?);
+            let moving = poly.filter(&|monomial, _| !monomial.is_empty());
+            let factor = moving.terms().map(|it| it.1.abs()).min().filter(|by| moving.terms().all(|it| it.1 % by == 0));
+            start += poly.coefficient(&[]) * stride;
+            steps.extend((!moving.is_zero()).then(|| (moving.scaled(stride), stride * factor.unwrap_or(1))));
+        }
+        Some((steps, start..start + i128::from(array.ty.bytes())))
     }
 
     fn bytes(&self, scene: &mut Scene, array: &Array, reference: &Reference) -> Bytes {

@@ -63,6 +63,8 @@ impl Model {
         let group = Group::of(&self.facts, &statements);
         let later = Relation::new("{ [a] -> [b] : a < b }").within(&self.facts.context);
         let (mut guard, mut histograms, mut apart) = (Expr::TRUE, Vec::new(), true);
+        // The first array that looks like scratch space, and whether each iteration also has an output of its own.
+        let mut scratch = (None, false);
         for array in group.written() {
             isl::budget(BUDGET);
             let touches = group.touches(array, false);
@@ -70,6 +72,7 @@ impl Model {
             let proof = Some(&touches).filter(|touches| clear(touches)).map(|touches| touches.guard.clone());
             if let Some(needed) = proof.or_else(|| Some(group.touches(array, true)).filter(clear).map(|t| t.guard)) {
                 guard = guard & needed;
+                scratch.1 = true;
                 continue;
             }
             if pairs::are_apart(l, array) {
@@ -88,7 +91,15 @@ impl Model {
             }
             isl::budget(BUDGET);
             let mut remark = self.collision(l, array, &touches, &later);
+            if is_set_before_use(&touches) {
+                scratch.0.get_or_insert(remark);
+                continue;
+            }
             remark.message += if fold.is_some_and(|fold| inexact(&fold)) { REASSOCIATE } else { "" };
+            return Err(remark);
+        }
+        if let Some(mut remark) = scratch.0 {
+            remark.message += if carries.is_ok() && scratch.1 { SCRATCH } else { "" };
             return Err(remark);
         }
         isl::budget(BUDGET);
@@ -179,5 +190,11 @@ impl Model {
     }
 }
 
+/// Whether an array is read, but only after it has been written to.
+fn is_set_before_use(touches: &Touches) -> bool {
+    touches.list.first().is_some_and(|it| it.writes) && touches.list.iter().any(|it| !it.writes)
+}
+
+pub const SCRATCH: &str = "; if each iteration reads only what it has put there itself, declare it inside the loop";
 const REASSOCIATE: &str =
     "; adding or multiplying floats in another order changes the last bits, which `#[offload(reassociate)]` allows";

@@ -37,6 +37,7 @@ pub struct Candidate {
     /// Its hints, if it is a loop.
     pub hints: Option<Hints>,
     pub has_loop: bool,
+    pub has_closure: bool,
     pub is_likely_loop: bool,
 }
 
@@ -129,6 +130,7 @@ impl Rewriter<'_> {
             is_repeated: self.depth > 0,
             hints: None,
             has_loop: scan.has_loop,
+            has_closure: scan.has_closure,
             is_likely_loop: scan.has_loop || scan.has_closure && scan.is_call,
         }
     }

@@ -103,6 +103,13 @@ impl Terms {
             (Mul | And, _, Some(0)) => b,
             (Shl | Shr | Div | Rem, Node::Const(0), _) => a,
             (Rem, _, Some(1)) => self.int(ty, 0),
+            // Whole steps do not change how an address is aligned.
+            (Rem, _, Some(by)) if by.is_power_of_two() && self[a].has_base => {
+                let sum = self.sum(a);
+                let rest = sum.only(|_, factor| factor % by as i128 != 0).plus_constant(sum.constant);
+                let rest = (rest.addends.len() < sum.addends.len()).then(|| self.total(&rest, ty))?;
+                self.binary(Rem, sign, rest, b)
+            }
             (Sub | Xor | SaturatingSub, ..) if a == b => self.int(ty, 0),
             (Min | Max | And | Or, ..) if a == b => a,
             (Add | Sub, Node::Undefined, _) => a,
@@ -279,6 +286,7 @@ impl Terms {
     pub fn implies(&self, a: Term, b: Term) -> bool {
         match (self[a].node, self[b].node) {
             _ if a == b => true,
+            (Node::Binary(Eq, _, x, value), _) if self.compared_at(b, x, value) == Some(true) => true,
             (Node::Binary(Lt, sign, x, y), Node::Unary(UnOp::Not, other)) => match self[other].node {
                 Node::Binary(Lt | Le, theirs, p, q) if (theirs, p, q) == (sign, y, x) => true,
                 Node::Binary(Lt, theirs, p, q) if theirs == sign => {
@@ -302,6 +310,18 @@ impl Terms {
             (Node::Binary(Lt, _, x, y), Node::Binary(Le, _, p, q)) => (x, y) == (p, q),
             (Node::Binary(And, _, x, y), _) if self[a].ty == Ty::Bool => self.implies(x, b) || self.implies(y, b),
             _ => false,
+        }
+    }
+
+    /// What a comparison of `x` with a constant gives where `x` is that constant `value`.
+    fn compared_at(&self, test: Term, x: Term, value: Term) -> Option<bool> {
+        match self[test].node {
+            Node::Unary(UnOp::Not, inner) => self.compared_at(inner, x, value).map(|holds| !holds),
+            Node::Binary(Lt, Unsigned, a, b) if self[x].ty.is_int() => {
+                let [a, b] = [a, b].map(|it| self.constant(if it == x { value } else { it }));
+                Some(a? < b?)
+            }
+            _ => None,
         }
     }
 

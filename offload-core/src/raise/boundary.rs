@@ -43,6 +43,7 @@ pub struct Raised {
     pub reads_location: bool,
     /// It serves only the usual case, such as rows of equal length.
     pub is_hopeful: bool,
+    pub was_free_to_hope: bool,
 }
 
 impl Raised {
@@ -453,6 +454,7 @@ impl Lowering<'_, '_> {
         let super::Run { sites, spots, is_approximate, reads_location, .. } = std::mem::take(&mut self.raiser.run);
         Raised {
             is_hopeful: self.raiser.learnt.has_hoped || places.values().any(|place| place.rows == Some(true)),
+            was_free_to_hope: self.raiser.is_hopeful,
             region: self.region,
             places,
             inputs,

@@ -72,6 +72,11 @@ impl Raiser<'_> {
                 let len = self.terms.exact_quotient(bytes, unit, Unsigned);
                 Some(self.call_math(call, it, &format!("compare_u{}", unit * 8), &[a, b, len], state, out)?)
             }
+            ("core::slice::memchr::memchr_aligned", &[byte, start, len]) => {
+                let position = self.call_math(call, it, "position_u8", &[byte, start, len], state, out)?;
+                let is_found = self.terms.lt(Unsigned, position, len);
+                return Ok(Some(vec![self.terms.cast(Unsigned, is_found, Ty::U64), position]));
+            }
             (_, &[vector, ..]) if bitcode::grows_a_vector(&name) => {
                 let more =
                     flat.get(2).copied().filter(|_| !name.ends_with("grow_one")).unwrap_or_else(|| self.terms.size(1));

@@ -9,6 +9,7 @@ use super::term::{self, Sign, Term, unsigned};
 use super::tree::{Block, Element, Node};
 use super::walk::State;
 use super::{Raiser, Result, leaves};
+use crate::bitcode::Location;
 use crate::ir::Ty;
 
 /// Where an access is, in the terms of its object's layout.
@@ -22,6 +23,9 @@ struct Spot {
     reach: (u64, u64),
     size: u64,
 }
+
+/// An object, and the calls that lead to a store in it.
+pub type StoreSite = (ObjectId, Vec<Option<Location>>);
 
 impl Raiser<'_> {
     /// One spot for each element that the bytes are in, with the number of its first byte.
@@ -236,6 +240,21 @@ impl Raiser<'_> {
         }
     }
 
+    fn store_site(&self, object: ObjectId) -> StoreSite {
+        (object, self.run.callers.iter().copied().chain([self.run.at]).collect())
+    }
+
+    /// A trial takes a store through a subscript to change no cell. If the subscript then proves constant, it does, and
+    /// what the trial has concluded is void.
+    pub(super) fn before_storing_cell(&mut self, object: ObjectId) {
+        if !self.run.is_trying
+            && !self.run.overlooked.is_empty()
+            && self.run.overlooked.contains(&self.store_site(object))
+        {
+            self.run.is_outdated |= self.learnt.heeded.insert(self.store_site(object));
+        }
+    }
+
     pub(super) fn store_elements(
         &mut self,
         target: &Target,
@@ -258,7 +277,9 @@ impl Raiser<'_> {
             }
             if self.objects[spot.object].shares_rows {
                 return Err(self.unsupported("this writes through shared references that may lead to the same place"));
-            } else if self.run.is_trying {
+            } else if self.run.is_trying && !self.learnt.heeded.contains(&self.store_site(spot.object)) {
+                let site = self.store_site(spot.object);
+                self.run.overlooked.extend((!spot.inner.addends.is_empty()).then_some(site));
                 continue;
             }
             let scalars = match self.typed(&spot) {

@@ -2,13 +2,11 @@
 
 use std::collections::HashMap;
 
-use super::prover::Prover;
+use super::prover::{self, Prover};
 use super::sum::Sum;
 use super::term::{Age, Node, Sign, Term, Terms};
 use crate::ir::{BinOp, Ty, UnOp};
 
-/// isl's operations for one term.
-const LATE_CASE_BUDGET: u32 = 1_000_000;
 /// How far into a term a choice is looked for.
 const DEPTH: u32 = 6;
 /// So many of the latest facts are searched for one that implies a condition, or that bounds a value.
@@ -125,7 +123,7 @@ impl Facts {
         if general == whole || !terms[term].ty.is_int() {
             return term;
         }
-        crate::isl::budget(LATE_CASE_BUDGET);
+        prover::start(true);
         let prover = Prover::new(terms, self, &[whole], since);
         let general = prover.simplest(terms, general);
         let agree = |is_first: bool| {

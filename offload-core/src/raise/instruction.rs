@@ -40,6 +40,7 @@ impl Raiser<'_> {
             operands.push(Vec::from_iter(parts.into_iter().map(|part| self.sharpened(part, state))));
         }
         let values = match (it.opcode, &it.detail) {
+            (_, Detail::SquareRoot) => Some(vec![self.terms.unary(UnOp::Sqrt, operands[0][0])]),
             (LLVMCall, _) if call.computes_with_halves(it) => return Err(self.unsupported(NO_HALVES)),
             (LLVMCall, _) => self.call_any(call, it, operands, state, out)?,
             (_, &Detail::Stack(size, align)) => {
@@ -58,9 +59,9 @@ impl Raiser<'_> {
             (LLVMLoad, Detail::Shared) if matches!(it.operands[0], Operand::Symbol(symbol, _) if symbol.name().ends_with("__rust_no_alloc_shim_is_unstable")) => {
                 Some(vec![self.terms.int(Ty::U8, 0)])
             }
-            (_, Detail::Shared) | (LLVMAtomicRMW | LLVMAtomicCmpXchg | LLVMFence, _) => {
-                return Err(self.shared_access());
-            }
+            (LLVMLoad, Detail::Shared) if self.tested_feature().is_some() => Some(vec![self.feature_cache()]),
+            (LLVMAtomicRMW | LLVMAtomicCmpXchg | LLVMFence, _) => return Err(self.shared_access()),
+            (_, Detail::Shared) if !self.is_local(operands[operands.len() - 1][0]) => return Err(self.shared_access()),
             (LLVMLoad, _) if self.terms.is_undefined(operands[0][0]) => {
                 let types =
                     scalars(&it.shape).into_iter().map(|part| self.type_of(part.1)).collect::<Result<Vec<_>>>()?;
@@ -130,6 +131,12 @@ impl Raiser<'_> {
             .fold(term, |term, (digit, since)| state.facts.without_late_case(&mut self.terms, term, digit, since));
         let peeled = Vec::from_iter(self.run.open.iter().filter_map(|open| open.number.filter(|_| open.is_peeled)));
         peeled.into_iter().fold(term, |term, counter| state.facts.without_zero_case(&mut self.terms, term, counter))
+    }
+
+    /// Whether an address is in a variable of the region's own, which nobody else can watch.
+    fn is_local(&mut self, address: Term) -> bool {
+        let targets = self.terms.targets(address).unwrap_or_default();
+        matches!(&targets[..], [only] if matches!(self.objects[only.object].home, Home::Stack))
     }
 
     fn shared_access(&self) -> super::Unsupported {

@@ -101,9 +101,12 @@ impl Raiser<'_> {
         let (key, entry, edges) = ((call.context, header, self.run.sides), call.phi_values(header), call.edges.len());
         if self.is_short(call, header, &state) {
             call.set_phis(header, &entry);
-            return self.write_out(call, header, state, out).map(|_| Counted::Simply);
+            return self.write_out(call, header, state, out).map(|_| Counted::Never);
         }
         call.set_phis(header, &entry);
+        if !self.run.is_trying && self.learnt.runs_once.get(&key) == Some(&true) {
+            return self.write_once(call, key, state, out);
+        }
         if let Some(&cond) = self.learnt.hoisted.get(&key)
             && let Some(counted) = self.switch_on(call, (key, &entry), cond, &state, out)?
         {
@@ -155,7 +158,7 @@ impl Raiser<'_> {
                 let latches = Vec::from_iter(call.flow.blocks[header].body.iter().map(|&from| (from, header)));
                 return self
                     .without(call, latches, |this, call| this.walk(call, header, state, true, out))
-                    .map(|()| Counted::Simply);
+                    .map(|()| Counted::Never);
             };
             let depth = state.path.len() + 1;
             let ways = exits.iter().map(|edge| {
@@ -185,9 +188,9 @@ impl Raiser<'_> {
             };
             let (firsts, steering) = (survey.firsts.clone(), self.steering(&survey));
             let assumptions = self.run.assumptions.len();
-            let has_time = self.learnt.too_hard.len() < MAX_TOO_HARD && !self.learnt.too_hard.contains(&(key.0, key.1));
-            let (mut count, is_enough) = prover::within_budget(has_time, || self.count(survey));
-            self.learnt.too_hard.extend((!is_enough).then_some((key.0, key.1)));
+            prover::start(self.learnt.too_hard.len() < MAX_TOO_HARD && !self.learnt.too_hard.contains(&(key.0, key.1)));
+            let mut count = self.count(survey);
+            self.learnt.too_hard.extend((!prover::has_time()).then_some((key.0, key.1)));
             self.limit_to_path(assumptions, &state);
             if let Some(cond) =
                 steering.filter(|_| count.as_ref().is_none_or(|it| it.exits.is_empty() || it.can_end_early))
@@ -217,7 +220,7 @@ impl Raiser<'_> {
                 || matches!(&self.terms.targets(it).unwrap_or_default()[..], [only] if in_value(only))
         };
         let has_constant = call.phi_values(header).iter().any(is_known);
-        if !is_innermost || !has_constant || call.is_math || call.is_marked(header) {
+        if !is_innermost || !has_constant || call.is_marked(header) {
             return false;
         }
         let around = self.position(call);
@@ -249,8 +252,8 @@ impl Raiser<'_> {
         call.edges.truncate(to.edges);
     }
 
-    /// Says whether the loop has ended. It has not if more than the inputs decide whether an iteration leaves it, or
-    /// if constants decide none of its ways out.
+    /// Says whether the loop has ended. It has not if constants decide none of its ways out, or if more than the inputs
+    /// decide whether an iteration leaves a loop of the user's.
     fn write_out(&mut self, call: &mut Activation, header: usize, mut state: State, out: &mut Block) -> Result<bool> {
         let (ways_out, depth) = (call.ways_out(header), state.path.len());
         for _ in 0..=MAX_WRITTEN_OUT {
@@ -259,13 +262,35 @@ impl Raiser<'_> {
             let Some((next, phis)) = self.gather(call, header, true, out, start)? else { return Ok(true) };
             let taken = &call.edges[before..];
             let mut conds = taken.iter().flat_map(|edge| edge.state.path.iter().skip(depth));
-            if !taken.is_empty() && taken.len() >= ways_out || conds.any(|&cond| self.terms[cond].age > 0) {
+            if !taken.is_empty() && taken.len() >= ways_out
+                || conds.any(|&cond| self.terms[cond].age > 0) && !self.is_in_library()
+            {
                 break;
             }
             call.set_phis(header, &phis);
             state = next;
         }
         if self.run.is_trying { Ok(false) } else { Err(self.not_yet("a short loop could not be followed")) }
+    }
+
+    /// Writes a loop as its first iteration and the test that ends it, as that over the rows of a single row.
+    fn write_once(&mut self, call: &mut Activation, key: Key, mut state: State, out: &mut Block) -> Result<Counted> {
+        let mut two_passes = || {
+            for _ in 0..2 {
+                let start = out.len();
+                self.walk(call, key.1, std::mem::take(&mut state), true, out)?;
+                let Some((next, phis)) = self.gather(call, key.1, true, out, start)? else { return Ok(Counted::Never) };
+                call.set_phis(key.1, &phis);
+                state = next;
+            }
+            Err(self.not_yet("a short loop could not be followed"))
+        };
+        let outcome = two_passes();
+        if outcome.is_err() && !self.run.is_outdated {
+            self.learnt.runs_once.insert(key, false);
+            self.run.is_outdated = true;
+        }
+        outcome
     }
 
     /// Leaves the length of a `Vec` a variable if an enclosing loop pushes a different number of items each time. That loop
@@ -407,7 +432,7 @@ impl Raiser<'_> {
                 && self.objects[id].holder.is_none()
                 && held.iter().any(|&it| matches!(self.terms[it].node, term::Node::Base(object, _) if object == id))
             {
-                return Err(self.not_yet("a `Vec` or a `Box` that one iteration makes is still in use after it"));
+                return Err(self.not_yet(super::OUTLIVES_ITERATION));
             }
         }
         Ok(())

@@ -16,6 +16,8 @@ pub type Pieces = Vec<(u64, Term)>;
 const MAX_STRAIGHT: u64 = 256;
 /// The most places that a subscript chooses among, in an object that holds addresses.
 const MAX_CHOICES: i128 = 64;
+/// The bytes of three lengths, or of three strides.
+const MAX_SHAPE: u64 = 24;
 
 /// Aligned integers that cover a range of bytes.
 pub fn integers(mut from: u64, to: u64) -> impl Iterator<Item = (u64, Ty)> {
@@ -189,6 +191,12 @@ impl<'a> Raiser<'a> {
                     object.name
                 )));
             }
+            // The shape of an array, which a library looks through in an order that the strides decide.
+            Home::Stack
+                if size == 8
+                    && object.size <= MAX_SHAPE
+                    && !target.offset.addends.is_empty()
+                    && self.is_in_library() => {}
             _ if !object.has_addresses || object.len.is_some() || target.offset.addends.is_empty() => {
                 return Ok(vec![target]);
             }
@@ -216,6 +224,16 @@ impl<'a> Raiser<'a> {
             all.push(Target { when, offset: Sum::default().plus_constant(offset), ..target.clone() });
         }
         Ok(all)
+    }
+
+    /// Whether the code at hand, apart from std's, is another crate's than the candidate.
+    pub(super) fn is_in_library(&self) -> bool {
+        let frames = self.frames();
+        let mut own = frames.iter().filter(|it| !it.is_std() && !it.path.starts_with("offload_"));
+        let (first, last) = (own.next(), own.next_back());
+        first.zip(last).is_some_and(|(first, last)| {
+            first.crate_name() != last.crate_name() || last.is_from_registry() && !first.is_from_registry()
+        })
     }
 
     /// The range of a single value that an access at a constant offset takes, unless arrays hold all of it.
@@ -298,6 +316,7 @@ impl<'a> Raiser<'a> {
                 let own = Vec::from_iter(own.into_iter().map(|(at, value)| (at + range.0 - from, value)));
                 self.store_elements(&part, to - from, &own, state, out)?;
             } else {
+                self.before_storing_cell(target.object);
                 self.clear_cells(state, target.object, from, to);
                 state.cells.extend(own.into_iter().map(|(at, value)| ((target.object, at + range.0), value)));
             }

@@ -66,8 +66,9 @@ use crate::ir::Origin;
 type Result<T> = std::result::Result<T, Unsupported>;
 
 const ADDRESS: &str = "this computes with an address, which differs on a GPU";
-const WILD: &str = "kernels cannot follow a `dyn` reference, or a raw pointer that is in an array or leads to more \
-    pointers; make a plain reference of it before the loop";
+const WILD: &str = "kernels cannot follow a `dyn` reference, or a raw pointer that is in an array or behind another; \
+    make plain references before the loop, as in `let image = &*image;`, or a `Vec` of slices for rows";
+pub const OUTLIVES_ITERATION: &str = "a `Vec` or a `Box` that one iteration makes is still in use after it";
 /// The name of the variables that hold the state of an iterator.
 pub const ITERATOR: &str = "state of its iterator";
 /// The most statements of a region. The back end takes about 2 ms for each.
@@ -111,6 +112,10 @@ struct Learnt {
     hoisted: HashMap<loops::Key, Term>,
     /// The context and the header of each loop that has used up the prover's time.
     too_hard: HashSet<(u32, usize)>,
+    /// Whether a loop that lowers a flag in its first iteration ends with that.
+    runs_once: HashMap<loops::Key, bool>,
+    /// The stores that make an array of their object even in a trial.
+    heeded: HashSet<elements::StoreSite>,
     /// The element of the `Vec` at each place.
     elements: HashMap<(ObjectId, u64), TypeId>,
     /// The blocks that are left to the plain code.
@@ -172,6 +177,8 @@ struct Run {
     /// The same for tests of the code's own, which say nothing of what is a size.
     preconditions: Vec<Term>,
     rooms: BTreeMap<ObjectId, heap::Room>,
+    /// The stores through a subscript that a trial has left out.
+    overlooked: HashSet<elements::StoreSite>,
     /// The objects of which cells have been used, those whose elements the host reads, and those whose rows are taken
     /// to be equally long.
     has_cells: HashSet<ObjectId>,

@@ -1,6 +1,7 @@
 //! Decides conditions on integers by linear arithmetic, wrapping included. It is far slower than `facts`, and is for the
 //! few loops that cannot be counted without it.
 
+use std::cell::Cell;
 use std::collections::HashMap;
 
 use super::facts::Facts;
@@ -8,13 +9,30 @@ use super::term::{Age, Node, Sign, Term, Terms};
 use crate::ir::{BinOp, Ty, UnOp};
 use crate::isl::{self, PwAff, Set};
 
-/// isl's operations for all questions about one loop, which take two or three seconds.
-const BUDGET: u32 = 8_000_000;
+/// isl's operations for one question.
+const BUDGET: u32 = 300_000;
+/// So many questions about one loop may use up their budget.
+const PATIENCE: u32 = 10;
 
-/// Gives the provers in `work` their time, or none, and says whether that has been enough. After it they prove nothing.
-pub fn within_budget<T>(has_time: bool, work: impl FnOnce() -> T) -> (T, bool) {
-    isl::budget(if has_time { BUDGET } else { 1 });
-    (work(), Set::nothing().is_surely_empty())
+thread_local! {
+    static PATIENCE_LEFT: Cell<u32> = const { Cell::new(0) };
+}
+
+/// Gives the provers their time for a new subject, or none.
+pub fn start(has_time: bool) {
+    PATIENCE_LEFT.set(if has_time { PATIENCE } else { 0 });
+    isl::budget(BUDGET);
+}
+
+/// Without it they prove nothing.
+pub fn has_time() -> bool {
+    PATIENCE_LEFT.get() > 0
+}
+
+fn start_question() {
+    let was_too_hard = !Set::nothing().is_surely_empty();
+    PATIENCE_LEFT.set(PATIENCE_LEFT.get().saturating_sub(was_too_hard.into()));
+    isl::budget(if PATIENCE_LEFT.get() > 0 { BUDGET } else { 1 });
 }
 
 /// What is taken to hold.
@@ -34,6 +52,7 @@ fn power(bits: u32) -> PwAff {
 impl Prover {
     /// It starts from those facts that compare a part of the `subjects`.
     pub fn new(terms: &Terms, facts: &Facts, subjects: &[Term], outer: Age) -> Prover {
+        start_question();
         let mut prover = Prover { cases: Set::everything(), values: HashMap::new(), outer };
         let parts = terms.parts(subjects.iter().copied(), |it| terms.constant(it).is_none());
         for &fact in facts.recent() {
@@ -51,6 +70,7 @@ impl Prover {
     }
 
     pub fn given(&self, terms: &Terms, cond: Term) -> Prover {
+        start_question();
         let mut prover = self.clone();
         prover.assume(terms, cond, true);
         prover
@@ -81,6 +101,7 @@ impl Prover {
     }
 
     fn excludes(&self, terms: &Terms, cond: Term, holds: bool) -> bool {
+        start_question();
         let mut prover = self.clone();
         prover.assume(terms, cond, holds);
         prover.is_impossible()

@@ -1,5 +1,6 @@
 //! Writes a loop once it is known what it carries and how it counts.
 
+use std::collections::hash_map::Entry;
 use std::collections::{HashMap, HashSet};
 
 use super::count::Count;
@@ -159,6 +160,15 @@ impl Raiser<'_> {
             *name = if name.is_empty() { super::ITERATOR.to_owned() } else { std::mem::take(name) };
         }
         let Some((_, nexts)) = next else { return Ok(block) };
+        let is_lowered = |(&part, &next): (&Term, &Term)| self.terms.constant(next) == Some(0) && part != next;
+        if writing.count.is_none()
+            && writing.marker.is_none()
+            && parts.iter().zip(&nexts).any(is_lowered)
+            && let Entry::Vacant(vacant) = self.learnt.runs_once.entry((call.context, writing.header, self.run.sides))
+        {
+            vacant.insert(true);
+            self.run.is_outdated = true;
+        }
 
         let mut moves = Moves::new();
         for (position, variable) in

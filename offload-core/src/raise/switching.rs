@@ -19,6 +19,8 @@ const MAX_SIDES: u32 = 12;
 /// From the worst to the best.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Counted {
+    /// It is written out or does not repeat, which says nothing of how well it is counted.
+    Never,
     Not,
     AsNest,
     Simply,
@@ -89,7 +91,7 @@ impl Raiser<'_> {
             vacant.insert(cond);
             self.run.is_outdated = true;
         }
-        let (mark, mut blocks, mut outcomes) = (self.mark(), [Vec::new(), Vec::new()], [Counted::Not; 2]);
+        let (mark, mut blocks, mut outcomes) = (self.mark(), [Vec::new(), Vec::new()], [Counted::Never; 2]);
         for (side, holds) in [cond, self.terms.not(cond)].into_iter().enumerate() {
             if known.is_some_and(|only| only != Some(side == 0)) {
                 continue;
@@ -113,6 +115,7 @@ impl Raiser<'_> {
         if known.is_some() {
             return Ok(Some(best));
         }
+        let outcomes = outcomes.map(|it| if it == Counted::Never { best } else { it });
         let depth = (0..MAX_SIDES).filter(|at| matches!(outer >> (2 * at) & 3, 1 | 2)).count() as u32;
         let is_uneven = outcomes[0] != outcomes[1] && (outcomes.contains(&Counted::Not) || self.is_hopeful);
         let only = match best {

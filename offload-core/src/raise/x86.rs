@@ -1,9 +1,12 @@
 //! The intrinsics of SSE and AVX that are not plain instructions to LLVM, lane by lane and with the processor's bits.
 //! Those whose results differ between processors, such as `rsqrtps`, are left out.
 
+use std::rc::Rc;
+
 use super::Raiser;
 use super::outside::Input;
 use super::term::{Sign, Sign::*, Term, Terms};
+use crate::bitcode::{FEATURE, Frame};
 use crate::ir::{BinOp, BinOp::*, Expr, Ty, UnOp};
 
 /// Those of x86-64-v3, which a processor is taken to have. Without one, the plain code runs.
@@ -22,6 +25,20 @@ impl Raiser<'_> {
         let has = self.input(Input::Feature(usual.unwrap_or_else(|| name.leak())), Ty::Bool, 1);
         self.run.assumptions.extend(usual.map(|_| has));
         if usual.is_some() { Term::TRUE } else { has }
+    }
+
+    /// The feature that the instruction at hand tests for, if rustc has inlined that test.
+    pub(super) fn tested_feature(&self) -> Option<String> {
+        let frames = self.program.frames(self.run.at);
+        let is_test = |it: &&Rc<Frame>| FEATURE.strip_suffix("::") == Some(&it.path);
+        frames.iter().find(is_test).map(|it| it.function.to_string())
+    }
+
+    /// The word that such a test reads. Its top bit says that it has been filled in, and one other is looked at.
+    pub(super) fn feature_cache(&mut self) -> Term {
+        let has = self.has_feature(&self.tested_feature().unwrap_or_default());
+        let [all, none] = [u64::MAX, 1 << 63].map(|it| self.terms.size(it));
+        self.terms.select(has, all, none)
     }
 }
 

@@ -1,5 +1,6 @@
 //! Brings a region into the form that the analysis reads best: few breaks, few assignments, no dead code.
 
+mod bottom;
 mod breaks;
 mod counters;
 mod dead;
@@ -26,7 +27,7 @@ pub fn run(region: &mut Region) {
     if exits::thread(region) {
         tidy(region);
     }
-    if counters::solve(region) {
+    if counters::solve(region) | bottom::bound(region) {
         tidy(region);
     }
     let mut body = std::mem::take(&mut region.body);

@@ -76,7 +76,7 @@ thread_local! {
     static TEAM: OnceCell<Arc<Team>> = const { OnceCell::new() };
 }
 
-/// The number of threads that a launch from this thread can use.  This starts them if need be.
+/// The number of threads that a launch from this thread can use. This starts them if need be.
 pub(crate) fn threads() -> usize {
     with_team(|team| team.lanes.len()).unwrap_or(1)
 }
