@@ -20,7 +20,7 @@ mod basics {
 }
 
 // Some of these declare things only to see that they are not used.
-#[allow(unused)]
+#[allow(unused, clippy::derive_ord_xor_partial_ord)]
 mod exactness {
     pub mod block_item_shadows_local;
     pub mod cfg_in_macro;

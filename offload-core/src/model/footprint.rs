@@ -15,6 +15,9 @@ const BUDGET: u32 = 400_000;
 /// A range of bytes, as two `I64`s. It is empty when the first is not below the second.
 pub type Bytes = [Expr; 2];
 
+/// A sum of polynomials, each with a number that divides it.
+type Steps = Vec<(Poly, i128)>;
+
 pub struct Footprint {
     pub needed: Bytes,
     pub written: Bytes,
@@ -101,7 +104,7 @@ impl Model {
         let mut groups: Vec<(_, Vec<Range<i128>>, Expr)> = Vec::new();
         let mut counts = Vec::from_iter(stores.iter().map(|it| it.1.clone()));
         for (reference, count) in stores {
-            let Some((steps, bytes)) = self.part_of_element(&reference.access) else { continue };
+            let Some((steps, bytes)) = self.part_of_element(reference.access) else { continue };
             let pitch = steps.iter().map(|it| it.1).min().unwrap_or(i128::MAX);
             let is_apart = |other: &Range<i128>| {
                 (other.end <= bytes.start || bytes.end <= other.start)
@@ -122,8 +125,8 @@ impl Model {
         counts
     }
 
-    /// An address as a sum of polynomials, each with a number that divides it, and the bytes that are touched from there.
-    fn part_of_element(&self, access: &Access) -> Option<(Vec<(Poly, i128)>, Range<i128>)> {
+    /// The part of an address that moves, and the bytes that are touched from there.
+    fn part_of_element(&self, access: &Access) -> Option<(Steps, Range<i128>)> {
         let array = self.region.array(access.array);
         let (mut steps, mut start) = (Vec::new(), array.offset.as_int()?);
         for (subscript, dim) in access.index.iter().zip(&array.dims) {

@@ -180,7 +180,7 @@ impl Raiser<'_> {
                     self.terms.undefined(Ty::U64)
                 }
                 [leaf @ Leaf { kind: LeafKind::Length(link), variants, .. }]
-                    if variants.is_empty() && is_whole(leaf) && !(number.is_some() && !self.is_hopeful) =>
+                    if variants.is_empty() && is_whole(leaf) && (number.is_none() || self.is_hopeful) =>
                 {
                     let behind = self.behind(id, link, number.is_some())?;
                     self.run.equal_rows.extend(number.map(|_| behind));
