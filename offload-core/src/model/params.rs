@@ -4,6 +4,8 @@ use super::facts::{Facts, SMALL};
 use crate::ir::{BinOp, Block, CheckKind, Expr, Operators, Region, Stmt, Ty, UnOp, Var, visit};
 use std::collections::{BTreeSet, HashMap, HashSet};
 
+const MANY_LOOPS: usize = 8;
+
 pub struct Params {
     /// Declares the derived parameters, and the other integers that depend on inputs alone.
     pub prologue: Block,
@@ -50,7 +52,10 @@ fn strides(body: &[Stmt]) -> HashSet<Var> {
 
 pub fn find(region: &mut Region, facts: &mut Facts) -> Params {
     let body = std::mem::take(&mut region.body);
+    let mut loops = 0;
+    visit::each(&body, &mut |stmt| loops += usize::from(stmt.is_loop()));
     let mut finder = Finder {
+        has_many_ways: !region.windows.is_empty() && loops > MANY_LOOPS,
         mutable: visit::Effects::of(&body).assigned,
         invariant: region.inputs.iter().copied().collect(),
         params: region.inputs.iter().copied().filter(|var| !var.ty.is_float() && var.ty.bits() <= 64).collect(),
@@ -105,6 +110,8 @@ struct Finder<'a> {
     /// The variables that subscripts and loop bounds grow with.
     sizes: HashSet<Var>,
     strides: HashSet<Var>,
+    /// The layout of its views picks among so many loops that isl is only told which way each test goes, and not why.
+    has_many_ways: bool,
 }
 
 impl Finder<'_> {
@@ -115,6 +122,12 @@ impl Finder<'_> {
     fn block(&mut self, block: Block) -> Block {
         let mut out = Vec::new();
         for mut stmt in block {
+            if let Stmt::If(cond, ..) = &mut stmt
+                && self.has_many_ways
+                && self.is_invariant(cond)
+            {
+                *cond = self.parameter(cond).into();
+            }
             stmt.exprs_mut().into_iter().for_each(|e| *e = self.derive(e));
             stmt.blocks_mut().into_iter().for_each(|inner| *inner = self.block(std::mem::take(inner)));
             if let Stmt::Let(var, value) = &stmt
@@ -145,16 +158,16 @@ impl Finder<'_> {
             let ty = e.ty();
             let on_floats = ty == Ty::Bool && e.children().iter().any(|child| child.ty().is_float());
             let integer = ty.is_int() && ty.bits() <= 64 && !is_ring(e);
-            if !(on_floats || integer) || !self.is_invariant(e) {
-                return None;
-            }
-            let var = *self.derived.entry(e.clone()).or_insert_with(|| {
-                let var = self.region.declare(&mut self.prologue, e.clone());
-                self.invariant.insert(var);
-                self.params.push(var);
-                var
-            });
-            Some(var.into())
+            ((on_floats || integer) && self.is_invariant(e)).then(|| self.parameter(e).into())
+        })
+    }
+
+    fn parameter(&mut self, value: &Expr) -> Var {
+        *self.derived.entry(value.clone()).or_insert_with(|| {
+            let var = self.region.declare(&mut self.prologue, value.clone());
+            self.invariant.insert(var);
+            self.params.push(var);
+            var
         })
     }
 
