@@ -4,7 +4,7 @@
 //! |---|---|
 //! | Values as terms, and what follows from conditions | `term`, `algebra`, `relation`, `bits`, `sum`, `facts`, `prover` |
 //! | Running the code on terms, as structured code | `flow`, `walk`, `join`, `shortcut`, `form`, `instruction`, `calls`, `x86`, `stack`, `tree` |
-//! | Counting loops | `loops`, `count`, `induction`, `switching`, `repeat` |
+//! | Counting loops | `loops`, `short`, `count`, `induction`, `switching`, `repeat` |
 //! | Memory | `object`, `leaves`, `outside`, `memory`, `elements`, `layout`, `heap`, `references`, `rows`, `windows` |
 //! | Panics | `panics`, `wording` |
 //! | The IR, and what the host must do around it | `signs`, `lower`, `boundary` |
@@ -39,6 +39,7 @@ mod references;
 mod relation;
 mod repeat;
 mod rows;
+mod short;
 mod shortcut;
 mod signs;
 mod stack;

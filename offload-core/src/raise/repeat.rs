@@ -84,7 +84,7 @@ impl Raiser<'_> {
         let is_few = range
             .as_ref()
             .and_then(|it| self.terms.constant(it.end))
-            .is_some_and(|it| it <= super::loops::MAX_WRITTEN_OUT as u128);
+            .is_some_and(|it| it <= super::short::MAX_WRITTEN_OUT as u128);
         let is_incidental = is_copy
             || is_few && marker.is_none() && self.run.open.is_empty()
             || call.is_math

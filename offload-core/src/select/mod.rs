@@ -1,18 +1,20 @@
 //! Chooses the regions among the candidates: outermost first, and as many statements in one as the back end accepts.
 
+mod messages;
+
 use std::collections::{BTreeMap, HashMap};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::rc::Rc;
 
 use crate::bitcode::{Program, Root};
-use crate::compile::{Compiled, NEEDLESSLY_IN_ORDER, Refusal, Remark, Settings};
+use crate::compile::{Compiled, Refusal, Remark, Settings};
 use crate::diagnostics::Diagnostic;
 use crate::extent::Extent;
 use crate::inner::Outcome;
 use crate::ir::Order;
 use crate::outline::{Candidate, Outline};
 use crate::raise::{self, Raised, Unsupported};
-use crate::spots::{self, Source};
+use crate::spots::Source;
 use crate::worth::{self, Loops};
 use crate::{cache, environment};
 
@@ -105,14 +107,7 @@ pub fn plan(inner: &Outcome, function: &Function) -> Plan {
     if warnings.is_empty() && selector.progress() == (0, 0, 0) {
         warnings.push(if is_unused { Diagnostic::new(function.name, UNUSED) } else { selector.nothing_to_offload() });
     }
-    for (&number, Version { raised, report, .. }) in selector.plan.regions.iter().map(|it| (it.0, &it.1[0])) {
-        warnings
-            .extend(worth::goes_row_by_row(raised).then(|| Diagnostic::new(selector.candidate(number).at, ROW_BY_ROW)));
-        let loops = report.iter().filter(|it| it.message == NEEDLESSLY_IN_ORDER);
-        warnings.extend(
-            loops.filter_map(|it| report.iter().find(|why| why.at.holds(it.at) && it.at.holds(why.at)).cloned()),
-        );
-    }
+    warnings.extend(selector.outer_loops_in_order());
     if let Some(objection) = inner.rejected.get(&(function.key, crate::inner::INSTANCES)) {
         selector
             .plan
@@ -130,8 +125,6 @@ pub fn plan(inner: &Outcome, function: &Function) -> Plan {
     plan
 }
 
-const ROW_BY_ROW: &str = "only the inner loop of this call runs in parallel, with a launch for each row; write `for` loops over \
-    the indices to have one for all";
 const UNUSED: &str = "this generic function has no kernels, since its crate uses no instance of it; for other crates, list \
     every type and const parameter, as in `types(T = [f32, f64], N = [3])`";
 
@@ -422,75 +415,4 @@ impl Selector<'_> {
         let report = self.diagnostics(&raised, &compiled.report, self.candidate(root.candidate as usize).at);
         Ok(Version { root: root.clone(), name: settings.name, raised, compiled, report })
     }
-
-    fn diagnostics(&self, raised: &Raised, remarks: &[Remark], around: Extent) -> Vec<Diagnostic> {
-        let extent =
-            |at: crate::ir::Origin| self.function.source.extent(&raised.spots[at.0 as usize]).unwrap_or(around);
-        let advice = |remark: &Remark| {
-            spots::advice_for(remark.notes.iter().flat_map(|note| &raised.spots[note.0.0 as usize].frames))
-        };
-        let diagnostic = |remark: &Remark| Diagnostic {
-            notes: remark.notes.iter().map(|(at, note)| (extent(*at), note.clone())).collect(),
-            ..Diagnostic::new(extent(remark.at), remark.message.clone() + advice(remark))
-        };
-        remarks.iter().map(diagnostic).collect()
-    }
-
-    /// An error for each hint on a loop that is in no region.
-    fn unmet_hints(&self) -> Vec<Diagnostic> {
-        let mut errors: Vec<Diagnostic> = Vec::new();
-        for error in self.broken_hints.values().flatten() {
-            let is_met = self.plan.regions.keys().any(|it| self.candidate(*it).whole.holds(error.at))
-                && self
-                    .function
-                    .source
-                    .loops
-                    .all
-                    .iter()
-                    .any(|it| it.at.holds(error.at) && it.hints != Default::default());
-            errors.extend((!is_met && !errors.iter().any(|it| it.at.holds(error.at))).then(|| error.clone()));
-        }
-        if !errors.is_empty() {
-            return errors;
-        }
-        for written in &self.function.source.loops.all {
-            let around = |number: &&usize| self.candidate(**number).whole.holds(written.at);
-            let is_left_out = self.function.outline.candidates.iter().enumerate().any(|(number, it)| {
-                it.whole.holds(written.at)
-                    && !it.is_group
-                    && self.roots(number).is_empty()
-                    && !self.inner.rejected.contains_key(&(self.function.key, number))
-            });
-            let message = match (written.hints.order, written.hints.unroll) {
-                _ if self.plan.regions.keys().any(|it| around(&it)) || is_left_out => continue,
-                (Some(Order::Parallel), _) => "this loop is marked `#[parallel]`, but stays plain Rust",
-                (_, Some(_)) if !self.function.best_effort => {
-                    "this loop stays plain Rust, where its unrolling hint cannot be honoured"
-                }
-                _ => continue,
-            };
-            let reasons = self.reasons.iter().find(|it| around(&it.0)).map_or(&[][..], |it| it.1);
-            errors.push(Diagnostic { notes: as_notes(reasons), ..Diagnostic::new(written.at, message) });
-        }
-        errors
-    }
-
-    /// For a function in which no loop was found. A call that is not understood may hide one.
-    fn nothing_to_offload(&self) -> Diagnostic {
-        let remedy =
-            if self.function.best_effort { "" } else { "; remove `#[offload]`, or write `#[offload(best_effort)]`" };
-        let message = format!("this function has no loop that can run in parallel{remedy}");
-        let reasons = self
-            .reasons
-            .iter()
-            .filter(|it| self.candidate(*it.0).children.iter().all(|child| !self.reasons.contains_key(child)));
-        Diagnostic {
-            notes: as_notes(reasons.flat_map(|it| it.1).take(3)),
-            ..Diagnostic::new(self.function.name, message)
-        }
-    }
-}
-
-fn as_notes<'a>(reasons: impl IntoIterator<Item = &'a Diagnostic>) -> Vec<(Extent, String)> {
-    reasons.into_iter().flat_map(|it| [(it.at, it.message.clone())].into_iter().chain(it.notes.clone())).collect()
 }
