@@ -129,7 +129,7 @@ impl Model {
             let verb = |writes: bool| if writes { "writes" } else { "reads" };
             let (does, also) = (verb(first.writes), verb(second.writes));
             // The analysis has forgotten how a parameter is computed.
-            let is_derived = |var| self.facts.is_param(var) && !self.region.inputs.contains(&var);
+            let is_derived = |var| !self.facts.is_iter(var) && !self.region.inputs.contains(&var);
             let is_exact = |it: &Touch| it.is_certain && !it.access.index.iter().any(|it| it.uses(&is_derived));
             let message = if first.known && second.known && is_exact(first) && is_exact(second) {
                 format!("{a} {does} an element of `{name}` that {b} {also}, so this loop cannot run in parallel")

@@ -143,7 +143,15 @@ impl Raiser<'_> {
                 solved.is_none() && solver.terms[next].has_choice && solver.is_counting(next)
             };
             let is_open = simple.as_ref().is_none_or(|it| it.0.during.iter().zip(&survey.nexts).any(may_turn));
-            let induced = is_open.then(|| solver.induce(&ways, is_at_bottom, mark, simple.is_some())).flatten();
+            // The second iteration may start from a choice that only the prover can settle.
+            let is_choice = |it: &Term| {
+                matches!(solver.terms[*it].node, Node::Select(cond, ..) if solver.is_fixed(*it) && matches!(solver.terms[cond].node, Node::Binary(BinOp::Eq, ..)))
+            };
+            let is_murky = simple.as_ref().is_some_and(|(count, _)| {
+                count.is_peeled && solver.terms.parts(count.during.iter().flatten().copied(), |_| true).iter().any(is_choice)
+            });
+            let needs_wheels = simple.is_some() && !is_murky;
+            let induced = (is_open || is_murky).then(|| solver.induce(&ways, is_at_bottom, mark, needs_wheels)).flatten();
             let induced = induced.or_else(|| (is_open && !is_at_bottom).then(|| solver.induce_apart(&ways, mark))?);
             let (mut count, assumptions) =
                 induced.map(|it| (it, std::mem::take(&mut solver.assumptions))).or(simple)?;

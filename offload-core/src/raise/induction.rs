@@ -235,9 +235,12 @@ impl Solver<'_, '_> {
             let (continues, goes_on) =
                 (first.given(self.terms, machine.goes_on), first.simplest(self.terms, machine.goes_on));
             machine.starts = self.at(goes_on, &self.survey.firsts);
+            let mut facts = self.survey.before.clone();
+            facts.assume(self.terms, machine.starts);
             for (second, &next) in machine.firsts.iter_mut().zip(&machine.nexts) {
                 let next = if self.is_counting(next) { continues.simplest(self.terms, next) } else { next };
-                *second = self.at(next, &self.survey.firsts);
+                let next = self.at(next, &self.survey.firsts);
+                *second = facts.refine(self.terms, next);
             }
         }
         machine.runs = machine.runs.given(self.terms, lasting);

@@ -113,7 +113,7 @@ struct Learnt {
     hoisted: HashMap<loops::Key, Term>,
     /// The context and the header of each loop that has used up the prover's time.
     too_hard: HashSet<(u32, usize)>,
-    /// Whether a loop that lowers a flag in its first iteration ends with that.
+    /// Whether a loop that cannot be counted ends after its first iteration, for those that may.
     runs_once: HashMap<loops::Key, bool>,
     /// The stores that make an array of their object even in a trial.
     heeded: HashSet<elements::StoreSite>,

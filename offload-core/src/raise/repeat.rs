@@ -163,7 +163,7 @@ impl Raiser<'_> {
         let is_lowered = |(&part, &next): (&Term, &Term)| self.terms.constant(next) == Some(0) && part != next;
         if writing.count.as_ref().is_none_or(|count| count.exits.is_empty())
             && writing.marker.is_none()
-            && parts.iter().zip(&nexts).any(is_lowered)
+            && (parts.iter().zip(&nexts).any(is_lowered) || self.is_in_library())
             && let Entry::Vacant(vacant) = self.learnt.runs_once.entry((call.context, writing.header, self.run.sides))
         {
             vacant.insert(true);
