@@ -3,7 +3,15 @@
 use offload_suite::Project;
 
 /// A function's body with a gap, what fills it before and after the edit, and the end of the message.
-const CASES: [(&str, [&str; 2], &str); 5] = [
+const CASES: [(&str, [&str; 2], &str); 6] = [
+    (
+        "let bytes: &mut [u8] = bytemuck::cast_slice_mut(xs); println!(); GAP { *x = x.rotate_left(8); }",
+        [
+            "for x in bytemuck::cast_slice_mut::<u8, u32>(bytes)",
+            "let words = bytemuck::cast_slice_mut::<u8, u32>(bytes); for x in words",
+        ],
+        "if it casts a slice, do that before the loop",
+    ),
     (
         "let mut rng = SmallRng::seed_from_u64(1); for i in 0..xs.len() { GAP xs[i] = rng.random(); }",
         ["", "let mut rng = SmallRng::seed_from_u64(1 + i as u64);"],
@@ -55,7 +63,12 @@ fn program(edited: bool) -> String {
 
 #[test]
 fn the_edit_works() {
-    let project = Project::new(env!("CARGO_TARGET_TMPDIR"), "advice", 2024, "ndarray = \"0.16\"\nrand = \"0.9\"");
+    let project = Project::new(
+        env!("CARGO_TARGET_TMPDIR"),
+        "advice",
+        2024,
+        "bytemuck = \"1\"\nndarray = \"0.16\"\nrand = \"0.9\"",
+    );
     project.write("src/main.rs", &program(false));
     let refusals = project.try_cargo(&["build"], &[]).stderr;
     for (_, _, advice) in CASES {

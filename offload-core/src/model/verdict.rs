@@ -119,6 +119,7 @@ impl Model {
 
     fn collision(&self, l: &For, array: ArrayId, touches: &Touches, later: &Relation) -> Remark {
         let name = &self.region.array(array).name;
+        let name = if name.contains(' ') { name.clone() } else { format!("`{name}`") };
         let pairs = touches.list.iter().flat_map(|a| touches.list.iter().map(move |b| (a, b)));
         let mut pairs: Vec<_> = pairs.filter(|(a, b)| a.writes || b.writes).collect();
         // A value that flows from one iteration to another is the clearest evidence.
@@ -132,26 +133,25 @@ impl Model {
             let is_derived = |var| !self.facts.is_iter(var) && !self.region.inputs.contains(&var);
             let is_exact = |it: &Touch| it.is_certain && !it.access.index.iter().any(|it| it.uses(&is_derived));
             let message = if first.known && second.known && is_exact(first) && is_exact(second) {
-                format!("{a} {does} an element of `{name}` that {b} {also}, so this loop cannot run in parallel")
+                format!("{a} {does} an element of {name} that {b} {also}, so this loop cannot run in parallel")
             } else if first.known && second.known {
                 format!(
-                    "{a} may {} an element of `{name}` that {b} {also}, so this loop cannot run in parallel: it could not be proved that this never happens",
+                    "{a} may {} an element of {name} that {b} {also}, so this loop cannot run in parallel: it could not be proved that this never happens",
                     does.trim_end_matches('s')
                 )
             } else {
                 format!(
-                    "{a} {does} an element of `{name}` that {b} may also touch, so this loop cannot run in parallel: \
+                    "{a} {does} an element of {name} that {b} may also touch, so this loop cannot run in parallel: \
                      the subscripts are not known before it runs"
                 )
             };
-            let note = |writes: bool, by: &str| {
-                format!("`{name}` is {} here by {by}", if writes { "written" } else { "read" })
-            };
+            let note =
+                |writes: bool, by: &str| format!("{name} is {} here by {by}", if writes { "written" } else { "read" });
             let notes =
                 vec![(first.access.origin, note(first.writes, &a)), (second.access.origin, note(second.writes, &b))];
             return Remark { at: l.origin, message, notes };
         }
-        let message = format!("the subscripts of `{name}` are too complex to prove that iterations keep apart");
+        let message = format!("the subscripts of {name} are too complex to prove that iterations keep apart");
         Remark { at: l.origin, message, notes: Vec::new() }
     }
 

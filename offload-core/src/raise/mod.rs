@@ -66,7 +66,8 @@ use crate::ir::Origin;
 
 type Result<T> = std::result::Result<T, Unsupported>;
 
-const ADDRESS: &str = "this computes with an address, which differs on a GPU";
+const ADDRESS: &str =
+    "this computes with an address, which differs on a GPU; if it casts a slice, do that before the loop";
 const WILD: &str = "kernels cannot follow a `dyn` reference, or a raw pointer that is in an array or behind another; \
     make plain references before the loop, as in `let image = &*image;`, or a `Vec` of slices for rows";
 pub const OUTLIVES_ITERATION: &str = "a `Vec` or a `Box` that one iteration makes is still in use after it";
