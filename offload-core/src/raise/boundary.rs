@@ -274,7 +274,11 @@ impl Lowering<'_, '_> {
     fn refuse_what_differs(&mut self, body: &mut ir::Block) -> Result<()> {
         *body = simplify::prune(std::mem::take(body), &self.region.outputs);
         if Effects::of(body).read.iter().any(|var| self.addresses.values().any(|it| it == var)) {
-            return Err(super::Unsupported { is_mild: true, ..self.raiser.beyond_limit(super::ADDRESS) });
+            return Err(super::Unsupported {
+                frames: Vec::new(),
+                is_mild: true,
+                ..self.raiser.unsupported(super::ADDRESS)
+            });
         }
         let has_grown =
             self.raiser.inputs.iter().any(|it| matches!(it.0, Input::Capacity(_)) && self.inputs.contains_key(&it.1));
