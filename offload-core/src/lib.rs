@@ -4,36 +4,26 @@
 
 extern crate proc_macro;
 
-mod annotated;
-mod attributes;
-mod cache;
-pub mod compilation;
-pub mod compile;
-mod diagnostics;
-mod environment;
-mod extent;
-mod fragments;
+pub mod config;
 mod idioms;
-mod instances;
 pub mod ir;
-mod limits;
 pub mod math;
-mod options;
-mod runtime;
 pub mod simplify;
-mod tokens;
+mod syntax;
 
 // The build script sets `back_end` where LLVM and isl can be used.
 #[cfg(back_end)]
+mod access;
+#[cfg(back_end)]
 mod bitcode;
 #[cfg(back_end)]
-mod dump;
+mod compile;
 #[cfg(back_end)]
-mod explain;
+mod cpu;
 #[cfg(back_end)]
 mod glue;
 #[cfg(back_end)]
-mod hints;
+mod gpu;
 #[cfg(back_end)]
 mod inner;
 #[cfg(back_end)]
@@ -41,9 +31,15 @@ mod isl;
 #[cfg(back_end)]
 mod llvm;
 #[cfg(back_end)]
+mod machine;
+#[cfg(back_end)]
 mod model;
 #[cfg(back_end)]
 mod outline;
+#[cfg(back_end)]
+mod plan;
+#[cfg(back_end)]
+mod program;
 #[cfg(back_end)]
 mod raise;
 #[cfg(back_end)]
@@ -53,11 +49,7 @@ mod schedule;
 #[cfg(back_end)]
 mod select;
 #[cfg(back_end)]
-mod spots;
-#[cfg(back_end)]
-mod target;
-#[cfg(back_end)]
-mod worth;
+mod transform;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
@@ -65,10 +57,12 @@ use proc_macro2::TokenStream;
 use quote::quote;
 use syn::{Block, ItemFn};
 
-use annotated::Annotated;
-use compilation::Compilation;
-use diagnostics::{Diagnostic, Diagnostics};
-use options::Options;
+use config::compilation::Compilation;
+use config::environment;
+use syntax::annotated::Annotated;
+use syntax::diagnostics::{self, Diagnostic, Diagnostics};
+use syntax::options::Options;
+use syntax::{attributes, fragments, instances, runtime, tokens};
 
 /// `#[offload(options)]` on `item`. Whatever goes wrong, the function is still there, so that no other error follows.
 pub fn expand(options: TokenStream, item: TokenStream) -> TokenStream {
@@ -174,16 +168,18 @@ fn compile_function(
         key,
         name: name.into(),
         outline: &outline::Outline::of(item, &loops),
-        source: &spots::Source::of(item, key, &loops),
+        source: &select::spots::Source::of(item, key, &loops),
         settings: &options.settings(&tokens::bare(&item.sig.ident)),
         best_effort: options.best_effort,
         tracks_caller: item.attrs.iter().any(|attr| attr.path().is_ident("track_caller")),
     };
     let plan = select::plan(&inner, &function);
-    diagnostics.plan(&plan);
+    plan.errors.iter().for_each(|error| diagnostics.error(error));
+    plan.faults.iter().for_each(|fault| diagnostics.fault(fault));
+    plan.warnings.iter().for_each(|warning| diagnostics.warn(warning));
     if let Some(folder) = environment::dump_folder()
         && let Err(error) =
-            dump::write(&folder, compilation.crate_name.as_deref().unwrap_or("main"), item, &function, &plan)
+            report::dump::write(&folder, compilation.crate_name.as_deref().unwrap_or("main"), item, &function, &plan)
     {
         let message = format!("cannot write to `{}`, which OFFLOAD_DUMP names: {error}", folder.display());
         diagnostics.error(&Diagnostic::new(proc_macro2::Span::call_site(), message));

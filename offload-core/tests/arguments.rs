@@ -1,6 +1,6 @@
 //! How rustc's command line is read.
 
-use offload_core::compilation::Compilation;
+use offload_core::config::compilation::Compilation;
 
 fn parse(line: &str) -> Compilation {
     Compilation::from_args(line.split_whitespace()).unwrap()

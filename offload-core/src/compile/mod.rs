@@ -1,32 +1,15 @@
 //! What the back end is asked about a region, and what it answers.
 
-#[cfg_attr(not(back_end), path = "absent.rs")]
+pub mod cache;
+mod explain;
 mod pipeline;
-mod stages;
+pub mod stages;
 
 pub use pipeline::{compile, probe};
 
-use crate::ir::Origin;
+pub use explain::NEEDLESSLY_IN_ORDER;
 
-#[derive(Clone, Debug, Default)]
-pub struct Settings {
-    /// Starts every kernel's name: the function's, in ASCII letters, digits and `_`, different for each region of it.
-    pub name: String,
-    /// Float sums and products may be reordered and fused.
-    pub reassociate: bool,
-    /// Division and roots may be approximate, and subnormals flushed.
-    pub fast_math: bool,
-    /// The oldest GPU to compile for, such as 80; `None` is sm_75.
-    pub arch: Option<u32>,
-}
-
-/// Something to tell the user, about their own source.
-#[derive(Clone, Debug)]
-pub struct Remark {
-    pub at: Origin,
-    pub message: String,
-    pub notes: Vec<(Origin, String)>,
-}
+use crate::ir::Remark;
 
 #[derive(Clone, Debug)]
 pub enum Refusal {
@@ -45,23 +28,11 @@ impl From<String> for Refusal {
 }
 
 pub struct Compiled {
-    /// The body of a naked function that has the signature of `offload_rt::abi::Entry`: x86-64 in AT&T syntax.
-    /// Every label in it starts with `LABEL_PREFIX`, which the host replaces by something unique to the expansion.
-    /// Braces are not escaped.
-    pub asm: String,
-    /// The PTX modules with the oldest GPU that each serves, oldest first. All define the same kernels.
-    pub ptx: Vec<(u32, String)>,
-    /// The PTX entry names, in the order in which launches number them.
-    pub kernels: Vec<String>,
+    pub code: crate::llvm::Code,
+
     /// The sites of the checks that no guard has taken over.
     pub sites: Vec<u32>,
-    /// The optimised LLVM modules.
-    pub llvm: String,
+
     /// What happened to each loop, for the report.
     pub report: Vec<Remark>,
 }
-
-/// In a report, it follows the reason why a loop is sequential, and makes a warning of that.
-pub const NEEDLESSLY_IN_ORDER: &str = "only the loops within this one run in parallel";
-
-pub const LABEL_PREFIX: &str = ".Loffload_";

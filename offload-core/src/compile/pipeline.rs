@@ -1,12 +1,18 @@
 //! From one region of IR to the code that ships.
 
 use super::stages::Stages;
-use super::{Compiled, Refusal, Remark, Settings};
+use super::{Compiled, Refusal};
+use crate::compile::explain;
+use crate::config::Settings;
+use crate::ir::Remark;
 use crate::ir::{Block, CheckKind, Form, Order, Region, Stmt, visit};
+use crate::llvm;
+use crate::machine::{Device, Simd};
+use crate::model::hints;
 use crate::model::{Model, verdict::Verdict};
+use crate::program;
 use crate::schedule::{self, Step};
-use crate::target::{self, Device, Simd};
-use crate::{explain, hints, llvm, simplify};
+use crate::simplify;
 use std::panic::{self, AssertUnwindSafe};
 
 /// In the order of the runtime's modes, with the names of their stages.
@@ -34,11 +40,11 @@ pub fn compile(region: &Region, settings: &Settings) -> Result<Compiled, Refusal
 fn generate(region: &Region, settings: &Settings, stages: &mut Stages) -> Result<Compiled, Refusal> {
     let (mut model, steps) = analyse(region, settings, stages)?;
     let mut report = explain::analysis(&model, &steps);
-    let forecast = target::forecast(&mut model, &steps);
+    let forecast = program::forecast(&mut model, &steps);
     stages.after("forecast", Form::Program, || forecast.as_region(&model.region))?;
     let mut programs = Vec::new();
     for (device, stage) in DEVICES {
-        let program = target::program(&mut model, &steps, device);
+        let program = program::build(&mut model, &steps, device);
         stages.after(stage, Form::Program, || Region {
             body: program.body.clone(),
             outputs: program.outputs.clone(),
@@ -56,7 +62,7 @@ fn generate(region: &Region, settings: &Settings, stages: &mut Stages) -> Result
     Ok(Compiled {
         report,
         sites: sites.into_iter().collect(),
-        ..llvm::generate(&model.region, settings, &forecast, &programs)?
+        code: llvm::generate(&model.region, settings, &forecast, &programs)?,
     })
 }
 

@@ -1,7 +1,15 @@
 //! Looks at the IR between the stages: verifies it under `OFFLOAD_STRICT`, and keeps its text for `OFFLOAD_DUMP`.
 
+use crate::config::environment;
 use crate::ir::{self, Form, Region};
-use crate::{dump, environment};
+use std::sync::Mutex;
+
+/// For each region of the function being expanded, the name and the IR of each stage that it has reached.
+static TEXTS: Mutex<Vec<Vec<(&str, String)>>> = Mutex::new(Vec::new());
+
+pub fn take_texts() -> Vec<Vec<(&'static str, String)>> {
+    std::mem::take(&mut *TEXTS.lock().expect("nothing panics with the lock"))
+}
 
 /// One region's way through the pipeline.
 pub struct Stages {
@@ -33,7 +41,9 @@ impl Stages {
     }
 
     pub fn dump(self) {
-        self.texts.into_iter().for_each(dump::keep_stages);
+        let mut regions = TEXTS.lock().expect("nothing panics with the lock");
+        let new = self.texts.filter(|texts| !regions.contains(texts));
+        regions.extend(new);
     }
 }
 

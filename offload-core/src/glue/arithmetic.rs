@@ -3,7 +3,7 @@
 use proc_macro2::{Literal, TokenStream};
 
 use crate::ir::{BinOp, Expr, Ty, UnOp, Var};
-use crate::tokens::{code, ir_type, rt, spelled};
+use crate::syntax::tokens::{code, ir_type, rt, spelled};
 
 /// Like the IR, the result never panics. `bits` gives a variable's slot.
 pub fn evaluate(expr: &Expr, bits: &dyn Fn(Var) -> TokenStream) -> TokenStream {
@@ -47,7 +47,7 @@ fn unary(op: UnOp, ty: Ty, a: &TokenStream) -> TokenStream {
         | UnOp::Cached
         | UnOp::Address
         | UnOp::Ahead(_)
-        | UnOp::Beside(_)
+        | UnOp::Shifted(_)
         | UnOp::Field(..) => {
             return a.clone();
         }

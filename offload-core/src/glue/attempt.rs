@@ -12,7 +12,7 @@ use crate::raise::boundary::{
     Choice, Held, Input, Message, ObjectId, Owner, Panic, Place, PlaceKind, SAME_SIZE, Site, Update, Value,
 };
 use crate::select::Version;
-use crate::tokens::{code, number, numbered, rt, spelled};
+use crate::syntax::tokens::{code, number, numbered, rt, spelled};
 
 pub struct Attempt<'a> {
     pub version: &'a Version,

@@ -6,7 +6,7 @@ use syn::visit::{self, Visit};
 use syn::{Block, FnArg, Item, Pat, Signature, Type};
 
 use super::mentions::{FieldPath, mentions};
-use crate::tokens::bare;
+use crate::syntax::tokens::bare;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Binding {

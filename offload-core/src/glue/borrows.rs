@@ -13,7 +13,7 @@ use syn::{Block, Expr, Pat, Stmt, UnOp};
 use super::bindings::{Binding, Declarations};
 use super::mentions::{FieldPath, mentions};
 use super::swaps::Swaps;
-use crate::tokens::bare;
+use crate::syntax::tokens::bare;
 
 #[derive(Default)]
 pub struct Borrows {

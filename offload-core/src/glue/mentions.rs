@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use proc_macro2::{TokenStream, TokenTree};
 
-use crate::tokens::bare;
+use crate::syntax::tokens::bare;
 
 /// The fields that lead from a variable towards an array.
 pub struct FieldPath {

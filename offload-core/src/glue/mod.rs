@@ -32,7 +32,7 @@ use residency::Residency;
 
 use crate::outline::{self, Parts};
 use crate::select::{Function, Plan, Version};
-use crate::tokens::{bare, code, generated, new_call, numbered, prepend, rt};
+use crate::syntax::tokens::{bare, code, generated, new_call, numbered, prepend, rt};
 
 struct Glue<'a> {
     function: &'a Function<'a>,

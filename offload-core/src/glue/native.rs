@@ -6,8 +6,9 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 
 use proc_macro2::TokenStream;
 
-use crate::compile::{Compiled, LABEL_PREFIX};
-use crate::tokens::{code, rt};
+use crate::compile::Compiled;
+use crate::llvm::LABEL_PREFIX;
+use crate::syntax::tokens::{code, rt};
 
 /// Declares a static `Region` of that name. `crate_id` tells this crate from any other that may be linked with it.
 pub fn declare(
@@ -18,9 +19,9 @@ pub fn declare(
     crate_id: &str,
 ) -> TokenStream {
     let rt = rt();
-    let asm = with_own_labels(&compiled.asm, crate_id);
-    let modules = compiled.ptx.iter().map(|(arch, ptx)| code!((#arch, #ptx)));
-    let kernels = &compiled.kernels;
+    let asm = with_own_labels(&compiled.code.asm, crate_id);
+    let modules = compiled.code.ptx.iter().map(|(arch, ptx)| code!((#arch, #ptx)));
+    let kernels = &compiled.code.kernels;
     code! {
         static #name: #rt::Region = {
             #[unsafe(naked)]

@@ -6,7 +6,7 @@ use syn::Ident;
 use crate::ir::{Ty, Var};
 use crate::raise::Raised;
 use crate::raise::boundary::{Input, Link, ObjectId, Owner, Place, PlaceKind};
-use crate::tokens::{code, ir_type, number, numbered, rt};
+use crate::syntax::tokens::{code, ir_type, number, numbered, rt};
 
 /// The address of a place's first byte, which is null if it is not there. For rows it is their `Rows`.
 pub fn start(place: ObjectId) -> Ident {

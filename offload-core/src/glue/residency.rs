@@ -19,7 +19,7 @@ use super::swaps::{self, Swaps};
 use crate::raise::Raised;
 use crate::raise::boundary::{Input, ObjectId, Owner, PlaceKind, Value};
 use crate::select::{Plan, Version};
-use crate::tokens::{bare, code, generated, numbered, rt};
+use crate::syntax::tokens::{bare, code, generated, numbered, rt};
 
 #[derive(Default)]
 pub struct Residency {

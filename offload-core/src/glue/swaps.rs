@@ -5,7 +5,7 @@ use quote::ToTokens;
 use syn::visit::{self, Visit};
 use syn::{Block, Expr, Stmt, UnOp};
 
-use crate::tokens::{bare, code};
+use crate::syntax::tokens::{bare, code};
 
 /// A variable, or a field in it.
 pub struct Operand {

@@ -7,7 +7,7 @@ use super::attempt::Attempt;
 use super::places::{self, start};
 use crate::ir::{BinOp, Expr, visit};
 use crate::raise::boundary::{Choice, Input, ObjectId, PlaceKind, Update, Value};
-use crate::tokens::{code, ir_type, rt};
+use crate::syntax::tokens::{code, ir_type, rt};
 
 impl Attempt<'_> {
     /// Whether a place is still where it was when the plain statements have run.

@@ -29,7 +29,7 @@ pub fn in_blocks(region: &mut Region, counted: &For, incidental: &mut Vec<Var>, 
     let (none, start) = (number(-1), counted.start.clone());
     let (found, k) = (region.new_var("", Ty::U64), region.new_var("", Ty::U64));
     let (iteration, end) = (region.new_label(), region.new_label());
-    let report = [Stmt::set(found, found.lesser(k)), Stmt::Break(iteration, counted.origin)];
+    let report = [Stmt::set(found, found.min(k)), Stmt::Break(iteration, counted.origin)];
     let at = |k: Expr| [Stmt::Let(counted.var, &start + k.cast(counted.var.ty))].into_iter().chain(head.to_vec());
     let mut trial = without_effects(at(k.into()).collect(), &mut Vec::new(), &report);
 
@@ -51,7 +51,7 @@ pub fn in_blocks(region: &mut Region, counted: &For, incidental: &mut Vec<Var>, 
     let (done, width) = (region.declare(out, number(0)), region.declare(out, number(FIRST_BLOCK)));
     let mut round = Vec::new();
     let from = region.bind(&mut round, done.into());
-    let to = region.bind(&mut round, &from + width.lesser(&total - &from));
+    let to = region.bind(&mut round, &from + width.min(&total - &from));
     round.extend([
         For {
             hints: counted.hints,
@@ -60,14 +60,14 @@ pub fn in_blocks(region: &mut Region, counted: &For, incidental: &mut Vec<Var>, 
         .into(),
         Stmt::when(found.op(BinOp::Ne, &none) | (&to).equals(total), vec![Stmt::Break(end, counted.origin)]),
         Stmt::set(done, to),
-        Stmt::set(width, (width * GROWTH).lesser(LARGEST_BLOCK)),
+        Stmt::set(width, (width * GROWTH).min(LARGEST_BLOCK)),
     ]);
     let rounds = Stmt::Loop(round, Hints { unroll: None, order: Some(Order::Sequential) }, counted.origin);
     out.extend([Stmt::Let(found, none.clone()), Stmt::Scope(end, vec![rounds])]);
     if has_effects {
         let passed = without_effects(head.to_vec(), &mut Vec::new(), &[]);
         let stop = &start + Expr::from(found).cast(start.ty()) - i64::from(counted.inclusive);
-        let end = (&counted.end).lesser(Expr::select(found.equals(&none), counted.end.clone(), stop));
+        let end = (&counted.end).min(Expr::select(found.equals(&none), counted.end.clone(), stop));
         let before = For { end, ..counted.with_body([&passed, &body[last + 1..]].concat()) };
         let mut before = vec![Stmt::when(found.op(BinOp::Ne, 0), vec![before.into()])];
         super::rename_all(region, &mut before);

@@ -11,7 +11,7 @@ use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use crate::compilation::Compilation;
+use crate::config::compilation::Compilation;
 
 /// The commands that do nothing unless their build succeeds, which the wrapper sees to.
 const COMMANDS: [&str; 9] = ["build", "b", "run", "r", "test", "t", "bench", "rustc", "install"];

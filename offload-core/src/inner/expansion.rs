@@ -12,18 +12,18 @@ use syn::{Block, ItemFn};
 
 use super::witness::Farewell;
 use super::{FUNCTION, INSTANCES, key};
-use crate::diagnostics::native;
-use crate::extent::Extent;
-use crate::options::Instance;
 use crate::outline::{self, loops::Loops};
-use crate::tokens::{code, prepend, rt};
+use crate::syntax::diagnostics::native;
+use crate::syntax::extent::Extent;
+use crate::syntax::options::Instance;
+use crate::syntax::tokens::{code, prepend, rt};
 
 /// The function in the inner run. It is compiled on its own, even if nothing calls it.
 pub fn expand(mut function: ItemFn, instances: &[Instance], folder: &Path) -> TokenStream {
     thread_local!(static FAREWELL: OnceCell<Farewell> = const { OnceCell::new() });
     FAREWELL.with(|it| _ = it.get_or_init(|| Farewell(folder.to_owned())));
     if function.sig.constness.is_some() {
-        crate::attributes::strip(&mut function.block);
+        crate::syntax::attributes::strip(&mut function.block);
         return function.into_token_stream();
     }
     let beside;
@@ -47,7 +47,7 @@ fn body(function: &ItemFn, instances: &[Instance], folder: &Path) -> (Block, Tok
     prepend(&mut body, code!(let offload_key = || ();));
     let mut lines = String::new();
     let whole = Extent { first: function.sig.fn_token.span, last: function.block.brace_token.span.close() };
-    let (mut mentions, is_method) = crate::instances::mentions(function, instances);
+    let (mut mentions, is_method) = crate::syntax::instances::mentions(function, instances);
     let listed = (!mentions.is_empty()).then(|| (INSTANCES, function.sig.ident.span().into()));
     if !is_wanted(INSTANCES) {
         mentions = TokenStream::new();

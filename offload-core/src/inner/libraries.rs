@@ -10,7 +10,7 @@ use std::time::SystemTime;
 
 use super::cargo::{self, Unit};
 use super::{PLAIN, command, take_bitcode, witness};
-use crate::compilation::Compilation;
+use crate::config::compilation::Compilation;
 
 pub struct Libraries {
     compilation: Compilation,

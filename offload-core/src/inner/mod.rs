@@ -22,8 +22,8 @@ use quote::ToTokens;
 use syn::ItemFn;
 
 use crate::bitcode::{Program, Root};
-use crate::compilation::Compilation;
-use crate::diagnostics::{native, position};
+use crate::config::compilation::Compilation;
+use crate::syntax::diagnostics::{native, position};
 use blame::{Error, culprits, error, stretch};
 pub use expansion::expand;
 use libraries::Libraries;

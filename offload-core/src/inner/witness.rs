@@ -8,7 +8,7 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use super::{Outcome, hash_of, rustc, take_bitcode};
 use crate::bitcode::{Program, Root};
-use crate::compilation::Compilation;
+use crate::config::compilation::Compilation;
 
 /// What it takes to find out whether the crate means the same each time it is compiled.
 pub struct Witness {

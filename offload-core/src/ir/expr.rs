@@ -96,7 +96,7 @@ pub enum UnOp {
     /// Of a `Load` on SIMD lanes, whose element starts 16 bytes that all exist: the element that many places on.
     Ahead(u8),
     /// Of a `Load` on SIMD lanes, which may be done too: the element that many places further along its row.
-    Beside(i8),
+    Shifted(i8),
     /// Of a `Load` on SIMD lanes: the element that many places on, among so many in a row that all exist.
     Field(u8, u8),
 }
@@ -290,16 +290,16 @@ pub trait Operators: Operand + Sized {
         self.op(BinOp::Ge, other)
     }
 
-    fn lesser(self, other: impl Operand) -> Expr {
+    fn min(self, other: impl Operand) -> Expr {
         self.op(BinOp::Min, other)
     }
 
-    fn greater(self, other: impl Operand) -> Expr {
+    fn max(self, other: impl Operand) -> Expr {
         self.op(BinOp::Max, other)
     }
 
     /// The quotient, rounded up, of a value that is not negative by a positive one.
-    fn over(self, other: impl Operand) -> Expr {
+    fn div_ceil(self, other: impl Operand) -> Expr {
         let left = self.of_type(Ty::I64);
         let (ty, right) = (left.ty(), other.of_type(left.ty()));
         let unsigned = Ty::int(ty.bits(), false);
@@ -332,3 +332,14 @@ macro_rules! operators {
 }
 
 operators!(Expr, &Expr, Var);
+
+/// Without these, the names would also be those of `Ord`'s methods.
+impl Var {
+    pub fn min(self, other: impl Operand) -> Expr {
+        self.op(BinOp::Min, other)
+    }
+
+    pub fn max(self, other: impl Operand) -> Expr {
+        self.op(BinOp::Max, other)
+    }
+}

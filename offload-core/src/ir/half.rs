@@ -21,9 +21,9 @@ impl UnOp {
             }
             UnOp::ToHalf => {
                 let size = a & 0x7fff_ffff;
-                // Beside 0.5, the last bit of an `f32` is worth that of a subnormal half.
+                // Shifted 0.5, the last bit of an `f32` is worth that of a subnormal half.
                 let subnormal = (size.clone().bitcast(Ty::F32) + float(0.5)).bitcast(Ty::U32) - 0x3f00_0000;
-                let normal = ((&size - REBIAS + 0xfff + ((&size >> 13) & 1)) >> 13).lesser(HALF_INFINITY);
+                let normal = ((&size - REBIAS + 0xfff + ((&size >> 13) & 1)) >> 13).min(HALF_INFINITY);
                 let large = Expr::select((&size).above(INFINITY), ((&size >> 13) & 0x3ff) | 0x7e00, normal);
                 Some(Expr::select(size.below(REBIAS + (1 << 23)), subnormal, large) | ((a >> 16) & 0x8000))
             }

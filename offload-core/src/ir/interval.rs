@@ -41,7 +41,7 @@ impl Expr {
             (Lt | Le, _) | (Mul, Some(_)) => [a1.op(op, b0), a0.op(op, b1)],
             (Mul, None) => {
                 let [p, q, r, s] = [&a0 * &b0, a0 * &b1, &a1 * b0, a1 * b1];
-                [(&p).lesser(&q).lesser((&r).lesser(&s)), p.greater(q).greater(r.greater(s))]
+                [(&p).min(&q).min((&r).min(&s)), p.max(q).max(r.max(s))]
             }
             _ => return None,
         })

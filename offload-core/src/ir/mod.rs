@@ -120,6 +120,20 @@ impl Region {
         ArrayId(self.arrays.len() as u32 - 1)
     }
 
+    /// A variable of the back end's own.
+    pub fn counter(&mut self) -> Var {
+        self.new_var("", Ty::I64)
+    }
+
+    /// A dense array of the back end's own.
+    pub fn temporary(&mut self, ty: Ty, storage: Storage, lens: impl IntoIterator<Item = Expr>) -> ArrayId {
+        self.new_array(Array::dense("", ty, storage, lens.into_iter().map(|len| len.cast(Ty::U64)).collect()))
+    }
+
+    pub fn scratch(&mut self, ty: Ty, lens: impl IntoIterator<Item = Expr>) -> ArrayId {
+        self.temporary(ty, Storage::Scratch { zeroed: false }, lens)
+    }
+
     pub fn new_label(&mut self) -> Label {
         self.labels += 1;
         Label(self.labels - 1)
@@ -133,6 +147,14 @@ impl Region {
     pub fn element(&self, array: ArrayId, index: impl IntoIterator<Item = Expr>) -> Access {
         let index = index.into_iter().map(|subscript| subscript.cast(Ty::U64)).collect();
         Access { array, ty: self.array(array).ty, index, origin: Origin::default() }
+    }
+
+    pub fn load(&self, array: ArrayId, index: impl IntoIterator<Item = Expr>) -> Expr {
+        Expr::Load(self.element(array, index))
+    }
+
+    pub fn store(&self, array: ArrayId, index: impl IntoIterator<Item = Expr>, value: Expr) -> Stmt {
+        Stmt::Store(self.element(array, index), value)
     }
 
     /// A loop that zeroes an array with one subscript.
@@ -158,4 +180,12 @@ impl Region {
     pub fn var_name(&self, var: Var) -> &str {
         &self.var_names[var.id as usize]
     }
+}
+
+/// Something to tell the user, about their own source.
+#[derive(Clone, Debug)]
+pub struct Remark {
+    pub at: Origin,
+    pub message: String,
+    pub notes: Vec<(Origin, String)>,
 }

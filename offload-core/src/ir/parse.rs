@@ -199,7 +199,7 @@ impl Parser<'_> {
             "Bitcast" => Expr::Bitcast(self.in_parentheses(Self::ty)?, self.operand()?),
             "Exchange" => Expr::Unary(UnOp::Exchange(self.in_parentheses(Self::number)?), self.operand()?),
             "Ahead" => Expr::Unary(UnOp::Ahead(self.in_parentheses(Self::number)?), self.operand()?),
-            "Beside" => Expr::Unary(UnOp::Beside(self.in_parentheses(Self::number)?), self.operand()?),
+            "Shifted" => Expr::Unary(UnOp::Shifted(self.in_parentheses(Self::number)?), self.operand()?),
             "Field" => {
                 let op = self.in_parentheses(|this| Ok(UnOp::Field(this.number()?, this.after(",", Self::number)?)))?;
                 Expr::Unary(op, self.operand()?)

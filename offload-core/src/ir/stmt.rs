@@ -148,7 +148,7 @@ impl For {
         let (start, end) = (self.start.clone().cast(Ty::I64), self.end.clone().cast(Ty::I64));
         let runs = (&self.start).op(if self.inclusive { BinOp::Le } else { BinOp::Lt }, &self.end);
         // No machine gets to the end of a loop that is cut short here.
-        let distance = if self.open { (end - start).cast(Ty::U64).lesser(1 << 56).cast(Ty::I64) } else { end - start };
+        let distance = if self.open { (end - start).cast(Ty::U64).min(1 << 56).cast(Ty::I64) } else { end - start };
         Expr::select(runs, distance + i64::from(self.inclusive), Expr::index(0))
     }
 

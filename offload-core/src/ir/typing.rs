@@ -6,7 +6,7 @@ impl UnOp {
     /// Whether this means nothing until code has been mapped to a machine.
     pub(super) fn is_of_machine(self) -> bool {
         use UnOp::*;
-        matches!(self, Exchange(_) | FirstLane | Threads | Cached | Address | Ahead(_) | Beside(_) | Field(..))
+        matches!(self, Exchange(_) | FirstLane | Threads | Cached | Address | Ahead(_) | Shifted(_) | Field(..))
     }
 
     fn takes(self, operand: &Expr) -> bool {
@@ -20,7 +20,7 @@ impl UnOp {
             FromHalf | ToHalf => ty == Ty::U32,
             Exchange(_) | FirstLane => true,
             Threads | Cached => ty == Ty::I64,
-            Address | Beside(_) => is_load,
+            Address | Shifted(_) => is_load,
             Ahead(places) => is_load && u64::from(places) * ty.bytes() < 16,
             Field(place, count) => is_load && place < count,
         }

@@ -142,7 +142,7 @@ impl<'a> Verifier<'a> {
                 require!(self.form >= Form::Schedule, "only the back end has {op:?}");
                 let is_allowed = match op {
                     UnOp::Threads | UnOp::Cached => self.kernel.is_none(),
-                    UnOp::Ahead(_) | UnOp::Beside(_) | UnOp::Field(..) => self.lanes.is_some(),
+                    UnOp::Ahead(_) | UnOp::Shifted(_) | UnOp::Field(..) => self.lanes.is_some(),
                     UnOp::Address => true,
                     _ => self.kernel.is_some(),
                 };

@@ -2,7 +2,7 @@
 
 use super::text::Writer;
 use crate::ir::{BinOp, Expr, Operators, Ty, UnOp};
-use crate::target::{Device, Simd};
+use crate::machine::{Device, Simd};
 
 impl Writer<'_> {
     /// Computes an expression of atoms, and returns an atom.
@@ -66,7 +66,7 @@ impl Writer<'_> {
             UnOp::ReverseBits => "bitreverse",
             UnOp::FromHalf | UnOp::ToHalf => return self.half(op, a),
             UnOp::Exchange(mask) => return self.permute(a, |lane| lane ^ u32::from(mask)),
-            UnOp::Threads | UnOp::Cached | UnOp::Address | UnOp::Ahead(_) | UnOp::Beside(_) | UnOp::Field(..) => {
+            UnOp::Threads | UnOp::Cached | UnOp::Address | UnOp::Ahead(_) | UnOp::Shifted(_) | UnOp::Field(..) => {
                 unreachable!("these are no arithmetic")
             }
             UnOp::FirstLane => return self.extract(a, &Expr::index(0)),
@@ -121,7 +121,7 @@ impl Writer<'_> {
                 let overflows = a.equals(Expr::int(ty, ty.range().0)) & b.equals(-1);
                 Expr::select(b.equals(0) | overflows, Expr::int(ty, 1), b.clone())
             }
-            BinOp::Div | BinOp::Rem if ty.is_int() => b.greater(1),
+            BinOp::Div | BinOp::Rem if ty.is_int() => b.max(1),
             _ => b.clone(),
         })
     }

@@ -1,6 +1,6 @@
 //! Joins the host's modules into the body of one naked function.
 
-use crate::compile::LABEL_PREFIX;
+use super::LABEL_PREFIX;
 use std::fmt::Write;
 
 /// The directives that lay out code and constants. The others name sections and symbols, and a function has none.

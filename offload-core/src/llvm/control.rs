@@ -1,11 +1,11 @@
 //! Statements. On SIMD lanes, control flow that differs between lanes becomes a mask of the active ones.
 
-use super::lines::Line;
 use super::lower::{Exit, Lowering, Slot};
+use super::ramps::Ramp;
 use super::text::BasicBlock;
 use crate::ir::{Divergence, Expr, Label, Operators, Stmt, Ty, UnOp, Var, visit};
+use crate::machine::{Device, Simd};
 use crate::model::work;
-use crate::target::{Device, Simd};
 
 /// The operations that are quicker done than skipped.
 const CHEAP: f64 = 24.0;
@@ -84,7 +84,7 @@ impl Lowering<'_> {
         };
         self.out.lanes = count;
         self.scoped(|this| {
-            let numbers = this.on_line(Line { first: Expr::index(0), step: Expr::index(1), holds: Expr::TRUE }, None);
+            let numbers = this.on_ramp(Ramp { first: Expr::index(0), step: Expr::index(1), holds: Expr::TRUE }, None);
             this.declare(lane, numbers);
             this.statements(body);
         });
@@ -201,8 +201,8 @@ impl Lowering<'_> {
             return;
         }
         let worthwhile = !self.cold && likely.is_none() && size(arms[0]) + size(arms[1]) <= SMALL;
-        let line = cond.line.filter(|_| worthwhile && !arms.iter().all(|arm| is_cheap(arm)));
-        let (agree, first) = line.map_or((Expr::FALSE, Expr::FALSE), |line| (line.holds, line.first));
+        let ramp = cond.ramp.filter(|_| worthwhile && !arms.iter().all(|arm| is_cheap(arm)));
+        let (agree, first) = ramp.map_or((Expr::FALSE, Expr::FALSE), |ramp| (ramp.holds, ramp.first));
         self.branch(&agree, Some(true), |this, agree| {
             if agree {
                 return shared(this, &first);

@@ -5,7 +5,8 @@ use super::kernel::{Kernels, from_bits, to_bits, working_memory};
 use super::lower::{Lowering, Place};
 use super::text::Module;
 use crate::ir::{ArrayId, Check, Expr, Operators, Stmt, Storage, Ty, UnOp};
-use crate::target::{Device, Forecast, Program, RECORD_SITE, RECORD_WORDS};
+use crate::machine::Device;
+use crate::program::{Forecast, Program, RECORD_SITE, RECORD_WORDS};
 
 /// The offsets of the fields of `Host`.
 const BUFFERS: usize = 0;
@@ -45,7 +46,7 @@ pub fn plan(module: &mut Module, target: Target, forecast: &Forecast, name: &str
         let list = this.pointer(&address);
         let ends = forecast.footprints.iter().flat_map(|footprint| footprint.ends());
         for (at, end) in ends.enumerate() {
-            let end = this.atom(&end.greater(0));
+            let end = this.atom(&end.max(0));
             this.set_field(&list, 8 * at, &end);
         }
     });

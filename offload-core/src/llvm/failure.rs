@@ -6,7 +6,7 @@
 
 use super::lower::Lowering;
 use crate::ir::{Access, Check, Expr, Id, Operators, Site, Ty};
-use crate::target::{RECORD_SITE, RECORD_TICKET, RECORD_WORDS};
+use crate::program::{RECORD_SITE, RECORD_TICKET, RECORD_WORDS};
 use std::fmt::Write;
 
 impl Lowering<'_> {

@@ -6,7 +6,7 @@ use super::{Target, entry};
 use crate::ir::{
     Array, ArrayId, BinOp, Expr, Id, Kernel, Operators, Region, Stmt, Storage, Ty, Var, visit, visit::Effects,
 };
-use crate::target::{Device, MAX_BLOCK};
+use crate::machine::{Device, gpu::MAX_BLOCK};
 use std::collections::{BTreeSet, HashMap};
 
 #[derive(Default)]
@@ -71,7 +71,7 @@ pub fn working_memory(region: &Region, code: &[Stmt], is_known: &dyn Fn(Var) -> 
         });
         let tiles = allocated.into_iter().map(|id| region.array(id)).filter(|array| array.storage == Storage::Tile);
         let sum = tiles.map(tile_room).filter(|room| !room.uses(&|var| !is_known(var))).reduce(|sum, room| sum + room);
-        most = sum.into_iter().fold(most.clone(), Expr::greater);
+        most = sum.into_iter().fold(most.clone(), Expr::max);
     });
     most
 }

@@ -1,10 +1,10 @@
 //! The state of the lowering within one function, and its variables.
 
-use super::lines::Value;
+use super::ramps::Value;
 use super::text::{BasicBlock, Module, Writer};
 use super::{Target, fusing, kernel::Kernels};
 use crate::ir::{ArrayId, Divergence, Expr, Label, Region, Stmt, Ty, Var, visit, visit::Effects};
-use crate::target::Device;
+use crate::machine::Device;
 use std::collections::{BTreeSet, HashMap};
 use std::rc::Rc;
 

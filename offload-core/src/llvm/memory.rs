@@ -1,11 +1,11 @@
 //! Loads and stores, for one thread or for the active lanes.
 
-use super::lines::{Line, Value};
 use super::lower::{Lowering, Place};
+use super::ramps::{Ramp, Value};
 use super::text::{scalar_type, vector_type};
 use crate::ir::{Access, ArrayId, BinOp, Expr, Operators, Storage, Ty};
-use crate::schedule::strides::MAX_RECORD;
-use crate::target::{Device, Simd};
+use crate::machine::MAX_RECORD;
+use crate::machine::{Device, Simd};
 
 fn in_memory(ty: Ty) -> Ty {
     if ty == Ty::Bool { Ty::U8 } else { ty }
@@ -77,7 +77,7 @@ impl Lowering<'_> {
         if self.out.is_wide(&first) {
             return (place, (first + self.out.iota(Ty::I64) * step).into());
         }
-        (place, self.on_line(Line { first, step, holds: Expr::TRUE }, None))
+        (place, self.on_ramp(Ramp { first, step, holds: Expr::TRUE }, None))
     }
 
     /// The pointer operand for an offset that the lanes share.
@@ -149,17 +149,17 @@ impl Lowering<'_> {
     pub fn load(&mut self, access: &Access) -> Expr {
         let ty = in_memory(access.ty);
         let (place, offset) = self.element(access);
-        let loaded = match &offset.line {
+        let loaded = match &offset.ramp {
             _ if self.kernels.is_some() && self.target.device == Device::Gpu => self.read_back(&place, &offset.all, ty),
             _ if !self.out.is_wide(&offset.all) => self.load_at(&place, &offset.all, ty, false),
             None => self.gather(&place, &offset.all, ty),
-            Some(line) => {
+            Some(ramp) => {
                 let maskable =
-                    line.slope().map(i128::abs) == Some(ty.bytes().into()) && (place.per_lane || self.has_masks(ty));
-                let regular = &line.holds & if maskable { Expr::TRUE } else { self.may_load_all(access, &place, line) };
-                let likely = (line.holds != Expr::TRUE || self.cold).then_some(true);
+                    ramp.slope().map(i128::abs) == Some(ty.bytes().into()) && (place.per_lane || self.has_masks(ty));
+                let regular = &ramp.holds & if maskable { Expr::TRUE } else { self.may_load_all(access, &place, ramp) };
+                let likely = (ramp.holds != Expr::TRUE || self.cold).then_some(true);
                 let loaded = self.branch(&regular, likely, |this, regular| {
-                    Some(if regular { this.load_line(&place, line, ty) } else { this.gather(&place, &offset.all, ty) })
+                    Some(if regular { this.load_ramp(&place, ramp, ty) } else { this.gather(&place, &offset.all, ty) })
                 });
                 loaded.expect("both arms load")
             }
@@ -168,34 +168,34 @@ impl Lowering<'_> {
     }
 
     /// Whether the inactive lanes may load too, since there are none or their elements lie within the array.
-    fn may_load_all(&mut self, access: &Access, place: &Place, line: &Line) -> Expr {
+    fn may_load_all(&mut self, access: &Access, place: &Place, ramp: &Ramp) -> Expr {
         let dims = &self.region.array(access.array).dims;
         let solid = !place.per_lane && dims.iter().all(|dim| dim.stride.as_int().is_some());
-        if self.mask == Expr::TRUE || !solid || line.slope().is_none_or(|slope| slope.abs() > 64) {
+        if self.mask == Expr::TRUE || !solid || ramp.slope().is_none_or(|slope| slope.abs() > 64) {
             return self.all_lanes(&self.mask.clone());
         }
         let last = self.atom(&dims.iter().fold(Expr::int(Ty::U64, 0), |sum, dim| sum + (&dim.len - 1) * &dim.stride));
-        let ends = [line.first.clone(), &line.first + &line.step * i64::from(self.out.lanes - 1)];
+        let ends = [ramp.first.clone(), &ramp.first + &ramp.step * i64::from(self.out.lanes - 1)];
         ends.into_iter().fold(Expr::TRUE, |all, end| all & end.cast(Ty::U64).at_most(&last))
     }
 
-    fn load_line(&mut self, place: &Place, line: &Line, ty: Ty) -> Expr {
+    fn load_ramp(&mut self, place: &Place, ramp: &Ramp, ty: Ty) -> Expr {
         let (size, last) = (i128::from(ty.bytes()), self.out.lanes - 1);
-        match line.slope().filter(|slope| slope % size == 0).map(|slope| slope / size) {
+        match ramp.slope().filter(|slope| slope % size == 0).map(|slope| slope / size) {
             Some(1) if self.mask != Expr::TRUE && !place.per_lane && self.has_masks(ty) => {
-                self.load_masked(place, &line.first, ty)
+                self.load_masked(place, &ramp.first, ty)
             }
-            Some(1) => self.load_at(place, &line.first, ty, true),
+            Some(1) => self.load_at(place, &ramp.first, ty, true),
             Some(-1) => {
-                let (first, step) = (&line.first + &line.step * i64::from(last), Expr::index(size as i64));
+                let (first, step) = (&ramp.first + &ramp.step * i64::from(last), Expr::index(size as i64));
                 let mirrored = self.out.permute(&self.mask.clone(), |lane| last - lane);
                 let mask = std::mem::replace(&mut self.mask, mirrored);
-                let backwards = self.load_line(place, &Line { first, step, holds: Expr::TRUE }, ty);
+                let backwards = self.load_ramp(place, &Ramp { first, step, holds: Expr::TRUE }, ty);
                 self.mask = mask;
                 self.out.permute(&backwards, |lane| last - lane)
             }
-            Some(apart @ 2..=MAX_RECORD) => self.load_interleaved(place, &line.first, ty, apart as u32),
-            _ => self.assemble(ty, |this, lane| this.load_at(place, &(&line.first + &line.step * lane), ty, false)),
+            Some(apart @ 2..=MAX_RECORD) => self.load_interleaved(place, &ramp.first, ty, apart as u32),
+            _ => self.assemble(ty, |this, lane| this.load_at(place, &(&ramp.first + &ramp.step * lane), ty, false)),
         }
     }
 
@@ -253,22 +253,22 @@ impl Lowering<'_> {
         if !self.out.is_wide(&offset.all) && !self.out.is_wide(&value) {
             return self.store_at(&place, &offset.all, &value);
         }
-        let Some(line) = &offset.line else { return self.scatter(&place, &offset.all, &value) };
+        let Some(ramp) = &offset.ramp else { return self.scatter(&place, &offset.all, &value) };
         let value = self.out.spread(&value);
         if place.per_lane {
-            let old = if self.mask == Expr::TRUE { value.clone() } else { self.load_at(&place, &line.first, ty, true) };
+            let old = if self.mask == Expr::TRUE { value.clone() } else { self.load_at(&place, &ramp.first, ty, true) };
             let merged = self.out.eval(&Expr::select(self.mask.clone(), value, old));
-            return self.store_at(&place, &line.first, &merged);
+            return self.store_at(&place, &ramp.first, &merged);
         }
         // Storing under a mask is slow on some processors, even with all lanes active.
-        let whole = &line.holds & self.all_lanes(&self.mask.clone());
-        let maskable = line.holds == Expr::TRUE && line.slope() == Some(ty.bytes().into()) && self.has_masks(ty);
+        let whole = &ramp.holds & self.all_lanes(&self.mask.clone());
+        let maskable = ramp.holds == Expr::TRUE && ramp.slope() == Some(ty.bytes().into()) && self.has_masks(ty);
         self.branch(&whole, None, |this, whole| {
             match whole {
-                true => this.store_line(&place, line, &value),
+                true => this.store_ramp(&place, ramp, &value),
                 false if maskable => {
                     let names = [&value, &this.mask].map(|atom| this.out.argument(atom).1);
-                    this.store_masked(&place, &line.first, ty, this.out.lanes, names);
+                    this.store_masked(&place, &ramp.first, ty, this.out.lanes, names);
                 }
                 false => this.scatter(&place, &offset.all, &value),
             }
@@ -276,18 +276,18 @@ impl Lowering<'_> {
         });
     }
 
-    fn store_line(&mut self, place: &Place, line: &Line, value: &Expr) {
+    fn store_ramp(&mut self, place: &Place, ramp: &Ramp, value: &Expr) {
         let (size, last) = (i128::from(value.ty().bytes()), self.out.lanes - 1);
-        if line.slope() == Some(size) {
-            return self.store_at(place, &line.first, value);
+        if ramp.slope() == Some(size) {
+            return self.store_at(place, &ramp.first, value);
         }
-        if line.slope() == Some(-size) {
+        if ramp.slope() == Some(-size) {
             let backwards = self.out.permute(value, |lane| last - lane);
-            return self.store_at(place, &(&line.first + &line.step * i64::from(last)), &backwards);
+            return self.store_at(place, &(&ramp.first + &ramp.step * i64::from(last)), &backwards);
         }
         for lane in (0..=last).map(|lane| Expr::index(lane.into())) {
             let one = self.out.extract(value, &lane);
-            self.store_at(place, &(&line.first + &line.step * lane), &one);
+            self.store_at(place, &(&ramp.first + &ramp.step * lane), &one);
         }
     }
 
@@ -301,8 +301,8 @@ impl Lowering<'_> {
 
     pub fn update(&mut self, op: BinOp, access: &Access, value: &Expr) {
         let (place, offset) = self.element(access);
-        let apart = |line: &Line| line.holds == Expr::TRUE && line.slope().is_some_and(|slope| slope != 0);
-        if !self.on_gpu() && (self.out.lanes == 1 || offset.line.as_ref().is_some_and(apart)) {
+        let apart = |ramp: &Ramp| ramp.holds == Expr::TRUE && ramp.slope().is_some_and(|slope| slope != 0);
+        if !self.on_gpu() && (self.out.lanes == 1 || offset.ramp.as_ref().is_some_and(apart)) {
             return self.store(access, &Expr::Load(access.clone()).op(op, value));
         }
         let (ty, value) = (in_memory(access.ty), self.atom(&value.clone().cast(in_memory(access.ty))));

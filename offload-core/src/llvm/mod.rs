@@ -11,16 +11,18 @@ mod failure;
 mod fusing;
 mod gpu;
 mod kernel;
-mod lines;
 mod loops;
 mod lower;
 mod memory;
+mod ramps;
 mod shuffles;
 mod text;
 
-use crate::compile::{Compiled, Settings};
+use crate::config::Settings;
+
 use crate::ir::{ArrayId, Region};
-use crate::target::{Device, Forecast, Program, Simd};
+use crate::machine::{Device, Simd};
+use crate::program::{Forecast, Program};
 use engine::Job;
 use text::Module;
 
@@ -33,6 +35,22 @@ const FLUSH_SUBNORMALS: &str = if cfg!(llvm_before_23) {
 } else {
     "denormal_fpenv(float: preservesign)"
 };
+
+pub const LABEL_PREFIX: &str = ".Loffload_";
+
+/// What ships for a region.
+pub struct Code {
+    /// The body of a naked function that has the signature of `offload_rt::abi::Entry`: x86-64 in AT&T syntax.
+    /// Every label in it starts with `LABEL_PREFIX`, which the host replaces by something unique to the expansion.
+    /// Braces are not escaped.
+    pub asm: String,
+    /// The PTX modules with the oldest GPU that each serves, oldest first. All define the same kernels.
+    pub ptx: Vec<(u32, String)>,
+    /// The PTX entry names, in the order in which launches number them.
+    pub kernels: Vec<String>,
+    /// The optimised LLVM modules.
+    pub llvm: String,
+}
 
 /// What all functions of one program share.
 #[derive(Clone, Copy)]
@@ -70,13 +88,13 @@ fn gpu_job(module: Module, settings: &Settings, arch: u32) -> Job {
     Job { text, triple: "nvptx64-nvidia-cuda", processor: format!("sm_{arch}"), passes: "default<O2>" }
 }
 
-/// `programs` are in the order of the runtime's modes, from the GPU on. The result has no report yet.
+/// `programs` are in the order of the runtime's modes, from the GPU on.
 pub fn generate(
     region: &Region,
     settings: &Settings,
     forecast: &Forecast,
     programs: &[(Device, Program)],
-) -> Result<Compiled, String> {
+) -> Result<Code, String> {
     let arch = ARCHITECTURES.into_iter().rfind(|&arch| Some(arch) <= settings.arch).unwrap_or(ARCHITECTURES[0]);
     let (mut jobs, mut kernels) = (Vec::new(), Vec::new());
     for (at, (device, program)) in programs.iter().enumerate() {
@@ -99,12 +117,10 @@ pub fn generate(
         let running: Vec<_> = jobs.iter().map(start).collect();
         running.into_iter().map(|thread| thread.join().expect("LLVM's thread finishes")).collect::<Result<_, _>>()
     })?;
-    Ok(Compiled {
+    Ok(Code {
         asm: assembly::link(outputs[1..].iter().map(|output| output.assembly.as_str()), programs.len() + 1),
         ptx: async_copy::modules(arch, &outputs[0].assembly),
         kernels,
         llvm: outputs.iter().map(|output| output.optimised.as_str()).collect::<Vec<_>>().join("\n"),
-        sites: Vec::new(),
-        report: Vec::new(),
     })
 }

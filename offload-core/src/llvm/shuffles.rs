@@ -2,9 +2,9 @@
 
 use super::lower::{Lowering, Place};
 use super::text::{list, vector_type};
+use crate::access::strides::leading_record;
 use crate::ir::{Access, Expr, Stmt, Ty};
-use crate::schedule::strides::leading_record;
-use crate::target::Device;
+use crate::machine::Device;
 
 fn loaded(load: &Expr) -> &Access {
     let Expr::Load(access) = load else { unreachable!("only an element has neighbours") };
@@ -47,9 +47,9 @@ impl Lowering<'_> {
     fn dense(&mut self, access: &Access, count: u32) -> Option<(Place, Expr)> {
         (self.out.lanes > 1 && self.mask == Expr::TRUE && access.ty != Ty::Bool).then_some(())?;
         let (size, (place, offset)) = (i128::from(access.ty.bytes()), self.element(access));
-        let line = offset.line.filter(|line| line.holds == Expr::TRUE && !place.per_lane)?;
+        let ramp = offset.ramp.filter(|ramp| ramp.holds == Expr::TRUE && !place.per_lane)?;
         let step = self.region.array(access.array).dims.last()?.stride.as_int()?;
-        (step == size && line.slope()? == size * i128::from(count)).then_some((place, line.first))
+        (step == size && ramp.slope()? == size * i128::from(count)).then_some((place, ramp.first))
     }
 
     /// Does the stores that begin `block`, and returns their number, if they are dense or a mask can skip the gaps.
@@ -81,8 +81,8 @@ impl Lowering<'_> {
         self.out.shuffle(ty, &vector_type(len, ty), &all, |lane| lane * count + u32::from(field))
     }
 
-    /// The value of `UnOp::Beside`. LLVM drops the registers of the second load that no lane needs.
-    pub fn load_beside(&mut self, load: &Expr, places: i8) -> Expr {
+    /// The value of `UnOp::Shifted`. LLVM drops the registers of the second load that no lane needs.
+    pub fn load_shifted(&mut self, load: &Expr, places: i8) -> Expr {
         let access = loaded(load);
         let (ty, lanes, moved) = (access.ty, self.out.lanes, self.load(&access.moved(places.into())));
         let Some((place, first)) = self.dense(access, 1) else { return moved };
@@ -98,13 +98,13 @@ impl Lowering<'_> {
         let access = loaded(load);
         let (ty, lanes, run) = (access.ty, self.out.lanes, 16 / access.ty.bytes() as u32);
         let (place, offset) = self.element(access);
-        let Some(line) = offset.line.filter(|line| line.holds == Expr::TRUE && self.mask == Expr::TRUE && lanes >= run)
+        let Some(ramp) = offset.ramp.filter(|ramp| ramp.holds == Expr::TRUE && self.mask == Expr::TRUE && lanes >= run)
         else {
             return self.gather(&place, &(offset.all + i64::from(places) * ty.bytes() as i64), ty);
         };
         // Row `r` holds the runs of the lanes `r`, `r + run` and so on.
         let mut rows = Vec::from_iter((0..run).map(|row| {
-            let starts = (row..lanes).step_by(run as usize).map(|lane| &line.first + &line.step * i64::from(lane));
+            let starts = (row..lanes).step_by(run as usize).map(|lane| &ramp.first + &ramp.step * i64::from(lane));
             let parts = starts.map(|start| self.load_vector(&place, &start, run, ty)).collect();
             self.joined(parts, run, ty)
         }));

@@ -49,7 +49,7 @@ pub struct Writer<'a> {
     pub lanes: u32,
     /// The fast-math flags of float arithmetic.
     pub float_flags: &'static str,
-    pub device: crate::target::Device,
+    pub device: crate::machine::Device,
     registers: Vec<Register>,
     slots: String,
     code: String,
@@ -71,7 +71,7 @@ pub fn scalar_type(ty: Ty) -> &'static str {
 }
 
 impl<'a> Writer<'a> {
-    pub fn new(module: &'a mut Module, float_flags: &'static str, device: crate::target::Device) -> Writer<'a> {
+    pub fn new(module: &'a mut Module, float_flags: &'static str, device: crate::machine::Device) -> Writer<'a> {
         let (slots, code, current) = (String::new(), String::new(), BasicBlock(0));
         Writer { module, lanes: 1, float_flags, device, registers: Vec::new(), slots, code, names: 0, current }
     }

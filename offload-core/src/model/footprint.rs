@@ -37,7 +37,7 @@ fn nothing() -> Bytes {
 }
 
 fn hull([a, b]: Bytes, [c, d]: Bytes) -> Bytes {
-    [a.lesser(c), b.greater(d)]
+    [a.min(c), b.max(d)]
 }
 
 fn only_if(cond: Expr, [start, end]: Bytes) -> Bytes {
@@ -145,11 +145,11 @@ impl Model {
         for (subscript, dim) in reference.access.index.iter().zip(&array.dims) {
             let last = dim.len.clone().cast(Ty::I64) - 1;
             let [least, most] = match self.extent(scene, reference.access.array, subscript) {
-                Some([least, most]) => [least.greater(0).lesser(&last), most.greater(0).lesser(last)],
+                Some([least, most]) => [least.max(0).min(&last), most.max(0).min(last)],
                 None => [Expr::index(0), last],
             };
             let stride = dim.stride.clone().cast(Ty::I64);
-            ends = [&ends[0] + least.greater(0) * &stride, &ends[1] + most * stride];
+            ends = [&ends[0] + least.max(0) * &stride, &ends[1] + most * stride];
         }
         only_if(scene.occupied(&self.facts).unwrap_or(Expr::TRUE), ends)
     }

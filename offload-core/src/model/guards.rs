@@ -84,7 +84,7 @@ impl Scene {
 }
 
 fn order([a, b]: Extent) -> Extent {
-    [(&a).lesser(&b), a.greater(b)]
+    [(&a).min(&b), a.max(b)]
 }
 
 impl Guards {

@@ -53,7 +53,7 @@ impl Model {
         let dims = self.region.array(array).dims.iter().enumerate();
         dims.map(|(at, dim)| {
             let [low, high] = self.span(read.range_of(&coordinate(at), &|name| group.is_fixed(name)))?;
-            Some([low.greater(0), high.lesser(dim.len.clone().cast(Ty::I64))])
+            Some([low.max(0), high.min(dim.len.clone().cast(Ty::I64))])
         })
         .collect()
     }

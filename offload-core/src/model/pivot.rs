@@ -26,12 +26,12 @@ impl Model {
     }
 
     pub(super) fn split_at(&mut self, l: &For, pivot: Var) -> Block {
-        let before = For { end: (&l.end).lesser(pivot), ..l.clone() };
+        let before = For { end: (&l.end).min(pivot), ..l.clone() };
         let own = Stmt::when(
             pivot.at_least(&l.start) & pivot.below(&l.end),
             l.iteration(Expr::from(pivot) - &l.start, l.body.clone()),
         );
-        let after = For { start: (&l.start).greater(pivot + 1), ..l.clone() };
+        let after = For { start: (&l.start).max(pivot + 1), ..l.clone() };
         let mut parts = vec![before.into(), own, after.into()];
         for part in parts.chunks_mut(1) {
             visit::freshen(&mut self.region, part);

@@ -13,7 +13,7 @@ impl Model {
     /// Guards that no local array is larger than `MAX_BYTES`.
     pub(super) fn limit_room(&mut self) {
         for array in self.region.arrays.iter_mut().filter(|array| array.storage == Storage::Local) {
-            let lens = array.dims.iter().map(|dim| (&dim.len).greater(1).cast(Ty::F64));
+            let lens = array.dims.iter().map(|dim| (&dim.len).max(1).cast(Ty::F64));
             let bytes = lens.fold(Expr::float(Ty::F64, array.ty.bytes() as f64), |bytes, len| bytes * len);
             let fits = bytes.at_most(Expr::float(Ty::F64, MAX_BYTES));
             // No kernel will ever run, but they are still generated, and LLVM aborts at a type of that size.

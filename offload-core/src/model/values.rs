@@ -178,7 +178,7 @@ impl Reader<'_> {
     pub fn define(&mut self, var: Var, kind: Kind, range: (i128, i128), parts: &[&Poly]) {
         let one = (Expr::float(Ty::F64, 1.0), 1.0);
         let sizes = parts.iter().map(|part| self.facts.magnitude(part));
-        let (magnitude, typical) = sizes.fold(one, |a, b| (a.0.greater(b.0), f64::max(a.1, b.1)));
+        let (magnitude, typical) = sizes.fold(one, |a, b| (a.0.max(b.0), f64::max(a.1, b.1)));
         self.facts.define(var, Atom { kind, range, magnitude, typical });
     }
 

@@ -4,7 +4,7 @@ use super::carried::{self, Carry, Knot};
 use super::dependences::{Group, Statement, Touch, Touches};
 use super::facts::Domain;
 use super::{Model, pairs, scatter};
-use crate::compile::Remark;
+use crate::ir::Remark;
 use crate::ir::{ArrayId, BinOp, Expr, For, Order, Origin, Stmt, Var, visit};
 use crate::isl::{self, Relation};
 

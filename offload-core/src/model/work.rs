@@ -107,7 +107,7 @@ impl<'a> Estimate<'a> {
                 }
                 Stmt::For(l) => {
                     if let Some((start, end)) = self.value(&l.start).zip(self.value(&l.end)) {
-                        let span = (&end).greater(&start) - &start;
+                        let span = (&end).max(&start) - &start;
                         times =
                             span.clone().cast(Ty::F64) / self.value(&l.step).map_or(number(1.0), |s| s.cast(Ty::F64));
                         self.set(l.var, start + span / 2);

@@ -7,8 +7,8 @@ use syn::visit_mut::{self, VisitMut};
 use syn::{Block, Expr, ItemFn, Lifetime, ReturnType, Stmt, Type};
 
 use super::loops::Loops;
-use crate::extent::Extent;
-use crate::tokens::{code, rt};
+use crate::syntax::extent::Extent;
+use crate::syntax::tokens::{code, rt};
 
 pub struct Parts {
     pub closure: TokenStream,

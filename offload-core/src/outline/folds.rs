@@ -3,7 +3,7 @@
 use syn::visit_mut::{self, VisitMut};
 use syn::{Block, Expr, ExprForLoop};
 
-use crate::tokens::{code, rt};
+use crate::syntax::tokens::{code, rt};
 
 const NESTING: [&str; 3] = ["flat_map", "flatten", "chain"];
 /// `collect` would look for the first item with a loop of its own.

@@ -4,11 +4,11 @@ use syn::visit::{self, Visit};
 use syn::visit_mut::{self, VisitMut};
 use syn::{Attribute, Block, Expr};
 
-use crate::attributes;
-use crate::diagnostics::position;
-use crate::extent::Extent;
 use crate::ir::{Hints, Order, Unroll};
-use crate::tokens::{bare, code, generated, rt};
+use crate::syntax::attributes;
+use crate::syntax::diagnostics::position;
+use crate::syntax::extent::Extent;
+use crate::syntax::tokens::{bare, code, generated, rt};
 
 pub struct Loop {
     pub at: Extent,

@@ -19,9 +19,9 @@ use loops::Loops;
 use scan::Scan;
 use unassigned::Unassigned;
 
-use crate::extent::Extent;
 use crate::ir::Hints;
-use crate::tokens::{code, generated};
+use crate::syntax::extent::Extent;
+use crate::syntax::tokens::{code, generated};
 
 pub struct Candidate {
     pub at: Extent,
@@ -108,7 +108,7 @@ fn take_attributes(expr: &mut Expr) -> Vec<syn::Attribute> {
         | Expr::Macro(syn::ExprMacro { attrs, .. }) => attrs,
         _ => return Vec::new(),
     };
-    attrs.extract_if(.., |attr| !crate::attributes::is_hint(attr)).collect()
+    attrs.extract_if(.., |attr| !crate::syntax::attributes::is_hint(attr)).collect()
 }
 
 impl Rewriter<'_> {

@@ -5,7 +5,7 @@ use quote::ToTokens;
 use syn::visit::{self, Visit};
 use syn::{Expr, PatIdent, Stmt};
 
-use crate::tokens::bare;
+use crate::syntax::tokens::bare;
 
 /// The macros of std that declare nothing, and those among them that no kernel can run.
 const KNOWN_MACROS: &str = "assert assert_eq assert_ne debug_assert debug_assert_eq debug_assert_ne panic unreachable todo unimplemented matches cfg format";

@@ -10,7 +10,7 @@ use syn::visit_mut::{self, VisitMut};
 use syn::{Block, Expr, Local, Pat, Stmt, Type};
 
 use super::scan::is_named;
-use crate::tokens::bare;
+use crate::syntax::tokens::bare;
 
 #[derive(Clone)]
 pub struct Unassigned {

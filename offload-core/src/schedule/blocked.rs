@@ -4,14 +4,17 @@
 //! cut at the block's two ends. The parts that lie beside the block hold nearly all the work, and are parallel nests
 //! around the sum: contractions, if there are three loops. Every sum keeps its order.
 
-use super::leaves::{self, Depth, Leaf};
+use super::leaves::{Depth, Leaf};
 use super::problem::{BUDGET, Problem, coordinates, solve};
-use super::strides::{Along, Stride};
-use super::{Shape, Step, demote};
-use crate::ir::{Expr, For, Stmt, Ty, Var, visit};
-use crate::isl::{self, Component, Goal, Relation, Set};
-use crate::model::Model;
-use crate::model::facts::{self, Domain};
+use super::{Step, leaves};
+use crate::access::nest::{Nest, Shape, depth};
+use crate::access::strides::{Along, Stride};
+use crate::ir::{Expr, For, Operators, Stmt, Var, visit};
+use crate::isl;
+use crate::isl::{Component, Goal, Relation, Set};
+use crate::model::facts::Domain;
+use crate::model::{Model, facts};
+use crate::transform::demote;
 
 /// One GPU thread works through the part on the diagonal, so a GPU's blocks are smaller.
 const CPU_BLOCK: i64 = 64;
@@ -43,7 +46,7 @@ fn feeds_itself(leaf: &Leaf) -> bool {
 }
 
 pub fn run(model: &mut Model, l: &For, around: &Domain) -> Option<Vec<Step>> {
-    (1..=2).contains(&super::polyhedral::depth(&l.body)).then_some(())?;
+    (1..=2).contains(&depth(&l.body)).then_some(())?;
     isl::budget(BUDGET);
     let (l, guard) = &demote::run(model, l, around);
     let leaves = leaves::cut(model, &[l], around, Depth::Full);
@@ -52,7 +55,7 @@ pub fn run(model: &mut Model, l: &For, around: &Domain) -> Option<Vec<Step>> {
     (leaves.iter().any(|leaf| leaf.loops.len() == dims && feeds_itself(leaf)) && (dims == 3 || !plain)).then_some(())?;
     let problem = solve(model, &[l], around, Goal::Blocks)?;
     // The first iteration of a block, and one past its last.
-    let ends = [(); 2].map(|()| model.region.new_var("", Ty::I64));
+    let ends = [(); 2].map(|()| model.region.counter());
     let blockings = problem.components.iter().map(|component| {
         let band = 0..if component.band.len() == dims { dims } else { 0 };
         band.filter(|&at| !component.band[at]).find_map(|at| Some((at, cut(&problem, component, at, ends, around)?)))
@@ -156,7 +159,7 @@ impl Blocking<'_> {
         let Some(other) = other.filter(|_| !good) else { return Some(summing) };
 
         let updating = self.ordered(model, part, other, l)?;
-        let (Step::Nest(super::Nest { body, .. }) | Step::Serial(body)) = &updating else { return None };
+        let (Step::Nest(Nest { body, .. }) | Step::Serial(body)) = &updating else { return None };
         let better = |stmt: &Stmt| matches!(stmt, Stmt::For(inner) if inner.independent && contiguous(model, &inner.body, inner.var));
         Some(if visit::any(body, &better) { updating } else { summing })
     }

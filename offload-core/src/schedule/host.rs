@@ -1,12 +1,15 @@
 //! Walks a region from the outside in, and keeps on the host whatever surrounds parallel loops.
 
-use super::polyhedral::{self, depth};
-use super::{Shape, Step, blocked, has_parallel, in_order, promote, time_tiles, wavefront};
-use crate::ir::{Block, Expr, For, Order, Stmt, Var, visit, visit::Effects};
+use super::{Step, blocked, has_parallel, in_order, polyhedral, time_tiles, wavefront};
+use crate::access::nest::{Shape, depth};
+use crate::ir::visit::Effects;
+use crate::ir::{Block, Expr, For, Operators, Order, Stmt, Var, visit};
 use crate::model::Model;
 use crate::model::facts::Domain;
 use crate::model::polls::has_polls;
 use crate::model::verdict::{Parallel, Verdict};
+use crate::simplify;
+use crate::transform::promote;
 use std::collections::BTreeSet;
 
 /// Within a loop on the host, a nest of fewer iterations than this is not worth a launch.
@@ -144,7 +147,7 @@ impl Planner<'_> {
         let wave = wave.filter(|steps| !steps.iter().any(|step| matches!(step, Step::Serial(code) if depth(code) > 1)));
         // Tiles that are skewed in time have rows too ragged for a CPU's lanes.
         let in_space =
-            matches!(stmt, Stmt::For(l) if visit::free(&crate::simplify::prune(l.body.clone(), &[])).contains(&l.var));
+            matches!(stmt, Stmt::For(l) if visit::free(&simplify::prune(l.body.clone(), &[])).contains(&l.var));
         if only_waves && in_space && wave.is_some() {
             return wave;
         }

@@ -1,6 +1,7 @@
 //! Parallel loops as a nest of one axis, which keeps their iterations in source order.
 
-use super::{Axis, Nest, leaves};
+use crate::access::flow::contain;
+use crate::access::nest::{Axis, Nest};
 use crate::ir::{Expr, For, Operators, Stmt, Ty};
 use crate::model::Model;
 use crate::model::verdict::Verdict;
@@ -10,10 +11,10 @@ const MAX_POINTS: f64 = (1u64 << 56) as f64;
 
 /// The iterations of `l`, which is parallel where `guard` holds.
 pub fn nest(model: &mut Model, l: &For, guard: Expr) -> Nest {
-    let counter = model.region.new_var("", Ty::I64);
+    let counter = model.region.counter();
     let axis = Axis { unroll: l.unroll_factor(), open: l.open, ..Axis::new(counter, Expr::index(0), l.count()) };
     let body = l.iteration(counter.into(), l.body.clone());
-    Nest { guard, ..Nest::boxed(vec![axis], leaves::contain(body), l.origin) }
+    Nest { guard, ..Nest::boxed(vec![axis], contain(body), l.origin) }
 }
 
 /// The same for `l` and the parallel loops that are perfectly nested in it, as far as the host knows their bounds.
@@ -29,7 +30,7 @@ pub fn collapsed(model: &mut Model, l: &For, guard: Expr, is_known: &dyn Fn(&Exp
     let points = rows.clone().cast(Ty::F64) * columns.clone().cast(Ty::F64);
     let guard = guard & inner_guard & points.at_most(Expr::float(Ty::F64, MAX_POINTS));
 
-    let (both, mut body) = (model.region.new_var("", Ty::I64), Vec::new());
+    let (both, mut body) = (model.region.counter(), Vec::new());
     let row = model.region.bind(&mut body, both / &columns);
     let column = model.region.bind(&mut body, both - &row * &columns);
     body.extend(l.iteration(row, [values, &inner.iteration(column, inner.body.clone())].concat()));

@@ -3,11 +3,14 @@
 //! A leaf is self-contained. The values that it shares with others are computed again in each of them where that
 //! gives the same result; otherwise everything from a variable's declaration to its last use stays in one leaf.
 
-use crate::ir::{Block, Expr, For, Order, Stmt, Var, visit, visit::Effects};
-use crate::model::Model;
-use crate::model::facts::{self, Domain, Precision};
+use crate::access::flow::can_abandon;
+use crate::ir::visit::Effects;
+use crate::ir::{Block, Expr, For, Operators, Order, Stmt, Var, visit};
+use crate::model::facts::{Domain, Precision};
 use crate::model::verdict::Verdict;
+use crate::model::{Model, facts};
 use crate::simplify;
+use crate::transform::fission;
 use std::collections::{BTreeSet, HashMap};
 
 /// An inner loop of at most this many iterations, such as one over colour channels, is no axis of its own.
@@ -94,7 +97,7 @@ impl Cutter<'_> {
 
     /// `prefix` holds the earlier statements that every leaf repeats. With `merge`, neighbouring leaves become one.
     fn block(&mut self, block: &[Stmt], domain: &Domain, prefix: &[Stmt], merge: bool) {
-        let apart = (self.depth == Depth::Full).then(|| super::fission::run(block)).flatten();
+        let apart = (self.depth == Depth::Full).then(|| fission::run(block)).flatten();
         let block = apart.as_deref().unwrap_or(block);
         let effects: Vec<Effects> = block.iter().map(|stmt| Effects::of(stmt.alone())).collect();
         let repeatable = self.repeatable(block, &effects);
@@ -201,22 +204,4 @@ fn group_end(block: &[Stmt], effects: &[Effects], repeatable: &[bool], start: us
         at += 1;
     }
     end
-}
-
-/// Whether a failed check in `block` keeps the statements after it from running.
-pub fn can_abandon(block: &[Stmt]) -> bool {
-    block.iter().any(|stmt| match stmt {
-        Stmt::For(_) | Stmt::Unit(_) | Stmt::Lanes(..) => false,
-        Stmt::Loop(body, ..) => visit::any(body, &Stmt::is_check),
-        _ => stmt.is_check() || stmt.blocks().into_iter().any(|inner| can_abandon(inner)),
-    })
-}
-
-/// Limits what a failed check in `block` abandons to the rest of `block`.
-pub fn contain(mut block: Block) -> Block {
-    if let Some(first) = block.iter().position(|stmt| can_abandon(stmt.alone())) {
-        let rest = block.split_off(first);
-        block.push(Stmt::Unit(rest));
-    }
-    block
 }

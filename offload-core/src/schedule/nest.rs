@@ -1,15 +1,18 @@
 //! Generates a parallel nest from a schedule: its body by isl's AST generator, its bounds by projection.
 
-use super::leaves::{Leaf, contain};
+use super::Step;
+use super::leaves::Leaf;
 use super::problem::{Hazards, coordinates};
-use super::promote::{self, Apart};
-use super::strides::Along;
-use super::{Axis, Nest, Shape, Step};
-use crate::ir::{ArrayId, Block, Expr, For, Origin, Stmt, Ty, Var, visit};
+use crate::access::flow::contain;
+use crate::access::nest::{Axis, Nest, Shape};
+use crate::access::strides::Along;
+use crate::ir::{ArrayId, Block, Expr, For, Operators, Origin, Stmt, Ty, Var, visit};
 use crate::isl::{Ast, Op, PwAff, Relation, Set, Term};
-use crate::model::Model;
-use crate::model::facts::{self, translate, truth};
+use crate::model::facts::{translate, truth};
 use crate::model::poly::Poly;
+use crate::model::{Model, facts};
+use crate::transform::promote;
+use crate::transform::promote::Apart;
 use std::collections::HashMap;
 
 /// Leaves, with `{ S<position>[iterators] -> [time] }`, for the values of the outer variables in `context`.
@@ -43,7 +46,7 @@ fn condition(model: &Model, set: &Set, context: &Set) -> Option<Expr> {
 impl Scheduled<'_> {
     /// Turns one coordinate of the time into a new variable from outside.
     pub fn fix(&mut self, model: &mut Model, coordinate: usize) -> Option<Var> {
-        let var = model.region.new_var("", Ty::I64);
+        let var = model.region.counter();
         let time: Vec<String> = coordinates('t', self.order.image_rank()?);
         let (name, time) = (name(var), time.join(", "));
         self.order = self
@@ -154,7 +157,7 @@ impl Scheduled<'_> {
                     let expr = |term| translate(term, Ty::I64, &generated.locals);
                     let (start, step) = (expr(start)?, expr(step)?);
                     let end = expr(sides.get(1)?)? + i64::from(*op == Op::Le);
-                    let var = model.region.new_var("", Ty::I64);
+                    let var = model.region.counter();
                     let coordinate: usize = name.strip_prefix('c')?.parse().ok()?;
                     generated.locals.insert(name.clone(), var);
                     generated.apart.per_iteration.insert(var, self.apart(coordinate + 1));

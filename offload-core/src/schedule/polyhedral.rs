@@ -1,14 +1,17 @@
 //! Runs affine loops in parallel as they are written, or as isl's scheduler rearranges them.
 
-use super::leaves::{self, Depth};
+use super::leaves::Depth;
 use super::nest::Scheduled;
 use super::problem::{BUDGET, Problem, place, solve};
-use super::{Shape, Step};
-use crate::ir::{For, Stmt, visit::Effects};
-use crate::isl::{self, Component, Goal};
-use crate::model::Model;
-use crate::model::facts::{self, Domain};
+use super::{Step, leaves, unflatten};
+use crate::access::nest::{Shape, depth};
+use crate::ir::visit::Effects;
+use crate::ir::{For, Operators, Stmt};
+use crate::isl;
+use crate::isl::{Component, Goal};
+use crate::model::facts::Domain;
 use crate::model::verdict::Verdict;
+use crate::model::{Model, facts};
 
 /// The perfectly nested parallel loops from `l` inwards, in their own order.
 pub fn as_written(model: &mut Model, l: &For, around: &Domain) -> Option<Step> {
@@ -24,7 +27,7 @@ pub fn as_written(model: &mut Model, l: &For, around: &Domain) -> Option<Step> {
             nest.guard = nest.guard & &parallel.guard;
         }
     }
-    Some(Step::Nest(super::unflatten::run(model, &nest).unwrap_or(nest)))
+    Some(Step::Nest(unflatten::run(model, &nest).unwrap_or(nest)))
 }
 
 /// Whether `as_written` would leave inside its kernel a parallel loop that the scheduler could bring out.
@@ -52,12 +55,6 @@ impl Problem {
         model.guards.add(self.guard.clone());
         steps
     }
-}
-
-/// How many loops deep `block` is.
-pub fn depth(block: &[Stmt]) -> usize {
-    let inner = |stmt: &Stmt| stmt.blocks().into_iter().map(|b| depth(b)).max().unwrap_or(0);
-    block.iter().map(|stmt| inner(stmt) + usize::from(stmt.is_loop())).max().unwrap_or(0)
 }
 
 /// `loops` interchanged, split and fused, if that makes the outermost loop around all the deepest code parallel.

@@ -1,14 +1,17 @@
 //! Loops as a problem for isl's scheduler: their statements, and the dependences that any order must keep.
 
-use super::leaves::{self, Depth, Leaf};
+use super::leaves;
+use super::leaves::{Depth, Leaf};
 use super::nest::Scheduled;
-use super::promote;
-use crate::ir::{Access, ArrayId, BinOp, Expr, For, Stmt, Var, visit, visit::Effects};
-use crate::isl::{self, Component, Goal, Relation};
-use crate::model::Model;
-use crate::model::carried::{self, Fold};
+use crate::ir::visit::Effects;
+use crate::ir::{Access, ArrayId, BinOp, Expr, For, Operators, Stmt, Var, visit};
+use crate::isl;
+use crate::isl::{Component, Goal, Relation};
+use crate::model::carried::Fold;
 use crate::model::dependences::{Group, Statement, Touch};
-use crate::model::facts::{self, Domain};
+use crate::model::facts::Domain;
+use crate::model::{Model, carried, facts};
+use crate::transform::promote;
 
 /// isl's operations for the dependences of a nest, for its schedule, and for the code of one part.
 pub const BUDGET: u32 = 1_500_000;

@@ -4,22 +4,25 @@
 //! So each stage lags behind the ones before it by that reach. Bands that shrink by the lag are independent, and so
 //! are the growing wedges between them, which follow. Nothing is computed twice, and no memory is added.
 
-use super::leaves::contain;
-use super::polyhedral::depth;
+use super::Step;
 use super::problem::BUDGET;
-use super::{Axis, Nest, Shape, Step};
-use crate::ir::{Block, Expr, For, Operators, Stmt, Ty, UnOp, Unroll, visit, visit::Effects};
-use crate::isl::{self, Relation};
+use crate::access::flow::contain;
+use crate::access::nest::{Axis, Nest, Shape, depth};
+use crate::ir::visit::Effects;
+use crate::ir::{Block, Expr, For, Operators, Stmt, Ty, UnOp, Unroll, visit};
+use crate::isl;
+use crate::isl::Relation;
+use crate::machine::cpu::L1_BYTES;
 use crate::model::dependences::{Group, Statement};
-use crate::model::facts::{self, Domain};
-use crate::model::{Model, poly::Poly, verdict::Verdict, work};
+use crate::model::facts::Domain;
+use crate::model::poly::Poly;
+use crate::model::verdict::Verdict;
+use crate::model::{Model, facts, work};
 
 const MAX_STAGES: usize = 12;
 const MAX_REACH: i64 = 8;
 /// The steps that a band takes at a time: as many as its rows stay in the cache for, within these limits.
 const STEPS: [i64; 2] = [4, 64];
-/// The bytes of the rows that a stage does before the next one follows, so that they stay in the first-level cache.
-const STRIDE_BYTES: i64 = 16 << 10;
 
 struct Stage<'a> {
     stmt: &'a Stmt,
@@ -42,33 +45,33 @@ pub fn run(model: &mut Model, l: &For, around: &Domain) -> Option<Vec<Step>> {
         (None, Stmt::For(sweep)) => [sweep.start.clone(), sweep.end.clone()],
         (row, _) => [0, 1].map(|more| row.clone().expect("a stage sweeps or has a row") + more),
     });
-    let [low, high] = extents.reduce(|[a, b], [c, d]| [a.lesser(c), b.greater(d)])?;
+    let [low, high] = extents.reduce(|[a, b], [c, d]| [a.min(c), b.max(d)])?;
     let region = &mut model.region;
     let mut host = Vec::new();
     let (low, steps) = (region.bind(&mut host, low), region.bind(&mut host, l.count()));
-    let rows = region.bind(&mut host, (high - &low).greater(1));
+    let rows = region.bind(&mut host, (high - &low).max(1));
     let total = work::estimate(region, Stmt::from(l.clone()).alone(), &|_| true, &|_| None, &mut host);
-    let step_work = region.bind(&mut host, total / (&steps).greater(1).cast(Ty::F64));
+    let step_work = region.bind(&mut host, total / (&steps).max(1).cast(Ty::F64));
     let effects = Effects::of(&l.body);
     let shared = effects.arrays().filter(|array| !effects.allocated.contains(array)).map(|array| region.array(array));
     let bytes = shared.fold(Expr::index(1), |sum, array| sum + array.count().cast(Ty::I64) * array.ty.bytes() as i64);
-    let row_bytes = region.bind(&mut host, bytes.over(&rows));
+    let row_bytes = region.bind(&mut host, bytes.div_ceil(&rows));
 
     // A band is wide enough for the wedges on both sides, and mostly so wide that they are a small part of it.
     let period = sweeps.period;
     let threads = region.bind(&mut host, Expr::unary(UnOp::Threads, step_work.clone().cast(Ty::I64) / 2));
     let wanted = region.bind(&mut host, Expr::select((&threads).above(1), threads * 2, Expr::index(1)));
-    let cached = Expr::unary(UnOp::Cached, &row_bytes * (period * 3) / 2).greater(STEPS[0]).lesser(STEPS[1]);
+    let cached = Expr::unary(UnOp::Cached, &row_bytes * (period * 3) / 2).max(STEPS[0]).min(STEPS[1]);
     let most = Expr::select((&wanted).above(1), &rows / (&wanted * (6 * period)), cached.clone());
-    let depth = region.bind(&mut host, cached.lesser(most).greater(1));
-    let bands = region.bind(&mut host, (&rows / (&depth * (2 * period))).lesser(wanted).greater(1));
-    let stride = region.bind(&mut host, (Expr::index(STRIDE_BYTES) / row_bytes).greater(1));
+    let depth = region.bind(&mut host, cached.min(most).max(1));
+    let bands = region.bind(&mut host, (&rows / (&depth * (2 * period))).min(wanted).max(1));
+    let stride = region.bind(&mut host, (Expr::index(L1_BYTES) / row_bytes).max(1));
     let all_fit = (&rows).at_most(&stride * 2);
     let stride = region.bind(&mut host, Expr::select(all_fit, &rows + &depth * period, stride));
 
-    let [first, wedge, band, front, step] = [(); 5].map(|()| region.new_var("", Ty::I64));
+    let [first, wedge, band, front, step] = [(); 5].map(|()| region.counter());
     let (mut round, mut tile) = (Vec::new(), Vec::new());
-    let count = region.bind(&mut round, (&steps - first).lesser(&depth));
+    let count = region.bind(&mut round, (&steps - first).min(&depth));
     let most = &count * period;
     // The edges without lag. The outermost ones are so far out that they never cut anything off.
     let edge = |at: Expr| {
@@ -80,16 +83,13 @@ pub fn run(model: &mut Model, l: &For, around: &Domain) -> Option<Vec<Step>> {
     let mut each_step = sweeps.values.clone();
     for stage in &sweeps.stages {
         let lag = step * period + stage.lag;
-        let from = (front - &lag).greater(&top + &inwards * &lag);
-        let to = (front + &stride - &lag).lesser(&bottom - &inwards * lag);
+        let from = (front - &lag).max(&top + &inwards * &lag);
+        let to = (front + &stride - &lag).min(&bottom - &inwards * lag);
         each_step.push(match (&stage.fixed_row, stage.stmt) {
-            (None, Stmt::For(sweep)) => For {
-                start: from.greater(&sweep.start),
-                end: to.lesser(&sweep.end),
-                independent: true,
-                ..(**sweep).clone()
+            (None, Stmt::For(sweep)) => {
+                For { start: from.max(&sweep.start), end: to.min(&sweep.end), independent: true, ..(**sweep).clone() }
+                    .into()
             }
-            .into(),
             (row, stmt) => Stmt::when(
                 row.iter().fold(Expr::TRUE, |_, row| row.at_least(&from) & row.below(&to)),
                 contain(vec![stmt.clone()]),
@@ -99,8 +99,8 @@ pub fn run(model: &mut Model, l: &For, around: &Domain) -> Option<Vec<Step>> {
     let rolled = Some(Unroll::By(1));
     let in_time =
         Stmt::repeat(step, Expr::index(0), count.clone(), Expr::index(1), rolled, l.iteration(first + step, each_step));
-    let last = (&bottom + wedge * &most * 2).lesser(&low + &rows + &most);
-    tile.push(Stmt::repeat(front, top.greater(&low), last, stride, rolled, vec![in_time]));
+    let last = (&bottom + wedge * &most * 2).min(&low + &rows + &most);
+    tile.push(Stmt::repeat(front, top.max(&low), last, stride, rolled, vec![in_time]));
 
     let share = (&most * (&bands - 1)).cast(Ty::F64) / rows.cast(Ty::F64);
     let work = step_work * count.cast(Ty::F64) * Expr::select(wedge.equals(0), Expr::float(Ty::F64, 1.0), share);

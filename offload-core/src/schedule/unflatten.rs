@@ -1,7 +1,8 @@
 //! Gives rows and columns to a flat loop that finds them by `i / width` and `i % width`, so that it need not divide.
 
-use super::{Axis, Nest};
-use crate::ir::{BinOp, Block, Expr, Operators, Stmt, Ty, Var, visit, visit::Effects};
+use crate::access::nest::{Axis, Nest};
+use crate::ir::visit::Effects;
+use crate::ir::{BinOp, Block, Expr, Operators, Stmt, Ty, Var, visit};
 use crate::model::Model;
 use std::collections::HashMap;
 
@@ -31,8 +32,8 @@ pub fn run(model: &mut Model, nest: &Nest) -> Option<Nest> {
     let divisor = divisor?;
     let ty = divisor.ty();
 
-    let [y, x] = [(); 2].map(|()| model.region.new_var("", Ty::I64));
-    let width = divisor.clone().cast(Ty::U64).lesser(len.clone().cast(Ty::U64)).greater(1).cast(Ty::I64);
+    let [y, x] = [(); 2].map(|()| model.region.counter());
+    let width = divisor.clone().cast(Ty::U64).min(len.clone().cast(Ty::U64)).max(1).cast(Ty::I64);
     let sides = [Expr::from(flat.var).cast(ty), divisor.clone()];
     visit::replace(&mut body, &mut |e| match e {
         Expr::Binary(BinOp::Div, own) if **own == sides => Some(Expr::from(y).cast(ty)),
@@ -42,10 +43,10 @@ pub fn run(model: &mut Model, nest: &Nest) -> Option<Nest> {
     write_out(&mut body, &[y, x]);
 
     let columns = Axis::new(x, Expr::index(0), width.clone());
-    let columns = Axis { tight: [Expr::index(0), (len - y * &width).lesser(&width)], ..columns };
+    let columns = Axis { tight: [Expr::index(0), (len - y * &width).min(&width)], ..columns };
     let fits = len.at_most(ty.range().1.min(i64::MAX.into()) as i64) & divisor.above(0);
     let (axes, guard) =
-        (vec![Axis::new(y, Expr::index(0), len.over(width)), columns], &nest.guard & (fits | len.at_most(0)));
+        (vec![Axis::new(y, Expr::index(0), len.div_ceil(width)), columns], &nest.guard & (fits | len.at_most(0)));
     Some(Nest { axes, body, guard, ..nest.clone() })
 }
 

@@ -1,8 +1,9 @@
 //! Skews and tiles loops that all carry dependences, and runs the tiles of each diagonal in parallel.
 
+use super::Step;
 use super::problem::{Problem, coordinates, solve};
-use super::strides::Along;
-use super::{Shape, Step};
+use crate::access::nest::{Shape, depth};
+use crate::access::strides::Along;
 use crate::ir::{For, Operators, Stmt, Ty, visit};
 use crate::isl::{Component, Goal, Relation};
 use crate::model::facts::Domain;
@@ -18,7 +19,7 @@ pub fn run(model: &mut Model, l: &For, around: &Domain) -> Option<Vec<Step>> {
     let steps = problem.components.iter().map(|component| match component.band.len().min(3) {
         dims @ 2.. if !component.band.contains(&true) => {
             // A CPU thread wants tens of microseconds of work at a time. A GPU wants as many threads as it can get.
-            let deep = super::polyhedral::depth(&l.body) + 1 > dims;
+            let deep = depth(&l.body) + 1 > dims;
             let sizes: &[u32] = if dims == 3 {
                 &[16, 32, 256]
             } else if deep {
@@ -77,7 +78,7 @@ fn fronts(
     let mut host = Vec::new();
     if tiled {
         let all = work::estimate(&mut model.region, Stmt::from(l.clone()).alone(), &|_| true, &|_| None, &mut host);
-        nest.work = Some(model.region.bind(&mut host, all / (&end - &start).greater(1).cast(Ty::F64)));
+        nest.work = Some(model.region.bind(&mut host, all / (&end - &start).max(1).cast(Ty::F64)));
     }
     let each_front = Step::Repeat(For::new(var, start, end, Vec::new(), l.origin).into(), vec![Step::Nest(nest)]);
     let steps = host.into_iter().map(Step::Host).chain([each_front]).collect();

@@ -1,12 +1,14 @@
 //! What the user is told about the loops that stay plain or in order.
 
 use super::{Selector, Version};
-use crate::compile::{NEEDLESSLY_IN_ORDER, Remark};
-use crate::diagnostics::Diagnostic;
-use crate::extent::Extent;
+use crate::compile::NEEDLESSLY_IN_ORDER;
 use crate::ir::Order;
+use crate::ir::Remark;
 use crate::raise::Raised;
-use crate::{spots, worth};
+use crate::select::spots;
+use crate::select::worth;
+use crate::syntax::diagnostics::Diagnostic;
+use crate::syntax::extent::Extent;
 
 const ROW_BY_ROW: &str = "only the inner loop of this call runs in parallel, with a launch for each row; write `for` loops over \
     the indices to have one for all";

@@ -1,22 +1,28 @@
 //! Chooses the regions among the candidates: outermost first, and as many statements in one as the back end accepts.
 
 mod messages;
+pub mod spots;
+mod trace;
+mod worth;
 
 use std::collections::{BTreeMap, HashMap};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::rc::Rc;
 
 use crate::bitcode::{Program, Root};
-use crate::compile::{Compiled, Refusal, Remark, Settings};
-use crate::diagnostics::Diagnostic;
-use crate::extent::Extent;
+use crate::compile::cache;
+use crate::compile::{Compiled, Refusal};
+use crate::config::Settings;
+use crate::config::environment;
 use crate::inner::Outcome;
 use crate::ir::Order;
+use crate::ir::Remark;
 use crate::outline::{Candidate, Outline};
 use crate::raise::{self, Raised, Unsupported};
-use crate::spots::Source;
-use crate::worth::{self, Loops};
-use crate::{cache, environment};
+use crate::syntax::diagnostics::Diagnostic;
+use crate::syntax::extent::Extent;
+use spots::Source;
+use worth::Loops;
 
 /// The annotated function, and what its attribute asks for.
 pub struct Function<'a> {
@@ -166,7 +172,7 @@ impl Selector<'_> {
             })
         });
         raised.unwrap_or_else(|panic| {
-            let message = format!("{}\n{}", crate::diagnostics::panic_message(&*panic), root.entry.print());
+            let message = format!("{}\n{}", crate::syntax::diagnostics::panic_message(&*panic), root.entry.print());
             self.plan.faults.push(Diagnostic::new(self.candidate(root.candidate as usize).at, message));
             Err(Unsupported { is_mild: true, ..Default::default() })
         })
@@ -174,7 +180,7 @@ impl Selector<'_> {
 
     fn trace(&self, root: &Root, version: &str, attempt: &Attempt) {
         if let Some(folder) = environment::trace_folder() {
-            _ = crate::dump::trace(&folder, self.inner.program().twin(root).unwrap_or(root), version, attempt);
+            _ = trace::write(&folder, self.inner.program().twin(root).unwrap_or(root), version, attempt);
         }
     }
 
@@ -367,7 +373,7 @@ impl Selector<'_> {
             };
             let is_foreign = |it: &Remark| {
                 it.message.contains(raise::ITERATOR)
-                    || is_stepping && it.message == crate::hints::UNCOUNTED
+                    || is_stepping && it.message == crate::model::hints::UNCOUNTED
                     || is_rayons(it) && !it.message.contains("reassociate")
             };
             self.is_excused |= remarks.iter().any(is_foreign);

@@ -95,7 +95,7 @@ fn close(region: &mut Region, stmt: Stmt, out: &mut Block) {
         let current = region.new_var(region.var_name(var).to_owned(), var.ty);
         let trips = match l.inclusive {
             true => Expr::select((&l.start).at_most(&l.end), distance(l.end.clone()) + 1, Expr::int(var.ty, 0)),
-            false => distance((&l.end).greater(&l.start)),
+            false => distance((&l.end).max(&l.start)),
         };
         let value = &first + distance(l.var.into()) * &step;
         after.push(Stmt::Assign(var, first + trips * step, l.origin));

@@ -1,0 +1,8 @@
+//! What plans are made from: how loops move through memory, and what their iterations share.
+
+pub mod flow;
+pub mod independence;
+pub mod nest;
+pub mod reuse;
+pub mod stencil;
+pub mod strides;

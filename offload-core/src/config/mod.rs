@@ -1,0 +1,16 @@
+//! What a build is told: rustc's arguments, the environment, and the attribute's options.
+
+pub mod compilation;
+pub mod environment;
+
+#[derive(Clone, Debug, Default)]
+pub struct Settings {
+    /// Starts every kernel's name: the function's, in ASCII letters, digits and `_`, different for each region of it.
+    pub name: String,
+    /// Float sums and products may be reordered and fused.
+    pub reassociate: bool,
+    /// Division and roots may be approximate, and subnormals flushed.
+    pub fast_math: bool,
+    /// The oldest GPU to compile for, such as 80; `None` is sm_75.
+    pub arch: Option<u32>,
+}

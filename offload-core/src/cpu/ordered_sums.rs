@@ -1,0 +1,64 @@
+//! Computes the costly terms of a float sum on SIMD lanes, and adds them one by one, so that the sum keeps its order.
+
+use super::lanes::choose;
+use crate::access::independence::spreadable_if;
+use crate::ir::{BinOp, Block, Expr, For, Operators, Stmt, Storage, Unroll, visit};
+use crate::machine::Simd;
+use crate::model::carried::{Carry, Fold};
+use crate::model::work;
+use crate::plan::Context;
+use crate::transform::reduction::identity;
+use crate::transform::vectorise::Choice;
+
+/// Fewer operations than this for each sum are done while it waits for its last addition anyway.
+const COSTLY: f64 = 12.0;
+
+/// The sums and products that `l` carries, if each takes one term an iteration at most, and lanes pay.
+pub fn ordered_folds(cx: &Context, l: &For, simd: Simd) -> Option<(Vec<Fold>, Choice)> {
+    let in_order = |carry: Carry| match carry {
+        Carry::Fold(fold) if fold.var.ty.is_float() && fold.steps == 1 => {
+            let updates = |stmt: &Stmt| matches!(stmt, Stmt::Assign(var, ..) if fold.family.contains(var));
+            let repeats = |stmt: &Stmt| stmt.is_loop() && visit::any(stmt.alone(), &updates);
+            (matches!(fold.op, BinOp::Add | BinOp::Mul) && !visit::any(&l.body, &repeats)).then_some(fold)
+        }
+        _ => None,
+    };
+    // The terms of an iteration that has failed a check would have no value.
+    let plain = l.hints.unroll.is_none() && !l.open && !visit::any(&l.body, &Stmt::is_check);
+    let carries = spreadable_if(l, &|_| true).filter(|_| plain && simd != Simd::Baseline)?;
+    let folds: Vec<Fold> = carries.into_iter().map(in_order).collect::<Option<_>>()?;
+    let choice = choose(cx, &l.body, l.var, simd, false).filter(|choice| choice.contiguous)?;
+    let size = work::size(&l.body);
+    let is_worth = size >= COSTLY * folds.len() as f64 && l.trips().is_none_or(|trips| trips >= choice.narrow.into());
+    // Each term is stored, loaded and added alone.
+    let speedup = size / (size / choice.speedup + 3.0 * folds.len() as f64);
+    (is_worth && speedup > 1.2).then_some((folds, Choice { speedup, ..choice }))
+}
+
+pub fn in_order(cx: &mut Context, l: &For, folds: &[Fold], choice: Choice) -> Block {
+    let (mut out, lanes) = (Vec::new(), i64::from(choice.narrow));
+    let [base, lane, at, rest] = [(); 4].map(|()| cx.counter());
+    let count = cx.bind(&mut out, l.count());
+    let whole = cx.bind(&mut out, &count & -lanes);
+
+    let mut terms = l.iteration(base + lane, l.body.clone());
+    let mut names = visit::fresh_names(cx, &terms);
+    names.extend(folds.iter().map(|fold| (fold.var, cx.new_var("", fold.var.ty))));
+    visit::rename(&mut terms, &names);
+    let mut additions = Vec::new();
+    for &Fold { var, op, .. } in folds {
+        let kept = cx.temporary(var.ty, Storage::Local, [Expr::index(lanes)]);
+        out.push(Stmt::Alloc(kept));
+        terms.insert(0, Stmt::Let(names[&var], identity(op, var.ty)));
+        terms.push(cx.store(kept, [lane.into()], names[&var].into()));
+        additions.push(Stmt::set(var, var.op(op, cx.load(kept, [at.into()]))));
+    }
+    let round = vec![
+        Stmt::Lanes(lane, choice.narrow, terms),
+        Stmt::repeat(at, Expr::index(0), Expr::index(lanes), Expr::index(1), Some(Unroll::Full), additions),
+    ];
+    let rolled = Some(Unroll::By(1));
+    out.push(Stmt::repeat(base, Expr::index(0), whole.clone(), Expr::index(lanes), rolled, round));
+    out.push(Stmt::repeat(rest, whole, count, Expr::index(1), rolled, l.iteration(rest.into(), l.body.clone())));
+    out
+}

@@ -1,0 +1,56 @@
+//! Element-wise GPU kernels in which a thread takes 16 bytes at once, where the addresses allow it.
+
+use crate::access::nest::{Axis, Nest};
+use crate::ir::visit::Effects;
+use crate::ir::{Access, Block, Expr, For, Operators, Stmt, Ty, UnOp, Var, visit};
+use crate::model::poly::Poly;
+use crate::model::work;
+use crate::plan::Context;
+
+/// A body of more operations than this does not wait for memory.
+const LIGHT: f64 = 40.0;
+
+/// The nest with runs of points along its last axis, and the condition that all runs are aligned.
+pub fn in_runs(cx: &mut Context, nest: &Nest) -> Option<(Nest, Expr)> {
+    let (x, outer) = nest.axes.split_last()?;
+    let branches = |stmt: &Stmt| !stmt.blocks().is_empty() || stmt.is_check() || matches!(stmt, Stmt::Alloc(_));
+    (nest.within_box() == Expr::TRUE && !visit::any(&nest.body, &branches) && work::size(&nest.body) <= LIGHT)
+        .then_some(())?;
+    let (declared, mut accesses) = (Effects::of(&nest.body).declared, Vec::<&Access>::new());
+    visit::each_access(&nest.body, &mut |access, _| accesses.push(access));
+    accesses.iter().all(|access| access.index.iter().all(|e| !e.uses(&|var| declared.contains(&var)))).then_some(())?;
+    accesses.retain(|access| access.index.iter().any(|e| e.uses(&|var| var == x.var)));
+    let run = accesses.iter().map(|access| (16 / access.ty.bytes() as i64).min(4)).min().filter(|&run| run > 1)?;
+
+    let corner = nest.axes.iter().map(|axis| (axis.var, axis.bounds[0].clone())).collect();
+    let (mut aligned, mut seen) = (Expr::TRUE, Vec::<(&Access, Poly)>::new());
+    for access in accesses {
+        let (dims, size) = (&cx.model.region.array(access.array).dims, access.ty.bytes() as i64);
+        let mut parts = access.index.iter().zip(dims).map(|(e, dim)| Poly::of(e)?.times(&Poly::of(&dim.stride)?));
+        let bytes = parts.try_fold(Poly::default(), |sum, part| Some(sum.plus(&part?)))?;
+        let step = |var: Var| {
+            bytes.slope(var).filter(|slope| slope.vars().all(|var| nest.axes.iter().all(|axis| axis.var != var)))
+        };
+        // Neighbours, as in a stencil, are never all aligned.
+        let clashes = |(other, at): &(&Access, Poly)| {
+            other.array == access.array
+                && bytes.minus(at).as_constant().is_some_and(|gap| gap % i128::from(run * size) != 0)
+        };
+        (step(x.var)?.as_constant()? == size.into() && !seen.iter().any(clashes)).then_some(())?;
+        let first = Expr::unary(UnOp::Address, Expr::Load(access.clone()).substitute(&corner)).cast(Ty::I64);
+        let all = outer.iter().try_fold(first, |all, axis| Some(all | step(axis.var)?.expr(Ty::I64)))?;
+        aligned = aligned & (all & (run * size - 1)).equals(0);
+        seen.push((access, bytes));
+    }
+
+    let (group, lane) = (Axis::new(cx.counter(), Expr::index(0), x.len().div_ceil(run)), cx.counter());
+    let first = &x.bounds[0] + group.var * run;
+    let whole: Block = [&[Stmt::Let(x.var, &first + lane)], &nest.body[..]].concat();
+    let rest = For::new(x.var, first.clone(), x.bounds[1].clone(), nest.body.clone(), nest.origin);
+    let body = vec![Stmt::If(
+        (first + run).at_most(&x.bounds[1]),
+        vec![Stmt::Lanes(lane, run as u32, whole)],
+        vec![rest.into()],
+    )];
+    Some((Nest { axes: [outer, &[group]].concat(), body, ..nest.clone() }, aligned))
+}

@@ -1,0 +1,12 @@
+//! An x86-64 core.
+
+/// The half of the first-level cache that data which is to stay there may take.
+pub const L1_BYTES: i64 = 16 << 10;
+/// The streams of memory that are prefetched with ease.
+pub const STREAMS: i64 = 8;
+/// The operations that could be done while one float result waits for the one before it.
+pub const LATENCY: f64 = 8.0;
+/// The bytes of a thread's stack that the arrays of one kernel may take.
+pub const STACK_BYTES: i128 = 32 << 10;
+/// The operations that one thread does in the time that a launch takes.
+pub const CPU_LAUNCH: f64 = 2000.0;

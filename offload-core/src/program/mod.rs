@@ -1,0 +1,94 @@
+//! Maps the scheduled steps to one kind of device. The result is the host's program, with its kernels in it.
+
+mod cells;
+mod checks;
+mod chunks;
+mod forecast;
+mod histogram;
+mod polls;
+mod rounds;
+mod row_copy;
+mod warp_scan;
+
+use crate::access::nest::Nest;
+use crate::cpu::cpu_nest;
+use crate::gpu::gpu_nest;
+use crate::ir::{ArrayId, Block, Remark, Stmt, Storage, Var, visit};
+use crate::machine::Device;
+use crate::model::Model;
+use crate::plan::Context;
+use crate::schedule::Step;
+use chunks::in_chunks;
+use rounds::rounds;
+use row_copy::with_row_copy;
+use std::collections::BTreeMap;
+
+pub struct Program {
+    /// Its last statement has all the launches, and none of the allocations. Its loads read scratch memory back from
+    /// the device.
+    pub body: Block,
+    /// The variables that hold the region's outputs at the end of `body`, unless a check has failed.
+    pub outputs: Vec<Var>,
+    /// The `I64`s in which `Fail` leaves its record.
+    pub record: Option<ArrayId>,
+    pub report: Vec<Remark>,
+}
+
+pub use checks::{RECORD_SITE, RECORD_TICKET, RECORD_WORDS};
+pub use forecast::{Forecast, forecast};
+
+pub fn build(model: &mut Model, steps: &[Step], device: Device) -> Program {
+    let mut cx = Context::new(model, device);
+    let steps = expand(&mut cx, steps);
+    cells::connect(cx, steps)
+}
+
+/// Replaces the steps that differ between devices by nests and serial code.
+pub fn expand(cx: &mut Context, steps: &[Step]) -> Vec<Step> {
+    let (mut out, mut shared) = (Vec::new(), BTreeMap::new());
+    for mut step in steps.iter().cloned() {
+        shared.iter().for_each(|(&local, &scratch)| step.redirect(local, scratch));
+        match &step {
+            Step::Alloc(array) => {
+                let local = cx.array(*array).clone();
+                // After a failed check, later kernels read what has been skipped, which a checker would report.
+                let zeroed = cx.device == Device::Gpu && visit::any(&cx.model.region.body, &Stmt::is_check);
+                shared.insert(
+                    *array,
+                    cx.temporary(local.ty, Storage::Scratch { zeroed }, local.dims.into_iter().map(|dim| dim.len)),
+                );
+            }
+            Step::ByDevice { cpu, gpu } => out.extend(expand(cx, if cx.device == Device::Gpu { gpu } else { cpu })),
+            Step::Rounds(l, one_by_one) => out.extend(rounds(cx, l, one_by_one)),
+            Step::Reduce(l, parallel) => match with_row_copy(cx, &l.body, l.var, l.count(), &[l.var]) {
+                Some((pays, body)) => {
+                    let [yes, no] = [&l.with_body(body), l].map(|l| in_chunks(cx, l, parallel));
+                    out.push(Step::If(pays, yes, no));
+                }
+                None => out.extend(in_chunks(cx, l, parallel)),
+            },
+            Step::Repeat(head, inner) => out.push(Step::Repeat(head.clone(), expand(cx, inner))),
+            Step::Scope(label, inner) => out.push(Step::Scope(*label, expand(cx, inner))),
+            Step::If(cond, yes, no) => out.push(Step::If(cond.clone(), expand(cx, yes), expand(cx, no))),
+            Step::Serial(code) => out.push(cx.serial(code.clone())),
+            _ => out.push(step),
+        }
+    }
+    out
+}
+
+/// Host code that launches `nest`.
+pub fn launch(cx: &mut Context, nest: &Nest) -> Stmt {
+    let vars: Vec<Var> = nest.axes.iter().map(|axis| axis.var).collect();
+    let points = if cx.device == Device::Gpu { nest.points() } else { nest.axes[vars.len() - 1].len() };
+    let variant = with_row_copy(cx, &nest.body, vars[vars.len() - 1], points, &vars);
+    let mut map = |nest: &Nest| match cx.device {
+        Device::Gpu => gpu_nest(cx, nest),
+        Device::Cpu(simd) => cpu_nest(cx, nest, simd),
+    };
+    let mut code = map(nest);
+    if let Some((pays, body)) = variant {
+        code = vec![Stmt::If(pays, map(&Nest { body, ..nest.clone() }), code)];
+    }
+    Stmt::when(nest.occupied.clone(), code)
+}

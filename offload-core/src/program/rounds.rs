@@ -1,0 +1,60 @@
+//! A sequential loop around parallel ones that are too short for a launch each. One kernel then runs it all: on the
+//! SIMD lanes of one thread, or on the threads of one GPU block.
+
+use super::expand;
+use crate::access::independence::FEW_TRIPS;
+use crate::gpu::cooperative::has_shared_loop;
+use crate::gpu::time_tiles::gpu_time_loop;
+use crate::ir::{Expr, For, Operators, Stmt, Ty, visit};
+use crate::machine::Device;
+use crate::machine::cpu::CPU_LAUNCH;
+use crate::machine::gpu::GPU_LAUNCH;
+use crate::model::verdict::Verdict;
+use crate::model::work;
+use crate::plan::Context;
+use crate::schedule;
+use crate::schedule::Step;
+use crate::transform::promote;
+
+pub fn rounds(cx: &mut Context, l: &For, one_by_one: &[Step]) -> Vec<Step> {
+    let (mut loops, mut launches) = (0, 0);
+    schedule::each(one_by_one, &mut |step| match step {
+        Step::Repeat(..) => loops += 1,
+        Step::Nest(_) | Step::Serial(_) | Step::Reduce(..) => launches += 1,
+        _ => {}
+    });
+    let (mut whole, on_gpu) = (vec![Stmt::from(l.clone())], cx.device == Device::Gpu);
+    let hinted = visit::any(&whole, &|stmt| matches!(stmt, Stmt::For(l) if l.hints.unroll.is_some()));
+    let mut steps = expand(cx, one_by_one);
+
+    let spreads = visit::any(&l.body, &|stmt| is_parallel_loop(cx, stmt));
+    if loops == 1 && spreads && !hinted && (!on_gpu || is_all_shared(cx, &l.body)) {
+        let names = visit::fresh_names(cx, &whole);
+        visit::rename(&mut whole, &names);
+        let verdicts: Vec<_> =
+            names.iter().filter_map(|(old, &new)| Some((new, cx.model.verdicts.get(old)?.clone()))).collect();
+        cx.model.verdicts.extend(verdicts);
+        let (together, mut host) = (promote::run(cx, whole, &Default::default()), Vec::new());
+        let most = f64::from(launches) * if on_gpu { GPU_LAUNCH } else { CPU_LAUNCH };
+        let short = work::of_one_round(cx, l, &mut host).below(Expr::float(Ty::F64, most));
+        let choice = Step::If(short, vec![Step::Serial(together)], steps);
+        steps = host.into_iter().map(Step::Host).chain([choice]).collect();
+        cx.note(l.origin, "if its iterations are short, one kernel runs the whole loop");
+    }
+    if on_gpu { gpu_time_loop(cx, l, steps) } else { steps }
+}
+
+/// Whether `stmt` is a parallel loop that may be long enough for SIMD lanes or a block's threads.
+pub fn is_parallel_loop(cx: &Context, stmt: &Stmt) -> bool {
+    let Stmt::For(l) = stmt else { return false };
+    let proved = matches!(cx.model.verdicts.get(&l.var), Some(Verdict::Parallel(_)));
+    proved && l.trips().is_none_or(|trips| trips >= FEW_TRIPS)
+}
+
+/// Whether `block` is a row of single loops that a GPU block's threads can share.
+fn is_all_shared(cx: &Context, block: &[Stmt]) -> bool {
+    block.iter().all(|stmt| match stmt {
+        Stmt::For(l) => has_shared_loop(cx, stmt.alone()) && !visit::any(&l.body, &Stmt::is_loop),
+        _ => !visit::any(stmt.alone(), &|inner| inner.is_loop() || matches!(inner, Stmt::Alloc(_))),
+    })
+}

@@ -1,0 +1,44 @@
+//! Runs a loop that carries sums or the like on SIMD lanes, each with a copy of its own.
+
+use super::Choice;
+use super::shuffles::share_loads;
+use crate::ir::{Block, Expr, For, Operators, Stmt, Ty, Unroll, visit};
+use crate::model::Model;
+use crate::model::carried::Carry;
+use crate::transform::reduction::{Part, Unchecked, butterfly, commit, privatise, unchecked};
+
+/// Fewer iterations than this are done sooner one by one than combined from lanes.
+const FEW_MASKED: i64 = 8;
+
+/// `l` on SIMD lanes, for a loop that carries something. The last few iterations are masked, or follow one by one.
+pub fn on_lanes(model: &mut Model, l: &For, carries: &[Carry], choice: Choice) -> Block {
+    let lanes = if l.hints.unroll.is_some() { choice.narrow } else { choice.wide };
+    let Unchecked { before: mut out, body, carries, after } = unchecked(model, l, carries);
+    let (lane, base, counter, rest) =
+        (model.region.counter(), model.region.counter(), model.region.counter(), model.region.counter());
+    let count = model.region.bind(&mut out, l.count());
+    let whole = model.region.bind(&mut out, &count & -i64::from(lanes));
+
+    let mut own = l.iteration(counter.into(), body.clone());
+    visit::freshen(&mut model.region, &mut own);
+    let parts = privatise(model, &mut own, &carries, counter);
+    let unroll = Some(Unroll::By(l.unroll_factor().unwrap_or(1)));
+    let mut together: Block = parts.iter().flat_map(Part::declare).collect();
+    let bulk = share_loads(&model.region, choice.simd, counter, own.clone(), lanes > choice.narrow);
+    let round = [vec![Stmt::Let(counter, base + lane)], bulk].concat();
+    together.push(
+        Stmt::repeat(base, Expr::index(0), whole.clone(), Expr::index(lanes.into()), unroll, round).opened(l.open),
+    );
+    if choice.maskable {
+        let wanted = Expr::from(lane).cast(Ty::I32).below((&count - &whole).cast(Ty::I32));
+        let last = vec![Stmt::Let(counter, &whole + lane), Stmt::when(wanted, vec![Stmt::Unit(own)])];
+        together.push(Stmt::when((&whole).below(&count), last));
+    }
+    together.extend([butterfly(&mut model.region, &parts, lanes), commit(&mut model.region, &parts)].concat());
+
+    let enough = (&count).at_least(if choice.maskable { FEW_MASKED } else { lanes.into() });
+    let done = Expr::select(enough.clone(), if choice.maskable { count.clone() } else { whole }, Expr::index(0));
+    out.push(Stmt::when(enough, vec![Stmt::Lanes(lane, lanes, together)]));
+    out.push(Stmt::repeat(rest, done, count, Expr::index(1), Some(Unroll::By(1)), l.iteration(rest.into(), body)));
+    [out, after].concat()
+}

@@ -1,0 +1,158 @@
+//! Runs independent iterations on SIMD lanes: the bulk on whole registers, and the few at the ends by other means.
+
+pub mod folds;
+pub mod records;
+mod shuffles;
+mod transpose;
+
+use super::peel::{Interior, interior};
+use super::vectorise::shuffles::share_loads;
+use super::vectorise::transpose::transpose_rows;
+use crate::ir::visit::Effects;
+use crate::ir::{Block, Expr, Operators, Region, Stmt, Storage, Ty, UnOp, Unroll, Var, visit};
+use crate::machine::Simd;
+use crate::model::poly::Poly;
+use crate::model::work;
+
+/// The registers of iterations from which it pays to start the bulk where its stores are aligned.
+const LONG: i64 = 24;
+/// The operations of an iteration, up to which half a register of them is no slower one by one.
+const LIGHT: f64 = 24.0;
+
+/// A way to vectorise a loop.
+#[derive(Clone, Copy)]
+pub struct Choice {
+    pub simd: Simd,
+    /// The lanes for the iterations that are clear of every edge.
+    pub interior: u32,
+    /// Lanes that fill one register, and lanes for the bulk of the iterations.
+    pub narrow: u32,
+    pub wide: u32,
+    /// The estimated gain over scalar code.
+    pub speedup: f64,
+    /// Whether inactive lanes cost next to nothing: the body uses neighbouring elements, and before AVX-512 only loads words.
+    pub maskable: bool,
+    /// Whether all lanes use neighbouring memory.
+    pub contiguous: bool,
+    /// Whether the loop is `For::open`.
+    pub open: bool,
+}
+
+/// `body` for each `var` in `start..end`.
+pub fn across_lanes(
+    region: &mut Region,
+    var: Var,
+    [start, end]: [Expr; 2],
+    body: Block,
+    choice: Choice,
+    unroll: Option<u32>,
+) -> Block {
+    let (mut bounds, mut out) = (Vec::new(), Vec::new());
+    let [lane, base, side] = [(); 3].map(|()| region.counter());
+    let (start, end) = (region.bind(&mut bounds, start), region.bind(&mut bounds, end));
+    let lanes = |first: Expr, count: u32, body: &[Stmt]| {
+        vec![Stmt::Lanes(lane, count, [&[Stmt::Let(var, first + lane)], body].concat())]
+    };
+    let (rolled, loops) = (Some(Unroll::By(1)), visit::any(&body, &Stmt::is_loop));
+    let (wide, narrow) = (if unroll.is_some() { choice.narrow } else { choice.wide }, i64::from(choice.narrow));
+
+    let small = unroll.is_some() || choice.open || choice.simd == Simd::Baseline;
+    let interior = (!small).then(|| interior(region, var, [&start, &end], &body)).flatten();
+    let has_edges = interior.is_some();
+    let Interior { setup, range: [from, to], body: inner, bends } = interior.unwrap_or_else(|| Interior {
+        setup: Vec::new(),
+        range: [start.clone(), end.clone()],
+        body: body.clone(),
+        bends: false,
+    });
+    out.extend(setup);
+    let wide = if has_edges { choice.interior } else { wide };
+    let (in_steps, inside) = (wide > choice.narrow || has_edges, [from.clone(), to.clone()]);
+
+    let skew =
+        misalignment(region, var, &from, &body, narrow).filter(|_| !loops && unroll.is_none() && wide > choice.narrow);
+    let head = skew
+        .clone()
+        .map_or(Expr::index(0), |skew| Expr::select((&to - &from).at_least(LONG * narrow), skew, Expr::index(0)));
+    let first = region.bind(&mut out, from + head);
+    let last = region.bind(&mut out, &first + ((to - &first).max(0) & -i64::from(wide)));
+    let inner = if small { inner } else { transpose_rows(region, var, inner) };
+    let inner = share_loads(region, choice.simd, var, inner, wide > choice.narrow);
+    let bulk = lanes(base.into(), wide, &inner);
+    out.push(
+        Stmt::repeat(
+            base,
+            first.clone(),
+            last.clone(),
+            Expr::index(wide.into()),
+            Some(Unroll::By(unroll.unwrap_or(1))),
+            bulk,
+        )
+        .opened(choice.open),
+    );
+
+    let mut ends = Vec::new();
+    let has_head = skew.is_some() || has_edges;
+    let at_head = if has_head { side.equals(0) } else { Expr::FALSE };
+    let mut either =
+        |head: &Expr, tail: &Expr| region.bind(&mut ends, Expr::select(at_head.clone(), head.clone(), tail.clone()));
+    let (mut from, mut to) = (either(&start, &last), either(&first, &end));
+    // A register overlaps its neighbours if doing an iteration twice changes nothing. Otherwise the last few
+    // iterations are masked if they are costly or masks are cheap, and run one by one if not or if they would gather.
+    let effects = Effects::of(&body);
+    let masked = !bends && if loops { choice.contiguous } else { choice.maskable && choice.simd == Simd::Avx512 };
+    let repeatable = effects.changed().all(|array| !effects.loaded.contains(&array))
+        && !visit::any(&body, &|stmt| matches!(stmt, Stmt::Update(..)));
+    let registers = |from: Expr, until: Expr, first: Expr| {
+        Stmt::repeat(base, from, until, Expr::index(narrow), rolled, lanes(first, choice.narrow, &body))
+    };
+    if in_steps && repeatable {
+        // Lanes that straddle an edge load one by one, so a thin edge is left to scalar code.
+        let is_thin = |len: Expr| if bends { len.at_most(narrow / 4) } else { Expr::FALSE };
+        let [low, high] = inside;
+        let high = high.max(&low);
+        let low = region.bind(&mut ends, Expr::select(is_thin(&low - &start), low, start.clone()));
+        let high = region.bind(&mut ends, Expr::select(is_thin(&end - &high), high, end.clone()));
+        let fits = region.bind(&mut ends, (&high - &low).at_least(narrow));
+        let until = Expr::select(fits.clone(), (&to).min(&high), from.clone());
+        ends.push(registers((&from).max(&low), until, base.min(&high - narrow)));
+        from = region.bind(&mut ends, Expr::select(&fits & !&at_head, high, from));
+        to = region.bind(&mut ends, Expr::select(fits & at_head, low, to));
+    } else if in_steps && !masked {
+        let until = region.bind(&mut ends, &from + ((&to - &from).max(0) & -narrow));
+        ends.push(registers(from, until.clone(), base.into()));
+        from = until;
+    }
+    let one_by_one = |from, to| Stmt::repeat(var, from, to, Expr::index(1), rolled, body.clone());
+    // A masked load would wait for the masked stores of the short rows before it.
+    let stalls = masked && !loops && !repeatable && work::size(&body) <= LIGHT;
+    ends.push(if masked {
+        let wanted = Expr::from(lane).cast(Ty::I32).below((&to - base).min(narrow).cast(Ty::I32));
+        let rest = lanes(base.into(), choice.narrow, &[Stmt::when(wanted, body.clone())]);
+        Stmt::repeat(base, from, to, Expr::index(narrow), rolled, rest)
+    } else {
+        one_by_one(from, to)
+    });
+    match has_head {
+        true => out.push(Stmt::repeat(side, Expr::index(0), Expr::index(2), Expr::index(1), rolled, ends)),
+        false => out.extend(ends),
+    }
+    if stalls {
+        out = vec![Stmt::If((&end - &start).at_most(narrow / 2), vec![one_by_one(start, end)], out)];
+    }
+    [bounds, out].concat()
+}
+
+/// The iterations from `start` on before a store of `body` fills an aligned register of `lanes`.
+fn misalignment(region: &Region, var: Var, start: &Expr, body: &[Stmt], lanes: i64) -> Option<Expr> {
+    let declared = Effects::of(body).declared;
+    let mut found = None;
+    visit::each(body, &mut |stmt| found = found.or(stmt.stores()));
+    let (access, array) = found.map(|access| (access, region.array(access.array)))?;
+    let slope = Poly::of(access.index.last()?)?.slope(var)?.as_constant()?;
+    let dense = slope == 1 && array.dims.last()?.stride.as_int() == Some(access.ty.bytes().into());
+    let known = access.index.iter().all(|e| !e.loads() && !e.uses(&|used| declared.contains(&used)));
+    (dense && known && matches!(array.storage, Storage::Buffer(_) | Storage::Scratch { .. })).then_some(())?;
+    let address = Expr::unary(UnOp::Address, Expr::Load(access.clone()).substitute(&[(var, start.clone())].into()));
+    Some((Expr::index(0) - (address / access.ty.bytes() as i64).cast(Ty::I64)) & (lanes - 1))
+}
