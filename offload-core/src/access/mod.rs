@@ -2,7 +2,7 @@
 
 pub mod flow;
 pub mod independence;
+pub mod miss;
 pub mod nest;
-pub mod reuse;
-pub mod stencil;
+
 pub mod strides;

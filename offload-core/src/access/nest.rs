@@ -2,6 +2,8 @@
 
 use super::strides::{Along, Stride};
 use crate::ir::{Block, Expr, For, Operators, Origin, Region, Stmt, Var, visit};
+use crate::model::poly::Poly;
+use std::collections::HashMap;
 
 /// Independent instances of `body`, one for each point of the axes.
 #[derive(Clone)]
@@ -96,6 +98,27 @@ impl Nest {
         })
     }
 
+    /// The body for any point within the tight bounds.
+    pub fn point(&self) -> Block {
+        if self.inside == Expr::TRUE {
+            self.body.clone()
+        } else {
+            vec![Stmt::when(self.inside.clone(), self.body.clone())]
+        }
+    }
+
+    /// The same nest for a last axis of one point. If a size is that axis's length, it becomes 1 too.
+    pub fn without_last_axis(&self) -> Nest {
+        let mut nest = self.clone();
+        let last = nest.axes.pop().expect("a nest has an axis");
+        let size = Poly::of(&last.len()).and_then(|len| len.vars().find(|&var| len == var.into()));
+        let values = HashMap::from_iter(
+            size.map(|var| (var, Expr::int(var.ty, 1))).into_iter().chain([(last.var, last.bounds[0].clone())]),
+        );
+        visit::substitute(&mut nest.body, &values);
+        nest
+    }
+
     /// The nest as plain loops.
     pub fn loops(&self) -> Block {
         self.axes.iter().rev().fold(self.body.clone(), |body, axis| {
@@ -103,12 +126,6 @@ impl Nest {
             vec![For::new(axis.var, start, end, body, self.origin).into()]
         })
     }
-}
-
-/// How many loops deep `block` is.
-pub fn depth(block: &[Stmt]) -> usize {
-    let inner = |stmt: &Stmt| stmt.blocks().into_iter().map(|b| depth(b)).max().unwrap_or(0);
-    block.iter().map(|stmt| inner(stmt) + usize::from(stmt.is_loop())).max().unwrap_or(0)
 }
 
 /// An outer axis along which some access is contiguous, although it jumps along the last one.

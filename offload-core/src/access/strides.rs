@@ -1,5 +1,6 @@
 //! How the address of an access moves when one variable grows by 1.
 
+use crate::ir::visit::Effects;
 use crate::ir::{Access, BinOp, Divergence, Expr, Region, Stmt, Storage, Ty, Var, visit};
 use crate::machine::MAX_RECORD;
 use crate::model::poly::Poly;
@@ -60,7 +61,13 @@ impl<'a> Along<'a> {
             (Expr::Binary(BinOp::Sub, _), &[a, b]) => a.checked_sub(b),
             (Expr::Binary(BinOp::Mul, e), &[a, b]) => a.checked_add(b)?.checked_mul(e[1].as_int().or(e[0].as_int())?),
             (Expr::Binary(BinOp::Min | BinOp::Max, _), &[a, b]) | (Expr::Select(_), &[_, a, b]) => {
-                (a == b || a == 0 || b == 0).then_some(if a == 0 { b } else { a })
+                (a.abs() == b.abs() || a == 0 || b == 0).then_some(if a == -b {
+                    a.abs()
+                } else if a == 0 {
+                    b
+                } else {
+                    a
+                })
             }
             _ => None,
         }
@@ -150,4 +157,31 @@ pub fn each_weighted(block: &[Stmt], weight: f64, f: &mut dyn FnMut(&Stmt, f64))
         };
         stmt.blocks().into_iter().for_each(|inner| each_weighted(inner, weight * times, f));
     }
+}
+
+/// Whether `code` does the same when some variables move by these amounts together, as a filter's point and tap do.
+pub fn is_unmoved(code: &[Stmt], moves: [(Var, i128); 2]) -> bool {
+    // How far a value moves, modulo the size of its type.
+    fn drift(e: &Expr, known: &HashMap<Var, Poly>) -> Option<Poly> {
+        let parts: Vec<Poly> = e.children().iter().map(|part| drift(part, known)).collect::<Option<_>>()?;
+        match (e, &parts[..]) {
+            (Expr::Var(var), _) => Some(known.get(var).cloned().unwrap_or_default()),
+            _ if parts.iter().all(Poly::is_zero) => Some(Poly::default()),
+            (Expr::Binary(BinOp::Add, _), [a, b]) => Some(a.plus(b)),
+            (Expr::Binary(BinOp::Sub, _), [a, b]) => Some(a.minus(b)),
+            (Expr::Binary(BinOp::Mul, sides), [a, b]) if b.is_zero() => a.times(&Poly::of(&sides[1])?),
+            (Expr::Binary(BinOp::Mul, sides), [a, b]) if a.is_zero() => b.times(&Poly::of(&sides[0])?),
+            (Expr::Cast(ty, of), [a]) if ty.is_int() && ty.bits() <= of.ty().bits() => Some(a.clone()),
+            _ => None,
+        }
+    }
+    let mutable = Effects::of(code).assigned;
+    let (mut known, mut is_still) = (HashMap::from(moves.map(|(var, by)| (var, Poly::from(by)))), true);
+    visit::each(code, &mut |stmt| match (stmt, stmt.exprs().first().map(|e| drift(e, &known))) {
+        (Stmt::Let(var, _), Some(Some(by))) if !mutable.contains(var) && !std::ptr::eq(stmt, &code[code.len() - 1]) => {
+            _ = known.insert(*var, by)
+        }
+        (_, by) => is_still &= by.is_none_or(|by| by.is_some_and(|by| by.is_zero())),
+    });
+    is_still
 }

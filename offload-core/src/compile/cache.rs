@@ -89,6 +89,16 @@ impl Stored for u32 {
     }
 }
 
+impl Stored for bool {
+    fn store(&self, out: &mut String) {
+        u32::from(*self).store(out);
+    }
+
+    fn load(text: &mut &str) -> Option<bool> {
+        Some(u32::load(text)? == 1)
+    }
+}
+
 impl Stored for String {
     fn store(&self, out: &mut String) {
         (self.len() as u32).store(out);
@@ -160,5 +170,5 @@ stored_by_fields! {
     [] Origin: [Origin(number)] number;
     [] Remark: [Remark { at, message, notes }] at message notes;
     [] Code: [Code { asm, ptx, kernels, llvm }] asm ptx kernels llvm;
-    [] Compiled: [Compiled { code, sites, report }] code sites report;
+    [] Compiled: [Compiled { code, has_hoped, sites, report }] code has_hoped sites report;
 }

@@ -51,9 +51,7 @@ pub fn analysis(model: &Model, steps: &[Step]) -> Vec<Remark> {
             Step::Nest(nest) if nest.shape == Shape::Blocked => {
                 (nest.origin, "the loops from here inwards run in blocks, so that most of the work is parallel updates")
             }
-            Step::Nest(nest) if nest.shape == Shape::TimeTiles => {
-                (nest.origin, "CPU: each thread takes a band of rows through several steps while it is in the cache")
-            }
+
             Step::Nest(nest) => (nest.origin, "a kernel starts here"),
             Step::Reduce(l, _) => (l.origin, "a kernel runs this loop in chunks, whose results are combined in order"),
             _ => return,

@@ -29,6 +29,8 @@ impl From<String> for Refusal {
 
 pub struct Compiled {
     pub code: crate::llvm::Code,
+    /// Whether it has made use of `Settings::may_hope`.
+    pub has_hoped: bool,
 
     /// The sites of the checks that no guard has taken over.
     pub sites: Vec<u32>,

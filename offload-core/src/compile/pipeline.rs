@@ -61,6 +61,7 @@ fn generate(region: &Region, settings: &Settings, stages: &mut Stages) -> Result
     });
     Ok(Compiled {
         report,
+        has_hoped: model.guards.has_hoped,
         sites: sites.into_iter().collect(),
         code: llvm::generate(&model.region, settings, &forecast, &programs)?,
     })
@@ -71,7 +72,7 @@ fn analyse(region: &Region, settings: &Settings, stages: &mut Stages) -> Result<
     stages.after("front", Form::Source, || region.clone())?;
     simplify::run(&mut region);
     stages.after("simplify", Form::Source, || region.clone())?;
-    let mut model = Model::of(region, settings.reassociate || settings.fast_math);
+    let mut model = Model::of(region, settings.reassociate || settings.fast_math, settings.may_hope);
     stages.after("model", Form::Model, || after_prologue(&model, model.region.body.clone()))?;
     let problems = hints::check(&model);
     if !problems.is_empty() {

@@ -13,4 +13,6 @@ pub struct Settings {
     pub fast_math: bool,
     /// The oldest GPU to compile for, such as 80; `None` is sm_75.
     pub arch: Option<u32>,
+    /// The region may rely on its arrays having whole rows. A version that does not is then compiled too.
+    pub may_hope: bool,
 }

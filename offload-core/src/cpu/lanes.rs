@@ -2,6 +2,7 @@
 
 use super::ordered_sums::{in_order, ordered_folds};
 use crate::access::independence::spreadable;
+use crate::access::nest::Axis;
 use crate::access::strides::{Along, Stride, each_weighted};
 use crate::ir::visit::Effects;
 use crate::ir::{BinOp, Block, Dim, Expr, For, Operators, Stmt, Storage, Ty, Unroll, Var, visit};
@@ -109,7 +110,9 @@ pub fn choose(cx: &Context, body: &[Stmt], var: Var, simd: Simd, carries: bool) 
 fn has_tight_core(body: &[Stmt], along: &Along) -> bool {
     let (mut size, mut whole) = (0.0, true);
     each_weighted(body, 1.0, &mut |stmt, weight| {
-        if weight >= CORE_WEIGHT {
+        // Positions and tests of them are kept track of beside the lanes.
+        let is_position = matches!(stmt, Stmt::Let(_, value) if !value.ty().is_float() && along.slope(value).is_some());
+        if weight >= CORE_WEIGHT && !is_position {
             size += work::operations(stmt);
             visit::own_accesses(stmt, &mut |access, _| {
                 whole &= matches!(along.stride(access), Stride::Zero | Stride::Unit)
@@ -246,4 +249,20 @@ pub fn vectorise(
         .and_then(|interior| choose(cx, &interior.body, var, choice.simd, false));
     let interior = inner.map_or(choice.wide, |inner| inner.wide.max(choice.wide));
     across_lanes(cx, var, range, body, Choice { interior, ..choice }, unroll)
+}
+
+/// How `body` would do with `axis` across the lanes. Most of its iterations are clear of the edges, so those decide.
+pub fn choose_across(cx: &mut Context, body: &[Stmt], axis: &Axis, simd: Simd) -> Option<Choice> {
+    let whole = choose(cx, body, axis.var, simd, false);
+    let peels = axis.unroll.is_none() && !axis.open && simd != Simd::Baseline;
+    let inner = peels.then(|| interior(cx, axis.var, axis.bounds.each_ref(), body)).flatten();
+    let choice = match inner.and_then(|inner| choose(cx, &inner.body, axis.var, simd, false)) {
+        Some(inner) => Choice {
+            speedup: inner.speedup,
+            contiguous: inner.contiguous,
+            ..whole.unwrap_or(Choice { maskable: false, ..inner })
+        },
+        None => whole?,
+    };
+    Some(Choice { open: axis.open, ..choice })
 }

@@ -7,6 +7,7 @@ use crate::machine::Simd;
 use crate::model::carried::{Carry, Fold};
 use crate::model::work;
 use crate::plan::Context;
+use crate::transform::distribute::Expansion;
 use crate::transform::reduction::identity;
 use crate::transform::vectorise::Choice;
 
@@ -45,14 +46,13 @@ pub fn in_order(cx: &mut Context, l: &For, folds: &[Fold], choice: Choice) -> Bl
     let mut names = visit::fresh_names(cx, &terms);
     names.extend(folds.iter().map(|fold| (fold.var, cx.new_var("", fold.var.ty))));
     visit::rename(&mut terms, &names);
-    let mut additions = Vec::new();
-    for &Fold { var, op, .. } in folds {
-        let kept = cx.temporary(var.ty, Storage::Local, [Expr::index(lanes)]);
-        out.push(Stmt::Alloc(kept));
-        terms.insert(0, Stmt::Let(names[&var], identity(op, var.ty)));
-        terms.push(cx.store(kept, [lane.into()], names[&var].into()));
-        additions.push(Stmt::set(var, var.op(op, cx.load(kept, [at.into()]))));
-    }
+    let starts = folds.iter().map(|fold| Stmt::Let(names[&fold.var], identity(fold.op, fold.var.ty)));
+    let additions = folds.iter().map(|fold| Stmt::set(fold.var, fold.var.op(fold.op, names[&fold.var]))).collect();
+    let parts = [starts.chain(terms).collect(), additions];
+    let passed = Expansion::of(cx, &parts, Storage::Local, &[Expr::index(lanes)]);
+    let [terms, additions] =
+        [(0, lane), (1, at)].map(|(part, own)| passed.part(cx, parts[part].clone(), &[own.into()]));
+    out.extend(passed.allocs());
     let round = vec![
         Stmt::Lanes(lane, choice.narrow, terms),
         Stmt::repeat(at, Expr::index(0), Expr::index(lanes), Expr::index(1), Some(Unroll::Full), additions),

@@ -1,18 +1,17 @@
 //! GPU kernels in which each point of a nest belongs to one thread.
 
-use super::rows::gpu_rows;
-use super::tiles::gpu_staged;
-use super::wide::in_runs;
-use super::{Grid, block_per_point, finish, id, over_blocks, power_of_two};
 use crate::access::nest::{Axis, Nest};
 use crate::ir::visit::Effects;
 use crate::ir::{Block, Expr, Id, Kernel, Operators, Stmt, Ty, Unroll, visit};
 use crate::machine::gpu::{MAX_BLOCK, MAX_GRID, RESIDENT_BLOCKS, SECTOR};
 use crate::model::work;
 use crate::plan::Context;
+use crate::plan::choice::Plan;
+use crate::transform::bind::grid::{Grid, block_per_point, finish, id, over_blocks, power_of_two};
 use crate::transform::split::unflatten;
+use std::fmt::{Display, Formatter};
 
-/// Shifted a body of more operations than this, a thread's index arithmetic does not count.
+/// Beside a body of more operations than this, a thread's index arithmetic does not count.
 const LIGHT: f64 = 200.0;
 
 /// Whether the nest may have far more points than could ever run, each of which fails a check.
@@ -27,14 +26,39 @@ fn on_sectors(nest: &Nest) -> Nest {
     nest
 }
 
-/// A kernel in which no two threads work on one point.
-pub fn on_own_threads(cx: &mut Context, nest: &Nest) -> Block {
-    if let Some((runs, aligned)) = in_runs(cx, nest) {
-        cx.note(nest.origin, "a thread loads and stores up to 16 bytes at once, if the rows are aligned");
-        return vec![Stmt::If(aligned, thread_per_point(cx, &runs), by_size(cx, &on_sectors(nest)))];
+pub enum Points {
+    /// For any size, and with the iterations to a thread that the hints ask for.
+    General,
+    BySize,
+    /// A thread takes a point of this nest, which is a run of 16 bytes, if that holds of the addresses.
+    Runs(Nest, Expr),
+}
+
+impl Display for Points {
+    fn fmt(&self, f: &mut Formatter) -> std::fmt::Result {
+        f.write_str("one thread for each iteration, with neighbouring threads on neighbouring elements")?;
+        f.write_str(if matches!(self, Points::Runs(..)) {
+            "; it loads and stores up to 16 bytes at once, if the rows are aligned"
+        } else {
+            ""
+        })
     }
-    let staged = gpu_staged(cx, nest).or_else(|| gpu_rows(cx, nest));
-    staged.unwrap_or_else(|| by_size(cx, &on_sectors(nest)))
+}
+
+impl Plan for Points {
+    fn name(&self) -> &'static str {
+        "run with a thread for each iteration"
+    }
+
+    fn emit(&self, cx: &mut Context, nest: &Nest) -> Block {
+        match self {
+            Points::General => thread_per_point(cx, nest),
+            Points::BySize => by_size(cx, &on_sectors(nest)),
+            Points::Runs(runs, aligned) => {
+                vec![Stmt::If(aligned.clone(), thread_per_point(cx, runs), by_size(cx, &on_sectors(nest)))]
+            }
+        }
+    }
 }
 
 /// Setting up 64-bit addresses and loops over the grid would take most of a light body's time, so a launch of
@@ -45,7 +69,7 @@ fn by_size(cx: &mut Context, nest: &Nest) -> Block {
     if visit::any(&nest.body, &takes_long) || work::size(&nest.body) > LIGHT {
         return general;
     }
-    cx.note(nest.origin, "addresses take 32-bit arithmetic while the arrays are under 2 GB");
+
     let mut grid = shaped_grid(cx, nest);
     let (beyond, plane) = nest.axes.split_at(nest.axes.len().saturating_sub(2));
     let (mut body, mut inside, mut fits) = (Vec::new(), nest.within_box(), Expr::TRUE);
@@ -76,7 +100,7 @@ fn by_size(cx: &mut Context, nest: &Nest) -> Block {
     }
     grid.kernel.is_narrow = true;
     let host = std::mem::take(&mut grid.host);
-    [host, vec![Stmt::If(fits, finish(cx, grid, body), general)]].concat()
+    [host, vec![Stmt::If(fits, finish(grid, body), general)]].concat()
 }
 
 /// A block is as wide as the rows, up to a few warps, so that narrow arrays waste no threads.
@@ -91,8 +115,7 @@ fn shaped_grid(cx: &mut Context, nest: &Nest) -> Grid {
     grid
 }
 
-pub fn thread_per_point(cx: &mut Context, nest: &Nest) -> Block {
-    cx.note(nest.origin, "one thread for each iteration, with neighbouring threads on neighbouring elements");
+fn thread_per_point(cx: &mut Context, nest: &Nest) -> Block {
     let mut grid = shaped_grid(cx, nest);
     let (beyond, plane) = nest.axes.split_at(nest.axes.len().saturating_sub(2));
     let mut body = vec![Stmt::when(nest.within_box(), nest.body.clone())];
@@ -126,7 +149,7 @@ pub fn thread_per_point(cx: &mut Context, nest: &Nest) -> Block {
     if may_all_fail(nest) {
         grid.kernel.grid[0] = (&grid.kernel.grid[0]).min(RESIDENT_BLOCKS);
     }
-    finish(cx, grid, body)
+    finish(grid, body)
 }
 
 /// `body` written out for as many points of `axis` as a thread takes, `step` apart from `first` on.

@@ -3,10 +3,8 @@
 //! The walk goes a stretch at a time. All threads of a block bring its points' stretches into shared memory, the points
 //! walk there, and all threads take the results back. So global accesses coalesce, and none waits for a recurrence.
 
-use super::{Grid, block_each, block_per_point, finish, id};
-use crate::access::flow::can_abandon;
+use crate::access::flow::{can_abandon, surely_run};
 use crate::access::nest::Nest;
-use crate::access::reuse::{is_regular, stageable};
 use crate::access::strides::{Along, Stride};
 use crate::ir::visit::Effects;
 use crate::ir::{Access, ArrayId, Block, Expr, For, Id, Operators, Stmt, Storage, Ty, Var, visit};
@@ -14,6 +12,10 @@ use crate::machine::gpu::{SECTOR, SHARED_BYTES, WARP};
 use crate::model::poly::Poly;
 use crate::model::work;
 use crate::plan::Context;
+use crate::plan::choice::Plan;
+use crate::transform::bind::grid::{Grid, block_each, block_per_point, finish, id};
+use crate::transform::stage::Operand;
+use std::fmt::{Display, Formatter};
 
 /// One warp of a block walks. The others only help to copy.
 const THREADS: i64 = 4 * WARP;
@@ -21,7 +23,7 @@ const THREADS: i64 = 4 * WARP;
 const LIGHT: f64 = 100.0;
 
 /// An element that a walk keeps in a tile.
-struct Kept {
+struct Walked {
     access: Access,
     loaded: bool,
     stored: bool,
@@ -32,7 +34,7 @@ struct Kept {
 }
 
 /// The points of a block.
-struct Rows {
+struct Walkers {
     x: Var,
     first: Var,
     bounds: [Expr; 2],
@@ -41,7 +43,7 @@ struct Rows {
     tiles: Vec<((Ty, usize), ArrayId)>,
 }
 
-impl Rows {
+impl Walkers {
     fn has(&self, x: &Expr) -> Expr {
         x.at_least(&self.bounds[0]) & x.below(&self.bounds[1])
     }
@@ -50,65 +52,90 @@ impl Rows {
         self.thread.below(WARP) & self.has(&self.x.into())
     }
 
-    fn tile(&self, kept: &Kept) -> ArrayId {
+    fn tile(&self, kept: &Walked) -> ArrayId {
         self.tiles.iter().find(|tile| tile.0 == kept.slot).expect("each slot has a tile").1
     }
 }
 
-pub fn gpu_rows(cx: &mut Context, nest: &Nest) -> Option<Block> {
-    let (x, outer) = nest.axes.split_last()?;
-    let plain = !can_abandon(&nest.body) && Effects::of(&nest.body).allocated.is_empty();
-    (plain && nest.within_box() == Expr::TRUE).then_some(())?;
-    let walks: Vec<Option<Vec<Kept>>> = nest.body.iter().map(|stmt| walk(cx, nest, stmt)).collect();
-    let mut slots = Vec::new();
-    for kept in walks.iter().flatten().flatten() {
-        slots.extend((!slots.contains(&kept.slot)).then_some(kept.slot));
-    }
-    let bytes: i64 = slots.iter().map(|slot| WARP * slot.0.bytes() as i64).sum();
-    let stretch = [32, 16, SECTOR].into_iter().find(|len| (1..=SHARED_BYTES).contains(&(bytes * (len + 1))))?;
-    cx.note(nest.origin, format!("each thread walks along its row in shared memory, {stretch} elements at a time"));
+pub struct Rows {
+    /// For each statement of the body that is a walk, what it keeps in the tiles.
+    walks: Vec<Option<Vec<Walked>>>,
+    slots: Vec<(Ty, usize)>,
+    stretch: i64,
+}
 
-    let mut grid = Grid::new([THREADS, 1, 1].map(Expr::index));
-    grid.kernel.resident = Some(4);
-    let (thread, first) = (id(cx, &mut grid, Id::Thread(0)), cx.counter());
-    // Padding spreads a column over the banks.
-    let tile = |slot: (Ty, usize)| (slot, cx.temporary(slot.0, Storage::Tile, [WARP, stretch + 1].map(Expr::index)));
-    let tiles = slots.into_iter().map(tile).collect();
-    let rows = Rows { x: x.var, first, bounds: x.bounds.clone(), thread, stretch, tiles };
-    let mut body: Block = rows.tiles.iter().map(|tile| Stmt::Alloc(tile.1)).collect();
-    body.push(Stmt::Let(x.var, first + thread));
-    for (stmt, walk) in nest.body.iter().zip(walks) {
-        match (stmt, walk) {
-            (Stmt::For(l), Some(kept)) => body.push(in_stretches(cx, l, &kept, &rows)),
-            (Stmt::Let(var, value), _) if value.loads() => {
-                let set = Stmt::when(rows.walks(), vec![Stmt::set(*var, value.clone())]);
-                body.extend([Stmt::Let(*var, Expr::Const(var.ty, 0)), set]);
-            }
-            (Stmt::Let(..), _) => body.push(stmt.clone()),
-            _ => body.push(Stmt::when(rows.walks(), vec![stmt.clone()])),
+impl Rows {
+    pub fn plan(cx: &Context, nest: &Nest) -> Option<Rows> {
+        let plain = !can_abandon(&nest.body) && Effects::of(&nest.body).allocated.is_empty();
+        (plain && nest.within_box() == Expr::TRUE).then_some(())?;
+        let walks = Vec::from_iter(nest.body.iter().map(|stmt| walk(cx, nest, stmt)));
+        let mut slots = Vec::new();
+        for kept in walks.iter().flatten().flatten() {
+            slots.extend((!slots.contains(&kept.slot)).then_some(kept.slot));
         }
+        let bytes: i64 = slots.iter().map(|slot| WARP * slot.0.bytes() as i64).sum();
+        let stretch = [32, 16, SECTOR].into_iter().find(|len| (1..=SHARED_BYTES).contains(&(bytes * (len + 1))))?;
+        Some(Rows { walks, slots, stretch })
     }
-    let range = [&x.bounds[0] & -SECTOR, x.bounds[1].clone()];
-    let body = block_each(cx, &mut grid, 0, first, range, Expr::index(WARP), body);
-    let body = block_per_point(cx, &mut grid, 1, &outer.iter().collect::<Vec<_>>(), body);
-    Some(finish(cx, grid, body))
+}
+
+impl Display for Rows {
+    fn fmt(&self, f: &mut Formatter) -> std::fmt::Result {
+        write!(f, "each thread walks along its row in shared memory, {} elements at a time", self.stretch)
+    }
+}
+
+impl Plan for Rows {
+    fn name(&self) -> &'static str {
+        "walked in shared memory"
+    }
+
+    fn emit(&self, cx: &mut Context, nest: &Nest) -> Block {
+        let ((x, outer), stretch) = (nest.axes.split_last().expect("a nest has an axis"), self.stretch);
+        let mut grid = Grid::new([THREADS, 1, 1].map(Expr::index));
+        grid.kernel.resident = Some(4);
+        let (thread, first) = (id(cx, &mut grid, Id::Thread(0)), cx.counter());
+        // Padding spreads a column over the banks.
+        let tile =
+            |slot: (Ty, usize)| (slot, cx.temporary(slot.0, Storage::Tile, [WARP, stretch + 1].map(Expr::index)));
+        let tiles = self.slots.iter().copied().map(tile).collect();
+        let rows = Walkers { x: x.var, first, bounds: x.bounds.clone(), thread, stretch, tiles };
+        let mut body: Block = rows.tiles.iter().map(|tile| Stmt::Alloc(tile.1)).collect();
+        body.push(Stmt::Let(x.var, first + thread));
+        for (stmt, walk) in nest.body.iter().zip(&self.walks) {
+            match (stmt, walk) {
+                (Stmt::For(l), Some(kept)) => body.push(in_stretches(cx, l, kept, &rows)),
+                (Stmt::Let(var, value), _) if value.loads() => {
+                    let set = Stmt::when(rows.walks(), vec![Stmt::set(*var, value.clone())]);
+                    body.extend([Stmt::Let(*var, Expr::Const(var.ty, 0)), set]);
+                }
+                (Stmt::Let(..), _) => body.push(stmt.clone()),
+                _ => body.push(Stmt::when(rows.walks(), vec![stmt.clone()])),
+            }
+        }
+        let range = [&x.bounds[0] & -SECTOR, x.bounds[1].clone()];
+        let body = block_each(cx, &mut grid, 0, first, range, Expr::index(WARP), body);
+        let body = block_per_point(cx, &mut grid, 1, &outer.iter().collect::<Vec<_>>(), body);
+        finish(grid, body)
+    }
 }
 
 /// What tiles can hold of `stmt`, if it is a loop that all points run alike, each along a row.
-fn walk(cx: &Context, nest: &Nest, stmt: &Stmt) -> Option<Vec<Kept>> {
+fn walk(cx: &Context, nest: &Nest, stmt: &Stmt) -> Option<Vec<Walked>> {
     let Stmt::For(l) = stmt else { return None };
     let (x, declared) = (nest.axes.last()?.var, Effects::of(&nest.body).declared);
     let fixed = |e: &Expr, but: Var| !e.loads() && !e.uses(&|var| var != but && declared.contains(&var));
     let uniform = [&l.start, &l.end].iter().all(|e| fixed(e, x) && !e.uses(&|var| var == x));
     let light = work::size(&l.body) <= LIGHT;
-    let plain = is_regular(l) && !l.open && l.hints.unroll.is_none() && l.trips().is_none_or(|trips| trips >= 16);
+    let plain = l.is_regular() && !l.open && l.hints.unroll.is_none() && l.trips().is_none_or(|trips| trips >= 16);
     (uniform && light && plain).then_some(())?;
 
     let [across, along] = [x, l.var].map(|var| Along::new(cx, &[], var));
-    let sure = stageable(cx, nest, &l.body, &[], &[l.var]);
+    let mut sure = Vec::new();
+    surely_run(&l.body).into_iter().for_each(|stmt| visit::own_accesses(stmt, &mut |access, _| sure.push(access)));
     let mut touches = Vec::new();
     visit::each_access(&l.body, &mut |access, writes| touches.push((access, writes)));
-    let (mut all, checks) = (Vec::<Kept>::new(), visit::any(&l.body, &Stmt::is_check));
+    let (mut all, checks) = (Vec::<Walked>::new(), visit::any(&l.body, &Stmt::is_check));
     for &(access, _) in &touches {
         let in_row = match (across.stride(access), along.stride(access)) {
             _ if all.iter().any(|kept| kept.access == *access) => continue,
@@ -133,21 +160,21 @@ fn walk(cx: &Context, nest: &Nest, stmt: &Stmt) -> Option<Vec<Kept>> {
             && same_array().all(|touch| touch.0 == access || may_look_back(touch))
             && !visit::any(&l.body, &|stmt| matches!(stmt, Stmt::Update(..) | Stmt::Break(..)))
             && (loaded || !checks);
-        let exists = !loaded || sure.contains(&Expr::Load(access.clone()));
+        let exists = !loaded || sure.contains(&access);
         if exists && (returns || !stored) && access.index.iter().all(|e| fixed(e, l.var)) {
             let slot = (access.ty, all.iter().filter(|kept| kept.slot.0 == access.ty).count());
-            all.push(Kept { access: access.clone(), loaded, stored, in_row, slot });
+            all.push(Walked { access: access.clone(), loaded, stored, in_row, slot });
         }
     }
     // Inner loops are worth a block's only walking warp if they look back along the row.
     let deep = visit::any(&l.body, &Stmt::is_loop);
-    let looks_back = |kept: &Kept| touches.iter().any(|t| t.0.array == kept.access.array && *t.0 != kept.access);
+    let looks_back = |kept: &Walked| touches.iter().any(|t| t.0.array == kept.access.array && *t.0 != kept.access);
     all.iter().any(|kept| kept.in_row && (!deep || (kept.stored && looks_back(kept)))).then_some(all)
 }
 
 /// `body` in which a load of an element that the walk has stored in this stretch, which starts at `from`, gets it
 /// from the tile. `own` is the place there of the current iteration's element.
-fn looking_back(cx: &mut Context, body: Block, l: &For, kept: &Kept, own: &Access, from: Var) -> Block {
+fn looking_back(cx: &mut Context, body: Block, l: &For, kept: &Walked, own: &Access, from: Var) -> Block {
     visit::flat_map(body, &mut |mut stmt, out| {
         for e in stmt.exprs_mut() {
             *e = e.replace(&mut |e| {
@@ -168,7 +195,7 @@ fn looking_back(cx: &mut Context, body: Block, l: &For, kept: &Kept, own: &Acces
     })
 }
 
-fn in_stretches(cx: &mut Context, l: &For, all: &[Kept], rows: &Rows) -> Stmt {
+fn in_stretches(cx: &mut Context, l: &For, all: &[Walked], rows: &Walkers) -> Stmt {
     let (from, flat) = (cx.counter(), cx.counter());
     let (mut fill, mut drain, mut body) = (Vec::new(), Vec::new(), l.body.clone());
     for kept in all {
@@ -184,8 +211,12 @@ fn in_stretches(cx: &mut Context, l: &For, all: &[Kept], rows: &Rows) -> Stmt {
         };
         // A place outside the nest repeats one inside, so that no load needs a test.
         let nearest = |e: &Expr, [start, end]: [&Expr; 2]| e.max(start).min(end - 1);
-        let source = element(nearest(&x, rows.bounds.each_ref()), nearest(&at, [&l.start, &l.end]));
-        fill.extend(kept.loaded.then(|| cx.store(tile, place.clone(), Expr::Load(source))));
+        let point = [(rows.x, nearest(&x, rows.bounds.each_ref())), (l.var, nearest(&at, [&l.start, &l.end]))].into();
+        if kept.loaded {
+            let (operand, to) =
+                (Operand::new(cx, Vec::new(), Expr::Load(kept.access.clone())), cx.element(tile, place.clone()));
+            fill.extend(operand.copy(cx, &point, Expr::TRUE, None, to));
+        }
         let inside = rows.has(&x) & (&at).at_least(&l.start) & (&at).below(&l.end);
         let result = Stmt::Store(element(x, at), cx.load(tile, place));
         drain.extend(kept.stored.then(|| Stmt::when(inside, vec![result])));
@@ -210,7 +241,7 @@ fn in_stretches(cx: &mut Context, l: &For, all: &[Kept], rows: &Rows) -> Stmt {
 }
 
 /// How many iterations before the walk's first a sector of its row starts, if the rows are aligned.
-fn skew(l: &For, kept: &Kept, x: Var) -> Option<Expr> {
+fn skew(l: &For, kept: &Walked, x: Var) -> Option<Expr> {
     let subscript = kept.access.index.last().filter(|_| kept.in_row)?;
     let first = subscript.substitute(&[(x, Expr::index(0)), (l.var, l.start.clone())].into()).cast(Ty::I64);
     Some(if step(&kept.access, l)? > 0 { first } else { !first } & (SECTOR - 1))

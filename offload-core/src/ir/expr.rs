@@ -234,72 +234,72 @@ impl From<Var> for Expr {
 }
 
 /// The right operand of an operator. A bare number takes the left operand's type.
-pub trait Operand {
+pub trait IntoExpr {
     fn of_type(self, ty: Ty) -> Expr;
 }
 
-impl Operand for Expr {
+impl IntoExpr for Expr {
     fn of_type(self, _: Ty) -> Expr {
         self
     }
 }
 
-impl Operand for &Expr {
+impl IntoExpr for &Expr {
     fn of_type(self, _: Ty) -> Expr {
         self.clone()
     }
 }
 
-impl Operand for Var {
+impl IntoExpr for Var {
     fn of_type(self, _: Ty) -> Expr {
         self.into()
     }
 }
 
-impl Operand for i64 {
+impl IntoExpr for i64 {
     fn of_type(self, ty: Ty) -> Expr {
         if ty.is_float() { Expr::float(ty, self as f64) } else { Expr::int(ty, self.into()) }
     }
 }
 
 /// The binary operators that have no Rust symbol which could build an expression.
-pub trait Operators: Operand + Sized {
-    fn op(self, op: BinOp, other: impl Operand) -> Expr {
+pub trait Operators: IntoExpr + Sized {
+    fn op(self, op: BinOp, other: impl IntoExpr) -> Expr {
         let left = self.of_type(Ty::I64);
         let right = other.of_type(left.ty());
         Expr::binary(op, left, right)
     }
 
-    fn equals(self, other: impl Operand) -> Expr {
+    fn equals(self, other: impl IntoExpr) -> Expr {
         self.op(BinOp::Eq, other)
     }
 
-    fn below(self, other: impl Operand) -> Expr {
+    fn below(self, other: impl IntoExpr) -> Expr {
         self.op(BinOp::Lt, other)
     }
 
-    fn at_most(self, other: impl Operand) -> Expr {
+    fn at_most(self, other: impl IntoExpr) -> Expr {
         self.op(BinOp::Le, other)
     }
 
-    fn above(self, other: impl Operand) -> Expr {
+    fn above(self, other: impl IntoExpr) -> Expr {
         self.op(BinOp::Gt, other)
     }
 
-    fn at_least(self, other: impl Operand) -> Expr {
+    fn at_least(self, other: impl IntoExpr) -> Expr {
         self.op(BinOp::Ge, other)
     }
 
-    fn min(self, other: impl Operand) -> Expr {
+    fn min(self, other: impl IntoExpr) -> Expr {
         self.op(BinOp::Min, other)
     }
 
-    fn max(self, other: impl Operand) -> Expr {
+    fn max(self, other: impl IntoExpr) -> Expr {
         self.op(BinOp::Max, other)
     }
 
     /// The quotient, rounded up, of a value that is not negative by a positive one.
-    fn div_ceil(self, other: impl Operand) -> Expr {
+    fn div_ceil(self, other: impl IntoExpr) -> Expr {
         let left = self.of_type(Ty::I64);
         let (ty, right) = (left.ty(), other.of_type(left.ty()));
         let unsigned = Ty::int(ty.bits(), false);
@@ -322,7 +322,7 @@ macro_rules! operators {
             BitOr bitor Or, BitXor bitxor Xor, Shl shl Shl, Shr shr Shr);
     )*};
     (@ $left:ty: $($name:ident $method:ident $op:ident),*) => {$(
-        impl<T: Operand> std::ops::$name<T> for $left {
+        impl<T: IntoExpr> std::ops::$name<T> for $left {
             type Output = Expr;
             fn $method(self, other: T) -> Expr {
                 self.op(BinOp::$op, other)
@@ -335,11 +335,11 @@ operators!(Expr, &Expr, Var);
 
 /// Without these, the names would also be those of `Ord`'s methods.
 impl Var {
-    pub fn min(self, other: impl Operand) -> Expr {
+    pub fn min(self, other: impl IntoExpr) -> Expr {
         self.op(BinOp::Min, other)
     }
 
-    pub fn max(self, other: impl Operand) -> Expr {
+    pub fn max(self, other: impl IntoExpr) -> Expr {
         self.op(BinOp::Max, other)
     }
 }

@@ -15,7 +15,7 @@ mod verify;
 pub mod visit;
 
 pub use divergence::Divergence;
-pub use expr::{Access, BinOp, Expr, Operand, Operators, UnOp, Var};
+pub use expr::{Access, BinOp, Expr, IntoExpr, Operators, UnOp, Var};
 pub use interval::Ranges;
 pub use parse::parse;
 pub use stmt::{Block, Check, CheckKind, For, Hints, Id, Kernel, Label, Order, Site, Stmt, Unroll};
@@ -101,6 +101,11 @@ impl Array {
     /// The number of elements.
     pub fn count(&self) -> Expr {
         self.dims.iter().fold(Expr::int(Ty::U64, 1), |count, dim| count * &dim.len)
+    }
+
+    /// The size of a dense array, as an `I64`.
+    pub fn bytes(&self) -> Expr {
+        self.count().cast(Ty::I64) * self.ty.bytes() as i64
     }
 
     /// The expressions that lay the array out.

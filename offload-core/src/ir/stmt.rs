@@ -1,6 +1,6 @@
 //! Statements: structured control flow over scalar variables and arrays.
 
-use super::{Access, ArrayId, BinOp, Expr, Operators, Origin, Ty, Var};
+use super::{Access, ArrayId, BinOp, Expr, IntoExpr, Operators, Origin, Ty, Var};
 
 pub type Block = Vec<Stmt>;
 
@@ -138,6 +138,11 @@ impl For {
         }
     }
 
+    /// Whether it counts as the back end's own loops do.
+    pub fn is_regular(&self) -> bool {
+        self.var.ty == Ty::I64 && !self.inclusive && self.step.as_int() == Some(1)
+    }
+
     /// The same loop around another body.
     pub fn with_body(&self, body: Block) -> For {
         For { start: self.start.clone(), end: self.end.clone(), step: self.step.clone(), body, ..*self }
@@ -186,6 +191,15 @@ impl Stmt {
         Stmt::If(cond, body, Vec::new())
     }
 
+    /// The condition and the body of an `if` that has only one branch.
+    pub fn one_armed(&self) -> Option<(Expr, &Block)> {
+        match self {
+            Stmt::If(cond, yes, no) if no.is_empty() => Some((cond.clone(), yes)),
+            Stmt::If(cond, yes, no) if yes.is_empty() => Some((!cond, no)),
+            _ => None,
+        }
+    }
+
     /// An assignment of the compiler's own.
     pub fn set(var: Var, value: Expr) -> Stmt {
         Stmt::Assign(var, value, Origin::default())
@@ -195,6 +209,11 @@ impl Stmt {
     pub fn repeat(var: Var, start: Expr, end: Expr, step: Expr, unroll: Option<Unroll>, body: Block) -> Stmt {
         let hints = Hints { unroll, order: None };
         For { step, hints, ..For::new(var, start, end, body, Origin::default()) }.into()
+    }
+
+    /// One that is not unrolled.
+    pub fn rolled(var: Var, [start, end]: [Expr; 2], step: impl IntoExpr, body: Block) -> Stmt {
+        Stmt::repeat(var, start, end, step.of_type(Ty::I64), Some(Unroll::By(1)), body)
     }
 
     /// A loop of the compiler's own over some iterations of one that may be [`For::open`].

@@ -1,6 +1,6 @@
 //! Walking and rewriting the IR.
 
-use super::{Access, ArrayId, Block, CheckKind, Expr, Label, Region, Stmt, Var};
+use super::{Access, ArrayId, BinOp, Block, CheckKind, Expr, Label, Region, Stmt, Ty, Var};
 use std::collections::{BTreeSet, HashMap};
 
 impl Expr {
@@ -28,6 +28,19 @@ impl Expr {
 
     pub fn uses(&self, test: &dyn Fn(Var) -> bool) -> bool {
         self.any(&|e| matches!(e, Expr::Var(var) if test(*var)))
+    }
+
+    /// The conditions of which this is the conjunction.
+    pub fn conjuncts(&self) -> Vec<&Expr> {
+        match self {
+            Expr::Binary(BinOp::And, both) if self.ty() == Ty::Bool => both.iter().flat_map(Expr::conjuncts).collect(),
+            &Expr::TRUE => Vec::new(),
+            _ => vec![self],
+        }
+    }
+
+    pub fn mentions(&self, var: Var) -> bool {
+        self.uses(&|used| used == var)
     }
 
     pub fn nodes(&self) -> usize {
@@ -194,6 +207,11 @@ pub fn replace(block: &mut [Stmt], f: &mut dyn FnMut(&Expr) -> Option<Expr>) {
     each_mut(block, &mut |stmt| stmt.exprs_mut().into_iter().for_each(|e| *e = e.replace(f)));
 }
 
+/// Replaces the first expression of each pair by the second.
+pub fn replace_all(block: &mut [Stmt], pairs: &[(Expr, Expr)]) {
+    replace(block, &mut |e| pairs.iter().find(|(old, _)| old == e).map(|(_, new)| new.clone()));
+}
+
 pub fn substitute(block: &mut [Stmt], values: &HashMap<Var, Expr>) {
     each_mut(block, &mut |stmt| stmt.exprs_mut().into_iter().for_each(|e| *e = e.substitute(values)));
 }
@@ -335,4 +353,10 @@ pub fn free(block: &[Stmt]) -> BTreeSet<Var> {
         }
     }
     free
+}
+
+/// How many loops deep `block` is.
+pub fn depth(block: &[Stmt]) -> usize {
+    let inner = |stmt: &Stmt| stmt.blocks().into_iter().map(|b| depth(b)).max().unwrap_or(0);
+    block.iter().map(|stmt| inner(stmt) + usize::from(stmt.is_loop())).max().unwrap_or(0)
 }

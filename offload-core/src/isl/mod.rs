@@ -12,3 +12,6 @@ pub use ast::{Ast, Op, Term};
 pub use ffi::budget;
 pub use schedule::{Component, Goal, schedule};
 pub use sets::{PwAff, Relation, Set};
+
+/// The operations for the dependences of a nest, for its schedule, or for the code of one part.
+pub const BUDGET: u32 = 1_500_000;

@@ -17,3 +17,5 @@ pub const LOCAL_BYTES: i128 = 4 << 10;
 pub const TRAFFIC: f64 = 6.0;
 /// The operations that one block does in the time that a launch takes.
 pub const GPU_LAUNCH: f64 = 10_000.0;
+/// The device memory that all threads of a GPU kernel may take for their larger local arrays, unless one block needs more.
+pub const GPU_ROOM: i64 = 256 << 20;

@@ -117,13 +117,14 @@ impl<'a> Group<'a> {
         let (mut sets, mut is_widened) = (Vec::from_iter(list.iter().map(|r| domains[r.domain].set.clone())), false);
         for dim in 0..list.first().map_or(0, |r| r.access.index.len()) {
             let mut polys: Vec<Option<Poly>> = list.iter().map(|r| Poly::of(&r.access.index[dim])).collect();
-            let (mut levels, mut needed) = self.coordinates(&polys, &Vec::from_iter(&sets), shaped);
+            let (mut levels, mut needed) = self.coordinates(array, &polys, &Vec::from_iter(&sets), shaped);
             let widened = Vec::from_iter(list.iter().map(|r| self.facts.widened(array, &r.access.index[dim])));
             if levels.iter().flatten().any(Option::is_none) && widened.iter().any(Option::is_some) {
                 for (at, widened) in widened.into_iter().enumerate().filter_map(|(at, it)| Some((at, it?))) {
                     (polys[at], sets[at]) = (Some(widened.poly.clone()), sets[at].and(&widened.set));
                 }
-                ((levels, needed), is_widened) = (self.coordinates(&polys, &Vec::from_iter(&sets), shaped), true);
+                ((levels, needed), is_widened) =
+                    (self.coordinates(array, &polys, &Vec::from_iter(&sets), shaped), true);
             }
             coordinates.iter_mut().zip(levels).for_each(|(all, more)| all.extend(more));
             guard = guard & needed;
@@ -147,7 +148,13 @@ impl<'a> Group<'a> {
     }
 
     /// The coordinates that stand for one subscript of each access, `None` where any value is possible.
-    fn coordinates(&self, polys: &[Option<Poly>], sets: &[&Set], shaped: bool) -> (Vec<Vec<Option<PwAff>>>, Expr) {
+    fn coordinates(
+        &self,
+        array: ArrayId,
+        polys: &[Option<Poly>],
+        sets: &[&Set],
+        shaped: bool,
+    ) -> (Vec<Vec<Option<PwAff>>>, Expr) {
         let facts = self.facts;
         // An offset that all accesses share tells none of them apart, however it was computed.
         let shared = |keep_rows: bool| {
@@ -166,7 +173,7 @@ impl<'a> Group<'a> {
             for offset in [shared(shaped), offset] {
                 let subscripts: Option<Vec<_>> =
                     polys.iter().zip(sets).map(|(p, &set)| Some((p.as_ref()?.minus(&offset), set))).collect();
-                if let Some(shape) = subscripts.and_then(|subscripts| shape::recover(facts, &subscripts)) {
+                if let Some(shape) = subscripts.and_then(|subscripts| shape::recover(facts, array, &subscripts)) {
                     return (
                         shape.levels.into_iter().map(|parts| parts.into_iter().map(Some).collect()).collect(),
                         shape.guard,

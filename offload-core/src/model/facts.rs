@@ -2,9 +2,9 @@
 
 use super::ceilings::Ceilings;
 use super::poly::{Monomial, Poly};
-use crate::ir::{BinOp, Expr, Operators, Ty, UnOp, Var};
+use crate::ir::{ArrayId, BinOp, Expr, Operators, Ty, UnOp, Var};
 use crate::isl::{Op, PwAff, Set, Term};
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 /// A guard keeps every size, and so every loop bound, within this. Generated loop code then cannot overflow.
 pub const SMALL: i128 = 1 << 56;
@@ -71,6 +71,8 @@ pub struct Facts {
     /// For a variable that is the condition of an `If`, when each branch runs.
     pub branches: HashMap<Var, [Domain; 2]>,
     pub ceilings: Ceilings,
+    /// For each array, the sizes by which its subscripts multiply iterators.
+    pub row_lens: HashMap<ArrayId, BTreeSet<Poly>>,
 }
 
 pub fn name(monomial: &[Var]) -> String {
@@ -95,6 +97,7 @@ impl Facts {
             loops: HashMap::new(),
             branches: HashMap::new(),
             ceilings: Ceilings::default(),
+            row_lens: HashMap::new(),
         }
     }
 

@@ -18,6 +18,7 @@ pub type Bytes = [Expr; 2];
 /// A sum of polynomials, each with a number that divides it.
 type Steps = Vec<(Poly, i128)>;
 
+#[derive(Clone)]
 pub struct Footprint {
     pub needed: Bytes,
     pub written: Bytes,
@@ -46,7 +47,25 @@ fn only_if(cond: Expr, [start, end]: Bytes) -> Bytes {
 }
 
 impl Model {
-    pub fn footprints(&self) -> Vec<Footprint> {
+    /// Whether an element that is in bounds may be loaded on any device, although the user's code might not load it.
+    pub fn is_read(&self, access: &Access) -> Expr {
+        let array = self.region.array(access.array);
+        let Storage::Buffer(buffer) = array.storage else { return Expr::TRUE };
+        let [start, end] = &self.footprints()[buffer.0 as usize].needed;
+        let at = access
+            .index
+            .iter()
+            .zip(&array.dims)
+            .fold(array.offset.clone(), |sum, (at, dim)| sum + at * &dim.stride)
+            .cast(Ty::I64);
+        (&at).at_least(start) & at.below(end)
+    }
+
+    pub fn footprints(&self) -> &[Footprint] {
+        self.footprints.get_or_init(|| self.find_footprints())
+    }
+
+    fn find_footprints(&self) -> Vec<Footprint> {
         let region = &self.region;
         let mut references = References::default();
         let shared = |array| matches!(region.array(array).storage, Storage::Buffer(_));

@@ -22,6 +22,10 @@ pub enum Resort {
 #[derive(Clone, Default)]
 pub struct Guards {
     pub conditions: Vec<Expr>,
+    /// Whether one of them only states the usual case, so that the region needs another version for the rest.
+    pub has_hoped: bool,
+    /// Whether such a condition may be added.
+    pub may_hope: bool,
     /// Parameter values that `conditions` already exclude.
     excluded: Vec<Set>,
 }
@@ -88,6 +92,10 @@ fn order([a, b]: Extent) -> Extent {
 }
 
 impl Guards {
+    pub fn new(may_hope: bool) -> Guards {
+        Guards { may_hope, ..Guards::default() }
+    }
+
     pub fn add(&mut self, condition: Expr) {
         if condition != Expr::TRUE && !self.conditions.contains(&condition) {
             self.conditions.push(condition);

@@ -20,10 +20,12 @@ mod previous;
 pub mod references;
 mod refine;
 mod room;
+mod rows;
 pub mod scan;
 pub mod scatter;
 mod shape;
 mod short_circuit;
+mod sizes;
 mod temporaries;
 mod values;
 pub mod verdict;
@@ -32,6 +34,7 @@ pub mod work;
 use crate::ir::{Block, Region, Var};
 use facts::{Domain, Facts};
 use guards::Guards;
+use std::cell::OnceCell;
 use std::collections::{HashMap, HashSet};
 use verdict::Verdict;
 
@@ -50,15 +53,18 @@ pub struct Model {
     /// Float accumulators of the compiler's own, which may always be reordered.
     pub estimates: HashSet<Var>,
     appends: appends::Appends,
+    footprints: OnceCell<Vec<footprint::Footprint>>,
 }
 
 impl Model {
-    pub fn of(region: Region, reassociate: bool) -> Model {
+    pub fn of(region: Region, reassociate: bool, may_hope: bool) -> Model {
         let appends = appends::find(&region.body);
-        let mut model = Model::under(Guards::default(), appends, region, reassociate);
-        if let Some(body) = model.refined() {
-            let region = Region { body: [model.prologue, body].concat(), ..model.region };
-            model = Model::under(model.guards, model.appends, region, reassociate);
+        let mut model = Model::under(Guards::new(may_hope), appends, region, reassociate);
+        for improve in [Model::with_rows, Model::refined] {
+            if let Some(body) = improve(&mut model) {
+                let region = Region { body: [model.prologue, body].concat(), ..model.region };
+                model = Model::under(model.guards, model.appends, region, reassociate);
+            }
         }
         model.limit_room();
         let mut body = std::mem::take(&mut model.region.body);
@@ -77,8 +83,18 @@ impl Model {
         order::seal(&mut region, &mut body, false);
         let check_words = order::number_checks(&mut body);
         let (verdicts, estimates) = (HashMap::new(), HashSet::new());
-        let mut model =
-            Model { region, prologue, facts, guards, verdicts, check_words, reassociate, estimates, appends };
+        let mut model = Model {
+            region,
+            prologue,
+            facts,
+            guards,
+            verdicts,
+            check_words,
+            reassociate,
+            estimates,
+            appends,
+            footprints: OnceCell::new(),
+        };
         model.judge_all(&mut body, &Domain::everything());
         model.region.body = body;
         model

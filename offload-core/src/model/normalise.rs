@@ -24,6 +24,8 @@ pub fn run(region: &mut Region, facts: &mut Facts, guards: &mut Guards) -> Block
         mutable: visit::Effects::of(&body).assigned,
         stored: visit::Effects::of(&body).stored,
         bounds: Vec::new(),
+        prologue: prologue.clone(),
+        ends: if guards.may_hope { super::sizes::minima_in_ends(&body, &definitions) } else { Default::default() },
         unread: prologue.iter().filter_map(|it| Some((it.declares()?, it.exprs()[0].clone()))).collect(),
         versions: HashMap::new(),
         early: prologue.iter().filter_map(Stmt::declares).chain(region.inputs.iter().copied()).collect(),
@@ -46,6 +48,7 @@ pub fn run(region: &mut Region, facts: &mut Facts, guards: &mut Guards) -> Block
     }
     let mut declared = std::mem::take(&mut reader.pending);
     declared.extend(reader.block(body));
+    let prologue = reader.prologue;
     region.body = declared;
     prologue
 }
@@ -161,6 +164,11 @@ impl Reader<'_> {
         if !poly.vars().any(|var| facts.is_opaque(var)) && !guards.bounded(facts, scene, &poly, Ty::I64) {
             poly = self.region.declare(&mut self.pending, expr.clone()).into();
         }
+        let slopes = poly.vars().filter(|&var| self.facts.is_iter(var)).filter_map(|var| poly.slope(var));
+        let lens = Vec::from_iter(
+            slopes.filter(|it| it.as_constant().is_none() && it.vars().all(|var| self.facts.is_param(var))),
+        );
+        self.facts.row_lens.entry(array).or_default().extend(lens);
         let subscript = poly.expr(Ty::I64).cast(Ty::U64);
         self.widen(array, &poly, &subscript);
         subscript

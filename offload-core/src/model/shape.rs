@@ -5,7 +5,7 @@
 
 use super::facts::Facts;
 use super::poly::Poly;
-use crate::ir::{Expr, Operators, Ty, UnOp};
+use crate::ir::{ArrayId, Expr, Operators, Ty, UnOp};
 use crate::isl::{PwAff, Set};
 use std::collections::BTreeMap;
 
@@ -16,8 +16,11 @@ pub struct Shape {
 }
 
 /// `subscripts` come with the iterations in which they are used.
-pub fn recover(facts: &Facts, subscripts: &[(Poly, &Set)]) -> Option<Shape> {
-    let strides = strides(facts, subscripts)?;
+pub fn recover(facts: &Facts, array: ArrayId, subscripts: &[(Poly, &Set)]) -> Option<Shape> {
+    // A loop along a border does not show the length of a row, but other loops over the array do.
+    let elsewhere = || facts.row_lens.get(&array)?.first().map(|len| vec![len.clone(), 1.into()]);
+    let strides = strides(facts, subscripts)
+        .or_else(|| elsewhere().filter(|_| subscripts.iter().all(|it| facts.levels(&it.0).is_some())))?;
     // How many steps of each level make one step of the level before it, where the strides tell.
     let ratios: Vec<Option<PwAff>> = strides
         .windows(2)

@@ -9,7 +9,7 @@ use super::guards::{Guards, Resort, Scene};
 use super::poly::Poly;
 use crate::ir::{ArrayId, BinOp, Block, Expr, Operators, Region, Stmt, Ty, UnOp, Var};
 use crate::isl::{PwAff, Set};
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 /// Functions and sets of more convex pieces than this make isl slow, and are taken as unknown.
 const MAX_PIECES: i32 = 6;
@@ -26,6 +26,9 @@ pub struct Reader<'a> {
     pub mutable: BTreeSet<Var>,
     /// The inputs, and the variables that the prologue declares.
     pub early: BTreeSet<Var>,
+    pub prologue: Block,
+    /// The operands of the minima that loops end at, if it may be hoped which is the lesser.
+    pub ends: HashSet<[Expr; 2]>,
     /// The domains around the current statement, innermost last, each with the values read in it.
     pub scenes: Vec<(Scene, HashMap<Expr, Poly>)>,
     /// Declarations that must precede the current statement.
@@ -159,8 +162,9 @@ impl Reader<'_> {
             (BinOp::Div, Some(divisor)) => self.quotient(a, divisor, false),
             (BinOp::Rem, Some(divisor)) => self.remainder(a, divisor, false),
             (BinOp::And, Some(mask)) if (mask + 1).count_ones() == 1 => self.remainder(a, mask + 1, true),
-            (BinOp::Rem, None) => self.wrap_around(a, b),
-            (BinOp::Min, _) => self.choice(&a.at_most(b), a, b),
+            (BinOp::Rem, None) => self.wrap_around(a, b).or_else(|| self.rows_left(op, a, b)),
+            (BinOp::Div, None) => self.rows_left(op, a, b),
+            (BinOp::Min, _) => self.choice(&a.at_most(b), a, b).or_else(|| self.whole_row(a, b)),
             (BinOp::Max, _) => self.choice(&a.at_least(b), a, b),
             (BinOp::SaturatingSub, _) if !ty.is_signed() => self.choice(&a.at_least(b), &(a - b), &Expr::int(ty, 0)),
             _ => None,

@@ -185,6 +185,10 @@ impl Model {
         }))
     }
 
+    pub fn is_plainly_parallel(&self, l: &For) -> bool {
+        matches!(self.verdicts.get(&l.var), Some(Verdict::Parallel(parallel)) if parallel.is_plain())
+    }
+
     pub fn name_of(&self, var: Var) -> &str {
         Some(self.region.var_name(var)).filter(|name| !name.is_empty()).unwrap_or("accumulator")
     }

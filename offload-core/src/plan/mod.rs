@@ -1,12 +1,17 @@
 //! What the plans of both devices share.
 
-pub mod locals;
+pub mod choice;
+pub mod operands;
+pub mod reuse;
 
+use crate::access::miss::Planned;
+use crate::access::nest::Nest;
 use crate::ir::visit::Effects;
-use crate::ir::{ArrayId, Block, Expr, Origin, Region, Remark, Stmt, Storage, Var};
+use crate::ir::{ArrayId, Block, Expr, For, Origin, Region, Remark, Stmt, Storage, Var};
 use crate::machine::Device;
 use crate::model::{Model, work};
 use crate::schedule::Step;
+use choice::number;
 use std::collections::BTreeSet;
 use std::fmt::Display;
 use std::ops::{Deref, DerefMut};
@@ -55,9 +60,31 @@ impl<'a> Context<'a> {
         }
     }
 
+    /// The plan, or else the report says why it is not `what`.
+    pub fn consider<T>(&mut self, what: &str, plan: Planned<T>) -> Option<T> {
+        plan.map_err(|miss| miss.remark(what).into_iter().for_each(|it| self.note(it.at, it.message))).ok()
+    }
+
     /// Appends to `out` what the `F64` count of the operations in `block` needs.
     pub fn work(&mut self, block: &[Stmt], out: &mut Block) -> Expr {
-        work::estimate(&mut self.model.region, block, &|var| !self.on_device.contains(&var), &|_| None, out)
+        self.cost(block, &|_| None, out)
+    }
+
+    /// Likewise for the iterations of `l` at all points of `nest`.
+    pub fn iterations(&mut self, nest: &Nest, l: &For, out: &mut Block) -> Expr {
+        let loops = Nest { body: vec![l.with_body(vec![Stmt::Barrier]).into()], ..nest.clone() }.loops();
+        self.cost(&loops, &|stmt| stmt.blocks().is_empty().then_some(1.0), out)
+    }
+
+    /// Likewise with the cost of each statement for which `own` has one.
+    pub fn cost(&mut self, block: &[Stmt], own: &dyn Fn(&Stmt) -> Option<f64>, out: &mut Block) -> Expr {
+        work::estimate(
+            &mut self.model.region,
+            block,
+            &|var| !self.on_device.contains(&var),
+            &|stmt| own(stmt).map(number),
+            out,
+        )
     }
 
     pub fn serial(&mut self, code: Block) -> Step {

@@ -2,17 +2,17 @@
 //! device memory, so that the host need not wait unless it wants the value itself.
 
 use super::checks::{RECORD_SITE, RECORD_WORDS};
+use super::locals::{place_locals, with_locals};
 use super::polls::lower_polls;
 use super::rounds::is_parallel_loop;
 use super::{Program, checks, launch};
 use crate::access::flow::{can_abandon, contain};
 use crate::cpu::lanes::vectorise_within;
-use crate::gpu::gpu_serial;
+use crate::gpu::blocks::gpu_serial;
 use crate::ir::visit::Effects;
 use crate::ir::{ArrayId, Block, Expr, Kernel, Label, Operators, Origin, Stmt, Storage, Ty, Var, visit};
 use crate::machine::Device;
 use crate::plan::Context;
-use crate::plan::locals::with_locals;
 use crate::schedule::Step;
 use crate::transform::vectorise::records::with_records;
 use crate::{schedule, simplify};
@@ -86,7 +86,7 @@ impl Linker<'_> {
                 self.serial(Vec::new(), &mut out);
             }
             let mut stmt = match step {
-                Step::Host(stmt) => stmt,
+                Step::Host(stmt) => place_locals(&mut self.cx, vec![stmt]).remove(0),
                 Step::Repeat(mut head, inner) => {
                     *head.blocks_mut().remove(0) = self.steps(inner, false);
                     head

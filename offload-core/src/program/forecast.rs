@@ -53,7 +53,7 @@ pub fn forecast(model: &mut Model, steps: &[Step]) -> Forecast {
         work,
         serial_work,
         launches: launches / Expr::float(Ty::F64, LAUNCH),
-        footprints: model.footprints(),
+        footprints: model.footprints().to_vec(),
     }
 }
 
@@ -67,7 +67,7 @@ fn outline(steps: &[Step], kernel: &dyn Fn(&Step) -> Block) -> Block {
             *whole.blocks_mut().remove(0) = outline(inner, kernel);
             vec![whole]
         }
-        Step::Scope(_, inner) | Step::Rounds(_, inner) | Step::ByDevice { gpu: inner, .. } => outline(inner, kernel),
+        Step::Scope(_, inner) | Step::Rounds(.., inner) | Step::ByDevice { gpu: inner, .. } => outline(inner, kernel),
         Step::If(_, yes, no) => [outline(yes, kernel), outline(no, kernel)].concat(),
         Step::Serial(_) | Step::Nest(_) | Step::Reduce(..) => kernel(step),
     };

@@ -5,20 +5,23 @@ mod checks;
 mod chunks;
 mod forecast;
 mod histogram;
+mod locals;
 mod polls;
 mod rounds;
 mod row_copy;
 mod warp_scan;
 
-use crate::access::nest::Nest;
+use crate::access::nest::{Nest, Shape};
 use crate::cpu::cpu_nest;
 use crate::gpu::gpu_nest;
-use crate::ir::{ArrayId, Block, Remark, Stmt, Storage, Var, visit};
-use crate::machine::Device;
+use crate::ir::{ArrayId, Block, Expr, Operators, Remark, Stmt, Storage, Var, visit};
+use crate::machine::{Device, Simd};
 use crate::model::Model;
 use crate::plan::Context;
+use crate::plan::reuse::Contraction;
 use crate::schedule::Step;
 use chunks::in_chunks;
+use locals::place_locals;
 use rounds::rounds;
 use row_copy::with_row_copy;
 use std::collections::BTreeMap;
@@ -59,7 +62,7 @@ pub fn expand(cx: &mut Context, steps: &[Step]) -> Vec<Step> {
                 );
             }
             Step::ByDevice { cpu, gpu } => out.extend(expand(cx, if cx.device == Device::Gpu { gpu } else { cpu })),
-            Step::Rounds(l, one_by_one) => out.extend(rounds(cx, l, one_by_one)),
+            Step::Rounds(l, stencil, one_by_one) => out.extend(rounds(cx, l, stencil, one_by_one)),
             Step::Reduce(l, parallel) => match with_row_copy(cx, &l.body, l.var, l.count(), &[l.var]) {
                 Some((pays, body)) => {
                     let [yes, no] = [&l.with_body(body), l].map(|l| in_chunks(cx, l, parallel));
@@ -82,13 +85,28 @@ pub fn launch(cx: &mut Context, nest: &Nest) -> Stmt {
     let vars: Vec<Var> = nest.axes.iter().map(|axis| axis.var).collect();
     let points = if cx.device == Device::Gpu { nest.points() } else { nest.axes[vars.len() - 1].len() };
     let variant = with_row_copy(cx, &nest.body, vars[vars.len() - 1], points, &vars);
-    let mut map = |nest: &Nest| match cx.device {
-        Device::Gpu => gpu_nest(cx, nest),
-        Device::Cpu(simd) => cpu_nest(cx, nest, simd),
+    // The parts of a factorisation have the sizes of its blocks.
+    let by_size = nest.shape != Shape::Blocked;
+    let map = |cx: &mut Context, nest: &Nest| {
+        let code = match cx.device {
+            Device::Gpu => gpu_nest(cx, nest, by_size),
+            Device::Cpu(simd) => cpu_nest(cx, nest, simd, by_size),
+        };
+        place_locals(cx, code)
     };
-    let mut code = map(nest);
+    let mut code = map(cx, nest);
     if let Some((pays, body)) = variant {
-        code = vec![Stmt::If(pays, map(&Nest { body, ..nest.clone() }), code)];
+        code = vec![Stmt::If(pays, map(cx, &Nest { body, ..nest.clone() }), code)];
+    }
+    if by_size && may_be_one_column(cx, nest) {
+        code = vec![Stmt::If(nest.axes[vars.len() - 1].len().equals(1), map(cx, &nest.without_last_axis()), code)];
     }
     Stmt::when(nest.occupied.clone(), code)
+}
+
+/// Whether the nest is a product whose columns are counted apart from its rows, so that it may be called for a vector.
+fn may_be_one_column(cx: &mut Context, nest: &Nest) -> bool {
+    let [.., rows, columns] = &nest.axes[..] else { return false };
+    let is_free = columns.len().as_int().is_none() && columns.len() != rows.len() && nest.within_box() == Expr::TRUE;
+    is_free && cx.device != Device::Cpu(Simd::Baseline) && Contraction::of(cx.model, nest).is_ok()
 }

@@ -3,8 +3,10 @@
 
 use super::expand;
 use crate::access::independence::FEW_TRIPS;
+use crate::access::miss::{Miss, Planned};
+use crate::cpu::time_tiles::Bands;
 use crate::gpu::cooperative::has_shared_loop;
-use crate::gpu::time_tiles::gpu_time_loop;
+use crate::gpu::overlap::Overlapped;
 use crate::ir::{Expr, For, Operators, Stmt, Ty, visit};
 use crate::machine::Device;
 use crate::machine::cpu::CPU_LAUNCH;
@@ -14,9 +16,26 @@ use crate::model::work;
 use crate::plan::Context;
 use crate::schedule;
 use crate::schedule::Step;
+use crate::schedule::stencil::Stencil;
 use crate::transform::promote;
 
-pub fn rounds(cx: &mut Context, l: &For, one_by_one: &[Step]) -> Vec<Step> {
+const TILED_IN_TIME: &str = "tiled in time";
+
+/// The steps for the sequential loop `l`: tiles in time if it is a stencil, or else as below.
+pub fn rounds(cx: &mut Context, l: &For, stencil: &Planned<Stencil>, one_by_one: &[Step]) -> Vec<Step> {
+    let Some(stencil) = cx.consider(TILED_IN_TIME, stencil.as_ref().map_err(Miss::clone)) else {
+        return untiled(cx, l, one_by_one);
+    };
+    let plan = match cx.device {
+        Device::Gpu => Overlapped::plan(cx, l, stencil).map(|plan| (plan.to_string(), plan.steps(cx))),
+        Device::Cpu(_) => Ok(Bands::plan(cx, l, stencil)).map(|plan| (plan.to_string(), plan.steps(cx))),
+    };
+    let Some((what, (suits, tiled))) = cx.consider(TILED_IN_TIME, plan) else { return untiled(cx, l, one_by_one) };
+    cx.note(l.origin, what);
+    if suits == Expr::TRUE { tiled } else { vec![Step::If(suits, tiled, untiled(cx, l, one_by_one))] }
+}
+
+fn untiled(cx: &mut Context, l: &For, one_by_one: &[Step]) -> Vec<Step> {
     let (mut loops, mut launches) = (0, 0);
     schedule::each(one_by_one, &mut |step| match step {
         Step::Repeat(..) => loops += 1,
@@ -28,7 +47,7 @@ pub fn rounds(cx: &mut Context, l: &For, one_by_one: &[Step]) -> Vec<Step> {
     let mut steps = expand(cx, one_by_one);
 
     let spreads = visit::any(&l.body, &|stmt| is_parallel_loop(cx, stmt));
-    if loops == 1 && spreads && !hinted && (!on_gpu || is_all_shared(cx, &l.body)) {
+    if loops == 1 && spreads && !hinted && visit::escape(&l.body).is_none() && (!on_gpu || is_all_shared(cx, &l.body)) {
         let names = visit::fresh_names(cx, &whole);
         visit::rename(&mut whole, &names);
         let verdicts: Vec<_> =
@@ -41,7 +60,7 @@ pub fn rounds(cx: &mut Context, l: &For, one_by_one: &[Step]) -> Vec<Step> {
         steps = host.into_iter().map(Step::Host).chain([choice]).collect();
         cx.note(l.origin, "if its iterations are short, one kernel runs the whole loop");
     }
-    if on_gpu { gpu_time_loop(cx, l, steps) } else { steps }
+    steps
 }
 
 /// Whether `stmt` is a parallel loop that may be long enough for SIMD lanes or a block's threads.

@@ -2,12 +2,12 @@
 //! an array of the point's own. Neighbouring points have their copies side by side, on SIMD lanes and on a GPU.
 
 use crate::access::flow::surely_run;
-use crate::access::reuse::is_regular;
 use crate::access::strides::{Along, Stride};
 use crate::ir::visit::Effects;
 use crate::ir::{Access, Block, Expr, For, Hints, Operators, Order, Stmt, Storage, Var, visit};
 use crate::machine::Device;
 use crate::plan::Context;
+use crate::transform::stage::{Operand, Point};
 
 /// A longer row fills the lanes or a warp by itself.
 const LONGEST: i64 = 128;
@@ -39,7 +39,8 @@ pub fn with_row_copy(cx: &mut Context, body: &[Stmt], x: Var, points: Expr, hidd
         }
         _ => {}
     });
-    let fill = inner.iteration(counter.into(), vec![Stmt::Store(own, Expr::Load(access))]);
+    let fill = Operand::new(cx, Vec::new(), Expr::Load(access)).copy(cx, &Point::new(), Expr::TRUE, None, own);
+    let fill = inner.iteration(counter.into(), fill);
     let fill = For { hints, ..For::new(counter, Expr::index(0), inner.count(), fill, inner.origin) };
     body.splice(at..at, [Stmt::Alloc(copy), fill.into()]);
     cx.note(
@@ -53,7 +54,7 @@ fn repeated_row(cx: &Context, body: &[Stmt], x: Var, hidden: &[Var]) -> Option<R
     let (effects, across) = (Effects::of(body), Along::new(cx, body, x));
     let inside = |var| effects.declared.contains(&var) || effects.assigned.contains(&var);
     let unknown = |var| inside(var) || hidden.contains(&var) || cx.on_device.contains(&var);
-    let fixed = |l: &For| is_regular(l) && !l.open && [&l.start, &l.end].iter().all(|e| !e.uses(&unknown));
+    let fixed = |l: &For| l.is_regular() && !l.open && [&l.start, &l.end].iter().all(|e| !e.uses(&unknown));
     let loops = |block| {
         surely_run(block).into_iter().filter_map(move |stmt| match stmt {
             Stmt::For(l) if fixed(l) && l.trips().is_none_or(|trips| trips > 8) => Some(&**l),

@@ -4,17 +4,21 @@
 //! cut at the block's two ends. The parts that lie beside the block hold nearly all the work, and are parallel nests
 //! around the sum: contractions, if there are three loops. Every sum keeps its order.
 
-use super::leaves::{Depth, Leaf};
-use super::problem::{BUDGET, Problem, coordinates, solve};
+use super::leaves::{Leaf, Opening};
+use super::problem::{Problem, coordinates, solve};
 use super::{Step, leaves};
-use crate::access::nest::{Nest, Shape, depth};
+use crate::access::nest::{Nest, Shape};
 use crate::access::strides::{Along, Stride};
-use crate::ir::{Expr, For, Operators, Stmt, Var, visit};
+use crate::ir::visit::depth;
+use crate::ir::{Access, ArrayId, Expr, For, Operators, Stmt, Var, visit};
 use crate::isl;
-use crate::isl::{Component, Goal, Relation, Set};
+use crate::isl::{BUDGET, Component, Goal, Relation, Set};
 use crate::model::facts::Domain;
+use crate::model::poly::Poly;
 use crate::model::{Model, facts};
 use crate::transform::demote;
+use crate::transform::demote::Demoted;
+use std::collections::{BTreeMap, HashMap};
 
 /// One GPU thread works through the part on the diagonal, so a GPU's blocks are smaller.
 const CPU_BLOCK: i64 = 64;
@@ -36,23 +40,35 @@ struct Blocking<'a> {
 }
 
 /// Whether the leaf sums over one of its loops, and reads other elements of the array that it sums into.
-fn feeds_itself(leaf: &Leaf) -> bool {
+fn feeds_itself(leaf: &Leaf, twins: &BTreeMap<ArrayId, ArrayId>) -> bool {
     leaf.body.iter().filter_map(Stmt::stores).any(|target| {
-        let mut others = false;
+        let mut others = twins.values().any(|&twin| twin == target.array);
         visit::each_access(&leaf.body, &mut |access, _| others |= access.array == target.array && access != target);
-        let indexed = |iter: &Var| target.index.iter().any(|e| e.uses(&|var| var == *iter));
-        others && leaf.iters().iter().filter(|iter| !indexed(iter)).count() == 1
+        others && ways_to_stay(target, &leaf.iters()) == 1
     })
+}
+
+/// How many directions there are, by at most one step in each loop, in which `element` does not move.
+fn ways_to_stay(element: &Access, iters: &[Var]) -> usize {
+    let stays = |direction: &usize| {
+        let moved =
+            iters.iter().zip([1, 3, 9]).map(|(&iter, digit)| (iter, iter + ((direction / digit % 3) as i64 - 1)));
+        let moved = HashMap::from_iter(moved);
+        element.index.iter().all(|at| Poly::of(at).is_some_and(|own| Poly::of(&at.substitute(&moved)) == Some(own)))
+    };
+    // The others are their opposites, and no step at all.
+    (0..3usize.pow(iters.len() as u32) / 2).filter(stays).count()
 }
 
 pub fn run(model: &mut Model, l: &For, around: &Domain) -> Option<Vec<Step>> {
     (1..=2).contains(&depth(&l.body)).then_some(())?;
     isl::budget(BUDGET);
-    let (l, guard) = &demote::run(model, l, around);
-    let leaves = leaves::cut(model, &[l], around, Depth::Full);
+    let Demoted { l, guard, twins } = &demote::run(model, l, around);
+    let leaves = leaves::cut(model, &[l], around, Opening::Full);
     let dims = leaves.iter().map(|leaf| leaf.loops.len()).max().filter(|dims| (2..=3).contains(dims))?;
     let plain = model.is_plainly_parallel(l);
-    (leaves.iter().any(|leaf| leaf.loops.len() == dims && feeds_itself(leaf)) && (dims == 3 || !plain)).then_some(())?;
+    (leaves.iter().any(|leaf| leaf.loops.len() == dims && feeds_itself(leaf, twins)) && (dims == 3 || !plain))
+        .then_some(())?;
     let problem = solve(model, &[l], around, Goal::Blocks)?;
     // The first iteration of a block, and one past its last.
     let ends = [(); 2].map(|()| model.region.counter());
@@ -63,7 +79,7 @@ pub fn run(model: &mut Model, l: &For, around: &Domain) -> Option<Vec<Step>> {
     let blockings: Vec<_> = blockings.collect();
     blockings.iter().any(Option::is_some).then_some(())?;
 
-    let mut steps = Vec::new();
+    let mut steps = Vec::from_iter(twins.values().map(|&twin| Step::Alloc(twin)));
     for (component, blocking) in problem.components.iter().zip(blockings) {
         let Some((along, blocking)) = blocking else {
             steps.push(problem.parallel_or_serial(model, component, around, l)?);

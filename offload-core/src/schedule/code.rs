@@ -28,7 +28,7 @@ pub fn as_code(steps: &[Step], on_gpu: bool) -> Block {
             vec![Stmt::when(nest.occupied.clone(), loops)]
         }
         Step::Reduce(l, _) => vec![l.clone().into()],
-        Step::Rounds(_, inner) => code(inner),
+        Step::Rounds(.., inner) => code(inner),
         Step::ByDevice { cpu, gpu } => code(if on_gpu { gpu } else { cpu }),
     };
     steps.iter().flat_map(each).collect()

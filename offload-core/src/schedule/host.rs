@@ -1,19 +1,24 @@
 //! Walks a region from the outside in, and keeps on the host whatever surrounds parallel loops.
 
-use super::{Step, blocked, has_parallel, in_order, polyhedral, time_tiles, wavefront};
-use crate::access::nest::{Shape, depth};
-use crate::ir::visit::Effects;
-use crate::ir::{Block, Expr, For, Operators, Order, Stmt, Var, visit};
+use super::stencil::Stencil;
+use super::{Step, blocked, has_parallel, in_order, polyhedral, wavefront};
+use crate::access::miss::require;
+use crate::access::nest::Shape;
+use crate::ir::visit::{Effects, depth};
+use crate::ir::{Block, Expr, For, Operators, Order, Stmt, Unroll, Var, visit};
 use crate::model::Model;
-use crate::model::facts::Domain;
+use crate::model::facts::{Domain, Precision};
 use crate::model::polls::has_polls;
 use crate::model::verdict::{Parallel, Verdict};
 use crate::simplify;
-use crate::transform::promote;
+use crate::transform::interchange::sink_conditions;
+use crate::transform::{hoist, promote};
 use std::collections::BTreeSet;
 
 /// Within a loop on the host, a nest of fewer iterations than this is not worth a launch.
 const FEW_ITERATIONS: i128 = 32;
+/// Fewer rows than this share too little for tiles.
+const FEW_ROWS: i64 = 8;
 
 pub fn plan(model: &mut Model) -> Vec<Step> {
     let body = model.region.body.clone();
@@ -37,6 +42,11 @@ fn push(steps: &mut Vec<Step>, step: Step) {
         (Some(Step::Serial(before)), Step::Serial(more)) => before.extend(more),
         (_, step) => steps.push(step),
     }
+}
+
+/// Whether the step has a loop within two axes.
+fn is_product(step: &Step) -> bool {
+    matches!(step, Step::Nest(nest) if nest.axes.len() > 1 && depth(&nest.body) > 0)
 }
 
 fn is_known(known: &BTreeSet<Var>, expr: &Expr) -> bool {
@@ -77,10 +87,10 @@ impl Planner<'_> {
 
     /// Whether the scheduler may take `l` apart.
     fn is_flexible(&self, l: &For) -> bool {
-        let unrolled = |stmt: &Stmt| matches!(stmt, Stmt::For(inner) if inner.hints.unroll.is_some() && self.model.is_plainly_parallel(inner));
+        let unrolled = |stmt: &Stmt| matches!(stmt, Stmt::For(it) if it.hints.unroll == Some(Unroll::Full) && self.model.is_plainly_parallel(it));
         self.model.facts.is_iter(l.var)
             && (!l.open || (self.model.is_plainly_parallel(l) && !has_polls(&l.body)))
-            && l.hints.unroll.is_none()
+            && l.hints.unroll != Some(Unroll::Full)
             && l.hints.order != Some(Order::Sequential)
             && !visit::any(&l.body, &unrolled)
             && visit::escape(&l.body).is_none()
@@ -117,7 +127,13 @@ impl Planner<'_> {
             if self.repeating && iterations(stmt.alone()).is_some_and(|count| count < FEW_ITERATIONS) {
                 return None;
             }
-            if let Some(own) = self.parallel_loop(&l, around) {
+            if let Some([checks, rest]) = self.checks_apart(&l) {
+                let first = Step::Nest(in_order::nest(self.model, &checks, Expr::TRUE));
+                if let Some(own) = self.parallel(&rest.into(), around) {
+                    return Some([vec![first, Step::Stop], own].concat());
+                }
+            }
+            if let Some(own) = self.with_conditions_sunk(&l, around).or_else(|| self.parallel_loop(&l, around)) {
                 return Some(own);
             }
             self.known.insert(l.var);
@@ -166,18 +182,45 @@ impl Planner<'_> {
         }])
     }
 
+    /// A pass of their own, and the wait for its outcome, pay for checks that keep a deep nest from its tiles.
+    fn checks_apart(&self, l: &For) -> Option<[For; 2]> {
+        let is_plain = !l.open && Effects::of(&l.body).carried().next().is_none();
+        let parts = (is_plain && depth(&l.body) >= 2).then(|| hoist::checks(l))?;
+        parts.filter(|[checks, _]| self.is_known(&checks.start) && self.is_known(&checks.end))
+    }
+
+    /// The steps for a nest in which a test of the data, as for a weight of zero, stands between the loops of a product.
+    fn with_conditions_sunk(&mut self, l: &For, around: &Domain) -> Option<Vec<Step>> {
+        let is_in_the_way = |stmt: &Stmt| {
+            let by_data =
+                |cond| self.model.facts.branches.get(cond).is_some_and(|it| it[0].precision == Precision::Data);
+            matches!(stmt, Stmt::If(Expr::Var(cond), ..) if by_data(cond) && depth(stmt.alone()) > 0)
+        };
+        (depth(&l.body) == 2 && visit::any(&l.body, &is_in_the_way) && self.is_flexible(l)).then_some(())?;
+        let sunk = l.with_body(sink_conditions(l.body.clone()));
+        let steps =
+            polyhedral::rearranged(self.model, &[&sunk], around).filter(|steps| steps.iter().any(is_product))?;
+        // Without tiles, the test would be repeated along each row.
+        let Verdict::Parallel(parallel) = self.model.verdicts[&l.var].clone() else { return Some(steps) };
+        Some(vec![Step::If(l.count().at_least(FEW_ROWS), steps, vec![self.as_written(l, parallel, around)])])
+    }
+
     fn as_wave(&mut self, stmt: &Stmt, around: &Domain) -> Option<Vec<Step>> {
         let Stmt::For(l) = stmt else { return None };
         self.is_flexible(l).then(|| wavefront::run(self.model, l, around)).flatten().filter(|steps| has_parallel(steps))
     }
 
     fn time_tiled(&mut self, l: &For, around: &Domain, plain: Step) -> Step {
-        let known = self.is_known(&l.start) && self.is_known(&l.end);
-        match known.then(|| time_tiles::run(self.model, l, around)).flatten() {
-            Some(cpu) => Step::ByDevice { cpu, gpu: vec![Step::Rounds(l.clone(), vec![plain])] },
-            None if visit::escape(&l.body).is_none() => Step::Rounds(l.clone(), vec![plain]),
-            None => plain,
+        let is_known = require(
+            self.is_known(&l.start) && self.is_known(&l.end),
+            l.origin,
+            "the number of steps is only known on the device",
+        );
+        let stencil = Stencil::of_time_loop(self.model, l, around).and_then(|stencil| is_known.map(|()| stencil));
+        if let Ok(stencil) = &stencil {
+            self.model.guards = stencil.guards.clone();
         }
+        Step::Rounds(l.clone(), stencil, vec![plain])
     }
 
     /// The steps for a loop that is parallel itself, or can be rearranged so that its outermost loop is.
@@ -192,11 +235,10 @@ impl Planner<'_> {
         let rearranged = worthwhile.then(|| polyhedral::rearranged(self.model, &[l], around)).flatten();
         let Verdict::Parallel(parallel) = verdict else { return rearranged };
         // A GPU needs every parallel loop. A CPU does better with one pass over the data, unless a product is hidden.
-        let hides_product =
-            |step: &Step| matches!(step, Step::Nest(nest) if nest.axes.len() > 1 && depth(&nest.body) > 0);
+
         let few = l.trips().is_some_and(|trips| trips < FEW_ITERATIONS);
         Some(match rearranged {
-            Some(steps) if few || steps.len() == 1 || steps.iter().any(hides_product) => steps,
+            Some(steps) if few || steps.len() == 1 || steps.iter().any(is_product) => steps,
             Some(gpu) => vec![Step::ByDevice { cpu: vec![self.as_written(l, parallel, around)], gpu }],
             None => vec![self.as_written(l, parallel, around)],
         })

@@ -5,12 +5,11 @@
 
 use crate::access::flow::can_abandon;
 use crate::ir::visit::Effects;
-use crate::ir::{Block, Expr, For, Operators, Order, Stmt, Var, visit};
+use crate::ir::{Block, Expr, For, Operators, Order, Stmt, Unroll, Var, visit};
 use crate::model::facts::{Domain, Precision};
-use crate::model::verdict::Verdict;
 use crate::model::{Model, facts};
 use crate::simplify;
-use crate::transform::fission;
+use crate::transform::distribute::stores_apart;
 use std::collections::{BTreeSet, HashMap};
 
 /// An inner loop of at most this many iterations, such as one over colour channels, is no axis of its own.
@@ -51,17 +50,21 @@ impl Leaf {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Depth {
+pub enum Opening {
     /// Open only perfectly nested parallel loops, which gives one leaf.
     Perfect,
     Full,
+    /// Like `Full`, and branches without loops that store are opened too, as for a diagonal.
+    Branches,
+    /// Like `Full`, but no branch is opened, and statements stay together only if they store to the same place.
+    Sweeps,
 }
 
 /// The leaves of `loops`, which have affine bounds and carry no variable.
-pub fn cut(model: &Model, loops: &[&For], around: &Domain, depth: Depth) -> Vec<Leaf> {
+pub fn cut(model: &Model, loops: &[&For], around: &Domain, opening: Opening) -> Vec<Leaf> {
     let mutable = loops.iter().flat_map(|l| Effects::of(&l.body).assigned).collect();
     let mut cutter =
-        Cutter { model, depth, mutable, leaves: Vec::new(), loops: Vec::new(), place: Vec::new(), count: 0 };
+        Cutter { model, opening, mutable, leaves: Vec::new(), loops: Vec::new(), place: Vec::new(), count: 0 };
     for l in loops {
         cutter.open(l, around, &[]);
     }
@@ -71,18 +74,12 @@ pub fn cut(model: &Model, loops: &[&For], around: &Domain, depth: Depth) -> Vec<
 
 struct Cutter<'a> {
     model: &'a Model,
-    depth: Depth,
+    opening: Opening,
     mutable: BTreeSet<Var>,
     leaves: Vec<Leaf>,
     loops: Vec<For>,
     place: Vec<usize>,
     count: usize,
-}
-
-impl Model {
-    pub fn is_plainly_parallel(&self, l: &For) -> bool {
-        matches!(self.verdicts.get(&l.var), Some(Verdict::Parallel(parallel)) if parallel.is_plain())
-    }
 }
 
 impl Cutter<'_> {
@@ -97,13 +94,13 @@ impl Cutter<'_> {
 
     /// `prefix` holds the earlier statements that every leaf repeats. With `merge`, neighbouring leaves become one.
     fn block(&mut self, block: &[Stmt], domain: &Domain, prefix: &[Stmt], merge: bool) {
-        let apart = (self.depth == Depth::Full).then(|| fission::run(block)).flatten();
+        let apart = matches!(self.opening, Opening::Full | Opening::Branches).then(|| stores_apart(block)).flatten();
         let block = apart.as_deref().unwrap_or(block);
         let effects: Vec<Effects> = block.iter().map(|stmt| Effects::of(stmt.alone())).collect();
         let repeatable = self.repeatable(block, &effects);
         let is_value = |at: usize| repeatable[at] && matches!(block[at], Stmt::Let(..));
         let work: Vec<usize> = (0..block.len()).filter(|&at| !is_value(at)).collect();
-        let whole = self.depth == Depth::Perfect && !matches!(work[..], [only] if self.opens(&block[only]));
+        let whole = self.opening == Opening::Perfect && !matches!(work[..], [only] if self.opens(&block[only]));
 
         let (mut prefix, mut at, mut growing) = (prefix.to_vec(), 0, false);
         while at < block.len() {
@@ -132,7 +129,11 @@ impl Cutter<'_> {
                         }
                     }
                 }
-                group => match self.leaves.last_mut().filter(|_| growing) {
+                group => match self
+                    .leaves
+                    .last_mut()
+                    .filter(|leaf| growing && (self.opening != Opening::Sweeps || store_alike(&leaf.body, group)))
+                {
                     Some(leaf) => leaf.body.extend_from_slice(group),
                     None => {
                         self.count += 1;
@@ -171,17 +172,27 @@ impl Cutter<'_> {
     fn opens(&self, stmt: &Stmt) -> bool {
         let facts = &self.model.facts;
         match stmt {
-            Stmt::For(l) if facts.is_iter(l.var) && l.trips().is_none_or(|trips| trips > FEW_TRIPS) => match self.depth
+            Stmt::For(l) if facts.is_iter(l.var) && l.trips().is_none_or(|trips| trips > FEW_TRIPS) => {
+                match self.opening {
+                    Opening::Perfect => self.model.is_plainly_parallel(l),
+                    _ if l.open => self.model.is_plainly_parallel(l) && l.hints.unroll != Some(Unroll::Full),
+                    _ => l.hints.unroll != Some(Unroll::Full) && l.hints.order != Some(Order::Sequential),
+                }
+            }
+            Stmt::If(Expr::Var(cond), yes, no)
+                if visit::any(stmt.alone(), &|s| {
+                    matches!(s, Stmt::For(_)) || (self.opening == Opening::Branches && s.stores().is_some())
+                }) =>
             {
-                Depth::Perfect => self.model.is_plainly_parallel(l),
-                Depth::Full if l.open => self.model.is_plainly_parallel(l) && l.hints.unroll.is_none(),
-                Depth::Full => l.hints.unroll.is_none() && l.hints.order != Some(Order::Sequential),
-            },
-            Stmt::If(Expr::Var(cond), yes, no) if visit::any(stmt.alone(), &|s| matches!(s, Stmt::For(_))) => {
                 let small =
                     |name: &String| facts::monomial(name).is_some_and(|vars| vars.iter().all(|&v| facts.is_small(v)));
                 let exact = |d: &Domain| d.precision == Precision::Exact && d.set.names().iter().all(small);
-                facts.branches[cond].iter().all(exact) && (self.depth == Depth::Full || yes.is_empty() || no.is_empty())
+                let is_wanted = match self.opening {
+                    Opening::Perfect => yes.is_empty() || no.is_empty(),
+                    Opening::Full | Opening::Branches => true,
+                    Opening::Sweeps => false,
+                };
+                is_wanted && facts.branches.get(cond).is_some_and(|both| both.iter().all(exact))
             }
             _ => false,
         }
@@ -204,4 +215,9 @@ fn group_end(block: &[Stmt], effects: &[Effects], repeatable: &[bool], start: us
         at += 1;
     }
     end
+}
+
+fn store_alike(a: &[Stmt], b: &[Stmt]) -> bool {
+    let [a, b] = [a, b].map(|block| block.iter().find_map(Stmt::stores));
+    a.zip(b).is_none_or(|(a, b)| a.index == b.index)
 }

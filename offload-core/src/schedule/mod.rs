@@ -3,6 +3,8 @@
 mod blocked;
 mod code;
 
+pub mod copies;
+mod grid;
 mod host;
 mod in_order;
 pub mod leaves;
@@ -10,17 +12,19 @@ mod nest;
 mod polyhedral;
 mod problem;
 
-mod time_tiles;
-mod unflatten;
+pub mod stencil;
+
 mod wavefront;
 
 pub use code::as_code;
 pub use host::plan;
 
+use crate::access::miss::Planned;
 use crate::access::nest::Nest;
 use crate::ir::visit::Effects;
 use crate::ir::{ArrayId, Block, Expr, For, Label, Stmt, visit};
 use crate::model::verdict::Parallel;
+use stencil::Stencil;
 
 /// One step of the host's program. Variables that the host's expressions use may come from kernels.
 #[derive(Clone)]
@@ -39,8 +43,9 @@ pub enum Step {
     Nest(Nest),
     /// A parallel loop whose iterations combine their results.
     Reduce(For, Parallel),
-    /// A sequential loop that a device may run several iterations to a launch, and the steps that run it one by one.
-    Rounds(For, Vec<Step>),
+    /// A sequential loop that a device may run several iterations to a launch, what it is as a stencil, and the steps that run
+    /// it one by one.
+    Rounds(For, Planned<Stencil>, Vec<Step>),
     ByDevice {
         cpu: Vec<Step>,
         gpu: Vec<Step>,
@@ -70,8 +75,12 @@ impl Step {
                 rename(&mut l.body);
                 parallel.histograms.iter_mut().filter(|array| **array == from).for_each(|array| *array = to);
             }
-            Step::Rounds(l, inner) => {
+            Step::Rounds(l, stencil, inner) => {
                 rename(&mut l.body);
+                if let Ok(stencil) = stencil {
+                    stencil.sweeps.iter_mut().for_each(|sweep| rename(&mut sweep.body));
+                    stencil.rename(from, to);
+                }
                 all(inner);
             }
             Step::Repeat(_, inner) | Step::Scope(_, inner) => all(inner),
@@ -85,7 +94,7 @@ pub fn each<'a>(steps: &'a [Step], f: &mut dyn FnMut(&'a Step)) {
     for step in steps {
         f(step);
         match step {
-            Step::Repeat(_, inner) | Step::Scope(_, inner) | Step::Rounds(_, inner) => each(inner, f),
+            Step::Repeat(_, inner) | Step::Scope(_, inner) | Step::Rounds(.., inner) => each(inner, f),
             Step::If(_, a, b) | Step::ByDevice { cpu: a, gpu: b } => {
                 [a, b].into_iter().for_each(|inner| each(inner, f))
             }

@@ -6,7 +6,8 @@ use super::problem::{Hazards, coordinates};
 use crate::access::flow::contain;
 use crate::access::nest::{Axis, Nest, Shape};
 use crate::access::strides::Along;
-use crate::ir::{ArrayId, Block, Expr, For, Operators, Origin, Stmt, Ty, Var, visit};
+use crate::ir::visit::Effects;
+use crate::ir::{ArrayId, Block, Expr, For, Hints, Operators, Origin, Stmt, Ty, Unroll, Var, visit};
 use crate::isl::{Ast, Op, PwAff, Relation, Set, Term};
 use crate::model::facts::{translate, truth};
 use crate::model::poly::Poly;
@@ -29,6 +30,8 @@ pub struct Scheduled<'a> {
 struct Generated {
     locals: HashMap<String, Var>,
     apart: Apart,
+    /// The hint of the user's loop that each generated loop or axis steps through.
+    hints: HashMap<Var, u32>,
 }
 
 fn name(var: Var) -> String {
@@ -69,8 +72,8 @@ impl Scheduled<'_> {
         Some((bounds, condition(model, &low.domain(), &self.context)?))
     }
 
-    /// Sequential code for one of the `points`.
-    pub fn code(&self, model: &mut Model, context: &Set) -> Option<Block> {
+    /// Sequential code for one of the `points`, and the hints.
+    fn code(&self, model: &mut Model, context: &Set) -> Option<(Block, HashMap<Var, u32>)> {
         let small = |name: &String| {
             facts::monomial(name)
                 .is_some_and(|vars| vars.iter().all(|&v| !model.facts.is_param(v) || model.facts.is_small(v)))
@@ -79,7 +82,7 @@ impl Scheduled<'_> {
         let mut generated = Generated::default();
         let code = self.block(model, &self.order.loops(context)?, &mut generated)?;
         generated.apart.throughout = self.apart(0);
-        Some(promote::run(&mut model.region, code, &generated.apart))
+        Some((promote::run(&mut model.region, code, &generated.apart), generated.hints))
     }
 
     /// Whether no pair of instances has times that agree in the first `shared` coordinates and differ at `differing`.
@@ -104,7 +107,7 @@ impl Scheduled<'_> {
     /// A nest over the `parallel` coordinates, or serial code if there are none.
     pub fn step(self, model: &mut Model, parallel: &[usize], origin: Origin, shape: Shape) -> Option<Step> {
         Some(match parallel {
-            [] => Step::Serial(self.code(model, &self.context)?),
+            [] => Step::Serial(self.code(model, &self.context)?.0),
             _ => Step::Nest(self.nest(model, parallel, origin, shape)?),
         })
     }
@@ -113,7 +116,7 @@ impl Scheduled<'_> {
     pub fn nest(mut self, model: &mut Model, coordinates: &[usize], origin: Origin, shape: Shape) -> Option<Nest> {
         let vars: Vec<Var> = coordinates.iter().map(|&at| self.fix(model, at)).collect::<Option<_>>()?;
         let points = self.points();
-        let body = self.code(model, &points)?;
+        let (body, hints) = self.code(model, &points)?;
 
         let mut order: Vec<usize> = (0..vars.len()).collect();
         let scores: Vec<f64> = vars.iter().map(|&var| Along::new(&model.region, &body, var).locality(&body)).collect();
@@ -132,7 +135,7 @@ impl Scheduled<'_> {
             convex &= hull.is_surely_within(&low.domain());
             let tight = [value(model, &low, &hull)?, value(model, &high.plus(&PwAff::constant(1)), &hull)?];
             hull = hull.and(&low.at_most(&f)).and(&f.at_most(&high));
-            let unroll = self.leaves.iter().find_map(|leaf| leaf.loops.get(coordinates[at])?.unroll_factor());
+            let unroll = hints.get(&vars[at]).copied();
             axes.push(Axis { var: vars[at], bounds, tight, unroll, open: false });
         }
         let mut inside = Expr::TRUE;
@@ -163,7 +166,10 @@ impl Scheduled<'_> {
                     generated.apart.per_iteration.insert(var, self.apart(coordinate + 1));
                     let plain =
                         For::new(var, start, end, self.block(model, body, generated)?, self.leaves[0].loops[0].origin);
-                    out.push(For { step, independent: self.is_parallel(coordinate, coordinate), ..plain }.into());
+                    let hints = Hints { unroll: generated.hints.get(&var).copied().map(Unroll::By), order: None };
+                    out.push(
+                        For { step, hints, independent: self.is_parallel(coordinate, coordinate), ..plain }.into(),
+                    );
                 }
                 Ast::If(cond, yes, no) => {
                     let cond = truth(translate(cond, Ty::I64, &generated.locals)?);
@@ -173,11 +179,16 @@ impl Scheduled<'_> {
                     let (Term::Name(name), coordinates) = call.split_first()? else { return None };
                     let leaf = self.leaves.get(name.strip_prefix('S')?.parse::<usize>().ok()?)?;
                     let mut values = HashMap::new();
-                    for (iter, term) in leaf.iters().into_iter().zip(coordinates) {
+                    for (l, term) in leaf.loops.iter().zip(coordinates) {
                         let value = translate(term, Ty::I64, &generated.locals)?;
+                        // The variables of inner loops are the newer ones.
+                        let mut used = Effects::default();
+                        used.add(&value);
+
+                        generated.hints.extend(used.read.last().copied().zip(l.unroll_factor()));
                         // Subscripts stay polynomials.
                         let value = if Poly::of(&value).is_some() { value } else { model.region.bind(&mut out, value) };
-                        values.insert(iter, value);
+                        values.insert(l.var, value);
                     }
                     let mut body = leaf.body.clone();
                     visit::freshen(&mut model.region, &mut body);

@@ -1,14 +1,14 @@
 //! Runs affine loops in parallel as they are written, or as isl's scheduler rearranges them.
 
-use super::leaves::Depth;
+use super::leaves::Opening;
 use super::nest::Scheduled;
-use super::problem::{BUDGET, Problem, place, solve};
-use super::{Step, leaves, unflatten};
-use crate::access::nest::{Shape, depth};
-use crate::ir::visit::Effects;
+use super::problem::{Problem, place, solve};
+use super::{Step, leaves};
+use crate::access::nest::Shape;
+use crate::ir::visit::{Effects, depth};
 use crate::ir::{For, Operators, Stmt};
 use crate::isl;
-use crate::isl::{Component, Goal};
+use crate::isl::{BUDGET, Component, Goal};
 use crate::model::facts::Domain;
 use crate::model::verdict::Verdict;
 use crate::model::{Model, facts};
@@ -16,7 +16,7 @@ use crate::model::{Model, facts};
 /// The perfectly nested parallel loops from `l` inwards, in their own order.
 pub fn as_written(model: &mut Model, l: &For, around: &Domain) -> Option<Step> {
     isl::budget(BUDGET);
-    let leaves = leaves::cut(model, &[l], around, Depth::Perfect);
+    let leaves = leaves::cut(model, &[l], around, Opening::Perfect);
     let [leaf] = &leaves[..] else { return None };
     let time: Vec<String> = leaf.iters().into_iter().map(|var| facts::name(&[var])).collect();
     let scheduled =
@@ -27,14 +27,14 @@ pub fn as_written(model: &mut Model, l: &For, around: &Domain) -> Option<Step> {
             nest.guard = nest.guard & &parallel.guard;
         }
     }
-    Some(Step::Nest(unflatten::run(model, &nest).unwrap_or(nest)))
+    Some(Step::Nest(nest))
 }
 
 /// Whether `as_written` would leave inside its kernel a parallel loop that the scheduler could bring out.
 pub fn hides_parallelism(model: &Model, l: &For, around: &Domain) -> bool {
     let written =
-        leaves::cut(model, &[l], around, Depth::Perfect).iter().map(|leaf| leaf.loops.len()).max().unwrap_or(0);
-    let all = leaves::cut(model, &[l], around, Depth::Full);
+        leaves::cut(model, &[l], around, Opening::Perfect).iter().map(|leaf| leaf.loops.len()).max().unwrap_or(0);
+    let all = leaves::cut(model, &[l], around, Opening::Full);
     all.iter().any(|leaf| leaf.loops.iter().skip(written).any(|inner| model.is_plainly_parallel(inner)))
 }
 

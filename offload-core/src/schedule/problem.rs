@@ -1,20 +1,19 @@
 //! Loops as a problem for isl's scheduler: their statements, and the dependences that any order must keep.
 
 use super::leaves;
-use super::leaves::{Depth, Leaf};
+use super::leaves::{Leaf, Opening};
 use super::nest::Scheduled;
+use super::stencil::Stencil;
 use crate::ir::visit::Effects;
 use crate::ir::{Access, ArrayId, BinOp, Expr, For, Operators, Stmt, Var, visit};
 use crate::isl;
-use crate::isl::{Component, Goal, Relation};
+use crate::isl::{BUDGET, Component, Goal, Relation};
 use crate::model::carried::Fold;
 use crate::model::dependences::{Group, Statement, Touch};
 use crate::model::facts::Domain;
 use crate::model::{Model, carried, facts};
 use crate::transform::promote;
 
-/// isl's operations for the dependences of a nest, for its schedule, and for the code of one part.
-pub const BUDGET: u32 = 1_500_000;
 /// The scheduler's time grows steeply with the number of statements.
 const MAX_LEAVES: usize = 16;
 
@@ -47,10 +46,13 @@ pub fn coordinates(prefix: char, rank: usize) -> Vec<String> {
 
 pub fn solve(model: &Model, loops: &[&For], around: &Domain, goal: Goal) -> Option<Problem> {
     isl::budget(BUDGET);
-    let leaves = leaves::cut(model, loops, around, Depth::Full);
+    let leaves =
+        leaves::cut(model, loops, around, if goal == Goal::Blocks { Opening::Branches } else { Opening::Full });
     let depth = leaves.iter().map(|leaf| leaf.loops.len()).max().filter(|_| leaves.len() <= MAX_LEAVES)?;
     // One statement in one loop has only one order.
     (leaves.len() > 1 || depth > 1).then_some(())?;
+    (goal != Goal::Parallel || !are_stencils(model, &leaves)).then_some(())?;
+    isl::budget(BUDGET);
 
     let mut source = Relation::nothing();
     let (mut statements, mut own) = (Vec::new(), Vec::new());
@@ -90,7 +92,7 @@ pub fn solve(model: &Model, loops: &[&For], around: &Domain, goal: Goal) -> Opti
         }
         guard = guard & touches.guard;
     }
-    (goal != Goal::Parallel || !are_stencils(model, &leaves, &conflicts)).then_some(())?;
+
     let mut dependences = conflicts.and(&source.order());
     let mut ordered = if folded.is_empty() { dependences.clone() } else { fixed.and(&dependences) };
     isl::budget(BUDGET);
@@ -103,24 +105,13 @@ pub fn solve(model: &Model, loops: &[&For], around: &Domain, goal: Goal) -> Opti
     Some(Problem { leaves, components, guard, hazards: Hazards { dependences, aliases } })
 }
 
-/// Whether the leaves are parallel sweeps that touch each other's near neighbours along every axis. The scheduler would
-/// take seconds to find that it can neither fuse them nor bring a parallel loop out of a time loop.
-fn are_stencils(model: &Model, leaves: &[Leaf], conflicts: &Relation) -> bool {
-    let (mut grid, mut rank) = (Relation::nothing(), None);
-    for (position, leaf) in leaves.iter().enumerate() {
-        let sweep = leaf.loops.iter().skip_while(|l| !model.is_plainly_parallel(l));
-        let axes: Vec<String> = sweep.clone().map(|l| facts::name(&[l.var])).collect();
-        if *rank.get_or_insert(axes.len()) != axes.len() || !sweep.into_iter().all(|l| model.is_plainly_parallel(l)) {
-            return false;
-        }
-        grid = grid.or(&place(position, leaf, &axes));
-    }
-    let Some(rank @ 2..) = rank.filter(|_| leaves.len() > 1) else { return false };
-    let (pairs, [a, b]) =
-        (grid.reversed().then(conflicts).then(&grid), ['a', 'b'].map(|p| coordinates(p, rank).join(", ")));
-    let none_beyond =
-        |at, reach| pairs.and(&Relation::new(&format!("{{ [{a}] -> [{b}] : a{at} > b{at} + {reach} }}"))).is_empty();
-    (0..rank).all(|at| none_beyond(at, 0) == Some(false) && none_beyond(at, 8) == Some(true))
+/// Whether the leaves are sweeps that touch each other's near neighbours along every axis. The scheduler would take seconds
+/// to find that it can neither fuse them nor bring a parallel loop out of a time loop.
+fn are_stencils(model: &Model, leaves: &[Leaf]) -> bool {
+    let skipped = usize::from(leaves.first().is_some_and(|leaf| !model.is_plainly_parallel(&leaf.loops[0])));
+    let is_coupled =
+        |it: Stencil| it.is_whole && it.periods.len() > 1 && (0..it.periods.len()).all(|axis| it.moves_along(axis));
+    leaves.len() > 1 && Stencil::of(model, leaves, skipped).is_ok_and(is_coupled)
 }
 
 /// The accesses by which leaves do `element = element op x`, for one exact `op` whose order does not matter.

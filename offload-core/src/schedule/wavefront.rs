@@ -2,8 +2,9 @@
 
 use super::Step;
 use super::problem::{Problem, coordinates, solve};
-use crate::access::nest::{Shape, depth};
+use crate::access::nest::Shape;
 use crate::access::strides::Along;
+use crate::ir::visit::depth;
 use crate::ir::{For, Operators, Stmt, Ty, visit};
 use crate::isl::{Component, Goal, Relation};
 use crate::model::facts::Domain;

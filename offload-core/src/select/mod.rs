@@ -345,7 +345,7 @@ impl Selector<'_> {
         let essence = (self.wanted == Loops::Written && !raised.incidental.is_empty()).then(|| worth::essence(&raised));
         let version = essence
             .map_or(Ok(()), |it| cache::probe(&it, self.function.settings))
-            .and_then(|()| self.version(root, raised.clone(), versions.len()));
+            .and_then(|()| self.version(root, raised.clone(), versions.len(), true));
         // What was taken for the usual case may be the one in which iterations collide.
         if raised.is_hopeful
             && matches!(version, Err(Refusal::Sequential(_) | Refusal::Hint(_)))
@@ -404,19 +404,24 @@ impl Selector<'_> {
                 return Ok(());
             }
         }
+        let mut general = versions.last().is_some_and(|it| it.compiled.has_hoped).then(|| raised.clone());
         if raised.is_hopeful {
-            let general = self.raise(root, false);
-            self.trace(root, ".general", &general);
-            versions.extend(general.ok().and_then(|raised| self.version(root, raised, versions.len()).ok()));
+            let attempt = self.raise(root, false);
+            self.trace(root, ".general", &attempt);
+            general = attempt.ok().or(general);
         }
+        versions.extend(general.and_then(|raised| self.version(root, raised, versions.len(), false).ok()));
         Ok(())
     }
 
     /// `position` is its place among the region's versions.
-    fn version(&self, root: &Root, raised: Rc<Raised>, position: usize) -> Result<Version, Refusal> {
+    fn version(&self, root: &Root, raised: Rc<Raised>, position: usize, may_hope: bool) -> Result<Version, Refusal> {
         let number = self.plan.regions.values().map(Vec::len).sum::<usize>() + position;
-        let settings =
-            Settings { name: format!("{}_{number}", self.function.settings.name), ..self.function.settings.clone() };
+        let settings = Settings {
+            name: format!("{}_{number}", self.function.settings.name),
+            may_hope,
+            ..self.function.settings.clone()
+        };
         let compiled = cache::compile(&raised.region, &settings)?;
         let report = self.diagnostics(&raised, &compiled.report, self.candidate(root.candidate as usize).at);
         Ok(Version { root: root.clone(), name: settings.name, raised, compiled, report })

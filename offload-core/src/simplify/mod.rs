@@ -2,10 +2,12 @@
 
 mod bottom;
 mod breaks;
+mod conditions;
 mod counters;
 mod dead;
 mod exits;
 mod moves;
+mod parity;
 mod progress;
 mod propagate;
 mod scopes;
@@ -16,7 +18,7 @@ pub use progress::{Progress, comparison, is_counted, mirrored};
 pub use propagate::within as propagate;
 pub use scopes::overwrites_first;
 
-use crate::ir::{Region, visit::Effects};
+use crate::ir::{Region, Stmt, visit, visit::Effects};
 
 pub fn run(region: &mut Region) {
     tidy(region);
@@ -28,6 +30,17 @@ pub fn run(region: &mut Region) {
         tidy(region);
     }
     if counters::solve(region) | bottom::bound(region) {
+        tidy(region);
+    }
+    if parity::unroll(region) {
+        tidy(region);
+    }
+    // Each round frees the branches around those of the one before.
+    for _ in 0..3 {
+        let is_ragged = visit::any(&region.body, &|stmt| matches!(stmt, Stmt::Scope(..)));
+        if !(conditions::join(&mut region.body) && is_ragged) {
+            break;
+        }
         tidy(region);
     }
     let mut body = std::mem::take(&mut region.body);

@@ -59,7 +59,16 @@ impl Propagation<'_> {
             let assigned = if stmt.blocks().is_empty() { BTreeSet::new() } else { Effects::of(stmt.alone()).assigned };
             let repeats = stmt.is_loop();
             self.loops += u32::from(repeats);
-            for inner in stmt.blocks_mut() {
+            // Both branches start with what was known before them.
+            let before = if matches!(stmt, Stmt::If(..)) { &self.copies[..] } else { &[] };
+            let known =
+                |it: &(Var, Var)| Some((*it, self.values.get(&it.0).filter(|_| assigned.contains(&it.1))?.clone()));
+            let before = Vec::from_iter(before.iter().filter_map(known));
+            for (at, inner) in stmt.blocks_mut().into_iter().enumerate() {
+                for (copy, value) in before.iter().filter(|_| at > 0) {
+                    self.copies.push(*copy);
+                    self.values.insert(copy.0, value.clone());
+                }
                 self.forget(&|source| repeats && assigned.contains(&source));
                 *inner = self.block(std::mem::take(inner));
                 self.forget(&|source| assigned.contains(&source));

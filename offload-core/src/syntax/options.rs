@@ -72,6 +72,7 @@ impl Options {
     pub fn settings(&self, function: &str) -> Settings {
         let spell = |c: char| if c.is_ascii() { c.to_string() } else { format!("u{:x}_", c as u32) };
         Settings {
+            may_hope: true,
             name: function.chars().map(spell).collect(),
             reassociate: self.reassociate || self.fast_math,
             fast_math: self.fast_math,

@@ -1,29 +1,41 @@
-//! The reverse of `promote`: a sum in a variable is kept in the element that it ends up in, so that the scheduler may
-//! interleave its steps with those of other sums.
+//! The reverse of `promote`: a variable that ties loops together is kept in memory, so that the scheduler may interleave them.
+//!
+//! A copy of an element becomes that element. A sum is kept in the element that it ends up in, or in the same place of a second
+//! array if that element's old value is still needed.
 
 use crate::access::flow::protects;
 use crate::ir::visit::Effects;
-use crate::ir::{Access, Block, Expr, For, Stmt, Var, visit};
-use crate::isl::Relation;
+use crate::ir::{Access, ArrayId, Block, Expr, For, Stmt, Storage, Var, visit};
 use crate::model::Model;
 use crate::model::dependences::{Group, Statement};
 use crate::model::facts::Domain;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
-/// `l` with its sums demoted, and the guard under which that is right.
-pub fn run(model: &Model, l: &For, around: &Domain) -> (For, Expr) {
-    let (mut l, mut guard) = (l.clone(), Expr::TRUE);
-    within(model, &mut l.body, &around.and(&model.facts.loops[&l.var]), &mut guard);
-    (l, guard)
+pub struct Demoted {
+    pub l: For,
+    /// It is right where this holds.
+    pub guard: Expr,
+    /// The second arrays, which need an `Alloc`, by the arrays that they follow.
+    pub twins: BTreeMap<ArrayId, ArrayId>,
 }
 
-fn within(model: &Model, block: &mut Block, domain: &Domain, guard: &mut Expr) {
+pub fn run(model: &mut Model, l: &For, around: &Domain) -> Demoted {
+    let mut result = Demoted { l: l.with_body(Vec::new()), guard: Expr::TRUE, twins: BTreeMap::new() };
+    let (mut body, domain) = (l.body.clone(), around.and(&model.facts.loops[&l.var]));
+    within(model, &mut body, &domain, &Effects::of(&l.body), &mut result);
+    result.l.body = body;
+    result
+}
+
+fn within(model: &mut Model, block: &mut Block, domain: &Domain, whole: &Effects, result: &mut Demoted) {
+    for at in 0..block.len() {
+        result.guard = &result.guard & reload(model, &mut block[at..], domain, whole).unwrap_or(Expr::TRUE);
+    }
     let mut sums = BTreeSet::new();
     block.iter().filter(|stmt| stmt.is_loop()).for_each(|stmt| sums.extend(Effects::of(stmt.alone()).carried()));
     for at in (0..block.len()).rev() {
         let is_sum = block[at].declares().is_some_and(|var| sums.contains(&var));
-        if let Some((var, element, last, needed)) = is_sum.then(|| home(model, &block[at..], domain)).flatten() {
-            *guard = &*guard & needed;
+        if let Some((var, element, last)) = is_sum.then(|| home(model, &block[at..], domain, result)).flatten() {
             let load = Expr::Load(element.clone());
             // A sum that starts from its own element is there already.
             let in_place = block[at].exprs()[0] == &load
@@ -51,7 +63,7 @@ fn within(model: &Model, block: &mut Block, domain: &Domain, guard: &mut Expr) {
     for stmt in block {
         let domains: Vec<_> = (0..stmt.blocks().len()).map(|position| model.facts.within(stmt, position)).collect();
         for (inner, own) in stmt.blocks_mut().into_iter().zip(domains) {
-            within(model, inner, &domain.and(&own), guard);
+            within(model, inner, &domain.and(&own), whole, result);
         }
     }
 }
@@ -72,8 +84,8 @@ fn final_store(stmt: &Stmt) -> Option<&Access> {
     }
 }
 
-/// If `block` starts by declaring such a sum: its variable, its element, the position of the store, and a guard.
-fn home(model: &Model, block: &[Stmt], domain: &Domain) -> Option<(Var, Access, usize, Expr)> {
+/// If `block` starts by declaring such a sum: its variable, its element, and the position of the store.
+fn home(model: &mut Model, block: &[Stmt], domain: &Domain, result: &mut Demoted) -> Option<(Var, Access, usize)> {
     let Stmt::Let(var, _) = block[0] else { return None };
     let last = block.iter().position(|stmt| !Effects::of(stmt.alone()).stored.is_empty())?;
     let (span, element) = (&block[1..=last], final_store(&block[last])?);
@@ -89,11 +101,57 @@ fn home(model: &Model, block: &[Stmt], domain: &Domain) -> Option<(Var, Access, 
         && !visit::any(span, &protects))
     .then_some(())?;
 
-    // No load on the way may be of that element.
+    if let Some(guard) = never_meet(model, span, domain, element.array, &|_| true) {
+        result.guard = &result.guard & guard;
+        return Some((var, element.clone(), last));
+    }
+    let feeds_itself =
+        span.iter().any(|stmt| stmt.is_loop() && Effects::of(stmt.alone()).loaded.contains(&element.array));
+    feeds_itself.then_some(())?;
+    let lens = Vec::from_iter(model.region.array(element.array).dims.iter().map(|dim| dim.len.clone()));
+    let twin =
+        result.twins.entry(element.array).or_insert_with(|| model.region.temporary(element.ty, Storage::Local, lens));
+    Some((var, Access { array: *twin, ..element.clone() }, last))
+}
+
+/// If `block` starts by loading a variable or storing one, makes its loops load that element in place of the variable.
+/// Returns the guard under which the element does not change until then.
+fn reload(model: &Model, block: &mut [Stmt], domain: &Domain, whole: &Effects) -> Option<Expr> {
+    let (Stmt::Let(var, Expr::Load(element)) | Stmt::Store(element, Expr::Var(var))) = block[0].clone() else {
+        return None;
+    };
+    let uses = |stmt: &Stmt| stmt.is_loop() && Effects::of(stmt.alone()).read.contains(&var);
+    let last = block.iter().rposition(uses).filter(|_| whole.stored.contains(&element.array))?;
+    let changes = |used| whole.assigned.contains(&used);
+    (!changes(var) && !element.index.iter().any(|e| e.uses(&changes))).then_some(())?;
+    let span = [&[Stmt::Let(var, Expr::Load(element.clone()))], &block[1..=last]].concat();
+    let guard = never_meet(model, &span, domain, element.array, &|load| *load == element)?;
+    for stmt in block[1..=last].iter_mut().filter(|stmt| stmt.is_loop()) {
+        visit::each_mut(stmt.blocks_mut().remove(0), &mut |inner| {
+            // Subscripts and bounds stay as the model has read them.
+            if let Stmt::Let(_, value) | Stmt::Assign(_, value, _) | Stmt::Store(_, value) = inner {
+                *value = value.replace(&mut |e| match e {
+                    Expr::Load(_) => Some(e.clone()),
+                    _ => (*e == var.into()).then(|| Expr::Load(element.clone())),
+                });
+            }
+        });
+    }
+    Some(guard)
+}
+
+/// The guard under which no store of `span` to `array` names the element of a `wanted` load.
+fn never_meet(
+    model: &Model,
+    span: &[Stmt],
+    domain: &Domain,
+    array: ArrayId,
+    wanted: &dyn Fn(&Access) -> bool,
+) -> Option<Expr> {
     let statements = [Statement { name: String::new(), iters: Vec::new(), domain: domain.clone(), body: span }];
     let touches =
-        Group { facts: &model.facts, statements: &statements, inner: effects.declared }.touches(element.array, false);
-    let clashes: Relation =
-        touches.union(&|touch| touch.writes).then(&touches.union(&|touch| !touch.writes).reversed());
-    clashes.within(&model.facts.context).is_empty()?.then(|| (var, element.clone(), last, touches.guard))
+        Group { facts: &model.facts, statements: &statements, inner: Effects::of(span).declared }.touches(array, false);
+    let loads = touches.union(&|touch| !touch.writes && wanted(touch.access));
+    let clashes = touches.union(&|touch| touch.writes).then(&loads.reversed());
+    clashes.within(&model.facts.context).is_empty()?.then_some(touches.guard)
 }

@@ -1,8 +1,10 @@
 //! Finds the iterations of a loop that are clear of every edge: no subscript is clamped or wraps, and no test of the position
 //! changes its answer. SIMD lanes take those with a body that knows it.
 
+use super::interchange::unswitch;
 use crate::ir::visit::Effects;
-use crate::ir::{BinOp, Block, Expr, Operators, Region, Stmt, Ty, Var};
+use crate::ir::{BinOp, Block, Expr, Operators, Region, Stmt, Ty, UnOp, Var, visit};
+use crate::simplify::prune;
 use std::collections::{BTreeSet, HashMap};
 
 /// Sums of a few values below this do not overflow. With a larger one, the interior is empty.
@@ -72,6 +74,12 @@ impl Linear {
         self
     }
 
+    /// The least and the greatest `x` at which it can be zero.
+    fn zeros(&self) -> [Expr; 2] {
+        let [a, b] = self.span.clone();
+        if self.slope < 0 { [a, b] } else { [b, a].map(|end| Expr::index(0) - end) }
+    }
+
     fn at(&self, x: Var) -> Expr {
         x * self.slope + &self.rest
     }
@@ -84,6 +92,9 @@ struct Finder {
     /// The variables that have no value ahead of the loop, or not the same one.
     late: BTreeSet<Var>,
     mutable: BTreeSet<Var>,
+    /// The variables that loops end at, and the values of the conditions.
+    ends: BTreeSet<Var>,
+    conditions: HashMap<Var, Expr>,
     /// The body's variables that can be computed ahead of it, and those that are linear.
     early: HashMap<Var, Expr>,
     linear: HashMap<Var, Linear>,
@@ -107,8 +118,12 @@ impl Finder {
         let found = match e {
             Expr::Var(var) => return self.linear.get(var).cloned(),
             Expr::Cast(_, a) => self.linear(a)?,
+            Expr::Select(parts) => self.selected(parts, false)?,
             Expr::Binary(BinOp::Add, e) => both(e).and_then(|(a, b)| a.plus(&b))?,
             Expr::Binary(BinOp::Sub, e) => both(e).and_then(|(a, b)| a.minus(&b))?,
+            Expr::Binary(BinOp::Mul, e) if e[1].as_int() == Some(-1) => {
+                Linear::fixed(Expr::index(0)).minus(&self.linear(&e[0])?)?
+            }
             Expr::Binary(BinOp::SaturatingSub, e) if !ty.is_signed() => both(e).and_then(|(a, b)| a.minus(&b))?,
             Expr::Binary(op @ (BinOp::Min | BinOp::Max), e) => {
                 let (a, b) = both(e).filter(|(a, b)| (a.slope == 0) != (b.slope == 0))?;
@@ -132,6 +147,53 @@ impl Finder {
         Some(found.within(ty)).filter(|found| found.rest.nodes() <= MAX_NODES)
     }
 
+    /// The side of a choice that holds away from the edges: the one that follows `x`, or for the end of a loop the other.
+    fn selected(&self, [cond, yes, no]: &[Expr; 3], is_end: bool) -> Option<Linear> {
+        let (yes, no) = self.linear(yes).zip(self.linear(no)).filter(|(yes, no)| yes.slope != no.slope)?;
+        let rank = |side: &Linear| if is_end { -side.slope.abs() } else { side.slope.abs() * 2 + side.slope };
+        let (holds, side) = if rank(&yes) > rank(&no) { (true, yes) } else { (false, no) };
+        Some(Linear { needs: [self.ensuring(cond, holds)?, side.needs.clone()].concat(), ..side })
+    }
+
+    /// What makes a comparison of `x` come out as `wanted`.
+    fn ensuring(&self, cond: &Expr, wanted: bool) -> Option<Vec<Need>> {
+        let (op, sides) = match cond {
+            Expr::Var(var) => return self.ensuring(self.conditions.get(var)?, wanted),
+            Expr::Unary(UnOp::Not, opposite) => return self.ensuring(opposite, !wanted),
+            Expr::Binary(op, sides) if op.is_comparison() => (*op, sides),
+            _ => return None,
+        };
+        let (a, b) = self.linear(&sides[0]).zip(self.linear(&sides[1]))?;
+        let gap = if matches!(op, BinOp::Gt | BinOp::Ge) == wanted { a.minus(&b) } else { b.minus(&a) }
+            .filter(|gap| gap.slope != 0)?;
+        let need = match op {
+            BinOp::Eq | BinOp::Ne if (op == BinOp::Eq) == wanted || gap.span[0] != gap.span[1] => return None,
+            BinOp::Eq | BinOp::Ne => Need::ClearOf(gap.zeros()),
+            _ => Need::Natural(gap.slope, &gap.span[0] - i64::from(matches!(op, BinOp::Lt | BinOp::Gt) == wanted)),
+        };
+        Some([gap.needs, vec![need]].concat())
+    }
+
+    fn require(&mut self, needs: Vec<Need>) {
+        for need in needs {
+            let trivial = matches!(&need, Need::Natural(0, rest) if rest.as_int() >= Some(0));
+            self.needs.extend((!trivial && !self.needs.contains(&need)).then_some(need));
+        }
+    }
+
+    /// The condition of an `if` without `else` in an inner loop, which is taken to keep a filter from reaching over an edge.
+    fn taken(&mut self, cond: &Expr) -> Expr {
+        let cond = if let Expr::Var(var) = cond { self.conditions.get(var).unwrap_or(cond) } else { cond }.clone();
+        cond.conjuncts().into_iter().fold(Expr::TRUE, |all, test| match self.ensuring(test, true) {
+            Some(needs) if self.needs.len() <= MAX_EDGES => {
+                self.has_edge = true;
+                self.require(needs);
+                all
+            }
+            _ => all & test,
+        })
+    }
+
     /// `e` as it is in the interior, if that is simpler.
     fn simpler(&mut self, e: &Expr) -> Option<Expr> {
         let (new, needs) = match e {
@@ -139,20 +201,21 @@ impl Finder {
                 let gap = self.linear(&sides[0])?.minus(&self.linear(&sides[1])?).filter(|gap| gap.slope != 0)?;
                 // An inner loop that skips the outer one's iteration meets it everywhere.
                 (gap.span[0] == gap.span[1] || !matches!(op, BinOp::Eq | BinOp::Ne)).then_some(())?;
-                let [a, b] = gap.span.clone();
-                let zeros = if gap.slope < 0 { [a, b] } else { [b, a].map(|end| Expr::index(0) - end) };
+                let zeros = gap.zeros();
                 (gap.at(self.inside).op(*op, 0), [gap.needs, vec![Need::ClearOf(zeros)]].concat())
             }
             Expr::Binary(op @ (BinOp::AddOverflows | BinOp::SubOverflows), sides) => {
                 let result = self.linear(&(&sides[0]).op(op.overflow_of()?, &sides[1]));
                 (Expr::FALSE, result.filter(|result| result.slope != 0)?.needs)
             }
-            Expr::Select(parts) => {
+            Expr::Select(parts) if self.linear(e).is_none_or(|value| value.slope == 0) => {
                 self.bends |= parts[1..].iter().any(|part| self.linear(part).is_some_and(|part| part.slope != 0));
                 return None;
             }
             Expr::Cast(_, a) if a.ty().bits() >= e.ty().bits() => return None,
-            Expr::Binary(BinOp::Min | BinOp::Max | BinOp::SaturatingSub | BinOp::Rem, _) | Expr::Cast(..) => {
+            Expr::Binary(BinOp::Min | BinOp::Max | BinOp::SaturatingSub | BinOp::Rem, _)
+            | Expr::Cast(..)
+            | Expr::Select(_) => {
                 let value = self.linear(e).filter(|value| value.slope != 0)?;
                 (value.at(self.x).cast(e.ty()), value.needs)
             }
@@ -163,16 +226,30 @@ impl Finder {
             !matches!(e, Expr::Cast(..)) || e.any(&|part| matches!(part, Expr::Binary(BinOp::Min | BinOp::Max, _)));
         self.has_edge |= is_edge;
         self.bends |= is_edge && e.ty() != Ty::Bool;
-        for need in needs {
-            let trivial = matches!(&need, Need::Natural(0, rest) if rest.as_int() >= Some(0));
-            self.needs.extend((!trivial && !self.needs.contains(&need)).then_some(need));
-        }
+        self.require(needs);
         Some(new)
     }
 
-    fn block(&mut self, block: &mut Block) {
+    fn block(&mut self, block: &mut Block, in_loop: bool) {
         for stmt in block {
             match stmt {
+                Stmt::Let(var, Expr::Select(parts))
+                    if self.ends.contains(var) && !self.mutable.contains(var) && self.needs.len() <= MAX_EDGES =>
+                {
+                    if let Some(end) = self.selected(parts, true).filter(|end| end.slope == 0) {
+                        self.has_edge = true;
+                        self.require(end.needs.clone());
+                        *stmt = Stmt::Let(*var, end.rest.clone().cast(var.ty));
+                        self.linear.insert(stmt.declares().expect("it is a declaration"), end);
+                    }
+                }
+                Stmt::Let(var, value) if var.ty == Ty::Bool && self.ahead(value).is_none() => {
+                    let is_fixed = !self.mutable.contains(var)
+                        && !value.loads()
+                        && !value.uses(&|used| self.mutable.contains(&used));
+                    self.conditions.extend(is_fixed.then(|| (*var, value.clone())));
+                }
+                Stmt::If(cond, _, no) if in_loop && no.is_empty() => *cond = self.taken(cond),
                 Stmt::Let(var, value) if !self.mutable.contains(var) => match self.ahead(value) {
                     Some(early) => drop(self.early.insert(*var, early)),
                     None => self.linear.extend(self.linear(value).map(|linear| (*var, linear))),
@@ -191,7 +268,8 @@ impl Finder {
             // The words for a panic are computed only then.
             let count = if stmt.is_check() { 1 } else { usize::MAX };
             stmt.exprs_mut().into_iter().take(count).for_each(|e| *e = e.replace(&mut |e| self.simpler(e)));
-            stmt.blocks_mut().into_iter().for_each(|inner| self.block(inner));
+            let in_loop = in_loop || stmt.is_loop();
+            stmt.blocks_mut().into_iter().for_each(|inner| self.block(inner, in_loop));
         }
     }
 }
@@ -202,7 +280,11 @@ pub fn interior(region: &mut Region, x: Var, [start, end]: [&Expr; 2], body: &[S
     let late = declared.union(&mutable).copied().chain([x]).collect();
     let (inside, mut body) = (region.counter(), body.to_vec());
     let linear = [(x, Linear { slope: 1, ..Linear::fixed(Expr::index(0)) }.within(Ty::I64))].into();
+    let mut ends = Effects::default();
+    visit::each(&body, &mut |stmt| stmt.exprs().into_iter().filter(|_| stmt.is_loop()).for_each(|e| ends.add(e)));
     let mut finder = Finder {
+        ends: ends.read,
+        conditions: HashMap::new(),
         x,
         inside,
         late,
@@ -213,7 +295,7 @@ pub fn interior(region: &mut Region, x: Var, [start, end]: [&Expr; 2], body: &[S
         has_edge: false,
         bends: false,
     };
-    finder.block(&mut body);
+    finder.block(&mut body, false);
     finder.has_edge.then_some(())?;
 
     let mut setup = vec![Stmt::Let(inside, start + ((end - start) >> 1))];
@@ -232,5 +314,5 @@ pub fn interior(region: &mut Region, x: Var, [start, end]: [&Expr; 2], body: &[S
         (from, to) = (region.bind(&mut setup, from.max(low)), region.bind(&mut setup, to.min(high)));
     }
     let from = region.bind(&mut setup, from.min(end));
-    Some(Interior { setup, range: [from, to], body, bends: finder.bends })
+    Some(Interior { setup, range: [from, to], body: unswitch(prune(body, &[])), bends: finder.bends })
 }

@@ -64,8 +64,19 @@ fn around_loop(region: &mut Region, block: &mut Block, array: ArrayId, apart: bo
 fn in_loop(region: &mut Region, l: &mut For, array: ArrayId, apart: bool, before: &mut Block) -> Option<Stmt> {
     let mut effects = Effects::of(&l.body);
     effects.declared.insert(l.var);
-    let (element, true) = sole_element(&l.body, &effects, array, apart)? else { return None };
-    let (runs, var) = (l.count().above(0), region.declare(before, Expr::Const(element.ty, 0)));
+    // The loops that are perfectly nested in this one count as one with it.
+    let (mut runs, mut innermost) = (l.count().above(0), &l.body);
+    let is_fixed =
+        |e: &Expr| !e.loads() && !e.uses(&|var| effects.declared.contains(&var) || effects.assigned.contains(&var));
+    while let Some((Stmt::For(inner), values)) = innermost.split_last()
+        && values.iter().all(|it| matches!(it, Stmt::Let(..)) && !Effects::of(it.alone()).loaded.contains(&array))
+        && is_fixed(&inner.start)
+        && is_fixed(&inner.end)
+    {
+        (runs, innermost) = (runs & inner.count().above(0), &inner.body);
+    }
+    let (element, true) = sole_element(innermost, &effects, array, apart)? else { return None };
+    let var = region.declare(before, Expr::Const(element.ty, 0));
     before.push(Stmt::when(runs.clone(), vec![Stmt::set(var, Expr::Load(element.clone()))]));
     redirect(&mut l.body, &element, var);
     Some(Stmt::when(runs, vec![Stmt::Store(element, var.into())]))

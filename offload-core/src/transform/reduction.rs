@@ -191,3 +191,39 @@ pub fn commit(region: &mut Region, parts: &[Part]) -> Block {
     }
     out
 }
+
+/// The reverse of splitting a sum: a partial sum that is only added to another becomes part of that, so that their loops are
+/// perfectly nested. This changes the order of the terms.
+pub fn join_sums(block: Block) -> Block {
+    visit::flat_map(block, &mut |mut stmt, out| {
+        if let Stmt::For(l) = &mut stmt
+            && let Some(body) = joined(&l.body)
+        {
+            l.body = body;
+        }
+        out.push(stmt);
+    })
+}
+
+fn joined(body: &[Stmt]) -> Option<Block> {
+    let at = body.iter().rposition(Stmt::is_loop)?;
+    let (Stmt::For(inner), (Stmt::Assign(total, value, _), values)) = (&body[at], body[at + 1..].split_last()?) else {
+        return None;
+    };
+    let value = match values {
+        [Stmt::Let(var, own)] => value.substitute(&[(*var, own.clone())].into()),
+        _ => values.is_empty().then(|| value.clone())?,
+    };
+    let used = Effects::of(&body[..=at]);
+    let part = Effects::of(&inner.body).carried().find(|&part| value == *total + part || value == part + *total)?;
+    let start = body
+        .iter()
+        .position(|it| matches!(it, Stmt::Let(var, zero) if *var == part && zero.as_float() == Some(0.0)))?;
+    let is_sum = carried::fold(&inner.body, part).is_some_and(|fold| fold.op == BinOp::Add && !fold.observed);
+    let is_alone =
+        !used.free().any(|var| var == *total) && !Effects::of(&body[start + 1..at]).free().any(|var| var == part);
+    (is_sum && is_alone).then_some(())?;
+    let mut whole = [&body[..start], &body[start + 1..=at]].concat();
+    visit::rename(&mut whole, &[(part, *total)].into());
+    Some(whole)
+}

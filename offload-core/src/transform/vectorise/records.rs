@@ -2,7 +2,6 @@
 //! lanes then interleave them in registers, where each lane would otherwise store each element by itself.
 
 use crate::access::nest::Nest;
-use crate::access::reuse::is_regular;
 use crate::access::strides::{Along, leading_record, places};
 use crate::ir::visit::Effects;
 use crate::ir::{Access, Block, Expr, For, Operators, Region, Stmt, visit};
@@ -19,7 +18,7 @@ fn fills_record(l: &For) -> bool {
         places(access, &Access { index, ..access.clone() }) == Some(1)
     };
     let is_long = |stmt: &Stmt| stmt.is_loop() && !matches!(stmt, Stmt::For(l) if l.trips().is_some_and(|n| n <= 16));
-    is_regular(l)
+    l.is_regular()
         && l.hints == Default::default()
         && l.trips().is_some_and(|trips| (2..=MAX_RECORD).contains(&trips))
         && l.body.iter().filter_map(Stmt::stores).any(is_next)

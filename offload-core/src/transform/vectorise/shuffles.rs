@@ -3,7 +3,6 @@
 //! That always pays for the fields of a record. For the points of a stencil it pays under AVX-512, where a shift is one
 //! instruction and nearly every load would straddle two cache lines.
 
-use crate::access::reuse::replace_operands;
 use crate::access::strides::{Along, Stride, places};
 use crate::ir::visit::Effects;
 use crate::ir::{Access, Block, Expr, Region, Stmt, UnOp, Var, visit};
@@ -45,6 +44,6 @@ pub fn share_loads(region: &Region, simd: Simd, var: Var, mut body: Block, sever
             shared.extend(relative(&row, &middle, |places| UnOp::Shifted(places as i8)));
         }
     }
-    replace_operands(&mut body, &Vec::from_iter(shared.iter().map(|(load, shuffle)| (load, shuffle.clone()))));
+    visit::replace_all(&mut body, &shared);
     body
 }

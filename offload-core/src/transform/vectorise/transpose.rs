@@ -1,13 +1,12 @@
 //! Lanes that each walk along a row of their own load 16 bytes of it at a time, which are transposed in registers.
 
-use crate::access::reuse::{is_regular, replace_operands};
 use crate::access::strides::{Along, Stride};
 use crate::ir::visit::Effects;
 use crate::ir::{Access, Block, Expr, For, Region, Stmt, Storage, UnOp, Unroll, Var, visit};
 use crate::model::poly::Poly;
 use crate::model::work;
 
-/// Shifted more operations than this, it does not matter how the lanes load.
+/// Beside more operations than this, it does not matter how the lanes load.
 const LIGHT: f64 = 24.0;
 
 /// `body` for lanes across `var`, with its walks along rows in such steps.
@@ -33,7 +32,7 @@ pub fn transpose_rows(region: &mut Region, var: Var, body: Block) -> Block {
 fn walked(region: &Region, l: &For, across: &Along) -> Vec<Access> {
     let effects = Effects::of(&l.body);
     let is_irregular = |stmt: &Stmt| stmt.is_loop() || stmt.may_stop() || matches!(stmt, Stmt::Alloc(_));
-    let is_plain = is_regular(l) && l.hints.unroll.is_none() && l.trips().is_none_or(|trips| trips >= 8);
+    let is_plain = l.is_regular() && l.hints.unroll.is_none() && l.trips().is_none_or(|trips| trips >= 8);
     let is_walk = |access: &Access| {
         let array = region.array(access.array);
         let changes =
@@ -70,10 +69,10 @@ fn in_steps(region: &mut Region, l: &For, loads: &[Access]) -> Block {
     for at in 0..step {
         let ahead = loads.iter().zip(&operands).map(|(access, operand)| {
             let start = operand.substitute(&[(l.var, first + (at - at % run(access)))].into());
-            (operand, Expr::Unary(UnOp::Ahead((at % run(access)) as u8), Box::new(start)))
+            (operand.clone(), Expr::Unary(UnOp::Ahead((at % run(access)) as u8), Box::new(start)))
         });
         let mut copy = l.body.clone();
-        replace_operands(&mut copy, &Vec::from_iter(ahead));
+        visit::replace_all(&mut copy, &Vec::from_iter(ahead));
         visit::substitute(&mut copy, &[(l.var, first + at)].into());
         visit::freshen(region, &mut copy);
         round.extend(copy);

@@ -1,27 +1,13 @@
 //! Moves the local arrays that do not fit a kernel's stack, or whose size is not constant, into other memory.
 
-use super::Context;
-use crate::access::nest::Nest;
 use crate::ir::visit::Effects;
-use crate::ir::{Array, ArrayId, Block, Expr, Id, Kernel, Operators, Region, Stmt, Storage, Ty, Var, visit};
+use crate::ir::{ArrayId, Block, Expr, Id, Kernel, Operators, Region, Stmt, Storage, Ty, visit};
 use crate::machine::Device;
 use crate::machine::cpu::STACK_BYTES;
-use crate::machine::gpu::{LOCAL_BYTES, MAX_BLOCK};
+use crate::machine::gpu::{GPU_ROOM, LOCAL_BYTES, MAX_BLOCK, RESIDENT_BLOCKS};
+use crate::plan::Context;
 use crate::simplify;
-
-/// The device memory that all threads of a GPU kernel may take for such arrays, unless one block needs more.
-const GPU_ROOM: i64 = 256 << 20;
-const MAX_BLOCKS: i64 = 1024;
-
-/// Scratch arrays whose first subscript is the number of a GPU block, which is below `blocks`.
-pub struct BlockLocals {
-    pub block: Var,
-    pub blocks: Expr,
-}
-
-fn bytes(array: &Array) -> Expr {
-    array.count().cast(Ty::I64) * array.ty.bytes() as i64
-}
+use crate::transform::relocate::relocate;
 
 /// The local arrays that do not fit into `room` bytes. The smallest get it, since they are the likeliest to end up in
 /// registers.
@@ -33,7 +19,7 @@ fn beyond(region: &Region, body: &[Stmt], mut room: i128) -> Vec<ArrayId> {
             locals = &locals - &Effects::of(inner).allocated;
         }
     });
-    let size = |id: ArrayId| bytes(region.array(id)).as_int().unwrap_or(i128::MAX);
+    let size = |id: ArrayId| region.array(id).bytes().as_int().unwrap_or(i128::MAX);
     let mut locals = Vec::from_iter(locals.into_iter().filter(|&id| region.array(id).storage == Storage::Local));
     locals.sort_by_key(|&id| size(id));
     locals.retain(|&id| {
@@ -43,26 +29,19 @@ fn beyond(region: &Region, body: &[Stmt], mut room: i128) -> Vec<ArrayId> {
     locals
 }
 
-/// `body` with the array `new` for `old`, and `alloc` for its `Alloc`.
-fn moved(body: Block, old: ArrayId, alloc: Option<Stmt>, new: ArrayId, subscripts: &dyn Fn(&mut Vec<Expr>)) -> Block {
-    let mut body = visit::flat_map(body, &mut |stmt, out| match stmt {
-        Stmt::Alloc(array) if array == old => out.extend(alloc.clone()),
+/// `host` with the arrays of its kernels in their places.
+pub fn place_locals(cx: &mut Context, host: Block) -> Block {
+    visit::flat_map(host, &mut |stmt, out| match stmt {
+        Stmt::Launch(kernel) => out.extend(with_locals(cx, *kernel)),
         _ => out.push(stmt),
-    });
-    visit::map_accesses(&mut body, &mut |access| {
-        if access.array == old {
-            access.array = new;
-            subscripts(&mut access.index);
-        }
-    });
-    body
+    })
 }
 
 /// Host code that launches `kernel`.
 pub fn with_locals(cx: &mut Context, mut kernel: Kernel) -> Block {
     let region = &cx.model.region;
     let large = beyond(region, &kernel.body, if cx.device == Device::Gpu { LOCAL_BYTES } else { STACK_BYTES });
-    let total = large.iter().fold(Expr::index(1), |total, &id| total + bytes(region.array(id)));
+    let total = large.iter().fold(Expr::index(1), |total, &id| total + region.array(id).bytes());
 
     kernel.resident = kernel.resident.or((!large.is_empty()).then_some(1));
     let mut host = Vec::new();
@@ -77,7 +56,7 @@ pub fn with_locals(cx: &mut Context, mut kernel: Kernel) -> Block {
         };
         let own = own_column.as_ref().map(|(_, own)| own.clone().cast(Ty::U64));
         let alloc = own.is_none().then_some(Stmt::Alloc(new));
-        kernel.body = moved(kernel.body, old, alloc, new, &|index| index.extend(own.clone()));
+        kernel.body = relocate(kernel.body, old, alloc, new, &|index| index.extend(own.clone()));
     }
     if cx.device == Device::Gpu {
         clear_locals(cx, &mut kernel.body);
@@ -101,27 +80,10 @@ fn clear_locals(cx: &mut Context, block: &mut Block) {
     }
 }
 
-/// The nest with a copy of each local array for each GPU block, if all have sizes that are not constants.
-pub fn with_block_locals(cx: &mut Context, nest: &Nest) -> Option<(Nest, BlockLocals)> {
-    let locals: Vec<(ArrayId, Array)> =
-        Effects::of(&nest.body).allocated.into_iter().map(|id| (id, cx.array(id).clone())).collect();
-    let suits = |(_, array): &(ArrayId, Array)| array.storage == Storage::Local && array.count().as_int().is_none();
-    (!locals.is_empty() && locals.iter().all(suits)).then_some(())?;
-    let bytes = locals.iter().fold(Expr::index(1), |all, (_, array)| all + bytes(array));
-    let (block, blocks) = (cx.counter(), (Expr::index(GPU_ROOM) / bytes).min(MAX_BLOCKS * 4).max(1));
-    let mut body = nest.body.clone();
-    for (old, local) in locals {
-        let lens = [blocks.clone().cast(Ty::U64)].into_iter().chain(local.dims.into_iter().map(|dim| dim.len));
-        let new = cx.new_array(Array::dense("", local.ty, Storage::Scratch { zeroed: false }, lens.collect()));
-        body = moved(body, old, None, new, &|index| index.insert(0, Expr::from(block).cast(Ty::U64)));
-    }
-    Some((Nest { body, ..nest.clone() }, BlockLocals { block, blocks }))
-}
-
 /// Shrinks the grid, whose blocks loop over the rest. Returns the most threads there can be, and each one's number.
 fn limit_threads(cx: &mut Context, kernel: &mut Kernel, bytes_each: Expr, host: &mut Block) -> (Expr, Expr) {
     let block = kernel.block.iter().try_fold(1, |size, side| Some(size * side.as_int()? as i64)).unwrap_or(MAX_BLOCK);
-    let blocks = (Expr::index(GPU_ROOM / block) / bytes_each).min(MAX_BLOCKS).max(1);
+    let blocks = (Expr::index(GPU_ROOM / block) / bytes_each).min(RESIDENT_BLOCKS).max(1);
     let mut left = blocks.clone();
     for side in &mut kernel.grid {
         *side = cx.bind(host, (&*side).min(&left).max(1));
