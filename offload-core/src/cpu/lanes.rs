@@ -5,7 +5,7 @@ use crate::access::independence::spreadable;
 use crate::access::nest::Axis;
 use crate::access::strides::{Along, Stride, each_weighted};
 use crate::ir::visit::Effects;
-use crate::ir::{BinOp, Block, Dim, Expr, For, Operators, Stmt, Storage, Ty, Unroll, Var, visit};
+use crate::ir::{BinOp, Block, Dim, Expr, For, Stmt, Storage, Ty, Unroll, Var, visit};
 use crate::machine::Simd;
 use crate::machine::cpu::{LATENCY, STACK_BYTES};
 use crate::model::{polls, work};
@@ -96,7 +96,7 @@ pub fn choose(cx: &Context, body: &[Stmt], var: Var, simd: Simd, carries: bool) 
     // A loop that does little but gather is bound by its loads either way.
     (fits && simple && !(gathers && size <= 20.0) && speedup > if scatters { 1.5 } else { 1.2 }).then_some(Choice {
         simd,
-        interior: wide,
+        interior: [wide; 2],
         narrow,
         wide,
         speedup,
@@ -245,9 +245,9 @@ pub fn vectorise(
     choice: Choice,
     unroll: Option<u32>,
 ) -> Block {
-    let inner = interior(cx, var, range.each_ref(), &body)
-        .and_then(|interior| choose(cx, &interior.body, var, choice.simd, false));
-    let interior = inner.map_or(choice.wide, |inner| inner.wide.max(choice.wide));
+    let bodies = interior(cx, var, range.each_ref(), &body).map_or(Vec::new(), |interior| interior.bodies);
+    let inner = |at: usize| choose(cx, bodies.get(at).or(bodies.first())?, var, choice.simd, false);
+    let interior = [0, 1].map(|at| inner(at).map_or(choice.wide, |inner| inner.wide.max(choice.wide)));
     across_lanes(cx, var, range, body, Choice { interior, ..choice }, unroll)
 }
 
@@ -256,7 +256,9 @@ pub fn choose_across(cx: &mut Context, body: &[Stmt], axis: &Axis, simd: Simd) -
     let whole = choose(cx, body, axis.var, simd, false);
     let peels = axis.unroll.is_none() && !axis.open && simd != Simd::Baseline;
     let inner = peels.then(|| interior(cx, axis.var, axis.bounds.each_ref(), body)).flatten();
-    let choice = match inner.and_then(|inner| choose(cx, &inner.body, axis.var, simd, false)) {
+    let choice = match inner.and_then(|inner| {
+        choose(cx, inner.bodies.iter().max_by_key(|it| work::size(it) as u64)?, axis.var, simd, false)
+    }) {
         Some(inner) => Choice {
             speedup: inner.speedup,
             contiguous: inner.contiguous,

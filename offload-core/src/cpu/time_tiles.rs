@@ -9,6 +9,7 @@ use crate::access::nest::{Axis, Nest, Shape};
 use crate::ir::visit::Effects;
 use crate::ir::{Block, Expr, For, Operators, Stmt, Ty, UnOp, Unroll};
 use crate::machine::cpu::L1_BYTES;
+use crate::model::facts::Facts;
 use crate::plan::Context;
 use crate::plan::choice::{count, number};
 use crate::schedule::Step;
@@ -32,9 +33,12 @@ pub struct Bands {
 }
 
 /// How many rows apart two points can be that touch one element, at least one of them writing it.
-fn reach(a: &Sweep, b: &Sweep) -> i64 {
+fn reach(facts: &Facts, a: &Sweep, b: &Sweep) -> i64 {
+    // The sweeps of two borders mostly keep apart.
+    let are_borders = [a, b].iter().all(|it| it.iters.iter().any(Option::is_none));
     let pairs = a.touches.iter().flat_map(|x| b.touches.iter().map(move |y| (x, y)));
     let conflicts = pairs.filter(|(x, y)| x.access.array == y.access.array && (x.writes || y.writes));
+    let conflicts = conflicts.filter(|(x, y)| !are_borders || x.may_meet(facts, y));
     let apart =
         conflicts.map(|(x, y)| (x.distances[0].1, y.distances[0].1)).map(|(x, y)| (x[1] - y[0]).max(y[1] - x[0]));
     apart.max().unwrap_or(0)
@@ -46,16 +50,21 @@ impl Bands {
             Some((l, stencil, is_right)) => (l, stencil, Some(is_right)),
             None => (l.clone(), stencil.clone(), None),
         };
-        let (mut lags, mut period) = (Vec::new(), 1);
+        let (mut lags, mut period, facts) = (Vec::new(), 1, &cx.model.facts);
         for sweep in &stencil.sweeps {
-            let lag =
-                stencil.sweeps.iter().zip(&lags).map(|(earlier, lag)| lag + reach(earlier, sweep)).max().unwrap_or(0);
+            let lag = stencil
+                .sweeps
+                .iter()
+                .zip(&lags)
+                .map(|(earlier, lag)| lag + reach(facts, earlier, sweep))
+                .max()
+                .unwrap_or(0);
             lags.push(lag);
             period = stencil
                 .sweeps
                 .iter()
                 .zip(&lags)
-                .map(|(next, own)| lag + reach(sweep, next) - own)
+                .map(|(next, own)| lag + reach(facts, sweep, next) - own)
                 .fold(period, i64::max);
         }
         Bands { l, stencil, without_copy, lags, period }

@@ -67,7 +67,7 @@ fn untiled(cx: &mut Context, nest: &Nest, candidates: &mut Candidates) {
     }
     let mut walks = false;
     if let Some((runs, aligned)) = in_runs(cx, nest) {
-        candidates.add(Points::Runs(runs, aligned), staged);
+        candidates.add(Points::Runs(runs.into(), aligned), staged);
     } else if let Some(tiles) = Tiles::against_the_grain(cx, nest) {
         candidates.add(tiles, staged);
     } else if let Some(rows) = Rows::plan(cx, nest) {

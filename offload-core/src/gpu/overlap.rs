@@ -125,16 +125,20 @@ impl<'a> Overlapped<'a> {
     /// Sets the steps of a launch. Returns the cost for each point and step.
     fn with_steps(&mut self, steps: i64) -> f64 {
         let stale_towards = |axis: usize, side: usize| {
+            let reach = |touch: &Neighbour| touch.distances[axis].1[side] * [-1, 1][side];
             let mut stale: BTreeMap<ArrayId, i64> = self.stencil.arrays.keys().map(|&array| (array, 0)).collect();
             for sweep in (0..steps).flat_map(|_| &self.stencil.sweeps) {
-                let reads =
-                    sweep.touches.iter().map(|it| stale[&it.access.array] + it.distances[axis].1[side] * [-1, 1][side]);
+                let moves = i64::from(sweep.iters[axis].is_some());
+                let reads = sweep.touches.iter().map(|it| stale[&it.access.array] + reach(it) * moves);
                 let result = reads.fold(self.pad[axis], i64::max);
                 stale.extend(
                     sweep.touches.iter().filter(|touch| touch.writes).map(|touch| (touch.access.array, result)),
                 );
             }
-            stale.into_values().max().unwrap_or(0)
+            // A sweep of one line, such as a border, takes staleness further only once: afterwards its line is stale.
+            let lines = self.stencil.sweeps.iter().filter(|sweep| sweep.iters[axis].is_none());
+            let once: i64 = lines.map(|sweep| sweep.touches.iter().map(reach).fold(0, i64::max)).sum();
+            stale.into_values().max().unwrap_or(0) + once
         };
         (self.stale, self.steps) =
             ((0..self.pad.len()).map(|axis| [0, 1].map(|side| stale_towards(axis, side))).collect(), steps);

@@ -31,7 +31,7 @@ pub enum Points {
     General,
     BySize,
     /// A thread takes a point of this nest, which is a run of 16 bytes, if that holds of the addresses.
-    Runs(Nest, Expr),
+    Runs(Box<Nest>, Expr),
 }
 
 impl Display for Points {

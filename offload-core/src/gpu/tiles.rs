@@ -57,7 +57,7 @@ pub struct Tiles {
 
 pub enum TileWork {
     /// With how many of its iterations a tile holds.
-    Loop(InnerLoop, i64),
+    Loop(Box<InnerLoop>, i64),
     /// A point's body, and its operands.
     Once(Vec<Operand>, Block),
 }
@@ -78,12 +78,13 @@ impl Tiles {
     /// A tile holds the least multiple of the loop's unroll factor from `depth` on.
     fn of_loop(nest: &Nest, sides: Vec<Side>, inner: &InnerLoop, depth: u32) -> Option<Tiles> {
         let depth = depth.next_multiple_of(inner.l.unroll_factor().unwrap_or(1));
-        Tiles::new(nest, sides, TileWork::Loop(inner.clone(), depth.into()))
+        Tiles::new(nest, sides, TileWork::Loop(inner.clone().into(), depth.into()))
     }
 
     pub fn operands(&self) -> &[Operand] {
         match &self.work {
-            TileWork::Loop(InnerLoop { operands, .. }, _) | TileWork::Once(operands, _) => operands,
+            TileWork::Loop(inner, _) => &inner.operands,
+            TileWork::Once(operands, _) => operands,
         }
     }
 

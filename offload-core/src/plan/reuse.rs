@@ -15,6 +15,7 @@ use crate::transform::interchange::sink_conditions;
 use crate::transform::reduction::join_sums;
 use crate::transform::split::coalesce;
 use crate::transform::stage::{Operand, Point};
+use std::collections::HashMap;
 
 /// The longest run of a loop's iterations that a tile holds for the sake of a hint.
 const MAX_UNROLL: u32 = 32;
@@ -48,6 +49,7 @@ impl InnerLoop {
     pub fn all(model: &Model, nest: &Nest, tiled: &[Var]) -> Vec<Planned<InnerLoop>> {
         let body = sink_conditions(if model.reassociate { join_sums(nest.body.clone()) } else { nest.body.clone() });
         let body = if let [Stmt::Unit(inner)] = &body[..] { inner } else { &body };
+        let body = &positions_written_out(body);
         let declared = Effects::of(body).declared;
         let any_box = Vec::from_iter(tiled.iter().map(|&var| (var, [0, 1].map(Expr::index))));
         let at_loop = |at: usize, l: &For| {
@@ -220,4 +222,18 @@ fn shared(model: &mut Model, nest: &Nest, tiled: [Var; 2], inner: InnerLoop) -> 
         "this loop keeps too many variables for the registers; split it",
     )?;
     Ok(inner)
+}
+
+/// `body` with no variables for what follows from the point's position in a step or two, which would each take a register.
+fn positions_written_out(body: &[Stmt]) -> Block {
+    let (mutable, mut values, mut body) = (Effects::of(body).assigned, HashMap::new(), body.to_vec());
+    body.retain_mut(|stmt| {
+        visit::substitute(std::slice::from_mut(stmt), &values);
+        let Stmt::Let(var, value) = stmt else { return true };
+        let is_fixed = !mutable.contains(var) && !value.uses(&|used| mutable.contains(&used));
+        let is_short = var.ty.is_int() && !value.loads() && value.nodes() <= 6;
+        values.extend((is_fixed && is_short).then(|| (*var, value.clone())));
+        !(is_fixed && is_short)
+    });
+    body
 }

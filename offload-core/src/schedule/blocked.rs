@@ -10,7 +10,7 @@ use super::{Step, leaves};
 use crate::access::nest::{Nest, Shape};
 use crate::access::strides::{Along, Stride};
 use crate::ir::visit::depth;
-use crate::ir::{Access, ArrayId, Expr, For, Operators, Stmt, Var, visit};
+use crate::ir::{Access, ArrayId, Expr, For, Stmt, Var, visit};
 use crate::isl;
 use crate::isl::{BUDGET, Component, Goal, Relation, Set};
 use crate::model::facts::Domain;

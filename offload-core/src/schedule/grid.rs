@@ -1,6 +1,6 @@
 //! The coordinates of elements in a grid, whose rows may be folded into one subscript.
 
-use crate::ir::{Access, Expr, Operators, Ty};
+use crate::ir::{Access, Expr, Ty};
 use crate::isl::PwAff;
 use crate::model::facts::{Domain, Facts};
 use crate::model::guards::{Guards, Resort, Scene};

@@ -3,16 +3,16 @@
 use super::stencil::Stencil;
 use super::{Step, blocked, has_parallel, in_order, polyhedral, wavefront};
 use crate::access::miss::require;
-use crate::access::nest::Shape;
+use crate::access::nest::{Nest, Shape};
 use crate::ir::visit::{Effects, depth};
-use crate::ir::{Block, Expr, For, Operators, Order, Stmt, Unroll, Var, visit};
+use crate::ir::{ArrayId, Block, Expr, For, Operators, Order, Region, Stmt, Ty, Unroll, Var, visit};
 use crate::model::Model;
 use crate::model::facts::{Domain, Precision};
 use crate::model::polls::has_polls;
 use crate::model::verdict::{Parallel, Verdict};
 use crate::simplify;
 use crate::transform::interchange::sink_conditions;
-use crate::transform::{hoist, promote};
+use crate::transform::{forward, hoist, promote};
 use std::collections::BTreeSet;
 
 /// Within a loop on the host, a nest of fewer iterations than this is not worth a launch.
@@ -37,7 +37,24 @@ struct Planner<'a> {
     checked: bool,
 }
 
-fn push(steps: &mut Vec<Step>, step: Step) {
+/// The array that `nest` sets to one constant from end to end, and that constant.
+fn filled<'a>(region: &Region, nest: &'a Nest) -> Option<(ArrayId, &'a Expr)> {
+    let ([axis], [Stmt::Store(element, value @ Expr::Const(..))]) = (&nest.axes[..], &nest.body[..]) else {
+        return None;
+    };
+    let whole = [Expr::index(0), region.array(element.array).count().cast(Ty::I64)];
+    let is_whole = element.index == [Expr::from(axis.var).cast(Ty::U64)] && axis.bounds == whole;
+    let is_sure = nest.inside == Expr::TRUE && nest.occupied == axis.len().at_least(1);
+    (is_whole && is_sure).then_some((element.array, value))
+}
+
+fn push(region: &Region, steps: &mut Vec<Step>, mut step: Step) {
+    if let (Some(Step::Nest(before)), Step::Nest(nest)) = (steps.last(), &mut step)
+        && let Some((array, value)) =
+            filled(region, before).filter(|_| matches!(nest.shape, Shape::AsWritten | Shape::Rearranged))
+    {
+        forward::first_loads(&mut nest.body, array, value);
+    }
     match (steps.last_mut(), step) {
         (Some(Step::Serial(before)), Step::Serial(more)) => before.extend(more),
         (_, step) => steps.push(step),
@@ -74,7 +91,7 @@ impl Planner<'_> {
             let fused = (run.len() > 1).then(|| polyhedral::rearranged(self.model, &run, around)).flatten();
             let taken = if fused.is_some() { run.len() } else { 1 };
             let own = fused.or_else(|| self.parallel(stmt, around)).unwrap_or_else(|| self.serial(stmt));
-            own.into_iter().for_each(|step| push(&mut steps, step));
+            own.into_iter().for_each(|step| push(&self.model.region, &mut steps, step));
             self.checked |= rest[..taken].iter().any(|stmt| visit::any(stmt.alone(), &Stmt::is_check));
             rest = &rest[taken..];
         }

@@ -5,7 +5,7 @@
 
 use crate::access::flow::can_abandon;
 use crate::ir::visit::Effects;
-use crate::ir::{Block, Expr, For, Operators, Order, Stmt, Unroll, Var, visit};
+use crate::ir::{Block, Expr, For, Order, Stmt, Unroll, Var, visit};
 use crate::model::facts::{Domain, Precision};
 use crate::model::{Model, facts};
 use crate::simplify;

@@ -7,7 +7,7 @@ use crate::access::flow::contain;
 use crate::access::nest::{Axis, Nest, Shape};
 use crate::access::strides::Along;
 use crate::ir::visit::Effects;
-use crate::ir::{ArrayId, Block, Expr, For, Hints, Operators, Origin, Stmt, Ty, Unroll, Var, visit};
+use crate::ir::{ArrayId, Block, Expr, For, Hints, Origin, Stmt, Ty, Unroll, Var, visit};
 use crate::isl::{Ast, Op, PwAff, Relation, Set, Term};
 use crate::model::facts::{translate, truth};
 use crate::model::poly::Poly;
@@ -193,6 +193,13 @@ impl Scheduled<'_> {
                     let mut body = leaf.body.clone();
                     visit::freshen(&mut model.region, &mut body);
                     visit::substitute(&mut body, &values);
+                    // Accesses are compared by their text, so `(j - k) + k` must become `j`.
+                    visit::map_accesses(&mut body, &mut |access| {
+                        for subscript in &mut access.index {
+                            *subscript =
+                                Poly::of(subscript).map_or(subscript.clone(), |it| it.expr(Ty::I64).cast(Ty::U64));
+                        }
+                    });
                     out.extend(contain(body));
                 }
                 _ => return None,

@@ -6,7 +6,7 @@ use super::problem::{Problem, place, solve};
 use super::{Step, leaves};
 use crate::access::nest::Shape;
 use crate::ir::visit::{Effects, depth};
-use crate::ir::{For, Operators, Stmt};
+use crate::ir::{For, Stmt};
 use crate::isl;
 use crate::isl::{BUDGET, Component, Goal};
 use crate::model::facts::Domain;

@@ -5,7 +5,7 @@ use super::leaves::{Leaf, Opening};
 use super::nest::Scheduled;
 use super::stencil::Stencil;
 use crate::ir::visit::Effects;
-use crate::ir::{Access, ArrayId, BinOp, Expr, For, Operators, Stmt, Var, visit};
+use crate::ir::{Access, ArrayId, BinOp, Expr, For, Stmt, Var, visit};
 use crate::isl;
 use crate::isl::{BUDGET, Component, Goal, Relation};
 use crate::model::carried::Fold;

@@ -264,6 +264,23 @@ pub fn reach_of(facts: &Facts, distance: &Poly, period: Option<&Poly>, domain: &
     is_within(MAX_REACH).then(|| (0..=MAX_REACH).find(|&reach| is_within(reach)))?.map(|reach| [-reach, reach])
 }
 
+impl Neighbour {
+    /// The elements that it ever touches.
+    fn elements(&self, facts: &Facts) -> Set {
+        let places = self.coordinates.iter().enumerate().filter_map(|(axis, at)| {
+            Some(facts.affine(at.as_ref()?)?.equals(&PwAff::variable(&format!("place{axis}"))))
+        });
+        let all = places.fold(self.domain.set.clone(), |all, place| all.and(&place));
+        all.project(&|name| name.starts_with("place") || facts.names_params(name))
+    }
+
+    /// Whether the two may ever name the same element.
+    pub fn may_meet(&self, facts: &Facts, other: &Neighbour) -> bool {
+        isl::budget(BUDGET);
+        self.access.array == other.access.array && !facts.never(&self.elements(facts).and(&other.elements(facts)))
+    }
+}
+
 impl Sweep {
     fn of(facts: &Facts, leaf: &Leaf, skipped: usize, touches: Vec<Neighbour>) -> Planned<Sweep> {
         let loops = &leaf.loops[skipped..];

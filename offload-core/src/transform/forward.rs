@@ -1,12 +1,11 @@
-//! Passes the element that one iteration stores to the next in a variable, as in `p[j] = f(p[j - 1])`, so that a
-//! recurrence does not wait for memory.
+//! Passes a stored value on to the load of it, so that this does not wait for memory.
 
 use crate::access::flow::surely_run;
 use crate::ir::visit::Effects;
 use crate::ir::{Access, ArrayId, Block, Expr, For, Operators, Region, Stmt, Ty, visit};
 use crate::model::poly::Poly;
 
-/// Appends what must precede the loop to `before`.
+/// From one iteration to the next, as in `p[j] = f(p[j - 1])`. Appends what must precede the loop to `before`.
 pub fn run(region: &mut Region, l: &mut For, before: &mut Block) {
     let effects = Effects::of(&l.body);
     if l.independent || l.var.ty != Ty::I64 || l.step.as_int() != Some(1) || visit::escape(&l.body).is_some() {
@@ -44,4 +43,11 @@ fn recurrence(l: &For, effects: &Effects, array: ArrayId) -> Option<(usize, Acce
         });
     }
     Some((at, found?))
+}
+
+/// `body` with `value` for each load of `array` that no store to it can precede.
+pub fn first_loads(body: &mut [Stmt], array: ArrayId, value: &Expr) {
+    let untouched = body.iter().take_while(|stmt| !Effects::of(stmt.alone()).stored.contains(&array)).count();
+    let mut known = |e: &Expr| matches!(e, Expr::Load(access) if access.array == array).then(|| value.clone());
+    visit::replace(&mut body[..untouched], &mut known);
 }

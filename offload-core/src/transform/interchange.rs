@@ -1,7 +1,7 @@
 //! Swaps a loop with the `if` around it or within it. Loops are swapped with each other by isl, in `schedule`.
 
 use crate::ir::visit::Effects;
-use crate::ir::{Block, Expr, For, Stmt, Var, visit};
+use crate::ir::{Block, Expr, For, Region, Stmt, Var, visit};
 use crate::simplify::prune;
 use std::collections::BTreeSet;
 
@@ -60,14 +60,32 @@ pub fn unswitch(block: Block) -> Block {
 fn unswitched(l: &For) -> Option<Block> {
     let (last, values) = l.body.split_last()?;
     let (cond, body) = last.one_armed().filter(|_| values.iter().all(|it| matches!(it, Stmt::Let(..))))?;
-    let mut test = Effects::default();
-    test.add(&cond);
-    let needed = prune(values.to_vec(), &Vec::from_iter(test.read.iter().copied()));
-    needed.iter().for_each(|stmt| test.add(stmt.exprs()[0]));
-    let mutable = Effects::of(&l.body).assigned;
-    (test.loaded.is_empty() && !test.read.contains(&l.var) && test.read.is_disjoint(&mutable)).then_some(())?;
+    let needed = ahead_of_loop(l.var, &l.body, values, &cond)?;
     let moved = Effects::of(&needed).declared;
     let rest = values.iter().filter(|stmt| stmt.declares().is_none_or(|var| !moved.contains(&var)));
     let inner = l.with_body(rest.chain(body).cloned().collect());
     Some([needed, vec![Stmt::when(cond, unswitched(&inner).unwrap_or(vec![inner.into()]))]].concat())
+}
+
+/// Of the first `if` in `body` that all values of `var` take alike: code that ends by declaring its condition, and `body` for
+/// when that holds and for when not.
+pub fn cases(region: &mut Region, var: Var, body: &[Stmt]) -> Option<(Block, [Block; 2])> {
+    body.iter().enumerate().find_map(|(at, stmt)| {
+        let Stmt::If(cond, yes, no) = stmt else { return None };
+        let mut test = ahead_of_loop(var, body, &body[..at], cond)?;
+        region.declare(&mut test, cond.clone());
+        visit::freshen(region, &mut test);
+        Some((test, [yes, no].map(|arm| prune([&body[..at], arm, &body[at + 1..]].concat(), &[]))))
+    })
+}
+
+/// What `cond` needs of the statements `before` it in `body`, if it is the same for all values of `var`.
+fn ahead_of_loop(var: Var, body: &[Stmt], before: &[Stmt], cond: &Expr) -> Option<Block> {
+    let mut test = Effects::default();
+    test.add(cond);
+    let values = before.iter().filter(|it| matches!(it, Stmt::Let(..))).cloned();
+    let needed = prune(values.collect(), &Vec::from_iter(test.read.iter().copied()));
+    needed.iter().for_each(|stmt| test.add(stmt.exprs()[0]));
+    let mutable = Effects::of(body).assigned;
+    (test.loaded.is_empty() && !test.read.contains(&var) && test.read.is_disjoint(&mutable)).then_some(needed)
 }

@@ -1,7 +1,7 @@
 //! Finds the iterations of a loop that are clear of every edge: no subscript is clamped or wraps, and no test of the position
 //! changes its answer. SIMD lanes take those with a body that knows it.
 
-use super::interchange::unswitch;
+use super::interchange::{cases, unswitch};
 use crate::ir::visit::Effects;
 use crate::ir::{BinOp, Block, Expr, Operators, Region, Stmt, Ty, UnOp, Var, visit};
 use crate::simplify::prune;
@@ -20,7 +20,9 @@ pub struct Interior {
     pub setup: Block,
     /// Within the loop's own, and perhaps empty.
     pub range: [Expr; 2],
-    pub body: Block,
+    /// The body, or one for when `test` holds and one for when not, as for the rows within a border and for those on it.
+    pub bodies: Vec<Block>,
+    pub test: Expr,
     /// Whether a value is clamped or wraps at an edge, so that lanes there are gathered.
     pub bends: bool,
 }
@@ -314,5 +316,8 @@ pub fn interior(region: &mut Region, x: Var, [start, end]: [&Expr; 2], body: &[S
         (from, to) = (region.bind(&mut setup, from.max(low)), region.bind(&mut setup, to.min(high)));
     }
     let from = region.bind(&mut setup, from.min(end));
-    Some(Interior { setup, range: [from, to], body: unswitch(prune(body, &[])), bends: finder.bends })
+    let body = unswitch(prune(body, &[]));
+    let (code, bodies) = cases(region, x, &body).map_or((Vec::new(), vec![body]), |(code, both)| (code, both.into()));
+    let test = code.last().and_then(Stmt::declares).map_or(Expr::TRUE, Expr::from);
+    Some(Interior { setup: [setup, code].concat(), range: [from, to], bodies, test, bends: finder.bends })
 }

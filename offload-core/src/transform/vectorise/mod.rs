@@ -23,8 +23,8 @@ const LIGHT: f64 = 24.0;
 #[derive(Clone, Copy)]
 pub struct Choice {
     pub simd: Simd,
-    /// The lanes for the iterations that are clear of every edge.
-    pub interior: u32,
+    /// The lanes for the iterations that are clear of every edge, with each of their bodies.
+    pub interior: [u32; 2],
     /// Lanes that fill one register, and lanes for the bulk of the iterations.
     pub narrow: u32,
     pub wide: u32,
@@ -59,14 +59,16 @@ pub fn across_lanes(
     let small = unroll.is_some() || choice.open || choice.simd == Simd::Baseline;
     let interior = (!small).then(|| interior(region, var, [&start, &end], &body)).flatten();
     let has_edges = interior.is_some();
-    let Interior { setup, range: [from, to], body: inner, bends } = interior.unwrap_or_else(|| Interior {
+    let Interior { setup, range: [from, to], bodies, test, bends } = interior.unwrap_or_else(|| Interior {
         setup: Vec::new(),
         range: [start.clone(), end.clone()],
-        body: body.clone(),
+        bodies: vec![body.clone()],
+        test: Expr::TRUE,
         bends: false,
     });
     out.extend(setup);
-    let wide = if has_edges { choice.interior } else { wide };
+    let widths = if has_edges { choice.interior } else { [wide; 2] };
+    let wide = widths[0].max(widths[bodies.len() - 1]);
     let (in_steps, inside) = (wide > choice.narrow || has_edges, [from.clone(), to.clone()]);
 
     let skew =
@@ -74,22 +76,37 @@ pub fn across_lanes(
     let head = skew
         .clone()
         .map_or(Expr::index(0), |skew| Expr::select((&to - &from).at_least(LONG * narrow), skew, Expr::index(0)));
-    let first = region.bind(&mut out, from + head);
-    let last = region.bind(&mut out, &first + ((to - &first).max(0) & -i64::from(wide)));
-    let inner = if small { inner } else { transpose_rows(region, var, inner) };
-    let inner = share_loads(region, choice.simd, var, inner, wide > choice.narrow);
-    let bulk = lanes(base.into(), wide, &inner);
-    out.push(
-        Stmt::repeat(
-            base,
-            first.clone(),
-            last.clone(),
-            Expr::index(wide.into()),
-            Some(Unroll::By(unroll.unwrap_or(1))),
-            bulk,
-        )
-        .opened(choice.open),
-    );
+    // A register overlaps its neighbours if doing an iteration twice changes nothing.
+    let effects = Effects::of(&body);
+    let repeatable = effects.changed().all(|array| !effects.loaded.contains(&array))
+        && !visit::any(&body, &|stmt| matches!(stmt, Stmt::Update(..)));
+    // The code for the ends is slow if it has edges, so then the bulk takes all of the interior that way.
+    let overlaps = repeatable && has_edges;
+    let step =
+        region.bind(&mut out, Expr::select(test.clone(), Expr::index(widths[0].into()), Expr::index(widths[1].into())));
+    let (mut first, mut last) = (region.bind(&mut out, &from + &head), to.clone());
+    let mut bulk_start = first.clone();
+    if overlaps {
+        bulk_start = &first - Expr::select(head.above(0), step.clone(), Expr::index(0));
+        last = region.bind(&mut out, Expr::select((&to - &from).at_least(step), last, from.clone()));
+        first = from;
+    } else {
+        last = region.bind(&mut out, &first + ((last - &first).max(0) & (Expr::index(0) - step)));
+    }
+    let mut bulks = bodies.into_iter().zip(widths).map(|(inner, wide)| {
+        let inner = if small { inner } else { transpose_rows(region, var, inner) };
+        let inner = share_loads(region, choice.simd, var, inner, wide > choice.narrow);
+        let (step, unroll) = (Expr::index(wide.into()), Some(Unroll::By(unroll.unwrap_or(1))));
+        let at = if overlaps { base.max(&first).min(&to - &step) } else { base.into() };
+        vec![
+            Stmt::repeat(base, bulk_start.clone(), last.clone(), step, unroll, lanes(at, wide, &inner))
+                .opened(choice.open),
+        ]
+    });
+    match (bulks.next().unwrap_or_default(), bulks.next()) {
+        (yes, Some(no)) => out.push(Stmt::If(test, yes, no)),
+        (only, None) => out.extend(only),
+    }
 
     let mut ends = Vec::new();
     let has_head = skew.is_some() || has_edges;
@@ -97,12 +114,9 @@ pub fn across_lanes(
     let mut either =
         |head: &Expr, tail: &Expr| region.bind(&mut ends, Expr::select(at_head.clone(), head.clone(), tail.clone()));
     let (mut from, mut to) = (either(&start, &last), either(&first, &end));
-    // A register overlaps its neighbours if doing an iteration twice changes nothing. Otherwise the last few
-    // iterations are masked if they are costly or masks are cheap, and run one by one if not or if they would gather.
-    let effects = Effects::of(&body);
+    // Where registers cannot overlap, the last few iterations are masked if they are costly or masks are cheap, and run one
+    // by one if not or if they would gather.
     let masked = !bends && if loops { choice.contiguous } else { choice.maskable && choice.simd == Simd::Avx512 };
-    let repeatable = effects.changed().all(|array| !effects.loaded.contains(&array))
-        && !visit::any(&body, &|stmt| matches!(stmt, Stmt::Update(..)));
     let registers = |from: Expr, until: Expr, first: Expr| {
         Stmt::repeat(base, from, until, Expr::index(narrow), rolled, lanes(first, choice.narrow, &body))
     };

@@ -4,7 +4,7 @@
 use crate::access::nest::Nest;
 use crate::access::strides::{Along, leading_record, places};
 use crate::ir::visit::Effects;
-use crate::ir::{Access, Block, Expr, For, Operators, Region, Stmt, visit};
+use crate::ir::{Access, Block, Expr, For, Region, Stmt, visit};
 use crate::machine::{MAX_RECORD, Simd};
 use crate::model::work;
 
