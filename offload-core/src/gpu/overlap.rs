@@ -10,7 +10,7 @@ use crate::model::guards::Scene;
 use crate::model::poly::Poly;
 use crate::plan::Context;
 use crate::schedule::stencil::{Area, Iter, Neighbour, Stencil, Sweep, contains, hull};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::fmt::{Display, Formatter};
 
 const MAX_STEPS: i64 = 32;
@@ -114,7 +114,7 @@ impl<'a> Overlapped<'a> {
             Overlapped { l, stencil, threads, size, pad, steps: 0, stale: Vec::new(), extents, bulks, occupied };
         let costs = Vec::from_iter((1..=MAX_STEPS).map(|steps| (plan.with_steps(steps), steps)));
         let best = costs.into_iter().min_by(|a, b| a.0.total_cmp(&b.0)).map_or(1, |it| it.1);
-        let pays = plan.with_steps(best) < 0.8 * TRAFFIC * plan.full_sweeps();
+        let pays = plan.with_steps(best) < 0.8 * (1.0 + TRAFFIC) * plan.full_sweeps();
         require(pays, l.origin, "its sweeps reach so far that tiles would mostly overlap").map(|()| plan)
     }
 
@@ -128,17 +128,25 @@ impl<'a> Overlapped<'a> {
             let reach = |touch: &Neighbour| touch.distances[axis].1[side] * [-1, 1][side];
             let mut stale: BTreeMap<ArrayId, i64> = self.stencil.arrays.keys().map(|&array| (array, 0)).collect();
             for sweep in (0..steps).flat_map(|_| &self.stencil.sweeps) {
-                let moves = i64::from(sweep.iters[axis].is_some());
-                let reads = sweep.touches.iter().map(|it| stale[&it.access.array] + reach(it) * moves);
+                let reads = sweep.touches.iter().map(|it| stale[&it.access.array] + reach(it));
                 let result = reads.fold(self.pad[axis], i64::max);
                 stale.extend(
                     sweep.touches.iter().filter(|touch| touch.writes).map(|touch| (touch.access.array, result)),
                 );
             }
-            // A sweep of one line, such as a border, takes staleness further only once: afterwards its line is stale.
-            let lines = self.stencil.sweeps.iter().filter(|sweep| sweep.iters[axis].is_none());
-            let once: i64 = lines.map(|sweep| sweep.touches.iter().map(reach).fold(0, i64::max)).sum();
-            stale.into_values().max().unwrap_or(0) + once
+            // The sweeps of one line, such as a border, take staleness further only once: afterwards it has passed that line.
+            let (mut each_step, mut lines) = (0, HashMap::new());
+            for sweep in &self.stencil.sweeps {
+                let own = sweep.touches.iter().map(reach).fold(0, i64::max);
+                match sweep.iters[axis] {
+                    Some(_) => each_step += own,
+                    None => {
+                        _ = lines.entry(&sweep.area[axis][0]).and_modify(|most| *most = own.max(*most)).or_insert(own)
+                    }
+                }
+            }
+            let of_all = self.pad[axis] + steps * each_step + lines.values().sum::<i64>();
+            stale.into_values().max().unwrap_or(0).min(of_all)
         };
         (self.stale, self.steps) =
             ((0..self.pad.len()).map(|axis| [0, 1].map(|side| stale_towards(axis, side))).collect(), steps);

@@ -3,11 +3,12 @@
 use inkwell::IntPredicate::{SGT, SLT, UGT, ULT};
 use inkwell::OptimizationLevel;
 use inkwell::context::Context;
+use inkwell::llvm_sys::core::LLVMBuildFreeze;
 use inkwell::memory_buffer::MemoryBuffer;
 use inkwell::module::Module;
 use inkwell::passes::PassBuilderOptions;
 use inkwell::targets::{CodeModel, FileType, InitializationConfig, RelocMode, Target, TargetTriple};
-use inkwell::values::BasicValue;
+use inkwell::values::{AsValueRef, BasicValue, InstructionOpcode, IntValue};
 use std::sync::Once;
 
 pub struct Job {
@@ -60,6 +61,7 @@ pub fn compile(job: &Job) -> Result<Output, String> {
     if job.triple.starts_with("x86") {
         without_branches(&context, &module);
     }
+    keep_divisions_in_place(&context, &module);
     let optimised = module.print_to_string().to_string();
     let code = machine.write_to_memory_buffer(&module, FileType::Assembly).map_err(|problem| explain(&problem))?;
     Ok(Output { assembly: String::from_utf8_lossy(code.as_slice()).trim_end_matches('\0').to_owned(), optimised })
@@ -84,6 +86,27 @@ fn without_branches(context: &Context, module: &Module) {
             call.replace_all_uses_with(chosen);
             place.erase_from_basic_block();
         }
+    }
+}
+
+/// Hides each quotient by a variable behind a `freeze`. The back end's strength reduction would otherwise compute it anew
+/// wherever an address follows from it, even in the innermost loop, and it hoists no division.
+fn keep_divisions_in_place(context: &Context, module: &Module) {
+    let builder = context.create_builder();
+    let blocks = module.get_functions().flat_map(|function| function.get_basic_blocks());
+    for division in blocks.flat_map(|block| block.get_instructions()) {
+        let operand = |at| division.get_operand(at).and_then(|it| it.value());
+        let is_division = matches!(division.get_opcode(), InstructionOpcode::UDiv | InstructionOpcode::URem);
+        if !is_division || !operand(1).is_some_and(|by| by.is_int_value() && !by.into_int_value().is_const()) {
+            continue;
+        }
+        let quotient = IntValue::try_from(division).expect("it has the type of its operands");
+        builder.position_before(&division.get_next_instruction().expect("a division ends no block"));
+        // SAFETY: the builder and the integer are live, and `freeze` keeps the type.
+        let frozen =
+            unsafe { IntValue::new(LLVMBuildFreeze(builder.as_mut_ptr(), quotient.as_value_ref(), c"".as_ptr())) };
+        quotient.replace_all_uses_with(frozen);
+        frozen.as_instruction().expect("a freeze is an instruction").set_operand(0, quotient);
     }
 }
 

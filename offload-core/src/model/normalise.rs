@@ -218,14 +218,17 @@ impl Reader<'_> {
             return self.counter(l, most).unwrap_or(Domain::everything().at_best(precision.max(Precision::Data)));
         };
         let end = last.plus(&i128::from(l.inclusive).into());
+        let shift = self.counter_shift(l, &start, &end);
+        let by = self.facts.affine(&shift).expect("it is part of the end");
+        let (start, end, from, to) = (start.plus(&shift), end.plus(&shift), from.plus(&by), to.plus(&by));
         let iter = self.region.new_var(self.region.var_name(l.var).to_owned(), Ty::I64);
-        let (least, most) = l.var.ty.range();
+        let (least, most) = if shift.is_zero() { l.var.ty } else { Ty::I64 }.range();
         let range = (self.facts.interval(&start).0.max(least), self.facts.interval(&end).1.saturating_sub(1).min(most));
         self.define(iter, Kind::Iter, (range.0, range.1.max(range.0)), &[&start, &end]);
         let f = self.facts.affine(&iter.into()).expect("an iterator is affine");
         let set = from.at_most(&f).and(&if l.inclusive { f.at_most(&to) } else { f.below(&to) });
 
-        let value = Expr::from(iter).cast(l.var.ty);
+        let value = (iter - shift.expr(Ty::I64)).cast(l.var.ty);
         self.definitions.insert(l.var, value.clone());
         l.body.insert(0, Stmt::Let(l.var, value));
         (l.var, l.start, l.end) = (iter, start.expr(Ty::I64), end.expr(Ty::I64));

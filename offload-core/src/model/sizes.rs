@@ -4,7 +4,7 @@ use super::facts::SMALL;
 use super::guards::Resort;
 use super::poly::Poly;
 use super::values::Reader;
-use crate::ir::{BinOp, Expr, Operators, Stmt, Ty, Var, visit};
+use crate::ir::{BinOp, Expr, For, Operators, Stmt, Ty, Var, visit};
 use std::collections::{HashMap, HashSet};
 
 /// Loops that are nested less deeply gain too little from affine bounds to pay for a second version of the region.
@@ -28,6 +28,34 @@ pub fn minima_in_ends(body: &[Stmt], definitions: &HashMap<Var, Expr>) -> HashSe
 }
 
 impl Reader<'_> {
+    /// What to add to a counter, so that a loop over `row[k + 1..]` counts like the textbook's: from `k + 1`, and not from 0.
+    pub(super) fn counter_shift(&self, l: &For, start: &Poly, end: &Poly) -> Poly {
+        let is_outer = |monomial: &[Var]| matches!(monomial, &[var] if self.facts.is_iter(var));
+        let shift = end.filter(&|monomial, by| monomial.is_empty() || (by == -1 && is_outer(monomial))).scaled(-1);
+        let (mut values, mut subscript) = (HashMap::new(), None);
+        if start.is_zero() && shift.as_constant().is_none() && l.var.ty == Ty::U64 && shift.coefficient(&[]).abs() < 16
+        {
+            visit::each(&l.body, &mut |stmt| match stmt {
+                Stmt::Let(var, value) => _ = values.insert(*var, value),
+                _ => {
+                    subscript = stmt
+                        .stores()
+                        .and_then(|access| {
+                            access.index.iter().find_map(|at| {
+                                let at =
+                                    expanded(at, &|var| values.get(&var).copied().or(self.definitions.get(&var)), 8)?;
+                                Some((at.slope(l.var).filter(|slope| !slope.is_zero())?, at))
+                            })
+                        })
+                        .or(subscript.take())
+                }
+            });
+        }
+        let is_simpler = subscript
+            .and_then(|(slope, at)| Some(at.minus(&slope.times(&shift)?).terms().count() < at.terms().count()));
+        if is_simpler == Some(true) { shift } else { Poly::default() }
+    }
+
     /// `min(len - i * n, n)` or `min(i * n + n, len)`, as `chunks` has them, in the hope that no row is cut short.
     pub(super) fn whole_row(&mut self, a: &Expr, b: &Expr) -> Option<Poly> {
         self.ends.contains(&[a.clone(), b.clone()]).then_some(())?;
@@ -77,4 +105,13 @@ impl Reader<'_> {
             var
         })
     }
+}
+
+/// The polynomial of `expr` with the `value` of each variable for it, as far as those are polynomials.
+fn expanded<'a>(expr: &Expr, value: &dyn Fn(Var) -> Option<&'a Expr>, depth: u32) -> Option<Poly> {
+    let own =
+        |var: Var| value(var).filter(|_| depth > 0).and_then(|it| expanded(it, value, depth - 1)).unwrap_or(var.into());
+    Poly::of(expr)?.terms().try_fold(Poly::default(), |sum, (monomial, by)| {
+        Some(sum.plus(&monomial.iter().try_fold(Poly::from(by), |product, &var| product.times(&own(var)))?))
+    })
 }
