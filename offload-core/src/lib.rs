@@ -4,6 +4,7 @@
 
 extern crate proc_macro;
 
+pub mod abi;
 pub mod config;
 mod idioms;
 pub mod ir;
@@ -63,6 +64,9 @@ use syntax::annotated::Annotated;
 use syntax::diagnostics::{self, Diagnostic, Diagnostics};
 use syntax::options::Options;
 use syntax::{attributes, fragments, instances, runtime, tokens};
+
+/// The source of [`abi`].
+pub const ABI: &str = include_str!("abi.rs");
 
 /// `#[offload(options)]` on `item`. Whatever goes wrong, the function is still there, so that no other error follows.
 pub fn expand(options: TokenStream, item: TokenStream) -> TokenStream {
@@ -163,8 +167,8 @@ fn compile_function(
     })?;
 
     // Candidates to IR to code, region by region.
-    let (key, loops) = (inner::key(item), outline::loops::Loops::of(&item.block, None));
-    let function = select::Function {
+    let (key, loops) = (inner::key(item), outline::loops::SourceLoops::of(&item.block, None));
+    let function = select::Subject {
         key,
         name: name.into(),
         outline: &outline::Outline::of(item, &loops),

@@ -33,3 +33,10 @@ use proc_macro::TokenStream;
 pub fn offload(options: TokenStream, item: TokenStream) -> TokenStream {
     offload_core::expand(options.into(), item.into()).into()
 }
+
+/// The module `abi` of the runtime, which cannot depend on the compiler.
+#[doc(hidden)]
+#[proc_macro]
+pub fn abi(_: TokenStream) -> TokenStream {
+    format!("#[doc(hidden)] pub mod abi {{ {} }}", offload_core::ABI).parse().expect("the compiler is built from it")
+}

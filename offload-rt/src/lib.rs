@@ -11,8 +11,8 @@
 
 #![warn(missing_docs, clippy::undocumented_unsafe_blocks)]
 
-#[doc(hidden)]
-pub mod abi;
+offload_macros::abi!();
+
 mod arg;
 mod auto;
 mod buffer;
@@ -53,7 +53,6 @@ pub mod offload {
 /// What the expansion of `#[offload]` calls. It changes with the macro, and is no part of the public interface.
 #[doc(hidden)]
 pub mod expansion {
-
     #[cfg(target_arch = "x86_64")]
     pub use std::arch::is_x86_feature_detected;
 

@@ -3,7 +3,7 @@
 use std::ffi::c_void;
 use std::sync::Mutex;
 
-use crate::abi::{Entry, Footprint, Launch, Mode, Plan};
+use crate::abi::{Entry, Estimate, Footprint, Launch, Mode};
 use crate::auto::{self, Ledger};
 use crate::gpu::Modules;
 
@@ -82,9 +82,18 @@ impl Region {
     ///
     /// `slots` must be this region's, and `footprints` null or room for one per buffer.
     #[inline(always)]
-    pub(crate) unsafe fn plan(&self, slots: *mut u128, footprints: *mut Footprint, least_work: f64) -> Option<Plan> {
-        let mut plan = Plan { work: least_work, serial_work: 0.0, launches: 0.0, footprints };
+    pub(crate) unsafe fn estimate(
+        &self,
+        slots: *mut u128,
+        footprints: *mut Footprint,
+        least_work: f64,
+    ) -> Option<Estimate> {
+        let mut estimate = Estimate { work: least_work, serial_work: 0.0, launches: 0.0, footprints };
         // SAFETY: the caller vouches for both pointers.
-        if unsafe { (self.entry)(Mode::Plan, slots, &raw mut plan as *mut c_void) } == 0 { Some(plan) } else { None }
+        if unsafe { (self.entry)(Mode::Estimate, slots, &raw mut estimate as *mut c_void) } == 0 {
+            Some(estimate)
+        } else {
+            None
+        }
     }
 }

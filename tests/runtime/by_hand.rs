@@ -7,7 +7,7 @@ use std::ffi::c_void;
 use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use offload_rt::abi::{Footprint, Host, Launch, Mode, Plan};
+use offload_rt::abi::{Estimate, Footprint, Host, Launch, Mode};
 use offload_rt::expansion::{Arg, Call, Outcome, Region, Root};
 
 pub const PTX: &str = include_str!("axpby.ptx");
@@ -119,8 +119,8 @@ pub unsafe extern "C" fn entry(mode: Mode, slots: *mut u128, context: *mut c_voi
     // SAFETY: `Step::within` passes eleven slots, and the runtime the context that belongs to the mode.
     unsafe {
         let [start, end, a, b, passes, work, checked, len] = slots.cast::<[u128; 8]>().read().map(|slot| slot as u64);
-        if mode == Mode::Plan {
-            let plan = &mut *context.cast::<Plan>();
+        if mode == Mode::Estimate {
+            let plan = &mut *context.cast::<Estimate>();
             (plan.work, plan.serial_work, plan.launches) = (work as f64, 0.0, passes as f64);
             if !plan.footprints.is_null() {
                 let (all, none) = ([start * 4, end * 4], [0, 0]);

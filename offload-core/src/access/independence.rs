@@ -6,7 +6,7 @@ use crate::model::carried::Carry;
 use crate::model::poly::Poly;
 use crate::model::{Model, carried};
 
-/// A loop that is known to be shorter than this is left to one member.
+/// A loop that is known to be shorter than this is left to one lane or thread.
 pub const FEW_TRIPS: i128 = 16;
 
 /// Whether all accesses to each array that `l` changes are written alike, and move on with every iteration.

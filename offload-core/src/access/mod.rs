@@ -4,5 +4,4 @@ pub mod flow;
 pub mod independence;
 pub mod miss;
 pub mod nest;
-
 pub mod strides;

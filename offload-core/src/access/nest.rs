@@ -18,14 +18,14 @@ pub struct Nest {
     /// The nest is parallel only where this holds of the parameters.
     pub guard: Expr,
     pub origin: Origin,
-    pub shape: Shape,
+    pub shape: Lineage,
     /// If the points are tiles for CPU threads, whose bounds hide it: an `F64` estimate of all their operations.
     pub work: Option<Expr>,
 }
 
 /// How a nest relates to the user's loops.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Shape {
+pub enum Lineage {
     AsWritten,
     /// Loops were interchanged, split or fused.
     Rearranged,
@@ -79,7 +79,7 @@ impl Nest {
             body,
             guard: Expr::TRUE,
             origin,
-            shape: Shape::AsWritten,
+            shape: Lineage::AsWritten,
             work: None,
         }
     }

@@ -4,33 +4,33 @@ use std::collections::{BTreeMap, HashMap};
 use std::rc::Rc;
 
 pub use super::ffi::{LLVMIntPredicate as IntPredicate, LLVMOpcode as Opcode, LLVMRealPredicate as RealPredicate};
-use super::ffi::{LLVMTypeKind, Type, Value};
-use super::{Location, Program};
+use super::ffi::{LLVMTypeKind, TypeRef, ValueRef};
+use super::{Bitcode, Location};
 
 /// A function or a global variable.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
-pub struct Symbol(pub(super) Value);
+pub struct Symbol(pub(super) ValueRef);
 
 /// The type of a value.
 #[derive(Clone, PartialEq, Debug)]
-pub enum Shape {
+pub enum ValueType {
     Int(u32),
     Float(u32),
     Pointer,
     /// A struct, an array or a vector: each part with its offset in memory. Nothing has no parts.
-    Many(Vec<(u64, Shape)>),
+    Many(Vec<(u64, ValueType)>),
     Other,
 }
 
 #[derive(Clone, Debug)]
-pub enum Operand {
+pub enum SsaOperand {
     /// A parameter, or the result of an instruction. Parameters are numbered first.
     Value(usize),
-    Bits(Shape, u128),
-    Undefined(Shape),
+    Bits(ValueType, u128),
+    Undefined(ValueType),
     /// An address, so many bytes on.
     Symbol(Symbol, i64),
-    Many(Shape, Vec<Operand>),
+    Many(ValueType, Vec<SsaOperand>),
     Unknown,
 }
 
@@ -64,9 +64,9 @@ pub enum Detail {
 pub struct Instruction {
     pub id: usize,
     pub opcode: Opcode,
-    pub shape: Shape,
+    pub shape: ValueType,
     /// A call's function is the last.
-    pub operands: Vec<Operand>,
+    pub operands: Vec<SsaOperand>,
     pub detail: Detail,
     pub at: Option<Location>,
     /// Of an `alloca`, which is usually that of the user's variable.
@@ -76,38 +76,38 @@ pub struct Instruction {
 #[derive(Clone)]
 pub struct Phi {
     pub id: usize,
-    pub shape: Shape,
+    pub shape: ValueType,
     pub name: String,
     /// By the block that control comes from.
-    pub incoming: Vec<(usize, Operand)>,
+    pub incoming: Vec<(usize, SsaOperand)>,
 }
 
 #[derive(Clone)]
-pub enum Exit {
+pub enum Terminator {
     Jump(usize),
     /// The block for each value, and that for all others. A branch on a `bool` has the one case 1.
-    Switch(Operand, Vec<(u128, usize)>, usize),
-    Return(Option<Operand>),
+    Switch(SsaOperand, Vec<(u128, usize)>, usize),
+    Return(Option<SsaOperand>),
     Unreachable,
     Other,
 }
 
 #[derive(Clone)]
-pub struct Block {
+pub struct BasicBlock {
     pub phis: Vec<Phi>,
     pub instructions: Vec<Instruction>,
-    pub exit: Exit,
+    pub exit: Terminator,
     pub at: Option<Location>,
 }
 
 #[derive(Clone)]
 pub struct Function {
     /// The first is the entry.
-    pub blocks: Vec<Block>,
+    pub blocks: Vec<BasicBlock>,
     /// The type of each value.
-    pub shapes: Vec<Shape>,
+    pub shapes: Vec<ValueType>,
     pub parameters: usize,
-    pub result: Shape,
+    pub result: ValueType,
 }
 
 /// What a constant holds. Bytes that are undefined are zero.
@@ -119,11 +119,11 @@ pub struct Contents {
     pub align: u64,
 }
 
-impl Exit {
+impl Terminator {
     pub fn targets(&self) -> Vec<usize> {
         match self {
-            Exit::Jump(to) => vec![*to],
-            Exit::Switch(_, cases, other) => cases.iter().map(|case| case.1).chain([*other]).collect(),
+            Terminator::Jump(to) => vec![*to],
+            Terminator::Switch(_, cases, other) => cases.iter().map(|case| case.1).chain([*other]).collect(),
             _ => Vec::new(),
         }
     }
@@ -166,23 +166,23 @@ impl Symbol {
 /// The most parts of a value.
 const MAX_PARTS: u32 = 64;
 
-struct Reader<'a> {
-    program: &'a Program,
-    numbers: HashMap<Value, usize>,
+struct CodeReader<'a> {
+    program: &'a Bitcode,
+    numbers: HashMap<ValueRef, usize>,
 }
 
-impl Program {
-    pub(super) fn read(&self, function: Value) -> Function {
+impl Bitcode {
+    pub(super) fn read(&self, function: ValueRef) -> Function {
         let blocks = Vec::from_iter(function.blocks().into_iter().map(|block| (block, block.instructions())));
         let values = function.parameters().into_iter().chain(blocks.iter().flat_map(|block| block.1.iter().copied()));
         let values = Vec::from_iter(values);
         let shapes = values.iter().map(|value| self.shape(value.ty())).collect();
-        let mut numbers: HashMap<Value, usize> = values.into_iter().zip(0..).collect();
+        let mut numbers: HashMap<ValueRef, usize> = values.into_iter().zip(0..).collect();
         numbers.extend(blocks.iter().map(|block| block.0).zip(0..));
-        let reader = Reader { program: self, numbers };
+        let reader = CodeReader { program: self, numbers };
         let returns = blocks.iter().filter_map(|block| block.1.last()).find(|it| it.opcode() == Some(Opcode::LLVMRet));
         let result =
-            returns.and_then(|it| it.operands().pop()).map_or(Shape::Many(Vec::new()), |it| self.shape(it.ty()));
+            returns.and_then(|it| it.operands().pop()).map_or(ValueType::Many(Vec::new()), |it| self.shape(it.ty()));
         Function {
             blocks: blocks.iter().map(|block| reader.block(&block.1)).collect(),
             shapes,
@@ -191,21 +191,21 @@ impl Program {
         }
     }
 
-    fn shape(&self, ty: Type) -> Shape {
+    fn shape(&self, ty: TypeRef) -> ValueType {
         use LLVMTypeKind::*;
         match ty.kind() {
-            LLVMIntegerTypeKind if ty.bits() <= 128 => Shape::Int(ty.bits()),
-            LLVMHalfTypeKind => Shape::Float(16),
-            LLVMFloatTypeKind => Shape::Float(32),
-            LLVMDoubleTypeKind => Shape::Float(64),
-            LLVMPointerTypeKind => Shape::Pointer,
+            LLVMIntegerTypeKind if ty.bits() <= 128 => ValueType::Int(ty.bits()),
+            LLVMHalfTypeKind => ValueType::Float(16),
+            LLVMFloatTypeKind => ValueType::Float(32),
+            LLVMDoubleTypeKind => ValueType::Float(64),
+            LLVMPointerTypeKind => ValueType::Pointer,
             LLVMVoidTypeKind | LLVMStructTypeKind | LLVMArrayTypeKind | LLVMVectorTypeKind
                 if ty.count() <= MAX_PARTS =>
             {
                 let parts = (0..ty.count()).map(|position| self.module.part_of(ty, position));
-                Shape::Many(parts.map(|(offset, part)| (offset, self.shape(part))).collect())
+                ValueType::Many(parts.map(|(offset, part)| (offset, self.shape(part))).collect())
             }
-            _ => Shape::Other,
+            _ => ValueType::Other,
         }
     }
 
@@ -220,7 +220,7 @@ impl Program {
         self.contents.borrow_mut().entry(symbol).or_insert_with(read).clone()
     }
 
-    fn fill(&self, contents: &mut Contents, offset: u64, value: Value) -> Option<()> {
+    fn fill(&self, contents: &mut Contents, offset: u64, value: ValueRef) -> Option<()> {
         let (start, ty) = (offset as usize, value.ty());
         if let Some(bytes) = value.as_bytes() {
             contents.bytes[start..][..bytes.len()].copy_from_slice(&bytes);
@@ -230,48 +230,50 @@ impl Program {
             }
         } else if !value.is_undefined() && !value.is_zero() {
             match self.constant(value) {
-                Operand::Bits(_, bits) => {
+                SsaOperand::Bits(_, bits) => {
                     let len = self.module.size_of(ty) as usize;
                     contents.bytes[start..][..len].copy_from_slice(&bits.to_le_bytes()[..len]);
                 }
-                Operand::Symbol(symbol, by) => _ = contents.addresses.insert(offset, (symbol, by)),
+                SsaOperand::Symbol(symbol, by) => _ = contents.addresses.insert(offset, (symbol, by)),
                 _ => return None,
             }
         }
         Some(())
     }
 
-    fn constant(&self, value: Value) -> Operand {
+    fn constant(&self, value: ValueRef) -> SsaOperand {
         let shape = self.shape(value.ty());
         match (&shape, value.opcode()) {
-            (Shape::Other, _) => Operand::Unknown,
-            (Shape::Many(parts), None) => {
-                let part = |position| value.element(position).map_or(Operand::Unknown, |part| self.constant(part));
-                Operand::Many(shape.clone(), (0..parts.len() as u32).map(part).collect())
+            (ValueType::Other, _) => SsaOperand::Unknown,
+            (ValueType::Many(parts), None) => {
+                let part = |position| value.element(position).map_or(SsaOperand::Unknown, |part| self.constant(part));
+                SsaOperand::Many(shape.clone(), (0..parts.len() as u32).map(part).collect())
             }
-            _ if value.is_undefined() => Operand::Undefined(shape),
-            _ if value.is_function() || value.is_variable() => Operand::Symbol(Symbol(value), 0),
-            (Shape::Pointer, None) if value.is_zero() => Operand::Bits(shape, 0),
-            (_, None) => value.as_bits().map_or(Operand::Unknown, |bits| Operand::Bits(shape, bits)),
-            (Shape::Pointer | Shape::Int(64), Some(Opcode::LLVMIntToPtr | Opcode::LLVMPtrToInt)) => {
+            _ if value.is_undefined() => SsaOperand::Undefined(shape),
+            _ if value.is_function() || value.is_variable() => SsaOperand::Symbol(Symbol(value), 0),
+            (ValueType::Pointer, None) if value.is_zero() => SsaOperand::Bits(shape, 0),
+            (_, None) => value.as_bits().map_or(SsaOperand::Unknown, |bits| SsaOperand::Bits(shape, bits)),
+            (ValueType::Pointer | ValueType::Int(64), Some(Opcode::LLVMIntToPtr | Opcode::LLVMPtrToInt)) => {
                 match self.constant(value.operands()[0]) {
-                    Operand::Bits(_, bits) => Operand::Bits(shape, bits),
+                    SsaOperand::Bits(_, bits) => SsaOperand::Bits(shape, bits),
                     other => other,
                 }
             }
             (_, Some(Opcode::LLVMGetElementPtr)) => match (self.constant(value.operands()[0]), self.steps(value)) {
-                (Operand::Symbol(symbol, from), (by, rest)) if rest.is_empty() => Operand::Symbol(symbol, from + by),
-                (Operand::Bits(_, from), (by, rest)) if rest.is_empty() => {
-                    Operand::Bits(shape, (from as u64).wrapping_add_signed(by).into())
+                (SsaOperand::Symbol(symbol, from), (by, rest)) if rest.is_empty() => {
+                    SsaOperand::Symbol(symbol, from + by)
                 }
-                _ => Operand::Unknown,
+                (SsaOperand::Bits(_, from), (by, rest)) if rest.is_empty() => {
+                    SsaOperand::Bits(shape, (from as u64).wrapping_add_signed(by).into())
+                }
+                _ => SsaOperand::Unknown,
             },
-            _ => Operand::Unknown,
+            _ => SsaOperand::Unknown,
         }
     }
 
     /// The constant part of a `getelementptr`, and each other index with its factor.
-    fn steps(&self, address: Value) -> (i64, Vec<(Value, i64)>) {
+    fn steps(&self, address: ValueRef) -> (i64, Vec<(ValueRef, i64)>) {
         let (mut ty, mut constant, mut steps) = (address.indexed_type(), 0i64, Vec::new());
         for (position, &index) in address.operands()[1..].iter().enumerate() {
             let known = index
@@ -294,26 +296,26 @@ impl Program {
     }
 }
 
-impl Reader<'_> {
-    fn operand(&self, value: Value) -> Operand {
+impl CodeReader<'_> {
+    fn operand(&self, value: ValueRef) -> SsaOperand {
         match self.numbers.get(&value) {
-            Some(&number) => Operand::Value(number),
+            Some(&number) => SsaOperand::Value(number),
             None if value.is_constant() => self.program.constant(value),
-            None => Operand::Unknown,
+            None => SsaOperand::Unknown,
         }
     }
 
-    fn block(&self, all: &[Value]) -> Block {
+    fn block(&self, all: &[ValueRef]) -> BasicBlock {
         let (&last, rest) = all.split_last().expect("a block ends in a jump");
         let (phis, others) = rest.split_at(rest.partition_point(|it| it.opcode() == Some(Opcode::LLVMPHI)));
-        let phi = |&phi: &Value| Phi {
+        let phi = |&phi: &ValueRef| Phi {
             id: self.numbers[&phi],
             shape: self.program.shape(phi.ty()),
             name: phi.name(),
             incoming: phi.incoming().into_iter().map(|(from, it)| (self.numbers[&from], self.operand(it))).collect(),
         };
-        let is_hint = |it: &Value| it.is_call() && it.callee().name().starts_with("llvm.experimental.noalias");
-        Block {
+        let is_hint = |it: &ValueRef| it.is_call() && it.callee().name().starts_with("llvm.experimental.noalias");
+        BasicBlock {
             phis: phis.iter().map(phi).collect(),
             instructions: others.iter().filter(|it| !is_hint(it)).map(|&it| self.instruction(it)).collect(),
             exit: self.exit(last),
@@ -321,23 +323,23 @@ impl Reader<'_> {
         }
     }
 
-    fn exit(&self, last: Value) -> Exit {
+    fn exit(&self, last: ValueRef) -> Terminator {
         let to = Vec::from_iter(last.successors().iter().map(|block| self.numbers[block]));
         let first = last.operands().first().map(|&it| self.operand(it));
         match (last.opcode(), &to[..], first) {
-            (Some(Opcode::LLVMRet), _, value) => Exit::Return(value),
-            (Some(Opcode::LLVMUnreachable), ..) => Exit::Unreachable,
-            (Some(Opcode::LLVMBr), &[only], _) => Exit::Jump(only),
-            (Some(Opcode::LLVMBr), &[yes, no], Some(cond)) => Exit::Switch(cond, vec![(1, yes)], no),
+            (Some(Opcode::LLVMRet), _, value) => Terminator::Return(value),
+            (Some(Opcode::LLVMUnreachable), ..) => Terminator::Unreachable,
+            (Some(Opcode::LLVMBr), &[only], _) => Terminator::Jump(only),
+            (Some(Opcode::LLVMBr), &[yes, no], Some(cond)) => Terminator::Switch(cond, vec![(1, yes)], no),
             (Some(Opcode::LLVMSwitch), [other, cases @ ..], Some(value)) => {
                 let case = |(&to, at)| (last.case(at).as_bits().unwrap_or_default(), to);
-                Exit::Switch(value, cases.iter().zip(1..).map(case).collect(), *other)
+                Terminator::Switch(value, cases.iter().zip(1..).map(case).collect(), *other)
             }
-            _ => Exit::Other,
+            _ => Terminator::Other,
         }
     }
 
-    fn instruction(&self, it: Value) -> Instruction {
+    fn instruction(&self, it: ValueRef) -> Instruction {
         use Opcode::*;
         let (opcode, mut operands, mut name) = (it.opcode().expect("an instruction"), it.operands(), String::new());
         let detail = match opcode {
@@ -381,7 +383,7 @@ impl Reader<'_> {
 }
 
 /// Whether a call of assembly takes the root of a float in place, as the `libm` crate does.
-fn is_square_root(call: Value) -> bool {
+fn is_square_root(call: ValueRef) -> bool {
     let code = call.callee().print();
     let is_root = |it: &str| code.contains(&format!(r#""{it} ${{0:x}}, ${{0:x}}""#));
     call.arguments().len() == 1 && ["sqrtss", "sqrtsd"].into_iter().any(is_root)

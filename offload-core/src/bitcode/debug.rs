@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::rc::Rc;
 
-use super::Program;
+use super::Bitcode;
 use super::ffi::{self, Meta};
 use crate::ir::Ty;
 
@@ -36,29 +36,29 @@ pub struct Type {
     pub path: String,
     pub size: u64,
     pub align: u64,
-    pub kind: Kind,
+    pub kind: TypeKind,
     pub arguments: Vec<TypeId>,
 }
 
-pub enum Kind {
+pub enum TypeKind {
     Scalar(Ty),
     /// One word. A wide pointer is a struct of `data_ptr` and `length`, or of `pointer` and `vtable`.
     Pointer(Option<TypeId>),
     Array(TypeId),
-    Struct(Vec<Field>),
+    Struct(Vec<Member>),
     /// Each variant is a struct that starts where the enum does.
     Enum {
-        tag: Option<Field>,
+        tag: Option<Member>,
         variants: Vec<(Option<u128>, TypeId)>,
     },
     /// A union, or something else whose bytes may be anything.
-    Opaque(Vec<Field>),
+    Opaque(Vec<Member>),
     /// A closure whose captures cannot all be told apart.
     Ambiguous,
 }
 
 #[derive(Clone)]
-pub struct Field {
+pub struct Member {
     pub name: String,
     pub offset: u64,
     pub ty: TypeId,
@@ -99,23 +99,23 @@ impl Frame {
     }
 }
 
-impl Program {
+impl Bitcode {
     /// The operand of a type's node that was at this position before LLVM 21 put the size and the offset there.
     fn after_name(position: usize) -> usize {
         position + if ffi::major_version() >= 21 { 2 } else { 0 }
     }
 
     fn base_of(&self, node: Meta) -> Option<TypeId> {
-        self.module.child(node, Program::after_name(3)).map(TypeId)
+        self.module.child(node, Bitcode::after_name(3)).map(TypeId)
     }
 
     fn elements_of(&self, node: Meta) -> Vec<Meta> {
-        self.module.children(self.module.child(node, Program::after_name(4)))
+        self.module.children(self.module.child(node, Bitcode::after_name(4)))
     }
 
-    fn field(&self, member: Meta) -> Option<Field> {
+    fn field(&self, member: Meta) -> Option<Member> {
         let ty = self.base_of(member).filter(|_| member.tag() == tag::MEMBER)?;
-        Some(Field { name: self.module.child_text(member, 2), offset: member.measures()[2], ty })
+        Some(Member { name: self.module.child_text(member, 2), offset: member.measures()[2], ty })
     }
 
     fn path_of(&self, node: Meta) -> String {
@@ -145,33 +145,33 @@ impl Program {
         let fields = || self.elements_of(node).into_iter().filter_map(|member| self.field(member)).collect();
         let mut arguments = Vec::new();
         let kind = match (node.tag(), self.base_of(node)) {
-            (tag::BASE, _) => scalar(&name).map_or(Kind::Opaque(Vec::new()), Kind::Scalar),
-            (tag::POINTER, target) => Kind::Pointer(target),
-            (tag::ARRAY, Some(element)) => Kind::Array(element),
+            (tag::BASE, _) => scalar(&name).map_or(TypeKind::Opaque(Vec::new()), TypeKind::Scalar),
+            (tag::POINTER, target) => TypeKind::Pointer(target),
+            (tag::ARRAY, Some(element)) => TypeKind::Array(element),
             (tag::ENUMERATION, Some(base)) if size > 0 => self.read_type(base.0).kind,
-            (tag::UNION, _) => Kind::Opaque(fields()),
+            (tag::UNION, _) => TypeKind::Opaque(fields()),
             (tag::STRUCTURE, _) => {
-                arguments.extend(self.type_arguments(self.module.child(node, Program::after_name(6))).map(|it| it.1));
+                arguments.extend(self.type_arguments(self.module.child(node, Bitcode::after_name(6))).map(|it| it.1));
                 match self.elements_of(node).into_iter().find(|it| it.tag() == tag::VARIANT_PART) {
                     Some(part) => self.read_enum(part),
                     None => {
                         // LLVM takes two members of one name for the same, as two variables that a closure captures may be.
-                        let fields: Vec<Field> = fields();
+                        let fields: Vec<Member> = fields();
                         let names = HashSet::<&str>::from_iter(fields.iter().map(|it| &*it.name));
-                        if names.len() < fields.len() { Kind::Ambiguous } else { Kind::Struct(fields) }
+                        if names.len() < fields.len() { TypeKind::Ambiguous } else { TypeKind::Struct(fields) }
                     }
                 }
             }
-            _ => Kind::Opaque(Vec::new()),
+            _ => TypeKind::Opaque(Vec::new()),
         };
         let align = if node.tag() == tag::BASE { size } else { align }.max(1);
         Type { name, path: self.path_of(node), size, align, kind, arguments }
     }
 
-    fn read_enum(&self, part: Meta) -> Kind {
-        let variant = |member| Some((self.module.child_number(member, Program::after_name(4)), self.base_of(member)?));
-        Kind::Enum {
-            tag: self.module.child(part, Program::after_name(8)).and_then(|member| self.field(member)),
+    fn read_enum(&self, part: Meta) -> TypeKind {
+        let variant = |member| Some((self.module.child_number(member, Bitcode::after_name(4)), self.base_of(member)?));
+        TypeKind::Enum {
+            tag: self.module.child(part, Bitcode::after_name(8)).and_then(|member| self.field(member)),
             variants: self.elements_of(part).into_iter().filter_map(variant).collect(),
         }
     }

@@ -14,13 +14,13 @@ use inkwell::llvm_sys::{
 pub use inkwell::llvm_sys::{LLVMIntPredicate, LLVMOpcode, LLVMRealPredicate, LLVMTypeKind};
 
 #[derive(Clone, Copy)]
-pub struct Module(LLVMModuleRef);
+pub struct ModuleRef(LLVMModuleRef);
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
-pub struct Value(LLVMValueRef);
+pub struct ValueRef(LLVMValueRef);
 
 #[derive(Clone, Copy)]
-pub struct Type(LLVMTypeRef);
+pub struct TypeRef(LLVMTypeRef);
 
 /// A node of the debug information.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
@@ -47,8 +47,8 @@ fn message(start: *mut c_char) -> String {
     copy
 }
 
-fn some(value: LLVMValueRef) -> Option<Value> {
-    (!value.is_null()).then_some(Value(value))
+fn some(value: LLVMValueRef) -> Option<ValueRef> {
+    (!value.is_null()).then_some(ValueRef(value))
 }
 
 fn meta(node: LLVMMetadataRef) -> Option<Meta> {
@@ -68,23 +68,23 @@ pub fn major_version() -> u32 {
     major
 }
 
-impl Module {
+impl ModuleRef {
     /// The bitcode must be this LLVM's own, since a mistake in it ends the process.
-    pub fn load(bitcode: &[u8]) -> Result<Module, String> {
-        Module::load_into(llvm!(LLVMContextCreate()), bitcode)
+    pub fn load(bitcode: &[u8]) -> Result<ModuleRef, String> {
+        ModuleRef::load_into(llvm!(LLVMContextCreate()), bitcode)
     }
 
-    fn load_into(context: LLVMContextRef, bitcode: &[u8]) -> Result<Module, String> {
+    fn load_into(context: LLVMContextRef, bitcode: &[u8]) -> Result<ModuleRef, String> {
         let (start, mut module) = (bitcode.as_ptr().cast(), null_mut());
         let buffer = llvm!(LLVMCreateMemoryBufferWithMemoryRange(start, bitcode.len(), c"".as_ptr(), 0));
         let failed = llvm!(LLVMParseBitcodeInContext2(context, buffer, &mut module));
         llvm!(LLVMDisposeMemoryBuffer(buffer));
-        if failed == 0 { Ok(Module(module)) } else { Err("LLVM cannot read the bitcode".to_owned()) }
+        if failed == 0 { Ok(ModuleRef(module)) } else { Err("LLVM cannot read the bitcode".to_owned()) }
     }
 
     /// Unless it `is_whole`, only what this module refers to is taken.
     pub fn link(self, bitcode: &[u8], is_whole: bool) -> Result<(), String> {
-        let other = Module::load_into(self.context(), bitcode)?;
+        let other = ModuleRef::load_into(self.context(), bitcode)?;
         for symbol in
             other.functions().into_iter().chain(other.globals()).filter(|it| !is_whole && !it.is_declaration())
         {
@@ -100,22 +100,22 @@ impl Module {
         llvm!(LLVMGetModuleContext(self.0))
     }
 
-    pub fn functions(self) -> Vec<Value> {
+    pub fn functions(self) -> Vec<ValueRef> {
         let first = some(llvm!(LLVMGetFirstFunction(self.0)));
         std::iter::successors(first, |function| some(llvm!(LLVMGetNextFunction(function.0)))).collect()
     }
 
-    pub fn globals(self) -> Vec<Value> {
+    pub fn globals(self) -> Vec<ValueRef> {
         let first = some(llvm!(LLVMGetFirstGlobal(self.0)));
         std::iter::successors(first, |global| some(llvm!(LLVMGetNextGlobal(global.0)))).collect()
     }
 
-    pub fn function(self, name: &str) -> Option<Value> {
+    pub fn function(self, name: &str) -> Option<ValueRef> {
         some(llvm!(LLVMGetNamedFunctionWithLength(self.0, name.as_ptr().cast(), name.len())))
     }
 
     /// Runs a pipeline on one function, or on all.
-    pub fn run(self, passes: &str, function: Option<Value>) -> Result<(), String> {
+    pub fn run(self, passes: &str, function: Option<ValueRef>) -> Result<(), String> {
         let (passes, options) = (CString::new(passes).unwrap_or_default(), llvm!(LLVMCreatePassBuilderOptions()));
         let error = match function {
             Some(function) => llvm!(LLVMRunPassesOnFunction(function.0, passes.as_ptr(), null_mut(), options)),
@@ -126,30 +126,30 @@ impl Module {
     }
 
     /// The distance between the elements of an array of this type.
-    pub fn size_of(self, ty: Type) -> u64 {
+    pub fn size_of(self, ty: TypeRef) -> u64 {
         llvm!(LLVMABISizeOfType(LLVMGetModuleDataLayout(self.0), ty.0))
     }
 
     /// The offset and the type of a struct's field or an array's element.
-    pub fn part_of(self, ty: Type, position: u32) -> (u64, Type) {
+    pub fn part_of(self, ty: TypeRef, position: u32) -> (u64, TypeRef) {
         if ty.kind() == LLVMTypeKind::LLVMStructTypeKind {
             let offset = llvm!(LLVMOffsetOfElement(LLVMGetModuleDataLayout(self.0), ty.0, position));
-            return (offset, Type(llvm!(LLVMStructGetTypeAtIndex(ty.0, position))));
+            return (offset, TypeRef(llvm!(LLVMStructGetTypeAtIndex(ty.0, position))));
         }
-        let element = Type(llvm!(LLVMGetElementType(ty.0)));
+        let element = TypeRef(llvm!(LLVMGetElementType(ty.0)));
         (self.size_of(element) * u64::from(position), element)
     }
 
     /// Gives a function an attribute.
-    pub fn mark(self, function: Value, attribute: &str, value: u64) {
+    pub fn mark(self, function: ValueRef, attribute: &str, value: u64) {
         let attribute = llvm!(LLVMCreateEnumAttribute(self.context(), attribute_kind(attribute), value));
         llvm!(LLVMAddAttributeAtIndex(function.0, LLVMAttributeFunctionIndex, attribute));
     }
 
     /// The function of that name, which is declared with the type of another if it is new.
-    pub fn declare_like(self, name: &str, other: Value) -> Value {
+    pub fn declare_like(self, name: &str, other: ValueRef) -> ValueRef {
         let add = || {
-            Value(llvm!(LLVMAddFunction(
+            ValueRef(llvm!(LLVMAddFunction(
                 self.0,
                 CString::new(name).unwrap_or_default().as_ptr(),
                 LLVMGlobalGetValueType(other.0)
@@ -159,7 +159,7 @@ impl Module {
     }
 
     /// Fills an `alloca`, after a call, from a new one of that name.
-    pub fn copy_from_new(self, call: Value, variable: Value, name: &str) {
+    pub fn copy_from_new(self, call: ValueRef, variable: ValueRef, name: &str) {
         let (builder, ty) = (llvm!(LLVMCreateBuilderInContext(self.context())), variable.allocated_type());
         let (name, align) = (CString::new(name).unwrap_or_default(), variable.alignment() as u32);
         llvm!({
@@ -174,16 +174,16 @@ impl Module {
     }
 
     /// Puts a call of a function of that name, which does nothing, before a call.
-    pub fn note_before(self, call: Value, name: &str) {
+    pub fn note_before(self, call: ValueRef, name: &str) {
         let declare = || {
             let ty = llvm!(LLVMFunctionType(LLVMVoidTypeInContext(self.context()), std::ptr::null_mut(), 0, 0));
-            Value(llvm!(LLVMAddFunction(self.0, CString::new(name).unwrap_or_default().as_ptr(), ty)))
+            ValueRef(llvm!(LLVMAddFunction(self.0, CString::new(name).unwrap_or_default().as_ptr(), ty)))
         };
         self.call_before(call, self.function(name).unwrap_or_else(declare), &[]);
     }
 
     /// Puts a call of another function before a call. The arguments must suit it.
-    pub fn call_before(self, call: Value, function: Value, arguments: &[Value]) {
+    pub fn call_before(self, call: ValueRef, function: ValueRef, arguments: &[ValueRef]) {
         let (builder, mut arguments) = (llvm!(LLVMCreateBuilderInContext(self.context())), arguments.to_vec());
         let (start, count) = (arguments.as_mut_ptr().cast(), arguments.len() as u32);
         llvm!({
@@ -230,7 +230,7 @@ fn attribute_kind(name: &str) -> u32 {
     llvm!(LLVMGetEnumAttributeKindForName(name.as_ptr().cast(), name.len()))
 }
 
-impl Type {
+impl TypeRef {
     pub fn kind(self) -> LLVMTypeKind {
         llvm!(LLVMGetTypeKind(self.0))
     }
@@ -251,21 +251,21 @@ impl Type {
     }
 
     /// Of an integer.
-    pub fn constant(self, value: u64) -> Value {
-        Value(llvm!(LLVMConstInt(self.0, value, 0)))
+    pub fn constant(self, value: u64) -> ValueRef {
+        ValueRef(llvm!(LLVMConstInt(self.0, value, 0)))
     }
 
-    pub fn zero(self) -> Value {
-        Value(llvm!(LLVMConstNull(self.0)))
+    pub fn zero(self) -> ValueRef {
+        ValueRef(llvm!(LLVMConstNull(self.0)))
     }
 
-    pub fn poison(self) -> Value {
-        Value(llvm!(LLVMGetPoison(self.0)))
+    pub fn poison(self) -> ValueRef {
+        ValueRef(llvm!(LLVMGetPoison(self.0)))
     }
 }
 
 /// Of any value.
-impl Value {
+impl ValueRef {
     pub fn name(self) -> String {
         let mut len = 0;
         text(llvm!(LLVMGetValueName2(self.0, &mut len)), len)
@@ -275,8 +275,8 @@ impl Value {
         message(llvm!(LLVMPrintValueToString(self.0)))
     }
 
-    pub fn ty(self) -> Type {
-        Type(llvm!(LLVMTypeOf(self.0)))
+    pub fn ty(self) -> TypeRef {
+        TypeRef(llvm!(LLVMTypeOf(self.0)))
     }
 
     pub fn is_assembly(self) -> bool {
@@ -313,7 +313,7 @@ impl Value {
                 _ => return None,
             };
             let integer = llvm!(LLVMIntTypeInContext(LLVMGetTypeContext(self.ty().0), bits));
-            return Value(llvm!(LLVMConstBitCast(self.0, integer))).as_bits();
+            return ValueRef(llvm!(LLVMConstBitCast(self.0, integer))).as_bits();
         }
         some(llvm!(LLVMIsAConstantInt(self.0))).filter(|_| self.ty().kind() == LLVMTypeKind::LLVMIntegerTypeKind)?;
         match self.ty().bits() {
@@ -342,24 +342,24 @@ impl Value {
         some(llvm!(LLVMIsAConstantExpr(self.0))).map(|_| llvm!(LLVMGetConstOpcode(self.0)))
     }
 
-    pub fn users(self) -> Vec<Value> {
+    pub fn users(self) -> Vec<ValueRef> {
         let live = |place: LLVMUseRef| (!place.is_null()).then_some(place);
         let places = std::iter::successors(live(llvm!(LLVMGetFirstUse(self.0))), |&it| live(llvm!(LLVMGetNextUse(it))));
-        places.map(|place| Value(llvm!(LLVMGetUser(place)))).collect()
+        places.map(|place| ValueRef(llvm!(LLVMGetUser(place)))).collect()
     }
 
-    pub fn replace_with(self, other: Value) {
+    pub fn replace_with(self, other: ValueRef) {
         llvm!(LLVMReplaceAllUsesWith(self.0, other.0));
     }
 
     /// Of a constant struct, array or vector.
-    pub fn element(self, position: u32) -> Option<Value> {
+    pub fn element(self, position: u32) -> Option<ValueRef> {
         some(llvm!(LLVMGetAggregateElement(self.0, position)))
     }
 }
 
 /// Of a function or a global variable.
-impl Value {
+impl ValueRef {
     pub fn is_declaration(self) -> bool {
         llvm!(LLVMIsDeclaration(self.0)) != 0
     }
@@ -389,15 +389,15 @@ impl Value {
         llvm!(LLVMRemoveEnumAttributeAtIndex(self.0, LLVMAttributeFunctionIndex, attribute_kind(attribute)));
     }
 
-    pub fn parameters(self) -> Vec<Value> {
-        (0..llvm!(LLVMCountParams(self.0))).map(|position| Value(llvm!(LLVMGetParam(self.0, position)))).collect()
+    pub fn parameters(self) -> Vec<ValueRef> {
+        (0..llvm!(LLVMCountParams(self.0))).map(|position| ValueRef(llvm!(LLVMGetParam(self.0, position)))).collect()
     }
 
-    pub fn blocks(self) -> Vec<Value> {
+    pub fn blocks(self) -> Vec<ValueRef> {
         let live = |block: LLVMBasicBlockRef| (!block.is_null()).then_some(block);
         let first = live(llvm!(LLVMGetFirstBasicBlock(self.0)));
         let blocks = std::iter::successors(first, |&block| live(llvm!(LLVMGetNextBasicBlock(block))));
-        blocks.map(|block| Value(llvm!(LLVMBasicBlockAsValue(block)))).collect()
+        blocks.map(|block| ValueRef(llvm!(LLVMBasicBlockAsValue(block)))).collect()
     }
 
     pub fn subprogram(self) -> Option<Meta> {
@@ -410,7 +410,7 @@ impl Value {
     }
 
     /// What a variable holds, if nothing can change it.
-    pub fn constant_contents(self) -> Option<Value> {
+    pub fn constant_contents(self) -> Option<ValueRef> {
         some(llvm!(LLVMGetInitializer(self.0))).filter(|_| llvm!(LLVMIsGlobalConstant(self.0)) != 0)
     }
 
@@ -421,18 +421,18 @@ impl Value {
 }
 
 /// Of a block, or of the instruction that the method names.
-impl Value {
-    pub fn instructions(self) -> Vec<Value> {
+impl ValueRef {
+    pub fn instructions(self) -> Vec<ValueRef> {
         let first = some(llvm!(LLVMGetFirstInstruction(LLVMValueAsBasicBlock(self.0))));
         std::iter::successors(first, |instruction| some(llvm!(LLVMGetNextInstruction(instruction.0)))).collect()
     }
 
-    pub fn operands(self) -> Vec<Value> {
-        (0..llvm!(LLVMGetNumOperands(self.0)) as u32).map(|at| Value(llvm!(LLVMGetOperand(self.0, at)))).collect()
+    pub fn operands(self) -> Vec<ValueRef> {
+        (0..llvm!(LLVMGetNumOperands(self.0)) as u32).map(|at| ValueRef(llvm!(LLVMGetOperand(self.0, at)))).collect()
     }
 
     /// They must suit the instruction.
-    pub fn set_operands(self, operands: &[Value]) {
+    pub fn set_operands(self, operands: &[ValueRef]) {
         operands.iter().zip(0..).for_each(|(operand, at)| llvm!(LLVMSetOperand(self.0, at, operand.0)));
     }
 
@@ -440,24 +440,24 @@ impl Value {
         meta(llvm!(LLVMInstructionGetDebugLoc(self.0)))
     }
 
-    pub fn parent_function(self) -> Value {
-        Value(llvm!(LLVMGetBasicBlockParent(LLVMGetInstructionParent(self.0))))
+    pub fn parent_function(self) -> ValueRef {
+        ValueRef(llvm!(LLVMGetBasicBlockParent(LLVMGetInstructionParent(self.0))))
     }
 
     pub fn is_call(self) -> bool {
         !llvm!(LLVMIsACallInst(self.0)).is_null() || !llvm!(LLVMIsAInvokeInst(self.0)).is_null()
     }
 
-    pub fn callee(self) -> Value {
-        Value(llvm!(LLVMGetCalledValue(self.0)))
+    pub fn callee(self) -> ValueRef {
+        ValueRef(llvm!(LLVMGetCalledValue(self.0)))
     }
 
-    pub fn set_callee(self, callee: Value) {
+    pub fn set_callee(self, callee: ValueRef) {
         llvm!(LLVMSetOperand(self.0, LLVMGetNumOperands(self.0) as u32 - 1, callee.0));
     }
 
-    pub fn arguments(self) -> Vec<Value> {
-        (0..llvm!(LLVMGetNumArgOperands(self.0))).map(|at| Value(llvm!(LLVMGetOperand(self.0, at)))).collect()
+    pub fn arguments(self) -> Vec<ValueRef> {
+        (0..llvm!(LLVMGetNumArgOperands(self.0))).map(|at| ValueRef(llvm!(LLVMGetOperand(self.0, at)))).collect()
     }
 
     /// Lets a call be inlined, whatever its function's attribute in the source.
@@ -470,24 +470,24 @@ impl Value {
         llvm!(LLVMInstructionEraseFromParent(self.0));
     }
 
-    pub fn successors(self) -> Vec<Value> {
-        let successor = |at| Value(llvm!(LLVMBasicBlockAsValue(LLVMGetSuccessor(self.0, at))));
+    pub fn successors(self) -> Vec<ValueRef> {
+        let successor = |at| ValueRef(llvm!(LLVMBasicBlockAsValue(LLVMGetSuccessor(self.0, at))));
         (0..llvm!(LLVMGetNumSuccessors(self.0))).map(successor).collect()
     }
 
     /// The value that leads to that successor of a `switch`, from 1 on.
-    pub fn case(self, successor: u32) -> Value {
+    pub fn case(self, successor: u32) -> ValueRef {
         #[cfg(llvm_before_22)]
         return Value(llvm!(LLVMGetOperand(self.0, 2 * successor)));
         #[cfg(not(llvm_before_22))]
-        return Value(llvm!(LLVMGetSwitchCaseValue(self.0, successor)));
+        return ValueRef(llvm!(LLVMGetSwitchCaseValue(self.0, successor)));
     }
 
     /// The blocks and values of a `phi`.
-    pub fn incoming(self) -> Vec<(Value, Value)> {
-        let block = |at| Value(llvm!(LLVMBasicBlockAsValue(LLVMGetIncomingBlock(self.0, at))));
+    pub fn incoming(self) -> Vec<(ValueRef, ValueRef)> {
+        let block = |at| ValueRef(llvm!(LLVMBasicBlockAsValue(LLVMGetIncomingBlock(self.0, at))));
         (0..llvm!(LLVMCountIncoming(self.0)))
-            .map(|at| (block(at), Value(llvm!(LLVMGetIncomingValue(self.0, at)))))
+            .map(|at| (block(at), ValueRef(llvm!(LLVMGetIncomingValue(self.0, at)))))
             .collect()
     }
 
@@ -511,13 +511,13 @@ impl Value {
             && ordering == inkwell::llvm_sys::LLVMAtomicOrdering::LLVMAtomicOrderingNotAtomic
     }
 
-    pub fn allocated_type(self) -> Type {
-        Type(llvm!(LLVMGetAllocatedType(self.0)))
+    pub fn allocated_type(self) -> TypeRef {
+        TypeRef(llvm!(LLVMGetAllocatedType(self.0)))
     }
 
     /// Of a `getelementptr`, which may be a constant.
-    pub fn indexed_type(self) -> Type {
-        Type(llvm!(LLVMGetGEPSourceElementType(self.0)))
+    pub fn indexed_type(self) -> TypeRef {
+        TypeRef(llvm!(LLVMGetGEPSourceElementType(self.0)))
     }
 
     /// Of an `extractvalue` or an `insertvalue`.

@@ -10,14 +10,14 @@ use std::collections::HashMap;
 use std::rc::Rc;
 
 pub use code::*;
-pub use debug::{Field, Frame, Kind, Location, Type, TypeId};
+pub use debug::{Frame, Location, Member, Type, TypeId, TypeKind};
 pub use prepare::{CAPACITY, FEATURE, LONG_SORT, OWN_FOLD, SWAP, UNDEFINED, grows_a_vector, is_loop_marker, is_std};
 
 /// The float functions of `math/`, which the build script has compiled.
 const MATH: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/math.bc"));
 
-pub struct Program {
-    module: ffi::Module,
+pub struct Bitcode {
+    module: ffi::ModuleRef,
     /// In an order that depends on the source alone.
     pub roots: Vec<Root>,
     math: HashMap<String, Symbol>,
@@ -45,12 +45,12 @@ pub struct Root {
     pub result: TypeId,
 }
 
-impl Program {
+impl Bitcode {
     /// It takes what it lacks from each of the `libraries` in turn.
-    pub fn load(bitcode: &[u8], libraries: &[Vec<u8>]) -> Result<Program, String> {
+    pub fn load(bitcode: &[u8], libraries: &[Vec<u8>]) -> Result<Bitcode, String> {
         let (roots, math, functions, contents, types, frames) = Default::default();
         let mut program =
-            Program { module: ffi::Module::load(bitcode)?, roots, math, functions, contents, types, frames };
+            Bitcode { module: ffi::ModuleRef::load(bitcode)?, roots, math, functions, contents, types, frames };
         libraries.iter().try_for_each(|library| program.module.link(library, false))?;
         program.prepare()?;
         Ok(program)

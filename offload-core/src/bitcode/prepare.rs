@@ -5,8 +5,8 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::ffi::Value;
-use super::{MATH, Opcode, Program, Root, Symbol};
+use super::ffi::ValueRef;
+use super::{Bitcode, MATH, Opcode, Root, Symbol};
 
 /// The functions that `offload_rt::expansion::inner` declares.
 const ANNOUNCE: &str = "offload_announce";
@@ -56,7 +56,7 @@ fn is_impossible(name: &str) -> bool {
 }
 
 /// Whether a function is one of std's tests for undefined behaviour, which a dev build runs.
-fn is_precondition(function: Value) -> bool {
+fn is_precondition(function: ValueRef) -> bool {
     let is_of_std = function.subprogram().is_none_or(|it| it.file().ends_with("core/src/ub_checks.rs"));
     is_of_std && function.has("nounwind") && Symbol(function).name().contains("::precondition_check")
 }
@@ -65,16 +65,16 @@ pub fn is_std(name: &str) -> bool {
     ["core::", "alloc::", "std::"].iter().any(|it| name.trim_start_matches('<').starts_with(it))
 }
 
-fn is_written_in_std(function: Value) -> bool {
+fn is_written_in_std(function: ValueRef) -> bool {
     function.subprogram().is_none_or(|it| {
         ["library/core/src", "library/alloc/src", "library/std/src"].iter().any(|part| it.file().contains(part))
     })
 }
 
 /// Whether std's code leads from a function to a `fold` that someone else has written, which might disagree with `next`.
-fn reaches_own_fold(function: Value, seen: &mut HashSet<Value>) -> bool {
-    let calls = function.blocks().into_iter().flat_map(Value::instructions).filter(|it| it.is_call());
-    Vec::from_iter(calls.map(Value::callee).filter(|it| it.is_function() && seen.insert(*it))).into_iter().any(
+fn reaches_own_fold(function: ValueRef, seen: &mut HashSet<ValueRef>) -> bool {
+    let calls = function.blocks().into_iter().flat_map(ValueRef::instructions).filter(|it| it.is_call());
+    Vec::from_iter(calls.map(ValueRef::callee).filter(|it| it.is_function() && seen.insert(*it))).into_iter().any(
         |callee| {
             let name = Symbol(callee).name();
             match is_written_in_std(callee) {
@@ -88,15 +88,15 @@ fn reaches_own_fold(function: Value, seen: &mut HashSet<Value>) -> bool {
     )
 }
 
-fn calls_of(function: Value) -> impl Iterator<Item = Value> {
+fn calls_of(function: ValueRef) -> impl Iterator<Item = ValueRef> {
     function.users().into_iter().filter(move |user| user.is_call() && user.callee() == function)
 }
 
-impl Program {
+impl Bitcode {
     pub(super) fn prepare(&mut self) -> Result<(), String> {
         let module = self.module;
         let announcements =
-            module.function(ANNOUNCE).map_or(Vec::new(), |it| calls_of(it).map(Value::arguments).collect());
+            module.function(ANNOUNCE).map_or(Vec::new(), |it| calls_of(it).map(ValueRef::arguments).collect());
         if announcements.is_empty() {
             return Ok(());
         }
@@ -145,9 +145,9 @@ impl Program {
     fn summarise(&self) {
         for function in self.module.functions() {
             let name = Symbol(function).name();
-            let never = |call: Value| call.set_callee(function.ty().poison());
+            let never = |call: ValueRef| call.set_callee(function.ty().poison());
             if name == IS_ROOT || is_precondition(function) {
-                calls_of(function).for_each(Value::erase);
+                calls_of(function).for_each(ValueRef::erase);
             } else if is_impossible(&name) {
                 calls_of(function).for_each(never);
             } else if name.starts_with("core::slice::sort::stable::driftsort_main::<") {
@@ -155,7 +155,7 @@ impl Program {
             } else if name.trim_start_matches('<').starts_with("alloc::vec::Vec<")
                 && (name.ends_with(">::capacity") || name.ends_with(">::spare_capacity_mut"))
             {
-                let is_the_users = |call: &Value| {
+                let is_the_users = |call: &ValueRef| {
                     let caller = Symbol(call.parent_function()).name();
                     !is_written_in_std(call.parent_function())
                         && !["<offload_rt::", "<rayon::"].iter().any(|it| caller.starts_with(it))
@@ -172,8 +172,9 @@ impl Program {
             } else if name.trim_start_matches('<').starts_with("rayon_core::") || name.ends_with("Producer>::split_at")
             {
                 // rayon is free not to split its work, and then runs an ordinary loop.
-                let splits =
-                    |call: &Value| Symbol(call.parent_function()).name().starts_with("rayon::iter::plumbing::bridge_");
+                let splits = |call: &ValueRef| {
+                    Symbol(call.parent_function()).name().starts_with("rayon::iter::plumbing::bridge_")
+                };
                 calls_of(function).filter(splits).for_each(never);
             }
         }
@@ -182,14 +183,14 @@ impl Program {
     /// The raiser must see who reads a `panic::Location`, since a closure's is not that of the function's caller.
     fn hide_locations(&self) {
         let is_location =
-            |it: Value| self.module.size_of(it.ty()) == 24 && it.element(0).is_some_and(|file| file.is_variable());
+            |it: ValueRef| self.module.size_of(it.ty()) == 24 && it.element(0).is_some_and(|file| file.is_variable());
         let globals = self.module.globals().into_iter();
-        globals.filter(|it| it.constant_contents().is_some_and(is_location)).for_each(Value::hide_contents);
+        globals.filter(|it| it.constant_contents().is_some_and(is_location)).for_each(ValueRef::hide_contents);
     }
 
     /// Those that may run a `Drop` of the user's, if only when they unwind.
-    fn functions_with_destructors(&self) -> HashSet<Value> {
-        let is_destructor = |it: &Value| {
+    fn functions_with_destructors(&self) -> HashSet<ValueRef> {
+        let is_destructor = |it: &ValueRef| {
             let name = if it.name().contains("Drop") { Symbol(*it).name() } else { return false };
             name.ends_with("Drop>::drop")
                 && !is_std(&name)
@@ -199,7 +200,7 @@ impl Program {
             (HashSet::new(), Vec::from_iter(self.module.functions().into_iter().filter(is_destructor)));
         while let Some(function) = pending.pop() {
             if found.insert(function) {
-                pending.extend(calls_of(function).map(Value::parent_function));
+                pending.extend(calls_of(function).map(ValueRef::parent_function));
             }
         }
         found
@@ -223,9 +224,10 @@ impl Program {
 
     /// All stable sorts agree, so a long slice is sorted as a short one is. The call stays, for the raiser to judge its
     /// length.
-    fn sort_by_insertion(&self, call: Value) {
-        let calls = call.parent_function().blocks().into_iter().flat_map(Value::instructions).filter(|it| it.is_call());
-        let is_short = |it: &Value| Symbol(it.callee()).name().contains("::insertion_sort_shift_left::<");
+    fn sort_by_insertion(&self, call: ValueRef) {
+        let calls =
+            call.parent_function().blocks().into_iter().flat_map(ValueRef::instructions).filter(|it| it.is_call());
+        let is_short = |it: &ValueRef| Symbol(it.callee()).name().contains("::insertion_sort_shift_left::<");
         let (Some(short), &[start, len, is_less]) = (calls.into_iter().find(is_short), &call.arguments()[..]) else {
             return;
         };
@@ -242,15 +244,15 @@ impl Program {
             ["noinline", "alwaysinline", "optnone"].into_iter().for_each(|it| function.unmark(it));
             let is_inlined = inlined_size(function, &mut sizes).is_some();
             self.module.mark(function, if is_inlined { "alwaysinline" } else { "noinline" }, 0);
-            calls_of(function).for_each(Value::allow_inlining);
+            calls_of(function).for_each(ValueRef::allow_inlining);
         }
     }
 
     /// Reads `offload_announce(function, candidate, instance, entry)`.
-    fn root(&self, arguments: &[Value], dropping: &HashSet<Value>) -> Option<Root> {
+    fn root(&self, arguments: &[ValueRef], dropping: &HashSet<ValueRef>) -> Option<Root> {
         let &[function, candidate, instance, entry] = arguments else { return None };
         let exit = self.function(Symbol(instance)).ok()?.blocks[0].exit.clone();
-        let super::Exit::Return(Some(super::Operand::Bits(_, id))) = exit else { return None };
+        let super::Terminator::Return(Some(super::SsaOperand::Bits(_, id))) = exit else { return None };
         let name = Symbol(instance).name();
         let name = name.split_once("::<")?.1.rsplit_once("::{closure")?.0.to_owned();
         let argument = |parameter| self.argument_of(entry.subprogram()?, parameter);
@@ -266,12 +268,12 @@ impl Program {
         })
     }
 
-    pub(super) fn tidy(&self, function: Value) -> Result<(), String> {
+    pub(super) fn tidy(&self, function: ValueRef) -> Result<(), String> {
         // rustc tests an `Option<&T>` by the address as a number, which keeps LLVM from threading the jump.
         for test in function
             .blocks()
             .into_iter()
-            .flat_map(Value::instructions)
+            .flat_map(ValueRef::instructions)
             .filter(|it| it.opcode() == Some(Opcode::LLVMICmp))
         {
             if let [number, zero] = test.operands()[..]
@@ -288,7 +290,7 @@ impl Program {
 }
 
 /// About how many instructions a function has with all that it calls, or `None` if it stays a call.
-fn inlined_size(function: Value, sizes: &mut HashMap<Value, Option<u64>>) -> Option<u64> {
+fn inlined_size(function: ValueRef, sizes: &mut HashMap<ValueRef, Option<u64>>) -> Option<u64> {
     if let Some(&known) = sizes.get(&function) {
         return known;
     }
@@ -305,7 +307,7 @@ fn inlined_size(function: Value, sizes: &mut HashMap<Value, Option<u64>>) -> Opt
         return None;
     }
     let mut size = 0;
-    for instruction in function.blocks().into_iter().flat_map(Value::instructions) {
+    for instruction in function.blocks().into_iter().flat_map(ValueRef::instructions) {
         let callee = (instruction.opcode() == Some(Opcode::LLVMCall)).then(|| instruction.callee());
         size += callee.filter(|it| it.is_function()).and_then(|callee| inlined_size(callee, sizes)).unwrap_or(1);
     }

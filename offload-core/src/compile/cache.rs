@@ -3,11 +3,6 @@
 //! The key is all that the answer depends on: the region with every helper inlined, the settings and the compiler.
 //! The cache only saves time, so a file that cannot be read or written is ignored.
 
-use std::fs;
-use std::hash::{DefaultHasher, Hash, Hasher};
-use std::path::{Path, PathBuf};
-use std::sync::Once;
-
 use crate::compile::{self, Compiled, Refusal};
 use crate::config::Settings;
 use crate::config::compilation::Compilation;
@@ -15,6 +10,10 @@ use crate::config::environment;
 use crate::ir::Remark;
 use crate::ir::{Origin, Region};
 use crate::llvm::Code;
+use std::fs;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::path::{Path, PathBuf};
+use std::sync::Once;
 
 /// The build script's hash of this crate's source and of the toolchain.
 const COMPILER: &str = env!("OFFLOAD_COMPILER");

@@ -1,6 +1,6 @@
 //! Words what the analysis and the schedule did with each loop, for the report.
 
-use crate::access::nest::Shape;
+use crate::access::nest::Lineage;
 use crate::ir::Remark;
 use crate::ir::{BinOp, CheckKind, For, Origin, Stmt, Unroll, visit};
 use crate::model::Model;
@@ -42,13 +42,13 @@ pub fn analysis(model: &Model, steps: &[Step]) -> Vec<Remark> {
             Step::Repeat(Stmt::For(l), _) => {
                 (l.origin, "the host runs a loop here, and launches kernels in each round")
             }
-            Step::Nest(nest) if nest.shape == Shape::Rearranged => {
+            Step::Nest(nest) if nest.shape == Lineage::Rearranged => {
                 (nest.origin, "the loops from here inwards are interchanged, split or fused to bring parallel ones out")
             }
-            Step::Nest(nest) if matches!(nest.shape, Shape::Wavefront | Shape::WaveTiles) => {
+            Step::Nest(nest) if matches!(nest.shape, Lineage::Wavefront | Lineage::WaveTiles) => {
                 (nest.origin, "the loops from here inwards run as a wave: each diagonal of iterations is parallel")
             }
-            Step::Nest(nest) if nest.shape == Shape::Blocked => {
+            Step::Nest(nest) if nest.shape == Lineage::Blocked => {
                 (nest.origin, "the loops from here inwards run in blocks, so that most of the work is parallel updates")
             }
 

@@ -15,7 +15,7 @@ use crate::schedule::{self, Step};
 use crate::simplify;
 use std::panic::{self, AssertUnwindSafe};
 
-/// In the order of the runtime's modes, with the names of their stages.
+/// With the names of their stages.
 const DEVICES: [(Device, &str); 4] = [
     (Device::Gpu, "gpu"),
     (Device::Cpu(Simd::Baseline), "baseline"),

@@ -19,9 +19,9 @@ use crate::plan::choice::{Candidates, count, number};
 use crate::transform::vectorise::Choice;
 use crate::transform::vectorise::records::nest_with_records;
 use lanes::{choose_across, speedup_within};
-use points::Points;
+use points::CpuPoints;
 use strips::Strips;
-use tiles::{TILED, Tiles};
+use tiles::{CpuTiles, TILED};
 
 /// How much slower than their count of operations lanes are that gather, or that start anew on each short loop.
 const SCATTERED: f64 = 2.5;
@@ -31,7 +31,7 @@ pub fn cpu_nest(cx: &mut Context, nest: &Nest, simd: Simd, by_size: bool) -> Blo
     let mut candidates = Candidates::new(10.0 * CPU_LAUNCH);
     let nest = &nest_with_records(cx, nest);
     let work = cx.work(&nest.loops(), &mut candidates.sizes);
-    let tiles = Tiles::plan(cx, nest, simd);
+    let tiles = CpuTiles::plan(cx, nest, simd);
     if let Some(tiles) = cx.consider(TILED, tiles) {
         let cost = tiles.cost(cx, nest, &mut candidates.sizes);
         candidates.add(tiles, cost);
@@ -48,14 +48,15 @@ pub fn cpu_nest(cx: &mut Context, nest: &Nest, simd: Simd, by_size: bool) -> Blo
     };
     if let Some(strips) = across.and_then(|choice| Strips::plan(cx, nest, choice)) {
         candidates.add(strips, on_lanes(across.expect("strips are on lanes")) * number(0.5));
-    } else if let Some(phases) = Points::in_phases(cx, nest, simd).filter(|_| !is_contiguous) {
+    } else if let Some(phases) = CpuPoints::in_phases(cx, nest, simd).filter(|_| !is_contiguous) {
         candidates.add(phases, &work / number(SCATTERED * within));
     } else if let Some(choice) = across {
-        candidates.add(Points::Across(choice), on_lanes(choice) * number(if is_contiguous { 1.0 } else { SCATTERED }));
+        candidates
+            .add(CpuPoints::Across(choice), on_lanes(choice) * number(if is_contiguous { 1.0 } else { SCATTERED }));
     }
     if across.is_none() || within > 1.0 {
         let slowness = if across.is_some() { SCATTERED } else { 1.0 };
-        candidates.add(Points::Within { simd, speedup: within }, &work * number(slowness / within));
+        candidates.add(CpuPoints::Within { simd, speedup: within }, &work * number(slowness / within));
     }
     // Hardly a processor still needs the baseline, so that is kept small.
     candidates.choose(cx, nest, by_size && simd != Simd::Baseline)

@@ -3,7 +3,7 @@
 //! The loop is split, and the points are distributed over what precedes it, its runs and what follows. Each run stages
 //! its operands. The rows of a register block are unrolled and jammed, and its columns vectorised.
 
-use super::tiles::Tiles;
+use super::tiles::CpuTiles;
 use crate::access::nest::Nest;
 use crate::ir::{ArrayId, Block, Expr, For, Operators, Region, Stmt, Storage, Unroll, Var};
 use crate::plan::reuse::{Contraction, InnerLoop};
@@ -16,7 +16,7 @@ use std::collections::HashMap;
 /// A box of points.
 #[derive(Clone)]
 pub struct Tile<'a> {
-    pub plan: &'a Tiles,
+    pub plan: &'a CpuTiles,
     pub nest: &'a Nest,
     /// The variables of the rows and the columns, with their ranges.
     pub points: [(Var, [Expr; 2]); 2],
@@ -61,7 +61,7 @@ impl Tile<'_> {
     }
 
     pub fn code(&self, region: &mut Region, [most_rows, most_panels]: [Expr; 2], block_rows: &Expr) -> Block {
-        let (Tiles { contraction: Contraction { inner, .. }, width, depth, .. }, x) = (self.plan, self.points[1].0);
+        let (CpuTiles { contraction: Contraction { inner, .. }, width, depth, .. }, x) = (self.plan, self.points[1].0);
         let parts = [inner.start(Expr::TRUE), vec![inner.l.clone().into()], inner.after.clone()];
         // One more row keeps the panels from falling into the same sets of the cache.
         let states =
@@ -176,7 +176,7 @@ impl Round<'_> {
 
     /// Runs the round's iterations of `inner` for every register block.
     pub fn multiply(&self, region: &mut Region, inner: &InnerLoop) -> Stmt {
-        let (Tiles { height, width, .. }, [(y, rows), (x, columns)]) = (self.tile.plan, &self.tile.points);
+        let (CpuTiles { height, width, .. }, [(y, rows), (x, columns)]) = (self.tile.plan, &self.tile.points);
         let [panel, top, row, lane, step] = [(); 5].map(|()| region.counter());
         let (left, upper) = (&columns[0] + panel * *width, &rows[0] + top);
 

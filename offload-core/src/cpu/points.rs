@@ -20,7 +20,7 @@ const MAX_TASKS: i64 = 1024;
 /// A box that keeps the cache lines of a transposed access until they are used up, even if all fall into one set.
 const TRANSPOSE_TILE: [i64; 2] = [256, 16];
 
-pub enum Points {
+pub enum CpuPoints {
     /// The last axis is vectorised.
     Across(Choice),
     /// Inner loops are, if that is any gain.
@@ -30,8 +30,8 @@ pub enum Points {
     Phases { across: usize, choice: Choice },
 }
 
-impl Points {
-    pub fn in_phases(cx: &Context, nest: &Nest, simd: Simd) -> Option<Points> {
+impl CpuPoints {
+    pub fn in_phases(cx: &Context, nest: &Nest, simd: Simd) -> Option<CpuPoints> {
         let (body, last) = (nest.point(), nest.axes.last()?);
         let is_ordered = |stmt: &Stmt| depth(stmt.alone()) > 0 && speedup_within(cx, stmt.alone(), simd) == 1.0;
         let (first, second) = body.split_at(body.iter().rposition(is_ordered)? + 1);
@@ -39,14 +39,14 @@ impl Points {
         let plain = !can_abandon(&body) && visit::escape(&body).is_none() && Effects::of(first).allocated.is_empty();
         let is_free = nest.work.is_none() && last.unroll.is_none() && !last.open;
         (splits && plain && is_free && simd != Simd::Baseline).then_some(())?;
-        Some(Points::Phases { across: first.len(), choice: choose(cx, first, last.var, simd, false)? })
+        Some(CpuPoints::Phases { across: first.len(), choice: choose(cx, first, last.var, simd, false)? })
     }
 
     /// The lanes across the last axis, and the gain over scalar code.
     fn lanes(&self) -> (u32, f64) {
         match self {
-            Points::Across(choice) | Points::Phases { choice, .. } => (choice.wide, choice.speedup),
-            Points::Within { speedup, .. } => (1, *speedup),
+            CpuPoints::Across(choice) | CpuPoints::Phases { choice, .. } => (choice.wide, choice.speedup),
+            CpuPoints::Within { speedup, .. } => (1, *speedup),
         }
     }
 
@@ -69,24 +69,24 @@ impl Points {
     }
 }
 
-impl Display for Points {
+impl Display for CpuPoints {
     fn fmt(&self, f: &mut Formatter) -> std::fmt::Result {
         f.write_str("threads share the iterations")?;
         match self {
-            Points::Across(choice) => write!(f, ", and take {} at a time on SIMD lanes", choice.wide),
-            Points::Within { speedup: 1.0, .. } => f.write_str("; SIMD lanes would not help"),
-            Points::Within { .. } => f.write_str(", and inner loops use SIMD lanes"),
-            Points::Phases { .. } => f.write_str("; SIMD lanes run across them for the sums, and then along each"),
+            CpuPoints::Across(choice) => write!(f, ", and take {} at a time on SIMD lanes", choice.wide),
+            CpuPoints::Within { speedup: 1.0, .. } => f.write_str("; SIMD lanes would not help"),
+            CpuPoints::Within { .. } => f.write_str(", and inner loops use SIMD lanes"),
+            CpuPoints::Phases { .. } => f.write_str("; SIMD lanes run across them for the sums, and then along each"),
         }
     }
 }
 
-impl Plan for Points {
+impl Plan for CpuPoints {
     fn name(&self) -> &'static str {
         match self {
-            Points::Across(_) => "vectorised across the iterations",
-            Points::Within { .. } => "vectorised along inner loops",
-            Points::Phases { .. } => "vectorised in two phases",
+            CpuPoints::Across(_) => "vectorised across the iterations",
+            CpuPoints::Within { .. } => "vectorised along inner loops",
+            CpuPoints::Phases { .. } => "vectorised in two phases",
         }
     }
 
@@ -98,14 +98,14 @@ impl Plan for Points {
         let tasks = Tasks::new(cx, nest, &sizes, host);
         let (last, [start, end]) = (&nest.axes[at], tasks.range(nest, at));
         let innermost = match *self {
-            Points::Across(choice) => vectorise(cx, last.var, [start, end], body, choice, last.unroll),
-            Points::Within { simd, speedup } => {
+            CpuPoints::Across(choice) => vectorise(cx, last.var, [start, end], body, choice, last.unroll),
+            CpuPoints::Within { simd, speedup } => {
                 // Where our own lanes do not help, LLVM may yet find a way after it has simplified the body.
                 let unroll = last.unroll.or((speedup > 1.0 || nest.work.is_some()).then_some(1)).map(Unroll::By);
                 let body = vectorise_within(cx, body, simd);
                 vec![Stmt::repeat(last.var, start, end, Expr::index(1), unroll, body).opened(last.open)]
             }
-            Points::Phases { across, choice } => {
+            CpuPoints::Phases { across, choice } => {
                 let rows = i64::from(choice.wide);
                 let [groups, group] = split(cx, &For::new(last.var, start, end, Vec::new(), nest.origin), rows);
                 let parts = [body[..across].to_vec(), body[across..].to_vec()];

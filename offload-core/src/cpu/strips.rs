@@ -3,7 +3,7 @@
 
 use super::lanes::vectorise;
 use crate::access::flow::can_abandon;
-use crate::access::nest::{Nest, Shape};
+use crate::access::nest::{Lineage, Nest};
 use crate::access::strides::{Along, Stride};
 use crate::ir::visit::Effects;
 use crate::ir::{Block, Expr, Operators, Stmt, Storage, Ty, UnOp, visit};
@@ -50,7 +50,8 @@ fn walks_down(cx: &Context, nest: &Nest, stmt: &Stmt) -> bool {
 impl Strips {
     pub fn plan(cx: &Context, nest: &Nest, choice: Choice) -> Option<Strips> {
         let axis = nest.axes.last()?;
-        let regular = nest.inside == Expr::TRUE && axis.unroll.is_none() && !axis.open && nest.shape != Shape::Blocked;
+        let regular =
+            nest.inside == Expr::TRUE && axis.unroll.is_none() && !axis.open && nest.shape != Lineage::Blocked;
         (regular && !can_abandon(&nest.body) && Effects::of(&nest.body).allocated.is_empty()).then_some(())?;
         let mut parts: Vec<(bool, Block)> = Vec::new();
         for stmt in &nest.body {

@@ -26,7 +26,7 @@ const MAX_HEIGHT: u32 = 16;
 /// What it costs to pack an element that is read along its row, and one that is read across it.
 const PACKING: [f64; 2] = [0.5, 2.0];
 
-pub struct Tiles {
+pub struct CpuTiles {
     pub contraction: Contraction,
     pub mask: Option<Mask>,
     /// The size of a register block, and the iterations of the loop that are packed at a time.
@@ -39,8 +39,8 @@ pub struct Tiles {
     row_bytes: i64,
 }
 
-impl Tiles {
-    pub fn plan(cx: &mut Context, nest: &Nest, simd: Simd) -> Planned<Tiles> {
+impl CpuTiles {
+    pub fn plan(cx: &mut Context, nest: &Nest, simd: Simd) -> Planned<CpuTiles> {
         let mut contraction = Contraction::of(cx.model, nest)?;
         let [down, across] = [contraction.y, contraction.x].map(|at| &nest.axes[at]);
         let mask = Mask::of(cx, &mut contraction.inner, [down.var, across.var]);
@@ -69,7 +69,7 @@ impl Tiles {
         let depth = (L1_BYTES / (width * bytes * panels)).clamp(32, 256) / multiple * multiple;
         let rows = inner.operands.iter().filter(|operand| !operand.uses(across.var));
         let row_bytes = row_len(depth, width) * rows.map(Operand::bytes).sum::<i64>();
-        Ok(Tiles { contraction, mask, height: height.into(), width, depth, lanes, row_bytes })
+        Ok(CpuTiles { contraction, mask, height: height.into(), width, depth, lanes, row_bytes })
     }
 
     pub fn cost(&self, cx: &mut Context, nest: &Nest, sizes: &mut Block) -> Expr {
@@ -90,9 +90,9 @@ impl Tiles {
     }
 }
 
-impl Display for Tiles {
+impl Display for CpuTiles {
     fn fmt(&self, f: &mut Formatter) -> std::fmt::Result {
-        let Tiles { depth, height, width, .. } = self;
+        let CpuTiles { depth, height, width, .. } = self;
         write!(
             f,
             "operands are packed {depth} iterations at a time, and {height} x {width} results stay in SIMD registers"
@@ -103,7 +103,7 @@ impl Display for Tiles {
     }
 }
 
-impl Plan for Tiles {
+impl Plan for CpuTiles {
     fn name(&self) -> &'static str {
         TILED
     }

@@ -5,7 +5,7 @@
 //! the first. Nothing is computed twice, and no memory is added.
 
 use crate::access::flow::contain;
-use crate::access::nest::{Axis, Nest, Shape};
+use crate::access::nest::{Axis, Lineage, Nest};
 use crate::ir::visit::Effects;
 use crate::ir::{Block, Expr, For, Operators, Stmt, Ty, UnOp, Unroll};
 use crate::machine::cpu::L1_BYTES;
@@ -141,7 +141,7 @@ impl Bands {
         let share = (&most * &wedges).cast(Ty::F64) / rows.cast(Ty::F64);
         let work = step_work * count.cast(Ty::F64) * Expr::select(wedge.equals(0), number(1.0), share);
         let axis = Axis::new(band, Expr::index(0), Expr::select(wedge.equals(0), bands, wedges));
-        let nest = Nest { shape: Shape::TimeTiles, work: Some(work), ..Nest::boxed(vec![axis], tile, l.origin) };
+        let nest = Nest { shape: Lineage::TimeTiles, work: Some(work), ..Nest::boxed(vec![axis], tile, l.origin) };
         let phases = Step::Repeat(Stmt::rolled(wedge, [0, 2].map(Expr::index), 1, Vec::new()), vec![Step::Nest(nest)]);
         let round = round.into_iter().map(Step::Host).chain([phases]).collect();
         let rounds = Step::Repeat(Stmt::rolled(first, [Expr::index(0), steps], depth, Vec::new()), round);

@@ -9,7 +9,7 @@ use super::places::{self, len, room, size, start};
 use crate::ir::{Check, Storage, visit::Effects};
 use crate::raise::Raised;
 use crate::raise::boundary::{
-    Choice, Held, Input, Message, ObjectId, Owner, Panic, Place, PlaceKind, SAME_SIZE, Site, Update, Value,
+    Alternative, Failure, Held, Input, Message, ObjectId, Owner, Panic, Place, PlaceKind, SAME_SIZE, Value, WriteBack,
 };
 use crate::select::Version;
 use crate::syntax::tokens::{code, number, numbered, rt, spelled};
@@ -33,7 +33,7 @@ impl Version {
     /// The sites at which the kernels have the host start over.
     pub fn gives_up(&self) -> Vec<u32> {
         let gives_up =
-            |&&site: &&u32| matches!(self.raised.sites.get(site as usize), Some(Site::GiveUp | Site::Room(_)));
+            |&&site: &&u32| matches!(self.raised.sites.get(site as usize), Some(Failure::GiveUp | Failure::Room(_)));
         self.compiled.sites.iter().filter(gives_up).copied().collect()
     }
 }
@@ -155,13 +155,13 @@ impl Attempt<'_> {
     }
 
     /// Gives the rows in a sequence that an update has stored the address of their own memory.
-    fn separate_rows(&self, update: &Update) -> TokenStream {
+    fn separate_rows(&self, update: &WriteBack) -> TokenStream {
         let (Value::Address { output, choices, .. }, Some(len)) = (&update.value, update.len) else { return code!() };
         let (rt, which, len) = (rt(), self.output(*output), places::scalar(&start(update.place), len, code!(usize)));
         let holders = choices
             .iter()
             .enumerate()
-            .filter_map(|(number, it)| if let Choice::Object(id) = it { Some((number, *id)) } else { None });
+            .filter_map(|(number, it)| if let Alternative::Object(id) = it { Some((number, *id)) } else { None });
         let all =
             holders.flat_map(|(number, id)| self.raised.places[&id].holds.iter().map(move |held| (number, id, held)));
         let separate = |(number, id, held): (usize, ObjectId, &Held)| {
@@ -321,20 +321,20 @@ impl Attempt<'_> {
         code!(#all #frees)
     }
 
-    fn address(&self, output: usize, choices: &[Choice], stride: i128, rest: i128) -> TokenStream {
+    fn address(&self, output: usize, choices: &[Alternative], stride: i128, rest: i128) -> TokenStream {
         let ([which, steps], [stride, rest]) =
             ([output, output + 1].map(|it| self.output(it)), [stride, rest].map(|it| size(it as u64)));
         let arms = choices.iter().enumerate().map(|(number, choice)| {
             let value = match *choice {
-                Choice::Object(place) => {
+                Alternative::Object(place) => {
                     let own = start(place);
                     code!(#own.wrapping_add((#steps as usize).wrapping_mul(#stride).wrapping_add(#rest)))
                 }
-                Choice::Constant(bits) => {
+                Alternative::Constant(bits) => {
                     let bits = size(bits as u64);
                     code!(#bits as *mut u8)
                 }
-                Choice::Number => code!(#steps as usize as *mut u8),
+                Alternative::Number => code!(#steps as usize as *mut u8),
             };
             let pattern = if number + 1 == choices.len() {
                 code!(_)
@@ -362,10 +362,10 @@ impl Attempt<'_> {
     fn failures(&self, restore: &TokenStream) -> TokenStream {
         let arms = self.version.compiled.sites.iter().filter_map(|&number| {
             let arm = match self.raised.sites.get(number as usize)? {
-                Site::Panic(panic) if !panic.is_exact && self.is_repeatable() => decline("a loop has met a panic that only the plain code can word"),
-                Site::Panic(panic) => self.panic(panic),
-                Site::GiveUp => code!({ #restore call.decline("a loop has met something that only the plain code can do"); return false }),
-                Site::Room(place) => {
+                Failure::Panic(panic) if !panic.is_exact && self.is_repeatable() => decline("a loop has met a panic that only the plain code can word"),
+                Failure::Panic(panic) => self.panic(panic),
+                Failure::GiveUp => code!({ #restore call.decline("a loop has met something that only the plain code can do"); return false }),
+                Failure::Room(place) => {
                     let (guess, room) = (numbered("GUESS", place.0 as usize), room(*place));
                     code!({ #restore #guess.raise(#room) })
                 }

@@ -31,11 +31,11 @@ use attempt::Attempt;
 use residency::Residency;
 
 use crate::outline::{self, Parts};
-use crate::select::{Function, Plan, Version};
+use crate::select::{Selection, Subject, Version};
 use crate::syntax::tokens::{bare, code, generated, new_call, numbered, prepend, rt};
 
 struct Glue<'a> {
-    function: &'a Function<'a>,
+    function: &'a Subject<'a>,
     /// The function's bare name.
     name: &'a str,
     crate_id: &'a str,
@@ -45,7 +45,7 @@ struct Glue<'a> {
 }
 
 /// The function's new body.
-pub fn rewrite(item: &ItemFn, function: &Function, plan: &Plan, crate_id: &str) -> Block {
+pub fn rewrite(item: &ItemFn, function: &Subject, plan: &Selection, crate_id: &str) -> Block {
     let (name, call_per_region, rt) = (bare(&item.sig.ident), item.sig.asyncness.is_some(), rt());
     let residency = if call_per_region { Residency::default() } else { Residency::new(item, plan) };
     let glue = Glue { function, name: &name, crate_id, residency, call_per_region };

@@ -18,7 +18,7 @@ use super::mentions::{FieldPath, mentions};
 use super::swaps::{self, Swaps};
 use crate::raise::Raised;
 use crate::raise::boundary::{Input, ObjectId, Owner, PlaceKind, Value};
-use crate::select::{Plan, Version};
+use crate::select::{Selection, Version};
 use crate::syntax::tokens::{bare, code, generated, numbered, rt};
 
 #[derive(Default)]
@@ -32,7 +32,7 @@ pub struct Residency {
 }
 
 struct Resident {
-    root: Root,
+    root: RootNumber,
     /// None if it is a shared reference, which nothing changes.
     paths: Vec<FieldPath>,
     guard: Guard,
@@ -51,9 +51,9 @@ enum Guard {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-struct Root(u32);
+struct RootNumber(u32);
 
-impl ToTokens for Root {
+impl ToTokens for RootNumber {
     fn to_tokens(&self, tokens: &mut TokenStream) {
         let (rt, number) = (rt(), self.0);
         tokens.extend(code!(#rt::Root(#number)));
@@ -93,10 +93,9 @@ fn handled_by_host(version: &Version) -> BTreeSet<&str> {
         .updates
         .iter()
         .flat_map(|update| if let Value::Address { choices, .. } = &update.value { &choices[..] } else { &[] });
-    let moved =
-        moved.filter_map(
-            |choice| if let crate::raise::boundary::Choice::Object(place) = choice { Some(*place) } else { None },
-        );
+    let moved = moved.filter_map(|choice| {
+        if let crate::raise::boundary::Alternative::Object(place) = choice { Some(*place) } else { None }
+    });
     raised
         .places
         .iter()
@@ -126,7 +125,7 @@ fn direct(version: &Version) -> impl Iterator<Item = ObjectId> {
 }
 
 impl Residency {
-    pub fn new(function: &ItemFn, plan: &Plan) -> Residency {
+    pub fn new(function: &ItemFn, plan: &Selection) -> Residency {
         let declarations = bindings::of(&function.sig, &function.block);
         let mut swaps = swaps::of(&function.block, &|name| !declarations.all(name).is_empty());
         let borrows = borrows::find(&function.block, &declarations, &swaps);
@@ -190,7 +189,7 @@ impl Residency {
         code!(#(call.sync(#roots);)*)
     }
 
-    fn mentioned(&self, plain: TokenStream) -> impl Iterator<Item = &Root> {
+    fn mentioned(&self, plain: TokenStream) -> impl Iterator<Item = &RootNumber> {
         let changing = self.variables.iter().filter(|(_, it)| !it.paths.is_empty());
         let is_mentioned = move |name, paths| mentions(plain.clone(), name, paths) || self.mentions_owner(&plain, name);
         changing.filter(move |(name, it)| is_mentioned(name.as_str(), &it.paths)).map(|(_, it)| &it.root)
@@ -261,7 +260,7 @@ impl Residency {
     }
 
     /// An exchange moves only the arrays that lie in the values themselves, unless it is the user's own `swap`.
-    fn swap(&self, swap: &(String, [swaps::Operand; 2]), stmt: Stmt) -> TokenStream {
+    fn swap(&self, swap: &(String, [swaps::Swapped; 2]), stmt: Stmt) -> TokenStream {
         let (root, place, rt) = (self.variables[&swap.1[0].variable].root, &swap.1[0].place, rt());
         let within = code!(call.sync_within(#root, ::core::mem::size_of_val(&#place)););
         let Stmt::Expr(Expr::Call(syn::ExprCall { func, args, .. }), semicolon) = &stmt else {
@@ -301,7 +300,7 @@ fn resident(
     };
     let paths =
         arrays.iter().filter(|_| binding != Binding::SharedParameter).map(|array| FieldPath::named(array.0)).collect();
-    Some(Resident { root: Root(number as u32), paths, guard, flag })
+    Some(Resident { root: RootNumber(number as u32), paths, guard, flag })
 }
 
 /// Gives two variables one `Root`, since either may come to hold the other's arrays.

@@ -8,29 +8,29 @@ use syn::{Block, Expr, Stmt, UnOp};
 use crate::syntax::tokens::{bare, code};
 
 /// A variable, or a field in it.
-pub struct Operand {
+pub struct Swapped {
     pub place: TokenStream,
     pub variable: String,
     pub fields: Vec<String>,
 }
 
 /// Each exchange of a function with the text of its statement.
-pub type Swaps = Vec<(String, [Operand; 2])>;
+pub type Swaps = Vec<(String, [Swapped; 2])>;
 
 /// Takes every function that is called `swap` for std's, which the expansion must test. `is_local` tells the
 /// names that are variables.
 pub fn of(body: &Block, is_local: &dyn Fn(&str) -> bool) -> Swaps {
-    let mut finder = Finder { is_local, swaps: Vec::new() };
+    let mut finder = SwapFinder { is_local, swaps: Vec::new() };
     finder.visit_block(body);
     finder.swaps
 }
 
-struct Finder<'a> {
+struct SwapFinder<'a> {
     is_local: &'a dyn Fn(&str) -> bool,
     swaps: Swaps,
 }
 
-impl Visit<'_> for Finder<'_> {
+impl Visit<'_> for SwapFinder<'_> {
     fn visit_stmt(&mut self, stmt: &Stmt) {
         let text = || stmt.to_token_stream().to_string();
         match stmt {
@@ -53,7 +53,7 @@ impl Visit<'_> for Finder<'_> {
     }
 }
 
-impl Finder<'_> {
+impl SwapFinder<'_> {
     fn is_swap(&self, function: &Expr) -> bool {
         let Expr::Path(syn::ExprPath { qself: None, path, .. }) = function else { return false };
         !path.get_ident().is_some_and(|name| (self.is_local)(&bare(name)))
@@ -61,22 +61,22 @@ impl Finder<'_> {
     }
 }
 
-fn pair(tuple: &Expr) -> Option<[Operand; 2]> {
+fn pair(tuple: &Expr) -> Option<[Swapped; 2]> {
     let Expr::Tuple(tuple) = tuple else { return None };
     tuple.elems.iter().map(place).collect::<Option<Vec<_>>>()?.try_into().ok()
 }
 
 /// What a `&mut` argument points at.
-fn target(argument: &Expr) -> Option<Operand> {
+fn target(argument: &Expr) -> Option<Swapped> {
     match argument {
         Expr::Reference(reference) => place(&reference.expr),
-        pointer => place(pointer).map(|operand| Operand { place: code!((*#pointer)), ..operand }),
+        pointer => place(pointer).map(|operand| Swapped { place: code!((*#pointer)), ..operand }),
     }
 }
 
-fn place(expr: &Expr) -> Option<Operand> {
+fn place(expr: &Expr) -> Option<Swapped> {
     let mut operand = match expr {
-        Expr::Path(path) => Operand { place: code!(), variable: bare(path.path.get_ident()?), fields: Vec::new() },
+        Expr::Path(path) => Swapped { place: code!(), variable: bare(path.path.get_ident()?), fields: Vec::new() },
         Expr::Paren(inner) => place(&inner.expr)?,
         Expr::Unary(unary) if matches!(unary.op, UnOp::Deref(_)) => place(&unary.expr)?,
         Expr::Field(field) => place(&field.base)?,
@@ -85,5 +85,5 @@ fn place(expr: &Expr) -> Option<Operand> {
     if let Expr::Field(field) = expr {
         operand.fields.push(bare(&field.member.to_token_stream()));
     }
-    Some(Operand { place: expr.to_token_stream(), ..operand })
+    Some(Swapped { place: expr.to_token_stream(), ..operand })
 }

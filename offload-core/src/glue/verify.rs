@@ -6,7 +6,7 @@ use super::arithmetic::evaluate;
 use super::attempt::Attempt;
 use super::places::{self, start};
 use crate::ir::{BinOp, Expr, visit};
-use crate::raise::boundary::{Choice, Input, ObjectId, PlaceKind, Update, Value};
+use crate::raise::boundary::{Alternative, Input, ObjectId, PlaceKind, Value, WriteBack};
 use crate::syntax::tokens::{code, ir_type, rt};
 
 impl Attempt<'_> {
@@ -84,7 +84,7 @@ impl Attempt<'_> {
     /// For a sequence that an update stores the address of.
     fn handed_over(
         &self,
-        update: &Update,
+        update: &WriteBack,
         id: ObjectId,
         arrays: &dyn Fn(&str, Option<TokenStream>) -> TokenStream,
     ) -> Option<TokenStream> {
@@ -93,7 +93,7 @@ impl Attempt<'_> {
             return None;
         };
         let (number, which, holder) =
-            (choices.iter().position(|it| *it == Choice::Object(id))?, self.output(*output), start(update.place));
+            (choices.iter().position(|it| *it == Alternative::Object(id))?, self.output(*output), start(update.place));
         let (plain, len) = (
             places::scalar(&holder, update.offset, code!(*mut u8)),
             places::scalar(&holder, update.len?, code!(usize)),

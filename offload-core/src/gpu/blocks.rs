@@ -2,7 +2,7 @@
 
 use super::cooperative::{Threads, can_share, cooperative, depth_alone, has_shared_loop};
 use super::{WAITING, time, with_traffic};
-use crate::access::nest::{Nest, Shape};
+use crate::access::nest::{Lineage, Nest};
 use crate::ir::visit::{Effects, depth};
 use crate::ir::{Array, ArrayId, Block, Expr, Id, Kernel, Operators, Ranges, Stmt, Storage, Ty, Var, visit};
 use crate::machine::gpu::{GPU_ROOM, MAX_BLOCK, RESIDENT_BLOCKS, WARP};
@@ -29,7 +29,7 @@ impl Blocks {
             Stmt::Alloc(array) => cx.array(*array).storage == Storage::Tile,
             _ => matches!(stmt, Stmt::For(l) if can_share(cx, l)),
         };
-        nest.shape == Shape::WaveTiles || (nest.shape == Shape::Chunks && nest.body.iter().any(needs_block))
+        nest.shape == Lineage::WaveTiles || (nest.shape == Lineage::Chunks && nest.body.iter().any(needs_block))
     }
 
     pub fn plan(cx: &mut Context, nest: &Nest) -> Option<Blocks> {
@@ -53,7 +53,7 @@ impl Blocks {
 }
 
 fn threads_for(cx: &mut Context, nest: &Nest, host: &mut Block) -> Expr {
-    let work = if nest.shape == Shape::WaveTiles { number(0.0) } else { cx.work(&nest.loops(), host) };
+    let work = if nest.shape == Lineage::WaveTiles { number(0.0) } else { cx.work(&nest.loops(), host) };
     (work.cast(Ty::I64) / nest.points().max(1) / 16).max(WARP).min(MAX_BLOCK)
 }
 

@@ -7,7 +7,7 @@ use crate::ir::{Block, Expr, For, Operators, Order, Stmt, Storage, Var, visit};
 use crate::machine::gpu::WARP;
 use crate::model::polls::has_polls;
 use crate::plan::Context;
-use crate::transform::reduction::{Part, Unchecked, butterfly, commit, privatise, unchecked};
+use crate::transform::reduction::{Partials, Unchecked, butterfly, commit, privatise, unchecked};
 
 /// A GPU block, whose size is a multiple of `WARP`.
 #[derive(Clone, Copy)]
@@ -16,7 +16,7 @@ pub struct Threads {
     pub size: Var,
 }
 
-/// Whether `block` holds a loop that a team can share, and that walks through neighbouring memory. Threads
+/// Whether `block` holds a loop that a block can share, and that walks through neighbouring memory. Threads
 /// do not agree on the outcome of a poll, so they cannot run code that has one in step.
 pub fn has_shared_loop(cx: &Context, block: &[Stmt]) -> bool {
     finds_shared_loop(cx, block) && !has_polls(block)
@@ -30,7 +30,7 @@ fn finds_shared_loop(cx: &Context, block: &[Stmt]) -> bool {
     })
 }
 
-/// How many loops deep the deepest code of `block` is that a team cannot share.
+/// How many loops deep the deepest code of `block` is that a block cannot share.
 pub fn depth_alone(cx: &Context, block: &[Stmt]) -> usize {
     let of = |stmt: &Stmt| match stmt {
         Stmt::For(l) if can_share(cx, l) && !has_shared_loop(cx, &l.body) => 0,
@@ -66,7 +66,7 @@ pub fn cooperative(cx: &mut Context, block: Block, threads: Threads) -> Block {
             }
             Stmt::Loop(body, ..) if visit::any(body, &Stmt::is_check) => out.push(in_lock_step(cx, stmt, threads)),
             _ => {
-                assert!(!stmt.is_poll(), "a team polls in step");
+                assert!(!stmt.is_poll(), "a block polls in step");
                 stmt.blocks_mut()
                     .into_iter()
                     .for_each(|inner| *inner = cooperative(cx, std::mem::take(inner), threads));
@@ -95,7 +95,7 @@ fn on_threads(cx: &mut Context, l: &For, threads: Threads) -> Block {
     let counter = cx.counter();
     let mut own = l.iteration(counter.into(), body);
     let parts = privatise(cx.model, &mut own, &carries, counter);
-    out.extend(parts.iter().flat_map(Part::declare));
+    out.extend(parts.iter().flat_map(Partials::declare));
     out.push(
         Stmt::repeat(counter, threads.thread.into(), l.count(), threads.size.into(), l.hints.unroll, own)
             .opened(l.open),

@@ -11,7 +11,7 @@ mod tiles;
 mod time_tiles;
 mod wide;
 
-use crate::access::nest::{Nest, Shape};
+use crate::access::nest::{Lineage, Nest};
 use crate::access::strides::{Along, Stride};
 use crate::ir::visit::depth;
 use crate::ir::{Block, Expr, Operators, Stmt, Storage, Var, visit};
@@ -40,7 +40,7 @@ pub fn gpu_nest(cx: &mut Context, nest: &Nest, by_size: bool) -> Block {
     let mut candidates = Candidates::new(OVERHEAD);
     if Blocks::are_needed(cx, nest) {
         candidates.add(Blocks::default(), number(0.0));
-    } else if may_all_fail(nest) || has_polls(&nest.body) || nest.shape == Shape::Warps {
+    } else if may_all_fail(nest) || has_polls(&nest.body) || nest.shape == Lineage::Warps {
         candidates.add(Points::General, number(0.0));
     } else {
         Tiles::propose(cx, nest, &mut candidates);
@@ -72,7 +72,7 @@ fn untiled(cx: &mut Context, nest: &Nest, candidates: &mut Candidates) {
         candidates.add(tiles, staged);
     } else if let Some(rows) = Rows::plan(cx, nest) {
         // The loops within a block of a factorisation are too short to share.
-        walks = nest.shape == Shape::Blocked && depth(&nest.body) > 1;
+        walks = nest.shape == Lineage::Blocked && depth(&nest.body) > 1;
         candidates.add(rows, staged);
     } else {
         candidates.add(Points::BySize, direct);

@@ -7,7 +7,7 @@ use tinyjson::JsonValue;
 use super::FUNCTION;
 
 /// A candidate or a whole function, with its place in the source.
-pub struct Stretch {
+pub struct Passage {
     pub id: (u64, usize),
     is_tail: bool,
     file: String,
@@ -28,18 +28,18 @@ enum Blame {
 pub struct Error {
     pub message: String,
     blame: Blame,
-    places: Vec<Place>,
+    places: Vec<SourcePoint>,
     /// Those among them that are in a macro's expansion.
-    expansions: Vec<Place>,
+    expansions: Vec<SourcePoint>,
 }
 
 /// A file, a line and a column.
-type Place = (String, (usize, usize));
+type SourcePoint = (String, (usize, usize));
 
-pub fn stretch(line: &str) -> Option<Stretch> {
+pub fn stretch(line: &str) -> Option<Passage> {
     let mut words = line.splitn(8, ' ');
     let [key, number, is_tail, a, b, c, d] = [(); 7].map(|()| words.next()?.parse::<usize>().ok());
-    Some(Stretch {
+    Some(Passage {
         id: (key? as u64, number?),
         is_tail: is_tail? == 1,
         range: [(a?, b?), (c?, d?)],
@@ -50,21 +50,21 @@ pub fn stretch(line: &str) -> Option<Stretch> {
 /// The candidates to leave out among those that an error touches, or else among those of its function.
 pub fn culprits(
     error: &Error,
-    stretches: &[Stretch],
+    stretches: &[Passage],
     rejected: &BTreeMap<(u64, usize), String>,
     all: bool,
 ) -> Vec<(u64, usize)> {
-    let touched = |it: &&Stretch| {
+    let touched = |it: &&Passage| {
         error.places.iter().any(|(file, at)| *file == it.file && (it.range[0]..=it.range[1]).contains(at))
     };
-    let is_left = |it: &&Stretch| it.id.1 != FUNCTION && !rejected.contains_key(&it.id);
+    let is_left = |it: &&Passage| it.id.1 != FUNCTION && !rejected.contains_key(&it.id);
     let mut found = Vec::from_iter(stretches.iter().filter(is_left).filter(touched).map(|it| it.id));
     let inner = Vec::from_iter(stretches.iter().filter(|it| found.contains(&it.id) && !it.is_tail).map(|it| it.id));
     if error.blame == Blame::AllButTails && !inner.is_empty() && !all {
         return inner;
     }
     // An error about a closure names its first token, and those around it may well compile.
-    let starts_there = |it: &&Stretch| {
+    let starts_there = |it: &&Passage| {
         found.contains(&it.id) && error.expansions.iter().any(|(file, at)| (file, at) == (&it.file, &it.range[0]))
     };
     let named = Vec::from_iter(stretches.iter().filter(starts_there).map(|it| it.id));

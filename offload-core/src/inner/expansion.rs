@@ -12,7 +12,7 @@ use syn::{Block, ItemFn};
 
 use super::witness::Farewell;
 use super::{FUNCTION, INSTANCES, key};
-use crate::outline::{self, loops::Loops};
+use crate::outline::{self, loops::SourceLoops};
 use crate::syntax::diagnostics::native;
 use crate::syntax::extent::Extent;
 use crate::syntax::options::Instance;
@@ -38,7 +38,7 @@ fn body(function: &ItemFn, instances: &[Instance], folder: &Path) -> (Block, Tok
     let rejected = fs::read_to_string(folder.join("rejected")).unwrap_or_default();
     let is_wanted = |number: usize| !rejected.lines().any(|line| line == format!("{key} {number}"));
     let (mut body, outline) =
-        outline::rewrite(function, &Loops::of(&function.block, Some(key)), &mut |number, parts| {
+        outline::rewrite(function, &SourceLoops::of(&function.block, Some(key)), &mut |number, parts| {
             let parts = is_wanted(number).then(parts)?;
             let (number, closure, original) = (number as u32, &parts.closure, &parts.original);
             let resumed = parts.resume(code!(#rt::root::<#key, #number, _, _, _>(&offload_key, #closure)));

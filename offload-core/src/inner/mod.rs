@@ -21,7 +21,7 @@ use std::time::SystemTime;
 use quote::ToTokens;
 use syn::ItemFn;
 
-use crate::bitcode::{Program, Root};
+use crate::bitcode::{Bitcode, Root};
 use crate::config::compilation::Compilation;
 use crate::syntax::diagnostics::{native, position};
 use blame::{Error, culprits, error, stretch};
@@ -40,7 +40,7 @@ pub const INSTANCES: usize = usize::MAX - 1;
 
 /// What the inner run has made of the crate.
 pub struct Outcome {
-    program: RefCell<Rc<Program>>,
+    program: RefCell<Rc<Bitcode>>,
     /// That of the crate, and then that of each other crate which it has needed.
     bitcodes: RefCell<Vec<Vec<u8>>>,
     libraries: Libraries,
@@ -53,7 +53,7 @@ pub struct Outcome {
 }
 
 impl Outcome {
-    pub fn program(&self) -> Rc<Program> {
+    pub fn program(&self) -> Rc<Bitcode> {
         self.program.borrow().clone()
     }
 
@@ -64,12 +64,12 @@ impl Outcome {
         let Some(bitcode) = found else { return false };
         let mut bitcodes = self.bitcodes.borrow_mut();
         bitcodes.push(bitcode);
-        let loaded = Program::load(&bitcodes[0], &bitcodes[1..]).inspect_err(|_| _ = bitcodes.pop());
+        let loaded = Bitcode::load(&bitcodes[0], &bitcodes[1..]).inspect_err(|_| _ = bitcodes.pop());
         loaded.map(|program| self.program.replace(program.into())).is_ok()
     }
 }
 
-impl Program {
+impl Bitcode {
     /// The same candidate and instance as one of another program's.
     pub fn twin(&self, root: &Root) -> Option<&Root> {
         self.roots
@@ -150,7 +150,7 @@ fn run(compilation: &Compilation) -> Result<Outcome, String> {
                 second: OnceCell::new(),
                 program: RefCell::default(),
             });
-            let (program, sought) = (RefCell::new(Program::load(&bitcode, &[])?.into()), RefCell::default());
+            let (program, sought) = (RefCell::new(Bitcode::load(&bitcode, &[])?.into()), RefCell::default());
             return Ok(Outcome { program, bitcodes: vec![bitcode].into(), libraries, sought, rejected, witness });
         };
         let stretches = Vec::from_iter(

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use super::{Outcome, hash_of, rustc, take_bitcode};
-use crate::bitcode::{Program, Root};
+use crate::bitcode::{Bitcode, Root};
 use crate::config::compilation::Compilation;
 
 /// What it takes to find out whether the crate means the same each time it is compiled.
@@ -18,7 +18,7 @@ pub struct Witness {
     pub ended: SystemTime,
     pub second: OnceCell<Second>,
     /// That of the second run, with the number of crates in it.
-    pub program: RefCell<Option<(usize, Program)>>,
+    pub program: RefCell<Option<(usize, Bitcode)>>,
 }
 
 pub enum Second {
@@ -30,7 +30,7 @@ pub enum Second {
 impl Outcome {
     /// Whether the outer run can be trusted to have seen the same candidate. A procedural macro may read a clock or draw a
     /// random number, so a region that no earlier build has had is compared with that of a second inner run.
-    pub fn is_repeatable(&self, root: &Root, own: &str, describe: impl Fn(&Program, &Root) -> Option<String>) -> bool {
+    pub fn is_repeatable(&self, root: &Root, own: &str, describe: impl Fn(&Bitcode, &Root) -> Option<String>) -> bool {
         let Some(witness) = &self.witness else { return true };
 
         let seen = witness.folder.with_file_name(format!("seen-{:016x}", hash_of(own)));
@@ -41,7 +41,7 @@ impl Outcome {
                 Second::Other(bitcode) => {
                     let (bitcodes, mut loaded) = (self.bitcodes.borrow(), witness.program.borrow_mut());
                     if loaded.as_ref().is_none_or(|it| it.0 != bitcodes.len()) {
-                        *loaded = Program::load(bitcode, &bitcodes[1..]).ok().map(|it| (bitcodes.len(), it));
+                        *loaded = Bitcode::load(bitcode, &bitcodes[1..]).ok().map(|it| (bitcodes.len(), it));
                     }
                     loaded.as_ref().and_then(|(_, it)| describe(it, it.twin(root)?)).is_some_and(|it| it == own)
                 }

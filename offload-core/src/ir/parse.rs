@@ -1,6 +1,6 @@
 //! Reads the text that `print` writes. Nothing is folded or checked, so a test can give the verifier anything.
 
-use super::tokens::{Result, Tokens};
+use super::tokens::{Parsed, Tokens};
 use super::{
     Access, Array, ArrayId, BinOp, Block, BufferId, Check, CheckKind, Dim, Expr, For, Hints, Id, Kernel, Label, Order,
     Origin, Region, Site, Stmt, Storage, Ty, UnOp, Unroll, Var,
@@ -26,7 +26,7 @@ const BINARY: &[BinOp] = {
 };
 
 /// The error says on which line.
-pub fn parse(text: &str) -> Result<Region> {
+pub fn parse(text: &str) -> Parsed<Region> {
     let mut parser = Parser { tokens: Tokens::new(text), region: Region::default(), types: HashMap::new() };
     parser.whole().map(|()| parser.region)
 }
@@ -56,7 +56,7 @@ fn constant(word: &str) -> Option<Expr> {
 }
 
 impl Parser<'_> {
-    fn whole(&mut self) -> Result<()> {
+    fn whole(&mut self) -> Parsed<()> {
         self.tokens.expect("region")?;
         self.region.var_names = vec![String::new(); self.after("variables", Self::number::<u32>)? as usize];
         self.region.labels = self.after("labels", Self::number)?;
@@ -83,17 +83,17 @@ impl Parser<'_> {
         Ok(())
     }
 
-    fn after<T>(&mut self, token: &str, item: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+    fn after<T>(&mut self, token: &str, item: impl FnOnce(&mut Self) -> Parsed<T>) -> Parsed<T> {
         self.tokens.expect(token)?;
         item(self)
     }
 
-    fn in_parentheses<T>(&mut self, item: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+    fn in_parentheses<T>(&mut self, item: impl FnOnce(&mut Self) -> Parsed<T>) -> Parsed<T> {
         let item = self.after("(", item)?;
         self.tokens.expect(")").map(|()| item)
     }
 
-    fn list<T>(&mut self, [open, close]: [&str; 2], item: fn(&mut Self) -> Result<T>) -> Result<Vec<T>> {
+    fn list<T>(&mut self, [open, close]: [&str; 2], item: fn(&mut Self) -> Parsed<T>) -> Parsed<Vec<T>> {
         self.tokens.expect(open)?;
         let mut items = Vec::new();
         while !self.tokens.eat(close) {
@@ -103,26 +103,26 @@ impl Parser<'_> {
     }
 
     /// `found`, unless it is nothing, in which case the next token is at fault.
-    fn need<T>(&mut self, found: Option<T>, wanted: &str) -> Result<T> {
+    fn need<T>(&mut self, found: Option<T>, wanted: &str) -> Parsed<T> {
         found.map(Ok).unwrap_or_else(|| {
             self.tokens.take();
             self.tokens.refuse(wanted)
         })
     }
 
-    fn number<T: std::str::FromStr>(&mut self) -> Result<T> {
+    fn number<T: std::str::FromStr>(&mut self) -> Parsed<T> {
         self.tokens.number()
     }
 
-    fn ty(&mut self) -> Result<Ty> {
+    fn ty(&mut self) -> Parsed<Ty> {
         type_named(self.tokens.take()).map_or_else(|| self.tokens.refuse("a type"), Ok)
     }
 
-    fn origin(&mut self) -> Result<Origin> {
+    fn origin(&mut self) -> Parsed<Origin> {
         if self.tokens.eat("@") { self.number().map(Origin) } else { Ok(Origin::default()) }
     }
 
-    fn array(&mut self) -> Result<Array> {
+    fn array(&mut self) -> Parsed<Array> {
         self.tokens.expect(&format!("a{}", self.region.arrays.len()))?;
         let (name, ty) = (self.tokens.name().unwrap_or_default(), self.after(":", Self::ty)?);
         let dims =
@@ -139,7 +139,7 @@ impl Parser<'_> {
         Ok(Array { name, ty, storage, offset, dims })
     }
 
-    fn named_var(&mut self) -> Result<u32> {
+    fn named_var(&mut self) -> Parsed<u32> {
         let id: u32 = self.tokens.numbered("v")?;
         match (self.tokens.name(), self.region.var_names.get_mut(id as usize)) {
             (Some(name), Some(place)) => *place = name,
@@ -149,7 +149,7 @@ impl Parser<'_> {
         Ok(id)
     }
 
-    fn var(&mut self) -> Result<Var> {
+    fn var(&mut self) -> Parsed<Var> {
         let id = self.named_var()?;
         if self.tokens.eat(":") {
             self.ty().map(|ty| self.types.insert(id, ty))?;
@@ -157,7 +157,7 @@ impl Parser<'_> {
         self.types.get(&id).map_or_else(|| self.tokens.refuse("a variable with its type"), |&ty| Ok(Var { id, ty }))
     }
 
-    fn access(&mut self) -> Result<Access> {
+    fn access(&mut self) -> Parsed<Access> {
         let array = ArrayId(self.tokens.numbered("a")?);
         let ty = match self.region.arrays.get(array.0 as usize) {
             Some(array) if self.tokens.peek() != ":" => array.ty,
@@ -166,19 +166,19 @@ impl Parser<'_> {
         Ok(Access { array, ty, index: self.list(["[", "]"], Self::expr)?, origin: self.origin()? })
     }
 
-    fn exprs(&mut self) -> Result<Vec<Expr>> {
+    fn exprs(&mut self) -> Parsed<Vec<Expr>> {
         self.list(["(", ")"], Self::expr)
     }
 
-    fn operands<const N: usize>(&mut self) -> Result<[Expr; N]> {
+    fn operands<const N: usize>(&mut self) -> Parsed<[Expr; N]> {
         self.exprs()?.try_into().or_else(|_| self.tokens.refuse(&format!("{N} operands")))
     }
 
-    fn operand(&mut self) -> Result<Box<Expr>> {
+    fn operand(&mut self) -> Parsed<Box<Expr>> {
         self.in_parentheses(Self::expr).map(Box::new)
     }
 
-    fn expr(&mut self) -> Result<Expr> {
+    fn expr(&mut self) -> Parsed<Expr> {
         if self.tokens.is_numbered("v") {
             return self.var().map(Expr::Var);
         } else if self.tokens.is_numbered("a") {
@@ -211,12 +211,12 @@ impl Parser<'_> {
         })
     }
 
-    fn block(&mut self) -> Result<Block> {
+    fn block(&mut self) -> Parsed<Block> {
         self.tokens.expect("{")?;
         std::iter::from_fn(|| (!self.tokens.eat("}")).then(|| self.stmt())).collect()
     }
 
-    fn stmt(&mut self) -> Result<Stmt> {
+    fn stmt(&mut self) -> Parsed<Stmt> {
         let stmt = if self.tokens.is_numbered("v") {
             let (var, origin) = (self.var()?, self.origin()?);
             Stmt::Assign(var, self.after("=", Self::expr)?, origin)
@@ -228,7 +228,7 @@ impl Parser<'_> {
         if stmt.blocks().is_empty() { self.tokens.expect(";").map(|()| stmt) } else { Ok(stmt) }
     }
 
-    fn with_keyword(&mut self) -> Result<Stmt> {
+    fn with_keyword(&mut self) -> Parsed<Stmt> {
         Ok(match self.tokens.take() {
             "let" => Stmt::Let(self.var()?, self.after("=", Self::expr)?),
             "alloc" => Stmt::Alloc(ArrayId(self.tokens.numbered("a")?)),
@@ -260,7 +260,7 @@ impl Parser<'_> {
         })
     }
 
-    fn hints(&mut self) -> Result<Hints> {
+    fn hints(&mut self) -> Parsed<Hints> {
         let mut hints = Hints::default();
         while self.tokens.eat("#") {
             match self.tokens.take() {
@@ -274,7 +274,7 @@ impl Parser<'_> {
         Ok(hints)
     }
 
-    fn counted(&mut self) -> Result<For> {
+    fn counted(&mut self) -> Parsed<For> {
         let (var, start, inclusive) = (self.var()?, self.after("in", Self::expr)?, self.tokens.peek() == "through");
         Ok(For {
             var,
@@ -290,7 +290,7 @@ impl Parser<'_> {
         })
     }
 
-    fn kernel(&mut self) -> Result<Kernel> {
+    fn kernel(&mut self) -> Parsed<Kernel> {
         let id = |this: &mut Self| Ok((this.var()?, this.after("=", Self::id)?));
         Ok(Kernel {
             grid: self.operands()?,
@@ -304,7 +304,7 @@ impl Parser<'_> {
         })
     }
 
-    fn id(&mut self) -> Result<Id> {
+    fn id(&mut self) -> Parsed<Id> {
         if let Some(id) = self.tokens.variant(&[Id::CanCopy, Id::FirstTask, Id::EndTask]) {
             return Ok(id);
         }

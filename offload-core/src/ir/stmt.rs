@@ -269,7 +269,7 @@ pub struct Check {
 }
 
 impl Check {
-    pub const MAX_ARGS: usize = 3;
+    pub const MAX_ARGS: usize = crate::abi::PANIC_ARGS;
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

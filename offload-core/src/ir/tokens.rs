@@ -3,7 +3,7 @@
 use std::fmt::Debug;
 use std::str::FromStr;
 
-pub type Result<T> = std::result::Result<T, String>;
+pub type Parsed<T> = std::result::Result<T, String>;
 
 /// A token is a word or a number, a quoted name, or any other single character. `//` starts a comment.
 pub struct Tokens<'a> {
@@ -52,7 +52,7 @@ impl<'a> Tokens<'a> {
     }
 
     /// The error that the token just taken is not what was `wanted`.
-    pub fn refuse<T>(&self, wanted: &str) -> Result<T> {
+    pub fn refuse<T>(&self, wanted: &str) -> Parsed<T> {
         let line = 1 + self.text[..self.text.len() - self.last.len()].matches('\n').count();
         match self.last.lines().next() {
             Some(found) => Err(format!("line {line}: expected {wanted} at `{found}`")),
@@ -65,17 +65,17 @@ impl<'a> Tokens<'a> {
         self.peek() == token && self.take() == token
     }
 
-    pub fn expect(&mut self, token: &str) -> Result<()> {
+    pub fn expect(&mut self, token: &str) -> Parsed<()> {
         if self.take() == token { Ok(()) } else { self.refuse(&format!("`{token}`")) }
     }
 
     /// A number that follows `prefix` in one word.
-    pub fn numbered<T: FromStr>(&mut self, prefix: &str) -> Result<T> {
+    pub fn numbered<T: FromStr>(&mut self, prefix: &str) -> Parsed<T> {
         let number = self.take().strip_prefix(prefix).and_then(|digits| digits.parse().ok());
         number.map_or_else(|| self.refuse(&format!("`{prefix}0` or the like")), Ok)
     }
 
-    pub fn number<T: FromStr>(&mut self) -> Result<T> {
+    pub fn number<T: FromStr>(&mut self) -> Parsed<T> {
         self.numbered("")
     }
 

@@ -19,7 +19,7 @@ pub enum Form {
     Program,
 }
 
-type Result = std::result::Result<(), String>;
+type Verified = std::result::Result<(), String>;
 
 macro_rules! require {
     ($holds:expr, $($message:tt)*) => {
@@ -30,7 +30,7 @@ macro_rules! require {
 }
 
 /// The error is one line, which names the first broken rule and the statement or array that breaks it.
-pub fn verify(region: &Region, form: Form) -> Result {
+pub fn verify(region: &Region, form: Form) -> Verified {
     let mut verifier = Verifier {
         region,
         form,
@@ -62,7 +62,7 @@ enum Role {
 }
 
 #[derive(Clone, Copy)]
-struct Binding {
+struct Declared {
     ty: Ty,
     role: Role,
     in_kernel: bool,
@@ -75,7 +75,7 @@ struct Verifier<'a> {
     mutable: BTreeSet<Var>,
     /// These two are by each variable's number.
     declared: Vec<bool>,
-    visible: Vec<Option<Binding>>,
+    visible: Vec<Option<Declared>>,
     /// These three are what is in scope, outermost first. An array comes with whether a kernel declares it.
     vars: Vec<Var>,
     arrays: Vec<(ArrayId, bool)>,
@@ -85,7 +85,7 @@ struct Verifier<'a> {
 }
 
 impl<'a> Verifier<'a> {
-    fn array(&self, array: &Array) -> Result {
+    fn array(&self, array: &Array) -> Verified {
         for expr in array.layout() {
             require!(expr.ty() == Ty::U64 && !expr.loads(), "a length, stride or offset is no u64 or has a load");
             // Later stages also use what they derive from the inputs, which is checked where the array is used.
@@ -110,18 +110,18 @@ impl<'a> Verifier<'a> {
         Ok(())
     }
 
-    fn declare(&mut self, var: Var, role: Role) -> Result {
+    fn declare(&mut self, var: Var, role: Role) -> Verified {
         let id = var.id as usize;
         require!(id < self.declared.len(), "{var} is beyond the region's variables");
         let again = std::mem::replace(&mut self.declared[id], true) && self.form < Form::Schedule;
         require!(!again && self.visible[id].is_none(), "{var} is declared twice");
         let (in_kernel, in_lanes) = (self.kernel.is_some(), self.lanes.is_some());
-        self.visible[id] = Some(Binding { ty: var.ty, role, in_kernel, in_lanes });
+        self.visible[id] = Some(Declared { ty: var.ty, role, in_kernel, in_lanes });
         self.vars.push(var);
         Ok(())
     }
 
-    fn binding(&self, var: Var) -> std::result::Result<Binding, String> {
+    fn binding(&self, var: Var) -> std::result::Result<Declared, String> {
         let binding = self.visible.get(var.id as usize).copied().flatten();
         let binding = binding.ok_or_else(|| format!("{var} is not in scope"))?;
         require!(binding.ty == var.ty, "{var} is declared as {} and used as {}", binding.ty.name(), var.ty.name());
@@ -132,7 +132,7 @@ impl<'a> Verifier<'a> {
         self.region.arrays.get(id.0 as usize).ok_or_else(|| format!("there is no array a{}", id.0))
     }
 
-    fn expr(&self, expr: &Expr) -> Result {
+    fn expr(&self, expr: &Expr) -> Verified {
         expr.children().iter().try_for_each(|child| self.expr(child))?;
         typing::fault(expr).map_or(Ok(()), Err)?;
         match expr {
@@ -153,14 +153,14 @@ impl<'a> Verifier<'a> {
         }
     }
 
-    fn typed(&self, expr: &Expr, ty: Ty) -> Result {
+    fn typed(&self, expr: &Expr, ty: Ty) -> Verified {
         self.expr(expr)?;
         require!(expr.ty() == ty, "expected {}, found {}", ty.name(), expr.ty().name());
         Ok(())
     }
 
     /// All of an access but its subscripts' own rules.
-    fn element(&self, access: &Access) -> Result {
+    fn element(&self, access: &Access) -> Verified {
         let (array, id) = (self.array_named(access.array)?, access.array.0);
         require!(access.ty == array.ty, "a{id} holds {} and is used as {}", array.ty.name(), access.ty.name());
         require!(access.index.len() == array.dims.len(), "a{id} has rank {}", array.dims.len());
@@ -174,21 +174,21 @@ impl<'a> Verifier<'a> {
         if self.form == Form::Source { Ok(()) } else { self.layout(array) }
     }
 
-    fn layout(&self, array: &Array) -> Result {
+    fn layout(&self, array: &Array) -> Verified {
         array.layout().try_for_each(|expr| self.expr(expr))?;
         let changes = array.layout().any(|expr| expr.uses(&|var| self.mutable.contains(&var)));
         require!(!changes, "an array's layout depends on a variable that is assigned");
         Ok(())
     }
 
-    fn store(&self, access: &Access, value: &Expr) -> Result {
+    fn store(&self, access: &Access, value: &Expr) -> Verified {
         access.index.iter().try_for_each(|subscript| self.typed(subscript, Ty::U64))?;
         self.element(access)?;
         require!(!matches!(self.region.array(access.array).storage, Storage::Table(_)), "a table is read-only");
         self.typed(value, access.ty)
     }
 
-    fn stmt(&mut self, stmt: &'a Stmt) -> Result {
+    fn stmt(&mut self, stmt: &'a Stmt) -> Verified {
         let (vars, arrays) = (self.vars.len(), self.arrays.len());
         let (labels, kernel) = (self.labels.clone(), self.kernel);
         self.enter(stmt).map_err(|fault| format!("{fault}, in `{}`", self.region.headline(stmt)))?;
@@ -203,7 +203,7 @@ impl<'a> Verifier<'a> {
     }
 
     /// Checks `stmt` itself, and brings into scope what it declares.
-    fn enter(&mut self, stmt: &'a Stmt) -> Result {
+    fn enter(&mut self, stmt: &'a Stmt) -> Verified {
         let is_allowed = match stmt {
             Stmt::Check(_) => self.form < Form::Program && (self.form > Form::Source || !stmt.is_poll()),
             Stmt::Unit(_) => self.form == Form::Schedule,
@@ -245,7 +245,7 @@ impl<'a> Verifier<'a> {
         Ok(())
     }
 
-    fn assign(&self, var: Var, value: &Expr) -> Result {
+    fn assign(&self, var: Var, value: &Expr) -> Verified {
         let binding = self.binding(var)?;
         if let Role::Fixed(what) = binding.role {
             return Err(format!("{var} is {what}, and is assigned"));
@@ -256,7 +256,7 @@ impl<'a> Verifier<'a> {
         self.typed(value, var.ty)
     }
 
-    fn alloc(&mut self, id: ArrayId) -> Result {
+    fn alloc(&mut self, id: ArrayId) -> Verified {
         let array = self.array_named(id)?;
         let is_allowed = match array.storage {
             Storage::Buffer(_) | Storage::Table(_) => false,
@@ -269,7 +269,7 @@ impl<'a> Verifier<'a> {
         self.layout(array)
     }
 
-    fn counted(&mut self, l: &For) -> Result {
+    fn counted(&mut self, l: &For) -> Verified {
         require!(l.var.ty.is_int() && l.var.ty.bits() <= 64, "a loop counts in an integer of at most 64 bits");
         [&l.start, &l.end, &l.step].into_iter().try_for_each(|bound| self.typed(bound, l.var.ty))?;
         require!(l.step.as_int().is_none_or(|step| step > 0), "the step is not positive");
@@ -279,7 +279,7 @@ impl<'a> Verifier<'a> {
         self.declare(l.var, Role::Fixed("a loop's variable"))
     }
 
-    fn check(&self, check: &Check) -> Result {
+    fn check(&self, check: &Check) -> Verified {
         self.typed(&check.cond, Ty::Bool)?;
         if self.form > Form::Source {
             return self.words(&check.args);
@@ -289,12 +289,12 @@ impl<'a> Verifier<'a> {
         check.args.iter().try_for_each(|arg| self.expr(arg))
     }
 
-    fn words(&self, words: &[Expr]) -> Result {
+    fn words(&self, words: &[Expr]) -> Verified {
         require!(words.len() > Check::MAX_ARGS, "the position in source order is missing");
         words.iter().try_for_each(|word| self.typed(word, Ty::I64))
     }
 
-    fn copy(&self, to: &Access, from: &Expr) -> Result {
+    fn copy(&self, to: &Access, from: &Expr) -> Verified {
         self.store(to, from)?;
         let storage = |access: &Access| &self.region.array(access.array).storage;
         let in_memory = |access| matches!(storage(access), Storage::Buffer(_) | Storage::Scratch { .. });
@@ -305,7 +305,7 @@ impl<'a> Verifier<'a> {
         Ok(())
     }
 
-    fn launch(&mut self, kernel: &'a Kernel) -> Result {
+    fn launch(&mut self, kernel: &'a Kernel) -> Verified {
         kernel.grid.iter().chain(&kernel.block).try_for_each(|side| self.typed(side, Ty::I64))?;
         self.typed(&kernel.work, Ty::F64)?;
         (self.kernel, self.labels) = (Some(kernel), Vec::new());

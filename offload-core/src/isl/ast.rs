@@ -1,13 +1,13 @@
 //! isl's code generator, with its output copied into plain Rust trees.
 
-use super::ffi::{Context, Kept, functions, handles};
+use super::ffi::{Ctx, Kept, functions, handles};
 use super::sets::{PwAff, Relation, Set, Val, as_context};
 
 #[derive(Clone, Debug)]
-pub enum Term {
+pub enum Formula {
     Int(i128),
     Name(String),
-    Op(Op, Vec<Term>),
+    Op(Op, Vec<Formula>),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -38,15 +38,15 @@ pub enum Op {
 pub enum Ast {
     /// `for (name = start; cond; name += step)`, where `cond` is `name < end` or `name <= end`.
     For {
-        name: Term,
-        start: Term,
-        cond: Term,
-        step: Term,
+        name: Formula,
+        start: Formula,
+        cond: Formula,
+        step: Formula,
         body: Vec<Ast>,
     },
-    If(Term, Vec<Ast>, Vec<Ast>),
+    If(Formula, Vec<Ast>, Vec<Ast>),
     /// A call of a statement's name on its coordinates.
-    Statement(Term),
+    Statement(Formula),
 }
 
 handles! {
@@ -58,8 +58,8 @@ handles! {
 }
 
 functions! {
-    fn set_atomic_upper_bound = isl_options_set_ast_build_atomic_upper_bound(ctx: Context, on: i32) -> Option<i32>;
-    fn set_detect_min_max = isl_options_set_ast_build_detect_min_max(ctx: Context, on: i32) -> Option<i32>;
+    fn set_atomic_upper_bound = isl_options_set_ast_build_atomic_upper_bound(ctx: Ctx, on: i32) -> Option<i32>;
+    fn set_detect_min_max = isl_options_set_ast_build_detect_min_max(ctx: Ctx, on: i32) -> Option<i32>;
     fn build_new = isl_ast_build_from_context(context: Set) -> Build;
     fn build_condition = isl_ast_build_expr_from_set(build: &'a Build, set: Set) -> AstExpr;
     fn build_value = isl_ast_build_expr_from_pw_aff(build: &'a Build, f: PwAff) -> AstExpr;
@@ -99,19 +99,19 @@ const OPS: [Op; 23] = {
 };
 
 fn build(context: &Set) -> Build {
-    set_atomic_upper_bound(Context, 1);
-    set_detect_min_max(Context, 1);
+    set_atomic_upper_bound(Ctx, 1);
+    set_detect_min_max(Ctx, 1);
     build_new(as_context(context))
 }
 
-fn term(expr: AstExpr) -> Option<Term> {
+fn term(expr: AstExpr) -> Option<Formula> {
     match expr_kind(&expr)? {
         0 => {
             let args = (0..expr_arity(&expr)?).map(|at| term(expr_arg(&expr, at))).collect::<Option<_>>()?;
-            Some(Term::Op(*OPS.get(expr_op(&expr)? as usize)?, args))
+            Some(Formula::Op(*OPS.get(expr_op(&expr)? as usize)?, args))
         }
-        1 => id_name(&expr_id(&expr)).0.map(Term::Name),
-        _ => expr_int(&expr).get().map(Term::Int),
+        1 => id_name(&expr_id(&expr)).0.map(Formula::Name),
+        _ => expr_int(&expr).get().map(Formula::Int),
     }
 }
 
@@ -141,10 +141,10 @@ fn nodes(node: Node) -> Option<Vec<Ast>> {
 
 impl Set {
     /// A test for membership that is right within `context`.
-    pub fn condition(&self, context: &Set) -> Option<Term> {
+    pub fn condition(&self, context: &Set) -> Option<Formula> {
         let set = self.given(context);
         if set.is_surely_empty() {
-            return Some(Term::Int(0));
+            return Some(Formula::Int(0));
         }
         let aligned = context.and(&Set::new(&set.names(), "true"));
         term(build_condition(&build(&aligned), set))
@@ -153,10 +153,10 @@ impl Set {
 
 impl PwAff {
     /// An expression that is right where the function has a value within `context`.
-    pub fn term(&self, context: &Set) -> Option<Term> {
+    pub fn term(&self, context: &Set) -> Option<Formula> {
         let domain = self.domain().and(context);
         if domain.is_surely_empty() {
-            return Some(Term::Int(0));
+            return Some(Formula::Int(0));
         }
         term(build_value(&build(&domain), self.clone()))
     }

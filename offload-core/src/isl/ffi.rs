@@ -1,7 +1,8 @@
 //! The C functions of isl, and the ownership rules that make them safe to call.
 //!
-//! isl reports every failure, a spent operation budget included, as a null result, and accepts null wherever it
-//! takes an object. So a handle may be null, and the failure surfaces when a question is asked of it.
+//! isl reports a failure as a null result, and accepts null wherever it takes an object. So once the budget is spent,
+//! a handle may be null, and that surfaces when a question is asked of it. Any other failure is a fault of ours, and
+//! panics with isl's message, except in a function that is declared `fallible`.
 
 use std::ffi::{CStr, CString, c_char, c_int, c_ulong, c_void};
 
@@ -13,6 +14,10 @@ unsafe extern "C" {
     fn isl_options_set_on_error(ctx: Raw, value: c_int) -> c_int;
     fn isl_ctx_set_max_operations(ctx: Raw, operations: c_ulong);
     fn isl_ctx_reset_operations(ctx: Raw);
+    fn isl_ctx_last_error_msg(ctx: Raw) -> *mut c_char;
+    fn isl_ctx_reset_error(ctx: Raw);
+    fn isl_val_zero(ctx: Raw) -> Raw;
+    fn isl_val_free(value: Raw) -> Raw;
     fn free(text: *mut c_char);
 }
 
@@ -37,23 +42,44 @@ pub fn budget(operations: u32) {
     });
 }
 
+/// Panics unless a spent budget explains why `function` has just failed. The last error cannot show that: isl goes on
+/// after it, and may then complain of the nulls that it has made.
+#[cold]
+pub fn failed(function: &str) {
+    // SAFETY: the context is live, its message is null or a C string, and the value is null or ours.
+    let fault = CONTEXT.with(|&ctx| unsafe {
+        let Kept(message) = Kept::receive(isl_ctx_last_error_msg(ctx));
+        let probe = isl_val_zero(ctx);
+        isl_val_free(probe);
+        isl_ctx_reset_error(ctx);
+        (!probe.is_null()).then_some(message)
+    });
+    if let Some(message) = fault {
+        panic!("{function} failed: {}", message.as_deref().unwrap_or("isl gives no reason"));
+    }
+}
+
 /// How a Rust value is passed to isl. An owned handle is `__isl_take`, and a borrowed one is `__isl_keep`.
 pub trait Argument {
     type C;
     fn pass(self) -> Self::C;
+    fn is_null(&self) -> bool {
+        false
+    }
 }
 
 /// How a result of isl's becomes a Rust value. A handle is `__isl_give`.
-pub trait Outcome {
+pub trait Returned {
     type C;
     /// # Safety
     /// `result` comes from an isl function that is declared to return this type.
     unsafe fn receive(result: Self::C) -> Self;
+    fn is_failure(&self) -> bool;
 }
 
-pub struct Context;
+pub struct Ctx;
 
-impl Argument for Context {
+impl Argument for Ctx {
     type C = Raw;
     fn pass(self) -> Raw {
         CONTEXT.with(|&ctx| ctx)
@@ -75,26 +101,32 @@ impl Argument for i32 {
 }
 
 /// An `isl_size`, `isl_bool`, `isl_stat` or enum, all of which are negative on failure.
-impl Outcome for Option<i32> {
+impl Returned for Option<i32> {
     type C = c_int;
     unsafe fn receive(result: c_int) -> Self {
         (result >= 0).then_some(result)
     }
+    fn is_failure(&self) -> bool {
+        self.is_none()
+    }
 }
 
-/// A string that isl keeps.
+/// A string that isl keeps, or none for what has no name.
 pub struct Kept(pub Option<String>);
 
-impl Outcome for Kept {
+impl Returned for Kept {
     type C = *mut c_char;
     unsafe fn receive(result: *mut c_char) -> Kept {
         // SAFETY: isl returns null or a C string.
         Kept((!result.is_null()).then(|| unsafe { CStr::from_ptr(result) }.to_string_lossy().into_owned()))
     }
+    fn is_failure(&self) -> bool {
+        false
+    }
 }
 
 /// A string that the caller must free.
-impl Outcome for Option<String> {
+impl Returned for Option<String> {
     type C = *mut c_char;
     unsafe fn receive(result: *mut c_char) -> Self {
         // SAFETY: the string is null or came from malloc, and is copied before it is freed.
@@ -104,21 +136,29 @@ impl Outcome for Option<String> {
             text
         }
     }
+    fn is_failure(&self) -> bool {
+        self.is_none()
+    }
 }
 
 /// Declares isl functions as safe Rust functions. Each signature states isl's ownership annotations through
-/// `Argument` and `Outcome`, and has been checked against isl 0.25's headers.
+/// `Argument` and `Returned`, and has been checked against isl 0.25's headers.
 macro_rules! functions {
-    ($($vis:vis fn $name:ident = $symbol:ident($($arg:ident: $ty:ty),*) -> $ret:ty;)*) => {$(
+    ($($(#[$fallible:ident = $why:literal])? $vis:vis fn $name:ident = $symbol:ident($($arg:ident: $ty:ty),*) -> $ret:ty;)*) => {$(
         #[allow(clippy::extra_unused_lifetimes)]
         $vis fn $name<'a>($($arg: $ty),*) -> $ret {
-            use $crate::isl::ffi::{Argument, Outcome};
+            use $crate::isl::ffi::{Argument, Returned};
             #[allow(clashing_extern_declarations)]
             unsafe extern "C" {
-                fn $symbol<'a>($($arg: <$ty as Argument>::C),*) -> <$ret as Outcome>::C;
+                fn $symbol<'a>($($arg: <$ty as Argument>::C),*) -> <$ret as Returned>::C;
             }
+            let may_fail = $(stringify!($fallible) == "fallible" ||)? $(Argument::is_null(&$arg))||*;
             // SAFETY: the signature is isl's, and each handle is live or null.
-            unsafe { Outcome::receive($symbol($($arg.pass()),*)) }
+            let result: $ret = unsafe { Returned::receive($symbol($($arg.pass()),*)) };
+            if result.is_failure() && !may_fail {
+                $crate::isl::ffi::failed(stringify!($symbol));
+            }
+            result
         }
     )*};
 }
@@ -130,7 +170,7 @@ macro_rules! handles {
         pub struct $name($crate::isl::ffi::Raw);
 
         const _: () = {
-            use $crate::isl::ffi::{Argument, Outcome, Raw};
+            use $crate::isl::ffi::{Argument, Returned, Raw};
             unsafe extern "C" {
                 fn $copy(object: Raw) -> Raw;
                 fn $free(object: Raw) -> Raw;
@@ -155,6 +195,9 @@ macro_rules! handles {
                 fn pass(self) -> Raw {
                     std::mem::ManuallyDrop::new(self).0
                 }
+                fn is_null(&self) -> bool {
+                    self.0.is_null()
+                }
             }
 
             impl Argument for &$name {
@@ -162,12 +205,18 @@ macro_rules! handles {
                 fn pass(self) -> Raw {
                     self.0
                 }
+                fn is_null(&self) -> bool {
+                    self.0.is_null()
+                }
             }
 
-            impl Outcome for $name {
+            impl Returned for $name {
                 type C = Raw;
                 unsafe fn receive(result: Raw) -> $name {
                     $name(result)
+                }
+                fn is_failure(&self) -> bool {
+                    self.0.is_null()
                 }
             }
         };

@@ -1,14 +1,14 @@
 //! A safe wrapper of the Integer Set Library, and the only code that calls it.
 //!
 //! When isl runs out of its `budget`, results are null. Operations pass a null on, and questions answer it with
-//! `None` or with the answer that proves nothing.
+//! `None` or with the answer that proves nothing. Other errors of isl's panic.
 
 mod ast;
 mod ffi;
 mod schedule;
 mod sets;
 
-pub use ast::{Ast, Op, Term};
+pub use ast::{Ast, Formula, Op};
 pub use ffi::budget;
 pub use schedule::{Component, Goal, schedule};
 pub use sets::{PwAff, Relation, Set};

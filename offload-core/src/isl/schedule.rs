@@ -1,6 +1,6 @@
 //! isl's scheduler, with its tree flattened into the parts that run one after another.
 
-use super::ffi::{Context, functions, handles};
+use super::ffi::{Ctx, functions, handles};
 use super::sets::{Relation, UnionSet, relation_domain};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -30,18 +30,19 @@ handles! {
 }
 
 functions! {
-    fn max_coefficient = isl_options_set_schedule_max_coefficient(ctx: Context, value: i32) -> Option<i32>;
-    fn max_constant = isl_options_set_schedule_max_constant_term(ctx: Context, value: i32) -> Option<i32>;
-    fn deepest_bands = isl_options_set_schedule_maximize_band_depth(ctx: Context, on: i32) -> Option<i32>;
-    fn most_coincidence = isl_options_set_schedule_maximize_coincidence(ctx: Context, on: i32) -> Option<i32>;
-    fn outer_coincidence = isl_options_set_schedule_outer_coincidence(ctx: Context, on: i32) -> Option<i32>;
-    fn never_fuse = isl_options_set_schedule_serialize_sccs(ctx: Context, on: i32) -> Option<i32>;
-    fn whole_component = isl_options_set_schedule_whole_component(ctx: Context, on: i32) -> Option<i32>;
+    fn max_coefficient = isl_options_set_schedule_max_coefficient(ctx: Ctx, value: i32) -> Option<i32>;
+    fn max_constant = isl_options_set_schedule_max_constant_term(ctx: Ctx, value: i32) -> Option<i32>;
+    fn deepest_bands = isl_options_set_schedule_maximize_band_depth(ctx: Ctx, on: i32) -> Option<i32>;
+    fn most_coincidence = isl_options_set_schedule_maximize_coincidence(ctx: Ctx, on: i32) -> Option<i32>;
+    fn outer_coincidence = isl_options_set_schedule_outer_coincidence(ctx: Ctx, on: i32) -> Option<i32>;
+    fn never_fuse = isl_options_set_schedule_serialize_sccs(ctx: Ctx, on: i32) -> Option<i32>;
+    fn whole_component = isl_options_set_schedule_whole_component(ctx: Ctx, on: i32) -> Option<i32>;
 
     fn on_domain = isl_schedule_constraints_on_domain(domain: UnionSet) -> Constraints;
     fn with_validity = isl_schedule_constraints_set_validity(all: Constraints, pairs: Relation) -> Constraints;
     fn with_coincidence = isl_schedule_constraints_set_coincidence(all: Constraints, pairs: Relation) -> Constraints;
     fn with_proximity = isl_schedule_constraints_set_proximity(all: Constraints, pairs: Relation) -> Constraints;
+    #[fallible = "no schedule may keep to the bounds on its coefficients"]
     fn compute = isl_schedule_constraints_compute_schedule(all: Constraints) -> Schedule;
     fn root = isl_schedule_get_root(schedule: &'a Schedule) -> Node;
 
@@ -69,13 +70,13 @@ pub fn schedule(
     goal: Goal,
 ) -> Option<Vec<Component>> {
     let parallel = matches!(goal, Goal::Parallel | Goal::Apart);
-    never_fuse(Context, (goal == Goal::Apart).into());
-    max_coefficient(Context, if parallel { 1 } else { 4 });
-    max_constant(Context, if parallel { 0 } else { 8 });
-    outer_coincidence(Context, parallel.into());
-    most_coincidence(Context, parallel.into());
-    deepest_bands(Context, 1);
-    whole_component(Context, 0);
+    never_fuse(Ctx, (goal == Goal::Apart).into());
+    max_coefficient(Ctx, if parallel { 1 } else { 4 });
+    max_constant(Ctx, if parallel { 0 } else { 8 });
+    outer_coincidence(Ctx, parallel.into());
+    most_coincidence(Ctx, parallel.into());
+    deepest_bands(Ctx, 1);
+    whole_component(Ctx, 0);
 
     let mut constraints = with_coincidence(on_domain(relation_domain(instances.clone())), dependences.clone());
     for add in [with_validity, with_proximity] {

@@ -1,6 +1,6 @@
 //! Sets, piecewise affine functions and relations.
 
-use super::ffi::{Context, Kept, functions, handles, text};
+use super::ffi::{Ctx, Kept, functions, handles, text};
 use std::ffi::CString;
 
 handles! {
@@ -21,7 +21,7 @@ const PARAM: i32 = 1;
 const OUT: i32 = 3;
 
 functions! {
-    fn set_read = isl_set_read_from_str(ctx: Context, source: &'a CString) -> Set;
+    fn set_read = isl_set_read_from_str(ctx: Ctx, source: &'a CString) -> Set;
     fn set_and = isl_set_intersect(a: Set, b: Set) -> Set;
     fn set_or = isl_set_union(a: Set, b: Set) -> Set;
     fn set_minus = isl_set_subtract(a: Set, b: Set) -> Set;
@@ -46,9 +46,9 @@ functions! {
     fn set_from_union = isl_set_from_union_set(set: UnionSet) -> Set;
     fn point_coordinate = isl_point_get_coordinate_val(point: &'a Point, kind: i32, position: i32) -> Val;
     fn val_text = isl_val_to_str(value: &'a Val) -> Option<String>;
-    fn val_read = isl_val_read_from_str(ctx: Context, source: &'a CString) -> Val;
+    fn val_read = isl_val_read_from_str(ctx: Ctx, source: &'a CString) -> Val;
 
-    fn pw_read = isl_pw_aff_read_from_str(ctx: Context, source: &'a CString) -> PwAff;
+    fn pw_read = isl_pw_aff_read_from_str(ctx: Ctx, source: &'a CString) -> PwAff;
     fn pw_add = isl_pw_aff_add(a: PwAff, b: PwAff) -> PwAff;
     fn pw_join = isl_pw_aff_union_add(a: PwAff, b: PwAff) -> PwAff;
     fn pw_scale = isl_pw_aff_scale_val(f: PwAff, by: Val) -> PwAff;
@@ -62,7 +62,7 @@ functions! {
     fn pw_lt = isl_pw_aff_lt_set(a: PwAff, b: PwAff) -> Set;
     fn pw_eq = isl_pw_aff_eq_set(a: PwAff, b: PwAff) -> Set;
 
-    fn map_read = isl_map_read_from_str(ctx: Context, source: &'a CString) -> Map;
+    fn map_read = isl_map_read_from_str(ctx: Ctx, source: &'a CString) -> Map;
     fn map_restrict = isl_map_intersect_params(map: Map, params: Set) -> Map;
     fn map_dims = isl_map_dim(map: &'a Map, kind: i32) -> Option<i32>;
     fn map_dim_name = isl_map_get_dim_name(map: &'a Map, kind: i32, position: i32) -> Kept;
@@ -71,7 +71,7 @@ functions! {
     fn map_wrap = isl_map_wrap(map: Map) -> Set;
     fn map_from_range = isl_map_from_range(set: Set) -> Map;
 
-    fn relation_read = isl_union_map_read_from_str(ctx: Context, source: &'a CString) -> Relation;
+    fn relation_read = isl_union_map_read_from_str(ctx: Ctx, source: &'a CString) -> Relation;
     fn relation_from_map = isl_union_map_from_map(map: Map) -> Relation;
     fn relation_or = isl_union_map_union(a: Relation, b: Relation) -> Relation;
     fn relation_and = isl_union_map_intersect(a: Relation, b: Relation) -> Relation;
@@ -87,7 +87,7 @@ functions! {
 
 impl Val {
     fn new(value: i128) -> Val {
-        val_read(Context, &text(&value.to_string()))
+        val_read(Ctx, &text(&value.to_string()))
     }
 
     pub(super) fn get(&self) -> Option<i128> {
@@ -98,7 +98,7 @@ impl Val {
 impl Set {
     /// The values of `names` that meet `condition`, which is in isl's syntax.
     pub fn new(names: &[String], condition: &str) -> Set {
-        set_read(Context, &text(&format!("[{}] -> {{ : {condition} }}", names.join(", "))))
+        set_read(Ctx, &text(&format!("[{}] -> {{ : {condition} }}", names.join(", "))))
     }
 
     pub fn everything() -> Set {
@@ -181,7 +181,7 @@ impl Set {
         names.dedup();
         let (names, inputs, outputs) = (names.join(", "), from.1.join(", "), to.1.join(", "));
         let source = format!("[{names}] -> {{ {}[{inputs}] -> {}[{outputs}] }}", from.0, to.0);
-        let mut map = map_restrict(map_read(Context, &text(&source)), self.clone());
+        let mut map = map_restrict(map_read(Ctx, &text(&source)), self.clone());
         for at in (0..map_dims(&map, PARAM).unwrap_or(0)).rev() {
             if !map_dim_name(&map, PARAM, at).0.is_some_and(|name| keep(&name)) {
                 map = map_project(map, PARAM, at, 1);
@@ -194,7 +194,7 @@ impl Set {
 impl PwAff {
     /// `expression`, in isl's syntax, as a function of `names`.
     pub fn new(names: &[String], expression: &str) -> PwAff {
-        pw_read(Context, &text(&format!("[{}] -> {{ [({expression})] }}", names.join(", "))))
+        pw_read(Ctx, &text(&format!("[{}] -> {{ [({expression})] }}", names.join(", "))))
     }
 
     pub fn constant(value: i128) -> PwAff {
@@ -249,7 +249,7 @@ impl PwAff {
 impl Relation {
     /// A relation in isl's syntax.
     pub fn new(source: &str) -> Relation {
-        relation_read(Context, &text(source))
+        relation_read(Ctx, &text(source))
     }
 
     pub fn nothing() -> Relation {

@@ -1,7 +1,7 @@
 //! Computes an element's address from its oldest terms to its newest, so that a loop repeats only what it changes,
 //! and neighbouring accesses share a pointer.
 
-use super::lower::{Lowering, Place};
+use super::lower::{Base, Lowering};
 use crate::ir::{BinOp, Expr, Kernel, Ty};
 use std::collections::BTreeMap;
 
@@ -9,10 +9,10 @@ use std::collections::BTreeMap;
 const MAX_TERMS: usize = 16;
 
 /// A constant times some factors.
-type Term<'e> = (Expr, Vec<&'e Expr>);
+type Summand<'e> = (Expr, Vec<&'e Expr>);
 
 /// A 64-bit integer as a sum.
-fn terms(expr: &Expr) -> Vec<Term<'_>> {
+fn terms(expr: &Expr) -> Vec<Summand<'_>> {
     match expr {
         Expr::Const(..) => return vec![(expr.clone().cast(Ty::I64), Vec::new())],
         Expr::Cast(_, a) if a.ty().is_int() && a.ty().bits() == 64 => return terms(a),
@@ -36,7 +36,7 @@ fn terms(expr: &Expr) -> Vec<Term<'_>> {
 
 impl Lowering<'_> {
     /// The place that is `bytes` further on, but for a constant, which is returned too.
-    pub fn offset_by(&mut self, mut place: Place, bytes: &Expr) -> (Place, Expr) {
+    pub fn offset_by(&mut self, mut place: Base, bytes: &Expr) -> (Base, Expr) {
         if self.is_narrow {
             return self.narrow_offset(place, bytes);
         }
@@ -60,7 +60,7 @@ impl Lowering<'_> {
     }
 
     /// The same in 32 bits. Terms may wrap around, since their sum is known to fit.
-    fn narrow_offset(&mut self, mut place: Place, bytes: &Expr) -> (Place, Expr) {
+    fn narrow_offset(&mut self, mut place: Base, bytes: &Expr) -> (Base, Expr) {
         let (mut all, mut constant) = (terms(bytes), Expr::index(0));
         let is_near = |sum: &Expr| {
             sum.as_int().is_some_and(|sum| sum.abs() < i128::from(i64::from(i32::MAX) - Kernel::NARROW_BYTES))

@@ -1,20 +1,21 @@
 //! Joins the host's modules into the body of one naked function.
 
 use super::LABEL_PREFIX;
+use crate::abi::Mode;
 use std::fmt::Write;
 
 /// The directives that lay out code and constants. The others name sections and symbols, and a function has none.
 const KEPT: [&str; 8] = [".p2align", ".byte", ".short", ".long", ".quad", ".zero", ".ascii", ".asciz"];
 
 /// The name in its module of the function for a `Mode`.
-pub fn entry_name(mode: usize) -> String {
-    format!("offload_mode{mode}")
+pub fn entry_name(mode: Mode) -> String {
+    format!("offload_mode{}", mode as u32)
 }
 
-/// `modules` define the functions of that many `modes` between them.
-pub fn link<'a>(modules: impl Iterator<Item = &'a str>, modes: usize) -> String {
+/// `modules` define the functions of the `modes` between them.
+pub fn link<'a>(modules: impl Iterator<Item = &'a str>, modes: impl Iterator<Item = Mode>) -> String {
     let mut out = String::new();
-    for mode in 0..modes {
+    for mode in modes.map(|mode| mode as u32) {
         let _ = writeln!(out, "cmpl ${mode}, %edi\nje {LABEL_PREFIX}mode{mode}");
     }
     out += "ud2\n";

@@ -1,8 +1,8 @@
 //! Statements. On SIMD lanes, control flow that differs between lanes becomes a mask of the active ones.
 
-use super::lower::{Exit, Lowering, Slot};
+use super::lower::{Exit, Lowering, StackSlot};
 use super::ramps::Ramp;
-use super::text::BasicBlock;
+use super::text::BlockName;
 use crate::ir::{Divergence, Expr, Label, Operators, Stmt, Ty, UnOp, Var, visit};
 use crate::machine::{Device, Simd};
 use crate::model::work;
@@ -131,23 +131,23 @@ impl Lowering<'_> {
         });
     }
 
-    pub fn new_mask(&mut self, lanes: Expr) -> Slot {
+    pub fn new_mask(&mut self, lanes: Expr) -> StackSlot {
         let slot = self.new_slot(self.mask_ty, true);
         self.write_mask(&slot, lanes);
         slot
     }
 
-    pub fn write_mask(&mut self, slot: &Slot, lanes: Expr) {
+    pub fn write_mask(&mut self, slot: &StackSlot, lanes: Expr) {
         self.write(slot, &Expr::select(lanes, Expr::int(self.mask_ty, -1), Expr::int(self.mask_ty, 0)));
     }
 
-    pub fn read_mask(&mut self, slot: &Slot) -> Expr {
+    pub fn read_mask(&mut self, slot: &StackSlot) -> Expr {
         let kept = self.read(slot);
         if self.mask_ty == Ty::Bool { kept } else { kept.below(0) }
     }
 
     /// Takes the lanes that have gone to `labels` out of the mask, and goes to `end` if none is left.
-    pub fn drop_lanes(&mut self, labels: &[Label], end: BasicBlock) {
+    pub fn drop_lanes(&mut self, labels: &[Label], end: BlockName) {
         let mut mask = self.mask.clone();
         for (at, label) in labels.iter().enumerate() {
             if let Some(Exit::Lanes(staying)) = self.exits.get(label).filter(|_| !labels[..at].contains(label)) {

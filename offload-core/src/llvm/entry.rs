@@ -1,27 +1,16 @@
-//! The functions that the runtime calls, and the services that they call back. `offload_rt::abi` is the other side.
+//! The functions that the runtime calls, and the services that they call back.
 
 use super::Target;
 use super::kernel::{Kernels, from_bits, to_bits, working_memory};
-use super::lower::{Lowering, Place};
+use super::lower::{Base, Lowering};
 use super::text::Module;
+use crate::abi::{self, Host, NO_MEMORY};
 use crate::ir::{ArrayId, Check, Expr, Operators, Stmt, Storage, Ty, UnOp};
 use crate::machine::Device;
 use crate::program::{Forecast, Program, RECORD_SITE, RECORD_WORDS};
+use std::mem::offset_of;
 
-/// The offsets of the fields of `Host`.
-const BUFFERS: usize = 0;
-pub const LAUNCH: usize = 8;
-const ALLOC: usize = 16;
-const READ: usize = 24;
-const THREADS: usize = 32;
-const CACHED: usize = 40;
-const RESERVE: usize = 48;
-/// The answer of a region that has not started.
-const NO_MEMORY: u32 = u32::MAX;
-/// The offset of `Plan::footprints`, and the size of a slot.
-const FOOTPRINTS: usize = 24;
-
-const SLOT: usize = 16;
+const SLOT: usize = size_of::<u128>();
 
 /// The most bytes of an array that CPU kernels share on their caller's stack, which saves an allocation.
 const STACK_BYTES: i128 = 2048;
@@ -30,24 +19,36 @@ fn head(name: &str) -> String {
     format!("i32 @{name}(i32 %mode, ptr noalias %slots, ptr %context) #0")
 }
 
-/// The function for `Mode::Plan`.
-pub fn plan(module: &mut Module, target: Target, forecast: &Forecast, name: &str) {
+/// The function for `Mode::Estimate`.
+pub fn forecast(module: &mut Module, target: Target, forecast: &Forecast, name: &str) {
     let mut this = Lowering::for_host(module, target, &forecast.body);
     this.statements(&forecast.body);
-    let (least, work, end) = (this.field("%context", 0, Ty::F64), this.atom(&forecast.work), this.out.new_block());
+    let least = this.field("%context", offset_of!(abi::Estimate, work), Ty::F64);
+    let (work, end) = (this.atom(&forecast.work), this.out.new_block());
     let wanted = this.out.eval(&!work.below(least));
     this.out.require(&wanted, end, None);
-    for (at, figure) in [&forecast.work, &forecast.serial_work, &forecast.launches].into_iter().enumerate() {
+    for (offset, figure) in [
+        (offset_of!(abi::Estimate, work), &forecast.work),
+        (offset_of!(abi::Estimate, serial_work), &forecast.serial_work),
+        (offset_of!(abi::Estimate, launches), &forecast.launches),
+    ] {
         let figure = this.atom(figure);
-        this.set_field("%context", 8 * at, &figure);
+        this.set_field("%context", offset, &figure);
     }
-    let (holds, address) = (this.atom(&forecast.guard), this.field("%context", FOOTPRINTS, Ty::U64));
+    let (holds, address) =
+        (this.atom(&forecast.guard), this.field("%context", offset_of!(abi::Estimate, footprints), Ty::U64));
     this.when(&(&holds & (&address).above(0)), None, |this| {
         let list = this.pointer(&address);
-        let ends = forecast.footprints.iter().flat_map(|footprint| footprint.ends());
-        for (at, end) in ends.enumerate() {
-            let end = this.atom(&end.max(0));
-            this.set_field(&list, 8 * at, &end);
+        for (buffer, footprint) in forecast.footprints.iter().enumerate() {
+            for (offset, ends) in [
+                (offset_of!(abi::Footprint, needed), &footprint.needed),
+                (offset_of!(abi::Footprint, written), &footprint.written),
+                (offset_of!(abi::Footprint, certain), &footprint.certain),
+                (offset_of!(abi::Footprint, solid), &footprint.solid),
+            ] {
+                let ends = ends.each_ref().map(|end| this.atom(&end.max(0)));
+                this.set_words(&list, buffer * size_of::<abi::Footprint>() + offset, &ends);
+            }
         }
     });
     let status = this.out.eval(&(!holds).cast(Ty::U32));
@@ -59,7 +60,7 @@ pub fn plan(module: &mut Module, target: Target, forecast: &Forecast, name: &str
 /// The function that runs `program`. Returns its kernels.
 pub fn run(module: &mut Module, target: Target, program: &Program, name: &str) -> Kernels {
     let mut this = Lowering::for_host(module, target, &program.body);
-    let buffers = this.field("%context", BUFFERS, Ty::U64);
+    let buffers = this.field("%context", offset_of!(Host, buffers), Ty::U64);
     let buffers = this.pointer(&buffers);
     for (id, array) in target.region.arrays.iter().enumerate() {
         if let Storage::Buffer(buffer) = array.storage {
@@ -132,6 +133,10 @@ impl<'a> Lowering<'a> {
         self.out.line(&format!("store {}, ptr {to}, align 8", self.out.typed(&value)));
     }
 
+    pub fn set_words(&mut self, base: &str, offset: usize, values: &[Expr]) {
+        values.iter().enumerate().for_each(|(at, value)| self.set_field(base, offset + 8 * at, value));
+    }
+
     /// The text of a call of the `Host`'s function at `offset`.
     pub fn service(&mut self, offset: usize, result: &str, args: &str) -> String {
         let address = self.field("%context", offset, Ty::U64);
@@ -141,8 +146,11 @@ impl<'a> Lowering<'a> {
     /// What the runtime knows about the machine.
     pub fn ask(&mut self, question: UnOp, about: &Expr) -> Expr {
         let about = self.atom(about);
-        let call =
-            self.service(if question == UnOp::Threads { THREADS } else { CACHED }, "i64", &self.out.typed(&about));
+        let call = self.service(
+            if question == UnOp::Threads { offset_of!(Host, threads) } else { offset_of!(Host, cached) },
+            "i64",
+            &self.out.typed(&about),
+        );
         self.out.value(Ty::I64, false, &call)
     }
 
@@ -158,7 +166,7 @@ impl<'a> Lowering<'a> {
     fn reserve(&mut self, bytes: &Expr) {
         if bytes.as_int() != Some(0) {
             let bytes = self.atom(bytes);
-            let call = self.service(RESERVE, "i64", &self.out.typed(&bytes));
+            let call = self.service(offset_of!(Host, reserve), "i64", &self.out.typed(&bytes));
             let answer = self.out.value(Ty::U64, false, &call);
             self.need_memory(answer);
         }
@@ -179,7 +187,11 @@ impl<'a> Lowering<'a> {
                 slot
             }
             None => {
-                let call = self.service(ALLOC, "i64", &format!("{}, i64 {}", self.out.typed(&bytes), u8::from(zeroed)));
+                let call = self.service(
+                    offset_of!(Host, alloc),
+                    "i64",
+                    &format!("{}, i64 {}", self.out.typed(&bytes), u8::from(zeroed)),
+                );
                 let address = self.out.value(Ty::U64, false, &call);
                 if self.target.device != Device::Gpu {
                     self.need_memory(address.clone());
@@ -191,9 +203,9 @@ impl<'a> Lowering<'a> {
     }
 
     /// Waits for the GPU, and fetches an element from it.
-    pub fn read_back(&mut self, place: &Place, offset: &Expr, ty: Ty) -> Expr {
+    pub fn read_back(&mut self, place: &Base, offset: &Expr, ty: Ty) -> Expr {
         let (copy, from) = (self.out.slot("i128", 16), self.advance("ptr", &place.pointer, offset));
-        let call = self.service(READ, "void", &format!("ptr {copy}, ptr {from}, i64 {}", ty.bytes()));
+        let call = self.service(offset_of!(Host, read), "void", &format!("ptr {copy}, ptr {from}, i64 {}", ty.bytes()));
         self.out.line(&call);
         self.field(&copy, 0, ty)
     }

@@ -1,13 +1,15 @@
 //! Outlines each kernel into a function, and launches it through the runtime. Every argument is a 64-bit word.
 
+use super::Target;
 use super::lower::Lowering;
 use super::text::Module;
-use super::{Target, entry};
+use crate::abi::{Host, Launch};
 use crate::ir::{
     Array, ArrayId, BinOp, Expr, Id, Kernel, Operators, Region, Stmt, Storage, Ty, Var, visit, visit::Effects,
 };
 use crate::machine::{Device, gpu::MAX_BLOCK};
 use std::collections::{BTreeSet, HashMap};
+use std::mem::offset_of;
 
 #[derive(Default)]
 pub struct Kernels {
@@ -190,20 +192,24 @@ impl Lowering<'_> {
         let work = self.atom(&kernel.work.clone().cast(Ty::U64));
         let occupied = grid.iter().fold(Expr::TRUE, |all, side| all & side.above(0));
         self.when(&occupied, None, |this| {
-            let args = this.words(&words);
+            let args = this.out.slot(&format!("[{} x i64]", words.len()), 8);
+            this.set_words(&args, 0, &words);
             let args = this.out.value(Ty::U64, false, &format!("ptrtoint ptr {args} to i64"));
-            let head = [handle.clone(), args, Expr::index(words.len() as i64)];
-            let tail = [scratch.clone(), work.clone(), Expr::index(kernel.parallel.into())];
-            let launch = this.words(&[head, grid.clone(), block.clone(), tail].concat());
-            let call = this.service(entry::LAUNCH, "void", &format!("ptr {launch}"));
+            let launch = this.out.slot(&format!("[{} x i8]", size_of::<Launch>()), 8);
+            for (offset, values) in [
+                (offset_of!(Launch, kernel), &[handle.clone()][..]),
+                (offset_of!(Launch, args), &[args]),
+                (offset_of!(Launch, arg_count), &[Expr::index(words.len() as i64)]),
+                (offset_of!(Launch, grid), &grid),
+                (offset_of!(Launch, block), &block),
+                (offset_of!(Launch, scratch), std::slice::from_ref(&scratch)),
+                (offset_of!(Launch, work), std::slice::from_ref(&work)),
+                (offset_of!(Launch, parallel), &[Expr::index(kernel.parallel.into())]),
+            ] {
+                this.set_words(&launch, offset, values);
+            }
+            let call = this.service(offset_of!(Host, launch), "void", &format!("ptr {launch}"));
             this.out.line(&call);
         });
-    }
-
-    /// An array of these 64-bit values on the stack.
-    fn words(&mut self, values: &[Expr]) -> String {
-        let array = self.out.slot(&format!("[{} x i64]", values.len()), 8);
-        values.iter().enumerate().for_each(|(at, value)| self.set_field(&array, 8 * at, value));
-        array
     }
 }

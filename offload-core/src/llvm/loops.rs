@@ -1,7 +1,7 @@
 //! Loops. Those with a hint are written out here, and LLVM and the GPU's driver are told to leave them as they are.
 
-use super::lower::{Lowering, Slot};
-use super::text::BasicBlock;
+use super::lower::{Lowering, StackSlot};
+use super::text::BlockName;
 use crate::ir::{BinOp, Expr, For, Label, Operators, Stmt, Ty, UnOp, Unroll, visit};
 
 /// A counted loop's bounds as atoms, and its variable.
@@ -9,10 +9,10 @@ struct Counter<'a> {
     l: &'a For,
     end: Expr,
     step: Expr,
-    slot: Slot,
+    slot: StackSlot,
     targets: Vec<Label>,
     /// Which lanes have failed a check, if that ends the loop.
-    failed: Option<Slot>,
+    failed: Option<StackSlot>,
 }
 
 fn targets(body: &[Stmt]) -> Vec<Label> {
@@ -27,7 +27,7 @@ fn targets(body: &[Stmt]) -> Vec<Label> {
 
 impl Lowering<'_> {
     /// Runs `round` once, and again while the condition that it returns holds. It is told where the loop ends.
-    pub fn repeat(&mut self, rolled: bool, round: impl FnOnce(&mut Self, BasicBlock) -> Expr) {
+    pub fn repeat(&mut self, rolled: bool, round: impl FnOnce(&mut Self, BlockName) -> Expr) {
         let (head, end) = (self.out.new_block(), self.out.new_block());
         self.out.enter(head);
         let again = round(self, end);
@@ -62,7 +62,7 @@ impl Lowering<'_> {
     }
 
     /// The body for one value of the variable. It goes to `end` if all lanes have left.
-    fn iteration(&mut self, counter: &Counter, value: Expr, end: BasicBlock) {
+    fn iteration(&mut self, counter: &Counter, value: Expr, end: BlockName) {
         self.scoped(|this| {
             this.drop_lanes(&counter.targets, end);
             if let Some(failed) = &counter.failed {
@@ -131,7 +131,7 @@ impl Lowering<'_> {
     }
 
     /// All whole groups of `copies` iterations of a loop that is not empty. Goes to `done` if no iteration is left.
-    fn in_groups(&mut self, counter: &Counter, start: &Expr, copies: u32, done: BasicBlock) {
+    fn in_groups(&mut self, counter: &Counter, start: &Expr, copies: u32, done: BlockName) {
         // Distances are unsigned and 64 bits wide, so that none overflows.
         let far = |e: &Expr| e.clone().cast(Ty::I64).cast(Ty::U64);
         let last = self.out.eval(&(far(&counter.end) - i64::from(!counter.l.inclusive)));

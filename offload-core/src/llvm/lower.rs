@@ -1,7 +1,7 @@
 //! The state of the lowering within one function, and its variables.
 
-use super::ramps::Value;
-use super::text::{BasicBlock, Module, Writer};
+use super::ramps::Lowered;
+use super::text::{BlockName, Module, Writer};
 use super::{Target, fusing, kernel::Kernels};
 use crate::ir::{ArrayId, Divergence, Expr, Label, Region, Stmt, Ty, Var, visit, visit::Effects};
 use crate::machine::Device;
@@ -10,23 +10,23 @@ use std::rc::Rc;
 
 /// A variable on the stack.
 #[derive(Clone)]
-pub struct Slot {
+pub struct StackSlot {
     address: String,
     ty: Ty,
     pub wide: bool,
 }
 
 #[derive(Clone)]
-enum Binding {
+enum Residence {
     /// With the number of declarations around it.
-    Fixed(Rc<Value>, usize),
+    Fixed(Rc<Lowered>, usize),
     /// With the lanes that were active at the declaration.
-    Mutable(Slot, Expr),
+    Mutable(StackSlot, Expr),
 }
 
 /// Where an array's first element is.
 #[derive(Clone)]
-pub struct Place {
+pub struct Base {
     pub pointer: String,
     /// LLVM's type of the pointer.
     pub space: &'static str,
@@ -39,9 +39,9 @@ pub struct Place {
 /// How a `Break` is done.
 #[derive(Clone)]
 pub enum Exit {
-    Jump(BasicBlock),
+    Jump(BlockName),
     /// The lanes that have not left yet.
-    Lanes(Slot),
+    Lanes(StackSlot),
 }
 
 pub struct Lowering<'a> {
@@ -50,7 +50,7 @@ pub struct Lowering<'a> {
     pub region: &'a Region,
     /// Present in the host's function, which launches them.
     pub kernels: Option<Kernels>,
-    pub arrays: HashMap<ArrayId, Place>,
+    pub arrays: HashMap<ArrayId, Base>,
     /// The memory of each local array on that many lanes, which all copies of its code share.
     pub stack: HashMap<(ArrayId, u32), String>,
     pub exits: HashMap<Label, Exit>,
@@ -62,7 +62,7 @@ pub struct Lowering<'a> {
     /// The labels that some lanes have gone to, in the order of the `Break`s.
     pub left: Vec<Label>,
     /// For each open loop around this code, the lanes that have failed a check in it.
-    pub watching: Vec<Slot>,
+    pub watching: Vec<StackSlot>,
     /// Whether this code runs only at the edges of a loop, and had better be small than fast.
     pub cold: bool,
     /// As for a `Kernel`.
@@ -72,8 +72,8 @@ pub struct Lowering<'a> {
     mutable: BTreeSet<Var>,
     /// The variables that are not fused into any sum.
     rounded: BTreeSet<Var>,
-    bindings: HashMap<Var, Binding>,
-    shadowed: Vec<(Var, Option<Binding>)>,
+    bindings: HashMap<Var, Residence>,
+    shadowed: Vec<(Var, Option<Residence>)>,
 }
 
 impl<'a> Lowering<'a> {
@@ -106,24 +106,24 @@ impl<'a> Lowering<'a> {
         self.target.device == Device::Gpu && self.kernels.is_none()
     }
 
-    pub fn new_slot(&mut self, ty: Ty, wide: bool) -> Slot {
-        Slot { address: self.out.slot(&self.out.type_of(ty, wide), 16), ty, wide }
+    pub fn new_slot(&mut self, ty: Ty, wide: bool) -> StackSlot {
+        StackSlot { address: self.out.slot(&self.out.type_of(ty, wide), 16), ty, wide }
     }
 
-    pub fn read(&mut self, slot: &Slot) -> Expr {
+    pub fn read(&mut self, slot: &StackSlot) -> Expr {
         let ty = self.out.type_of(slot.ty, slot.wide);
         self.out.value(slot.ty, slot.wide, &format!("load {ty}, ptr {}, align 16", slot.address))
     }
 
     /// Stores an expression of atoms.
-    pub fn write(&mut self, slot: &Slot, value: &Expr) {
+    pub fn write(&mut self, slot: &StackSlot, value: &Expr) {
         let atom = self.out.eval(value);
         assert!(slot.wide || !self.out.is_wide(&atom), "a variable that all lanes share is given different values");
         let atom = if slot.wide { self.out.spread(&atom) } else { atom };
         self.out.line(&format!("store {}, ptr {}, align 16", self.out.typed(&atom), slot.address));
     }
 
-    pub fn declare(&mut self, var: Var, mut value: Value) {
+    pub fn declare(&mut self, var: Var, mut value: Lowered) {
         assert!(var.ty == value.all.ty(), "{var} is declared with a value of another type");
         if self.rounded.contains(&var) {
             value.products.clear();
@@ -131,21 +131,21 @@ impl<'a> Lowering<'a> {
         let binding = if self.mutable.contains(&var) {
             let slot = self.new_slot(var.ty, self.divergence.vars.contains(&var));
             self.write(&slot, &value.all);
-            Binding::Mutable(slot, self.mask.clone())
+            Residence::Mutable(slot, self.mask.clone())
         } else {
-            Binding::Fixed(Rc::new(value), self.shadowed.len())
+            Residence::Fixed(Rc::new(value), self.shadowed.len())
         };
         self.shadowed.push((var, self.bindings.insert(var, binding)));
     }
 
-    fn binding(&self, var: Var) -> Binding {
+    fn binding(&self, var: Var) -> Residence {
         self.bindings.get(&var).unwrap_or_else(|| panic!("{var} is used outside its scope")).clone()
     }
 
-    pub fn variable(&mut self, var: Var) -> Value {
+    pub fn variable(&mut self, var: Var) -> Lowered {
         match self.binding(var) {
-            Binding::Fixed(value, _) => Rc::unwrap_or_clone(value),
-            Binding::Mutable(slot, _) => self.read(&slot).into(),
+            Residence::Fixed(value, _) => Rc::unwrap_or_clone(value),
+            Residence::Mutable(slot, _) => self.read(&slot).into(),
         }
     }
 
@@ -153,7 +153,7 @@ impl<'a> Lowering<'a> {
     pub fn recency(&self, expr: &Expr) -> usize {
         let own = match expr {
             Expr::Var(var) => match self.bindings.get(var) {
-                Some(Binding::Fixed(_, depth)) => depth + 1,
+                Some(Residence::Fixed(_, depth)) => depth + 1,
                 _ => usize::MAX,
             },
             Expr::Load(_) => usize::MAX,
@@ -163,7 +163,7 @@ impl<'a> Lowering<'a> {
     }
 
     pub fn assign(&mut self, var: Var, mut value: Expr) {
-        let Binding::Mutable(slot, mask) = self.binding(var) else { unreachable!("{var} is assigned") };
+        let Residence::Mutable(slot, mask) = self.binding(var) else { unreachable!("{var} is assigned") };
         if slot.wide && mask != self.mask {
             value = Expr::select(self.mask.clone(), value, self.read(&slot));
         }

@@ -1,7 +1,7 @@
 //! Loads and stores, for one thread or for the active lanes.
 
-use super::lower::{Lowering, Place};
-use super::ramps::{Ramp, Value};
+use super::lower::{Base, Lowering};
+use super::ramps::{Lowered, Ramp};
 use super::text::{scalar_type, vector_type};
 use crate::ir::{Access, ArrayId, BinOp, Expr, Operators, Storage, Ty};
 use crate::machine::MAX_RECORD;
@@ -17,7 +17,7 @@ impl Lowering<'_> {
         let kind = format!("!{{!\"a{}\", !{{!\"arrays\"}}, i64 0}}", array.0);
         let alias = format!(", !tbaa {}", self.out.module.node(&format!("!{{{kind}, {kind}, i64 0}}")));
         let load = format!("{alias}{}", if constant { ", !invariant.load !{}" } else { "" });
-        self.arrays.insert(array, Place { pointer, space, per_lane: false, tags: [load, alias] });
+        self.arrays.insert(array, Base { pointer, space, per_lane: false, tags: [load, alias] });
     }
 
     /// The pointer type of the device's main memory.
@@ -60,7 +60,7 @@ impl Lowering<'_> {
     }
 
     /// The array's place, and the element's distance from it in bytes.
-    pub fn element(&mut self, access: &Access) -> (Place, Value) {
+    pub fn element(&mut self, access: &Access) -> (Base, Lowered) {
         let place = self.arrays.get(&access.array).unwrap_or_else(|| panic!("{access} is used outside its scope"));
         let (place, dims) = (place.clone(), &self.region.array(access.array).dims);
         assert!(dims.len() == access.index.len(), "{access} has the wrong number of subscripts");
@@ -81,16 +81,16 @@ impl Lowering<'_> {
     }
 
     /// The pointer operand for an offset that the lanes share.
-    pub fn at(&mut self, place: &Place, offset: &Expr) -> String {
+    pub fn at(&mut self, place: &Base, offset: &Expr) -> String {
         format!("{} {}", place.space, self.advance(place.space, &place.pointer, offset))
     }
 
-    fn load_at(&mut self, place: &Place, offset: &Expr, ty: Ty, wide: bool) -> Expr {
+    fn load_at(&mut self, place: &Base, offset: &Expr, ty: Ty, wide: bool) -> Expr {
         let (from, whole) = (self.at(place, offset), self.out.type_of(ty, wide));
         self.out.value(ty, wide, &format!("load {whole}, {from}, align {}{}", self.alignment(ty, wide), place.tags[0]))
     }
 
-    fn store_at(&mut self, place: &Place, offset: &Expr, atom: &Expr) {
+    fn store_at(&mut self, place: &Base, offset: &Expr, atom: &Expr) {
         let (to, value) = (self.at(place, offset), self.out.typed(atom));
         let align = self.alignment(atom.ty(), self.out.is_wide(atom));
         self.out.line(&format!("store {value}, {to}, align {align}{}", place.tags[1]));
@@ -110,13 +110,13 @@ impl Lowering<'_> {
     }
 
     /// The arguments of a masked load or store that say where its elements are.
-    fn masked_place(&mut self, place: &Place, offset: &Expr, ty: Ty) -> [(String, String); 2] {
+    fn masked_place(&mut self, place: &Base, offset: &Expr, ty: Ty) -> [(String, String); 2] {
         let pointer = ("ptr".to_owned(), self.advance("ptr", &place.pointer, offset));
         [pointer, self.out.argument(&Expr::int(Ty::I32, ty.bytes().into()))]
     }
 
     /// The inactive lanes get zero.
-    fn load_masked(&mut self, place: &Place, offset: &Expr, ty: Ty) -> Expr {
+    fn load_masked(&mut self, place: &Base, offset: &Expr, ty: Ty) -> Expr {
         let zero = self.out.spread(&Expr::Const(ty, 0));
         let [pointer, align] = self.masked_place(place, offset, ty);
         let [mask, zero] = [&self.mask, &zero].map(|atom| self.out.argument(atom));
@@ -126,7 +126,7 @@ impl Lowering<'_> {
     }
 
     /// Stores those of the `len` elements of `value` that `mask` has. Both are the names of vectors.
-    pub fn store_masked(&mut self, place: &Place, offset: &Expr, ty: Ty, len: u32, [value, mask]: [String; 2]) {
+    pub fn store_masked(&mut self, place: &Base, offset: &Expr, ty: Ty, len: u32, [value, mask]: [String; 2]) {
         let [pointer, align] = self.masked_place(place, offset, ty);
         let name = format!("llvm.masked.store.v{len}{}.p0", self.out.suffix(ty, false));
         let arguments = [(vector_type(len, ty), value), pointer, align, (vector_type(len, Ty::Bool), mask)];
@@ -168,7 +168,7 @@ impl Lowering<'_> {
     }
 
     /// Whether the inactive lanes may load too, since there are none or their elements lie within the array.
-    fn may_load_all(&mut self, access: &Access, place: &Place, ramp: &Ramp) -> Expr {
+    fn may_load_all(&mut self, access: &Access, place: &Base, ramp: &Ramp) -> Expr {
         let dims = &self.region.array(access.array).dims;
         let solid = !place.per_lane && dims.iter().all(|dim| dim.stride.as_int().is_some());
         if self.mask == Expr::TRUE || !solid || ramp.slope().is_none_or(|slope| slope.abs() > 64) {
@@ -179,7 +179,7 @@ impl Lowering<'_> {
         ends.into_iter().fold(Expr::TRUE, |all, end| all & end.cast(Ty::U64).at_most(&last))
     }
 
-    fn load_ramp(&mut self, place: &Place, ramp: &Ramp, ty: Ty) -> Expr {
+    fn load_ramp(&mut self, place: &Base, ramp: &Ramp, ty: Ty) -> Expr {
         let (size, last) = (i128::from(ty.bytes()), self.out.lanes - 1);
         match ramp.slope().filter(|slope| slope % size == 0).map(|slope| slope / size) {
             Some(1) if self.mask != Expr::TRUE && !place.per_lane && self.has_masks(ty) => {
@@ -210,7 +210,7 @@ impl Lowering<'_> {
             });
         }
         let (pointer, tags) = (self.out.slot(&vector, 64), Default::default());
-        let lanes = Place { pointer, space: "ptr", per_lane: true, tags };
+        let lanes = Base { pointer, space: "ptr", per_lane: true, tags };
         self.each_lane(&Expr::TRUE, |this, lane| {
             let one = each(this, lane);
             this.store_at(&lanes, &(lane * ty.bytes() as i64), &one);
@@ -219,7 +219,7 @@ impl Lowering<'_> {
     }
 
     /// The inactive lanes read the first element, which exists since an active lane reads some element.
-    pub fn gather(&mut self, place: &Place, offsets: &Expr, ty: Ty) -> Expr {
+    pub fn gather(&mut self, place: &Base, offsets: &Expr, ty: Ty) -> Expr {
         if self.cold && self.target.device == Device::Cpu(Simd::Avx512) && matches!(ty.bits(), 32 | 64) {
             return self.gather_at_once(place, offsets, ty);
         }
@@ -231,7 +231,7 @@ impl Lowering<'_> {
     }
 
     /// The processor's own gather is slower than a load for each lane, but as short as a loop over them and faster.
-    fn gather_at_once(&mut self, place: &Place, offsets: &Expr, ty: Ty) -> Expr {
+    fn gather_at_once(&mut self, place: &Base, offsets: &Expr, ty: Ty) -> Expr {
         let (lanes, offsets) = (self.out.lanes, self.out.eval(offsets));
         let [offsets, mask, zero] = [offsets, self.mask.clone(), Expr::Const(ty, 0)].map(|atom| {
             let wide = self.out.spread(&atom);
@@ -276,7 +276,7 @@ impl Lowering<'_> {
         });
     }
 
-    fn store_ramp(&mut self, place: &Place, ramp: &Ramp, value: &Expr) {
+    fn store_ramp(&mut self, place: &Base, ramp: &Ramp, value: &Expr) {
         let (size, last) = (i128::from(value.ty().bytes()), self.out.lanes - 1);
         if ramp.slope() == Some(size) {
             return self.store_at(place, &ramp.first, value);
@@ -291,7 +291,7 @@ impl Lowering<'_> {
         }
     }
 
-    fn scatter(&mut self, place: &Place, offsets: &Expr, value: &Expr) {
+    fn scatter(&mut self, place: &Base, offsets: &Expr, value: &Expr) {
         let offsets = self.out.eval(offsets);
         self.each_lane(&self.mask.clone(), |this, lane| {
             let (offset, one) = (this.out.extract(&offsets, lane), this.out.extract(value, lane));

@@ -18,8 +18,8 @@ mod ramps;
 mod shuffles;
 mod text;
 
+use crate::abi::Mode;
 use crate::config::Settings;
-
 use crate::ir::{ArrayId, Region};
 use crate::machine::{Device, Simd};
 use crate::program::{Forecast, Program};
@@ -40,7 +40,7 @@ pub const LABEL_PREFIX: &str = ".Loffload_";
 
 /// What ships for a region.
 pub struct Code {
-    /// The body of a naked function that has the signature of `offload_rt::abi::Entry`: x86-64 in AT&T syntax.
+    /// The body of a naked function that has the signature of `abi::Entry`: x86-64 in AT&T syntax.
     /// Every label in it starts with `LABEL_PREFIX`, which the host replaces by something unique to the expansion.
     /// Braces are not escaped.
     pub asm: String,
@@ -88,7 +88,15 @@ fn gpu_job(module: Module, settings: &Settings, arch: u32) -> Job {
     Job { text, triple: "nvptx64-nvidia-cuda", processor: format!("sm_{arch}"), passes: "default<O2>" }
 }
 
-/// `programs` are in the order of the runtime's modes, from the GPU on.
+fn mode_of(device: Device) -> Mode {
+    match device {
+        Device::Gpu => Mode::Gpu,
+        Device::Cpu(Simd::Baseline) => Mode::Baseline,
+        Device::Cpu(Simd::Avx2) => Mode::Avx2,
+        Device::Cpu(Simd::Avx512) => Mode::Avx512,
+    }
+}
+
 pub fn generate(
     region: &Region,
     settings: &Settings,
@@ -97,15 +105,15 @@ pub fn generate(
 ) -> Result<Code, String> {
     let arch = ARCHITECTURES.into_iter().rfind(|&arch| Some(arch) <= settings.arch).unwrap_or(ARCHITECTURES[0]);
     let (mut jobs, mut kernels) = (Vec::new(), Vec::new());
-    for (at, (device, program)) in programs.iter().enumerate() {
+    for (device, program) in programs {
         let target = Target { region, settings, device: *device, record: program.record };
         let mut module = Module::default();
-        let own = entry::run(&mut module, target, program, &assembly::entry_name(at + 1));
+        let own = entry::run(&mut module, target, program, &assembly::entry_name(mode_of(*device)));
         if let Device::Cpu(simd) = device {
             jobs.push(host_job(module, *simd));
             continue;
         }
-        entry::plan(&mut module, target, forecast, &assembly::entry_name(0));
+        entry::forecast(&mut module, target, forecast, &assembly::entry_name(Mode::Estimate));
         jobs.splice(0..0, [gpu_job(own.module, settings, arch), host_job(module, Simd::Baseline)]);
         kernels = own.names;
     }
@@ -117,8 +125,12 @@ pub fn generate(
         let running: Vec<_> = jobs.iter().map(start).collect();
         running.into_iter().map(|thread| thread.join().expect("LLVM's thread finishes")).collect::<Result<_, _>>()
     })?;
+    let modes = programs.iter().map(|(device, _)| mode_of(*device));
     Ok(Code {
-        asm: assembly::link(outputs[1..].iter().map(|output| output.assembly.as_str()), programs.len() + 1),
+        asm: assembly::link(
+            outputs[1..].iter().map(|output| output.assembly.as_str()),
+            [Mode::Estimate].into_iter().chain(modes),
+        ),
         ptx: async_copy::modules(arch, &outputs[0].assembly),
         kernels,
         llvm: outputs.iter().map(|output| output.optimised.as_str()).collect::<Vec<_>>().join("\n"),

@@ -19,7 +19,7 @@ pub struct Ramp {
 }
 
 #[derive(Clone)]
-pub struct Value {
+pub struct Lowered {
     /// An expression of atoms. It is an atom, unless a ramp always holds and may make it needless.
     pub all: Expr,
     pub ramp: Option<Ramp>,
@@ -27,9 +27,9 @@ pub struct Value {
     pub products: Vec<[Expr; 2]>,
 }
 
-impl From<Expr> for Value {
-    fn from(all: Expr) -> Value {
-        Value { all, ramp: None, products: Vec::new() }
+impl From<Expr> for Lowered {
+    fn from(all: Expr) -> Lowered {
+        Lowered { all, ramp: None, products: Vec::new() }
     }
 }
 
@@ -59,7 +59,7 @@ fn with_operands(expr: &Expr, mut operands: impl Iterator<Item = Expr>) -> Expr 
 }
 
 impl Lowering<'_> {
-    pub fn value(&mut self, expr: &Expr) -> Value {
+    pub fn value(&mut self, expr: &Expr) -> Lowered {
         match expr {
             Expr::Const(..) => return expr.clone().into(),
             Expr::Var(var) => return self.variable(*var),
@@ -78,7 +78,7 @@ impl Lowering<'_> {
             Expr::Unary(UnOp::Address, load) => return self.address(load).into(),
             _ => {}
         }
-        let operands: Vec<Value> = expr.children().iter().map(|child| self.value(child)).collect();
+        let operands: Vec<Lowered> = expr.children().iter().map(|child| self.value(child)).collect();
         if let Some(relaxed) = self.relaxed(expr, &operands) {
             return relaxed;
         }
@@ -99,7 +99,7 @@ impl Lowering<'_> {
 
     /// Float arithmetic as the options allow it. Left to LLVM, a loop's bulk and its tail might round differently,
     /// and a result would then depend on the number of threads.
-    fn relaxed(&mut self, expr: &Expr, operands: &[Value]) -> Option<Value> {
+    fn relaxed(&mut self, expr: &Expr, operands: &[Lowered]) -> Option<Lowered> {
         let (Expr::Binary(op, _), [a, b], true) = (expr, operands, expr.ty().is_float() && self.kernels.is_none())
         else {
             return None;
@@ -128,11 +128,11 @@ impl Lowering<'_> {
             }
             _ => return None,
         };
-        Some(Value { all: self.out.eval(&all), ramp: None, products })
+        Some(Lowered { all: self.out.eval(&all), ramp: None, products })
     }
 
     /// The value that has `ramp`, and that is `all` in any case.
-    pub fn on_ramp(&mut self, ramp: Ramp, all: Option<Expr>) -> Value {
+    pub fn on_ramp(&mut self, ramp: Ramp, all: Option<Expr>) -> Lowered {
         let [first, step, holds] = [ramp.first, ramp.step, ramp.holds].map(|e| self.out.eval(&e));
         let ramp = Ramp { first, step, holds };
         let all = match all {
@@ -140,10 +140,10 @@ impl Lowering<'_> {
             _ if ramp.is_flat() => return ramp.first.into(),
             _ => &ramp.first + self.out.iota(ramp.first.ty()) * &ramp.step,
         };
-        Value { all, ramp: Some(ramp), products: Vec::new() }
+        Lowered { all, ramp: Some(ramp), products: Vec::new() }
     }
 
-    pub fn ramp_of(&self, value: &Value) -> Option<Ramp> {
+    pub fn ramp_of(&self, value: &Lowered) -> Option<Ramp> {
         let shared = !self.out.is_wide(&value.all) && !value.all.ty().is_float();
         value.ramp.clone().or_else(|| shared.then(|| Ramp::flat(value.all.clone(), Expr::TRUE)))
     }

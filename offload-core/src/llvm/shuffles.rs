@@ -1,6 +1,6 @@
 //! Loads and stores whole registers, and shuffles their elements between the order of memory and that of the SIMD lanes.
 
-use super::lower::{Lowering, Place};
+use super::lower::{Base, Lowering};
 use super::text::{list, vector_type};
 use crate::access::strides::leading_record;
 use crate::ir::{Access, Expr, Stmt, Ty};
@@ -13,7 +13,7 @@ fn loaded(load: &Expr) -> &Access {
 
 impl Lowering<'_> {
     /// Every `apart`th element from `first` on. The last load overlaps the one before, to end at the last lane's element.
-    pub fn load_interleaved(&mut self, place: &Place, first: &Expr, ty: Ty, apart: u32) -> Expr {
+    pub fn load_interleaved(&mut self, place: &Base, first: &Expr, ty: Ty, apart: u32) -> Expr {
         let lanes = self.out.lanes;
         let starts = (0..apart).map(|part| (part * lanes).min((lanes - 1) * (apart - 1)));
         starts.fold(self.out.spread(&Expr::Const(ty, 0)), |so_far, start| {
@@ -27,7 +27,7 @@ impl Lowering<'_> {
     }
 
     /// The name of a vector of the `len` elements at `offset`.
-    fn load_vector(&mut self, place: &Place, offset: &Expr, len: u32, ty: Ty) -> String {
+    fn load_vector(&mut self, place: &Base, offset: &Expr, len: u32, ty: Ty) -> String {
         let from = self.at(place, offset);
         self.out.named(&format!("load {}, {from}, align {}{}", vector_type(len, ty), ty.bytes(), place.tags[0]))
     }
@@ -44,7 +44,7 @@ impl Lowering<'_> {
     }
 
     /// Where the first lane's element lies, if all lanes are active and each has `count` elements right after the last's.
-    fn dense(&mut self, access: &Access, count: u32) -> Option<(Place, Expr)> {
+    fn dense(&mut self, access: &Access, count: u32) -> Option<(Base, Expr)> {
         (self.out.lanes > 1 && self.mask == Expr::TRUE && access.ty != Ty::Bool).then_some(())?;
         let (size, (place, offset)) = (i128::from(access.ty.bytes()), self.element(access));
         let ramp = offset.ramp.filter(|ramp| ramp.holds == Expr::TRUE && !place.per_lane)?;

@@ -34,9 +34,9 @@ struct Register {
 }
 
 #[derive(Clone, Copy)]
-pub struct BasicBlock(usize);
+pub struct BlockName(usize);
 
-impl std::fmt::Display for BasicBlock {
+impl std::fmt::Display for BlockName {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
         write!(f, "%b{}", self.0)
     }
@@ -54,7 +54,7 @@ pub struct Writer<'a> {
     slots: String,
     code: String,
     names: usize,
-    current: BasicBlock,
+    current: BlockName,
 }
 
 pub fn scalar_type(ty: Ty) -> &'static str {
@@ -72,7 +72,7 @@ pub fn scalar_type(ty: Ty) -> &'static str {
 
 impl<'a> Writer<'a> {
     pub fn new(module: &'a mut Module, float_flags: &'static str, device: crate::machine::Device) -> Writer<'a> {
-        let (slots, code, current) = (String::new(), String::new(), BasicBlock(0));
+        let (slots, code, current) = (String::new(), String::new(), BlockName(0));
         Writer { module, lanes: 1, float_flags, device, registers: Vec::new(), slots, code, names: 0, current }
     }
 
@@ -154,33 +154,33 @@ impl<'a> Writer<'a> {
         format!("%r{}", self.names)
     }
 
-    pub fn new_block(&mut self) -> BasicBlock {
+    pub fn new_block(&mut self) -> BlockName {
         self.names += 1;
-        BasicBlock(self.names)
+        BlockName(self.names)
     }
 
-    pub fn current(&self) -> BasicBlock {
+    pub fn current(&self) -> BlockName {
         self.current
     }
 
     /// Starts `block` after a terminator.
-    pub fn start(&mut self, block: BasicBlock) {
+    pub fn start(&mut self, block: BlockName) {
         let _ = writeln!(self.code, "b{}:", block.0);
         self.current = block;
     }
 
-    pub fn jump(&mut self, to: BasicBlock) {
+    pub fn jump(&mut self, to: BlockName) {
         self.line(&format!("br label {to}"));
     }
 
     /// Falls through to `block`.
-    pub fn enter(&mut self, block: BasicBlock) {
+    pub fn enter(&mut self, block: BlockName) {
         self.jump(block);
         self.start(block);
     }
 
     /// Goes on if the atom `cond` holds, and to `otherwise` if not.
-    pub fn require(&mut self, cond: &Expr, otherwise: BasicBlock, likely: Option<bool>) {
+    pub fn require(&mut self, cond: &Expr, otherwise: BlockName, likely: Option<bool>) {
         let next = self.new_block();
         let weights = likely.map_or(String::new(), |likely| {
             let [yes, no] = if likely { [2000, 1] } else { [1, 2000] };

@@ -1,9 +1,8 @@
 //! Arrays that a loop only appends to, at a counter that it moves on.
 
-use std::collections::{HashMap, HashSet};
-
 use super::poly::Poly;
 use crate::ir::{ArrayId, Expr, For, Origin, Stmt, Ty, Var, visit, visit::Effects};
+use std::collections::{HashMap, HashSet};
 
 /// The most that a counter moves at once, other than by the iterations of a loop. More could make it wrap.
 const MAX_STEP: i128 = 1 << 16;

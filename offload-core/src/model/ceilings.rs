@@ -1,20 +1,19 @@
 //! Bounds on the parts of a subscript that depend on data. A check against the row, or a remainder by its length, keeps
 //! `i * n + k` in row `i` whatever `k` is.
 
-use std::collections::HashMap;
-
 use super::facts::{Facts, Kind};
 use super::guards::Resort;
 use super::poly::Poly;
 use super::values::Reader;
 use crate::ir::{ArrayId, BinOp, Expr, Storage, Ty, UnOp, Var};
 use crate::isl::{PwAff, Set};
+use std::collections::HashMap;
 
 const MAX_DEPTH: u32 = 8;
 
 /// That an unsigned value is below another, or with the flag at most that.
 #[derive(Clone, PartialEq)]
-pub struct Bound(pub Expr, pub Expr, pub bool);
+pub struct Ceiling(pub Expr, pub Expr, pub bool);
 
 /// A subscript with a *stand-in* for each part that is only known to lie in a range.
 #[derive(Clone)]
@@ -23,7 +22,7 @@ pub struct Widened {
     /// The ranges.
     pub set: Set,
     /// The bounds that it rests on.
-    bounds: Vec<Bound>,
+    bounds: Vec<Ceiling>,
     /// Each stand-in, with the most that it is.
     ranges: Vec<(Var, Poly)>,
 }
@@ -69,7 +68,7 @@ impl Reader<'_> {
                 let low = usize::from(matches!(op, BinOp::Lt | BinOp::Le) != holds);
                 let may_equal = matches!(op, BinOp::Le | BinOp::Ge) == holds;
                 let [low, high] = [low, 1 - low].map(|at| self.lasting(&sides[at]));
-                self.bounds.push(Bound(low, high, may_equal));
+                self.bounds.push(Ceiling(low, high, may_equal));
             }
             _ => {}
         }
@@ -220,13 +219,13 @@ impl Reader<'_> {
     }
 
     /// An affine function such that the value is within 0 and that. The bounds that say so are added to `used`.
-    fn ceiling(&mut self, expr: &Expr, used: &mut Vec<Bound>, depth: u32) -> Option<Poly> {
+    fn ceiling(&mut self, expr: &Expr, used: &mut Vec<Ceiling>, depth: u32) -> Option<Poly> {
         let (depth, ty, value) = (depth.checked_sub(1)?, expr.ty(), self.defined(expr));
         (ty.is_int() && ty.bits() <= 64).then_some(())?;
         if let Some((poly, _)) = self.affine(&value) {
             return self.is_natural(&value, depth).then_some(poly);
         }
-        let is_this = |bound: &&Bound| !value.loads() && self.defined(&bound.0) == value;
+        let is_this = |bound: &&Ceiling| !value.loads() && self.defined(&bound.0) == value;
         for bound in Vec::from_iter(self.bounds.iter().filter(is_this).cloned()) {
             if let Some(high) = self.row_length(&bound.1, depth) {
                 used.push(bound.clone());

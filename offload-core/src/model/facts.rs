@@ -3,7 +3,7 @@
 use super::ceilings::Ceilings;
 use super::poly::{Monomial, Poly};
 use crate::ir::{ArrayId, BinOp, Expr, Operators, Ty, UnOp, Var};
-use crate::isl::{Op, PwAff, Set, Term};
+use crate::isl::{Formula, Op, PwAff, Set};
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 /// A guard keeps every size, and so every loop bound, within this. Generated loop code then cannot overflow.
@@ -222,7 +222,7 @@ impl Facts {
 
     /// The value of an expression of isl's as an `I64`, or as a `Bool`. A parameter that is no size, such as a limit of
     /// `usize::MAX`, takes wider arithmetic on the way.
-    pub fn compute(&self, term: &Term) -> Option<Expr> {
+    pub fn compute(&self, term: &Formula) -> Option<Expr> {
         let narrow = translate(term, Ty::I64, &HashMap::new());
         if narrow.as_ref().is_some_and(|e| !e.uses(&|var| self.is_param(var) && !self.is_small(var))) {
             return narrow;
@@ -244,14 +244,14 @@ pub fn truth(expr: Expr) -> Expr {
 }
 
 /// An expression of isl's, computed in the signed type `ty`. `locals` are the names that isl made up.
-pub fn translate(term: &Term, ty: Ty, locals: &HashMap<String, Var>) -> Option<Expr> {
+pub fn translate(term: &Formula, ty: Ty, locals: &HashMap<String, Var>) -> Option<Expr> {
     let (op, args) = match term {
-        Term::Int(value) => return (ty.range().0..=ty.range().1).contains(value).then(|| Expr::int(ty, *value)),
-        Term::Name(name) => {
+        Formula::Int(value) => return (ty.range().0..=ty.range().1).contains(value).then(|| Expr::int(ty, *value)),
+        Formula::Name(name) => {
             let vars = locals.get(name).map(|&var| vec![var]).or_else(|| monomial(name))?;
             return Some(Poly::term(vars, 1).expr(ty));
         }
-        Term::Op(op, args) => (op, args.iter().map(|arg| translate(arg, ty, locals)).collect::<Option<Vec<_>>>()?),
+        Formula::Op(op, args) => (op, args.iter().map(|arg| translate(arg, ty, locals)).collect::<Option<Vec<_>>>()?),
     };
     let op = match (op, &args[..]) {
         (Op::Neg, [a]) => return Some(Expr::unary(UnOp::Neg, a.clone())),

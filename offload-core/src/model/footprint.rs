@@ -1,14 +1,14 @@
 //! The bytes of each buffer that a region needs on the device, and those that it may write.
 
-use std::ops::Range;
-
 use super::Model;
 use super::facts::{Domain, Precision};
-use super::guards::{Extent, Scene};
+use super::guards::{Extremes, Scene};
 use super::poly::Poly;
 use super::references::{Reference, References};
+use crate::abi::Footprint;
 use crate::ir::{Access, Array, ArrayId, BufferId, Expr, Operators, Stmt, Storage, Ty, visit};
 use crate::isl;
+use std::ops::Range;
 
 const BUDGET: u32 = 400_000;
 
@@ -16,22 +16,7 @@ const BUDGET: u32 = 400_000;
 pub type Bytes = [Expr; 2];
 
 /// A sum of polynomials, each with a number that divides it.
-type Steps = Vec<(Poly, i128)>;
-
-#[derive(Clone)]
-pub struct Footprint {
-    pub needed: Bytes,
-    pub written: Bytes,
-    /// For a window: a range with an access for certain at each end, and one that is written without a gap.
-    pub certain: Bytes,
-    pub solid: Bytes,
-}
-
-impl Footprint {
-    pub fn ends(&self) -> impl Iterator<Item = &Expr> {
-        [&self.needed, &self.written, &self.certain, &self.solid].into_iter().flatten()
-    }
-}
+type Multiples = Vec<(Poly, i128)>;
 
 fn nothing() -> Bytes {
     [Expr::index(i64::MAX), Expr::index(0)]
@@ -61,11 +46,11 @@ impl Model {
         (&at).at_least(start) & at.below(end)
     }
 
-    pub fn footprints(&self) -> &[Footprint] {
+    pub fn footprints(&self) -> &[Footprint<Expr>] {
         self.footprints.get_or_init(|| self.find_footprints())
     }
 
-    fn find_footprints(&self) -> Vec<Footprint> {
+    fn find_footprints(&self) -> Vec<Footprint<Expr>> {
         let region = &self.region;
         let mut references = References::default();
         let shared = |array| matches!(region.array(array).storage, Storage::Buffer(_));
@@ -145,7 +130,7 @@ impl Model {
     }
 
     /// The part of an address that moves, and the bytes that are touched from there.
-    fn part_of_element(&self, access: &Access) -> Option<(Steps, Range<i128>)> {
+    fn part_of_element(&self, access: &Access) -> Option<(Multiples, Range<i128>)> {
         let array = self.region.array(access.array);
         let (mut steps, mut start) = (Vec::new(), array.offset.as_int()?);
         for (subscript, dim) in access.index.iter().zip(&array.dims) {
@@ -173,7 +158,7 @@ impl Model {
         only_if(scene.occupied(&self.facts).unwrap_or(Expr::TRUE), ends)
     }
 
-    fn extent(&self, scene: &mut Scene, array: ArrayId, subscript: &Expr) -> Option<Extent> {
+    fn extent(&self, scene: &mut Scene, array: ArrayId, subscript: &Expr) -> Option<Extremes> {
         let Some(widened) = self.facts.widened(array, subscript) else {
             return scene.extent(&self.facts, &Poly::of(subscript)?);
         };

@@ -31,12 +31,12 @@ pub struct Guards {
 }
 
 /// The bounds of an affine function over a domain, as `I64` functions of the parameters.
-pub type Extent = [Expr; 2];
+pub type Extremes = [Expr; 2];
 
 /// A domain, with the answers that were already worked out for it.
 pub struct Scene {
     pub domain: Domain,
-    extents: HashMap<Poly, Option<Extent>>,
+    extents: HashMap<Poly, Option<Extremes>>,
     occupied: Option<Expr>,
 }
 
@@ -54,7 +54,7 @@ impl Scene {
     }
 
     /// Bounds on `poly` that hold where the domain is occupied. Each level is bounded exactly, and on its own.
-    pub fn extent(&mut self, facts: &Facts, poly: &Poly) -> Option<Extent> {
+    pub fn extent(&mut self, facts: &Facts, poly: &Poly) -> Option<Extremes> {
         let mut sum = [Expr::index(0), Expr::index(0)];
         for (monomial, level) in facts.levels(poly)? {
             let fixed = level.filter(&|m, _| m.iter().all(|&var| facts.is_param(var)));
@@ -68,7 +68,7 @@ impl Scene {
         Some(sum)
     }
 
-    fn affine_extent(&mut self, facts: &Facts, poly: Poly) -> Option<Extent> {
+    fn affine_extent(&mut self, facts: &Facts, poly: Poly) -> Option<Extremes> {
         match poly.leading() {
             None => return Some([Expr::index(0), Expr::index(0)]),
             Some((_, coefficient)) if coefficient < 0 => {
@@ -87,7 +87,7 @@ impl Scene {
     }
 }
 
-fn order([a, b]: Extent) -> Extent {
+fn order([a, b]: Extremes) -> Extremes {
     [(&a).min(&b), a.max(b)]
 }
 

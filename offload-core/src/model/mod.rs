@@ -31,6 +31,7 @@ mod values;
 pub mod verdict;
 pub mod work;
 
+use crate::abi::Footprint;
 use crate::ir::{Block, Region, Var};
 use facts::{Domain, Facts};
 use guards::Guards;
@@ -53,7 +54,7 @@ pub struct Model {
     /// Float accumulators of the compiler's own, which may always be reordered.
     pub estimates: HashSet<Var>,
     appends: appends::Appends,
-    footprints: OnceCell<Vec<footprint::Footprint>>,
+    footprints: OnceCell<Vec<Footprint<crate::ir::Expr>>>,
 }
 
 impl Model {

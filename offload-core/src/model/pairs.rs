@@ -1,12 +1,11 @@
 //! Loops in which iteration `i` works on the elements `i` and `i ^ mask`, and the iteration of that partner does nothing,
 //! as in sorting networks, butterflies and the gates of a quantum simulator.
 
-use std::collections::{BTreeSet, HashMap};
-
 use super::poly::Poly;
 use crate::ir::visit::{self, Effects};
 use crate::ir::{ArrayId, BinOp, Expr, For, Operators, Stmt, Ty, UnOp, Var};
 use crate::simplify::{comparison, mirrored};
+use std::collections::{BTreeSet, HashMap};
 
 /// The most nodes of a subscript or a condition that is looked into.
 const MAX_SIZE: usize = 24;

@@ -54,7 +54,7 @@ pub fn find(region: &mut Region, facts: &mut Facts) -> Params {
     let body = std::mem::take(&mut region.body);
     let mut loops = 0;
     visit::each(&body, &mut |stmt| loops += usize::from(stmt.is_loop()));
-    let mut finder = Finder {
+    let mut finder = ParamFinder {
         has_many_ways: !region.windows.is_empty() && loops > MANY_LOOPS,
         mutable: visit::Effects::of(&body).assigned,
         invariant: region.inputs.iter().copied().collect(),
@@ -99,7 +99,7 @@ pub fn find(region: &mut Region, facts: &mut Facts) -> Params {
     Params { prologue: finder.prologue, definitions: finder.definitions, guards }
 }
 
-struct Finder<'a> {
+struct ParamFinder<'a> {
     region: &'a mut Region,
     mutable: BTreeSet<Var>,
     invariant: HashSet<Var>,
@@ -114,7 +114,7 @@ struct Finder<'a> {
     has_many_ways: bool,
 }
 
-impl Finder<'_> {
+impl ParamFinder<'_> {
     fn is_invariant(&self, expr: &Expr) -> bool {
         !expr.loads() && !expr.uses(&|var| !self.invariant.contains(&var))
     }

@@ -1,12 +1,11 @@
 //! Loops in which an iteration uses something of the one before it, in a form that hides their parallelism.
 
-use std::collections::HashMap;
-
 use super::Model;
 use super::poly::Poly;
 use crate::ir::visit::{self, Effects};
 use crate::ir::{Access, Block, CheckKind, Expr, For, Operators, Stmt, Var};
 use crate::simplify::prune;
+use std::collections::HashMap;
 
 impl Model {
     /// `l` with each variable such as `previous = a[i]` worked out again by the next iteration.

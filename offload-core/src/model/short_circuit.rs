@@ -1,11 +1,10 @@
 //! Turns `ok = ok && test` into `ok &= test`, and likewise for `||`, where the test has no effect and cannot fail.
 
-use std::collections::BTreeSet;
-
 use super::Model;
 use crate::ir::visit::{self, Effects};
 use crate::ir::{Block, Expr, For, Stmt, Ty, Var};
 use crate::simplify::{propagate, prune};
+use std::collections::BTreeSet;
 
 impl Model {
     pub(super) fn without_short_circuits(&mut self, l: &For) -> Option<Block> {

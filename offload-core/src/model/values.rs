@@ -3,7 +3,7 @@
 //! A polynomial equals its expression modulo the size of the type, which `+`, `-` and `*` preserve. Whatever needs
 //! the true value, such as a comparison, a division or a wider type, first makes sure that the polynomial fits.
 
-use super::ceilings::Bound;
+use super::ceilings::Ceiling;
 use super::facts::{Atom, Domain, Facts, Kind, Precision, floor_div};
 use super::guards::{Guards, Resort, Scene};
 use super::poly::Poly;
@@ -45,7 +45,7 @@ pub struct Reader<'a> {
     /// The greatest value of each counter whose loop ends at the same place in every block.
     pub stops: BTreeMap<Var, Poly>,
     /// What the checks and the branches that lead here have shown.
-    pub bounds: Vec<Bound>,
+    pub bounds: Vec<Ceiling>,
     /// The value of each variable that is never assigned to and has no definition, as `lasting` gives it.
     pub unread: HashMap<Var, Expr>,
     pub versions: HashMap<Var, Var>,

@@ -15,7 +15,7 @@ pub fn estimate(
     weight: &dyn Fn(&Stmt) -> Option<Expr>,
     out: &mut Block,
 ) -> Expr {
-    Estimate::new(region, block, known, weight, UNKNOWN_TRIPS, out).block(block)
+    Estimator::new(region, block, known, weight, UNKNOWN_TRIPS, out).block(block)
 }
 
 /// The cost of the middle iteration of `l`, which is infinite if the data has a say in it.
@@ -23,7 +23,7 @@ pub fn of_one_round(region: &mut Region, l: &For, out: &mut Block) -> Expr {
     let whole = [Stmt::from(l.clone())];
     let changes = Effects::of(&whole).assigned;
     let total =
-        Estimate::new(region, &whole, &|var| !changes.contains(&var), &|_| None, f64::INFINITY, out).block(&whole);
+        Estimator::new(region, &whole, &|var| !changes.contains(&var), &|_| None, f64::INFINITY, out).block(&whole);
     total / l.count().cast(Ty::F64)
 }
 
@@ -54,7 +54,7 @@ fn cost(expr: &Expr) -> f64 {
     own + expr.children().iter().map(cost).sum::<f64>()
 }
 
-struct Estimate<'a> {
+struct Estimator<'a> {
     region: &'a mut Region,
     unknown: BTreeSet<Var>,
     mutable: BTreeSet<Var>,
@@ -66,7 +66,7 @@ struct Estimate<'a> {
     out: &'a mut Block,
 }
 
-impl<'a> Estimate<'a> {
+impl<'a> Estimator<'a> {
     fn new(
         region: &'a mut Region,
         block: &[Stmt],
@@ -74,10 +74,10 @@ impl<'a> Estimate<'a> {
         weight: &'a dyn Fn(&Stmt) -> Option<Expr>,
         guess: f64,
         out: &'a mut Block,
-    ) -> Estimate<'a> {
+    ) -> Estimator<'a> {
         let effects = Effects::of(block);
         let unknown = effects.free().filter(|&var| !known(var)).chain(effects.declared.iter().copied()).collect();
-        Estimate { region, unknown, mutable: effects.assigned, values: HashMap::new(), weight, guess, out }
+        Estimator { region, unknown, mutable: effects.assigned, values: HashMap::new(), weight, guess, out }
     }
 
     fn value(&self, expr: &Expr) -> Option<Expr> {

@@ -6,7 +6,7 @@ use quote::{ToTokens, quote_spanned};
 use syn::visit_mut::{self, VisitMut};
 use syn::{Block, Expr, ItemFn, Lifetime, ReturnType, Stmt, Type};
 
-use super::loops::Loops;
+use super::loops::SourceLoops;
 use crate::syntax::extent::Extent;
 use crate::syntax::tokens::{code, rt};
 
@@ -28,7 +28,7 @@ enum Jump {
 
 impl Parts {
     /// The statements end in their value. If `is_tail`, that is the function's, and they can return as they are.
-    pub fn new(function: &ItemFn, loops: &Loops, copy: Vec<Stmt>, original: Vec<Stmt>, is_tail: bool) -> Parts {
+    pub fn new(function: &ItemFn, loops: &SourceLoops, copy: Vec<Stmt>, original: Vec<Stmt>, is_tail: bool) -> Parts {
         let at = copy.first().map_or(Span::call_site(), |first| Extent::of(first).first);
         let [mut copy, original] = [copy, original].map(|stmts| {
             let mut block = Block { brace_token: Default::default(), stmts };

@@ -10,13 +10,13 @@ use crate::syntax::diagnostics::position;
 use crate::syntax::extent::Extent;
 use crate::syntax::tokens::{bare, code, generated, rt};
 
-pub struct Loop {
+pub struct SourceLoop {
     pub at: Extent,
     pub hints: Hints,
 }
 
-pub struct Loops {
-    pub all: Vec<Loop>,
+pub struct SourceLoops {
+    pub all: Vec<SourceLoop>,
     /// The function's key, in the inner run.
     pub key: Option<u64>,
 }
@@ -32,9 +32,9 @@ pub fn hints_of(expr: &Expr) -> Option<Hints> {
     Some(attributes::parse(attrs).unwrap_or_default())
 }
 
-impl Loops {
-    pub fn of(body: &Block, key: Option<u64>) -> Loops {
-        let mut loops = Loops { all: Vec::new(), key };
+impl SourceLoops {
+    pub fn of(body: &Block, key: Option<u64>) -> SourceLoops {
+        let mut loops = SourceLoops { all: Vec::new(), key };
         loops.visit_block(body);
         loops
     }
@@ -42,27 +42,27 @@ impl Loops {
     /// Removes the hints. In the inner run, a mark at the start of each loop's body takes their place.
     pub fn mark(&self, block: &mut Block) {
         if let Some(key) = self.key {
-            Marker { loops: self, key }.visit_block_mut(block);
+            Marking { loops: self, key }.visit_block_mut(block);
         }
         attributes::strip(block);
     }
 }
 
-impl Visit<'_> for Loops {
+impl Visit<'_> for SourceLoops {
     fn visit_expr(&mut self, expr: &Expr) {
-        self.all.extend(hints_of(expr).map(|hints| Loop { at: Extent::of_expr(expr), hints }));
+        self.all.extend(hints_of(expr).map(|hints| SourceLoop { at: Extent::of_expr(expr), hints }));
         visit::visit_expr(self, expr);
     }
 
     fn visit_item(&mut self, _: &syn::Item) {}
 }
 
-struct Marker<'a> {
-    loops: &'a Loops,
+struct Marking<'a> {
+    loops: &'a SourceLoops,
     key: u64,
 }
 
-impl VisitMut for Marker<'_> {
+impl VisitMut for Marking<'_> {
     fn visit_expr_mut(&mut self, expr: &mut Expr) {
         visit_mut::visit_expr_mut(self, expr);
         let Some(hints) = hints_of(expr) else { return };

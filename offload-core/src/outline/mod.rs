@@ -15,7 +15,7 @@ use syn::visit_mut::{self, VisitMut};
 use syn::{Block, Expr, ItemFn, Stmt};
 
 pub use closure::Parts;
-use loops::Loops;
+use loops::SourceLoops;
 use scan::Scan;
 use unassigned::Unassigned;
 
@@ -53,7 +53,7 @@ type Replace<'a> = &'a mut dyn FnMut(usize, &dyn Fn() -> Parts) -> Option<TokenS
 
 struct Rewriter<'a> {
     function: &'a ItemFn,
-    loops: &'a Loops,
+    loops: &'a SourceLoops,
     replace: Replace<'a>,
     outline: Outline,
     /// How many loops are around.
@@ -65,13 +65,13 @@ struct Rewriter<'a> {
 }
 
 impl Outline {
-    pub fn of(function: &ItemFn, loops: &Loops) -> Outline {
+    pub fn of(function: &ItemFn, loops: &SourceLoops) -> Outline {
         rewrite(function, loops, &mut |_, _| None).1
     }
 }
 
 /// The function's body with its candidates replaced, and without its hints.
-pub fn rewrite(function: &ItemFn, loops: &Loops, replace: Replace) -> (Block, Outline) {
+pub fn rewrite(function: &ItemFn, loops: &SourceLoops, replace: Replace) -> (Block, Outline) {
     let mut body = (*function.block).clone();
     let mut rewriter = Rewriter {
         function,
@@ -142,7 +142,7 @@ impl Rewriter<'_> {
         let (mut start, outer) = (0, self.unassigned.clone());
         while start < all.len() {
             let len = scans[start..].iter().take_while(|scan| !scan.is_barrier).count().max(1);
-            let run = Run { all: &all, scans: &scans, is_body };
+            let run = Statements { all: &all, scans: &scans, is_body };
             block.stmts.extend(self.run(&run, start..start + len));
             start += len;
         }
@@ -150,7 +150,7 @@ impl Rewriter<'_> {
     }
 
     /// Statements of which none is a barrier, or one that is.
-    fn run(&mut self, run: &Run, range: std::ops::Range<usize>) -> Vec<Stmt> {
+    fn run(&mut self, run: &Statements, range: std::ops::Range<usize>) -> Vec<Stmt> {
         let (first, unassigned) = (self.outline.outermost.len(), self.unassigned.clone());
         let is_core = |at: &usize| run.scans[*at].is_likely_loop();
         let core = range.clone().find(is_core).zip(range.clone().rfind(is_core)).map(|(first, last)| first..last + 1);
@@ -197,13 +197,13 @@ impl Rewriter<'_> {
         vec![if later.is_empty() { Stmt::Expr(opaque(value), None) } else { pattern }]
     }
 
-    fn statement(&mut self, run: &Run, at: usize, out: &mut Vec<Stmt>) {
+    fn statement(&mut self, run: &Statements, at: usize, out: &mut Vec<Stmt>) {
         self.unassigned.retain(|it| it.is_left_open_by(&run.all[at..=at]));
         self.replace_in_statement(run, at, out);
         self.unassigned.extend(Unassigned::of(&run.all[at], &run.all[at + 1..]));
     }
 
-    fn replace_in_statement(&mut self, run: &Run, at: usize, out: &mut Vec<Stmt>) {
+    fn replace_in_statement(&mut self, run: &Statements, at: usize, out: &mut Vec<Stmt>) {
         let (mut statement, is_last) = (run.all[at].clone(), at + 1 == run.all.len());
         if let Stmt::Macro(call) = &statement
             && !run.scans[at].is_known_macro
@@ -223,7 +223,7 @@ impl Rewriter<'_> {
     }
 
     /// Says whether the statement's whole expression is replaced.
-    fn whole(&mut self, statement: &mut Stmt, run: &Run, at: usize, out: &mut Vec<Stmt>) -> bool {
+    fn whole(&mut self, statement: &mut Stmt, run: &Statements, at: usize, out: &mut Vec<Stmt>) -> bool {
         let (scan, is_last) = (&run.scans[at], at + 1 == run.all.len());
         let (expr, mut attrs, is_tail) = match statement {
             Stmt::Expr(expr, semicolon) => (expr, Vec::new(), run.is_body && is_last && semicolon.is_none()),
@@ -307,7 +307,7 @@ impl Rewriter<'_> {
     }
 }
 
-struct Run<'a> {
+struct Statements<'a> {
     all: &'a [Stmt],
     scans: &'a [Scan],
     is_body: bool,

@@ -4,7 +4,7 @@
 
 use super::histogram::{histogram_copies, histograms};
 use super::warp_scan::scan_on_warps;
-use crate::access::nest::{Axis, Nest, Shape};
+use crate::access::nest::{Axis, Lineage, Nest};
 use crate::cpu::compress::compressed;
 use crate::ir::visit::Effects;
 use crate::ir::{BinOp, Block, Expr, For, Hints, Operators, Stmt, Ty, Unroll, Var, visit};
@@ -16,7 +16,7 @@ use crate::model::{carried, scan};
 use crate::plan::Context;
 use crate::schedule::Step;
 use crate::transform::promote;
-use crate::transform::reduction::{Part, Unchecked, identity, privatise, unchecked};
+use crate::transform::reduction::{Partials, Unchecked, identity, privatise, unchecked};
 
 /// The iterations `0..total` in `count` runs of `size`.
 pub struct Chunks {
@@ -59,7 +59,7 @@ impl Chunks {
 
     pub fn nest(&self, l: &For, body: Block) -> Step {
         let axis = Axis::new(self.chunk, Expr::index(0), self.count.clone());
-        Step::Nest(Nest { shape: Shape::Chunks, ..Nest::boxed(vec![axis], body, l.origin) })
+        Step::Nest(Nest { shape: Lineage::Chunks, ..Nest::boxed(vec![axis], body, l.origin) })
     }
 }
 
@@ -104,7 +104,7 @@ fn chunked(cx: &mut Context, l: &For, parallel: &Parallel, outermost: bool) -> V
     let running = starting_values(cx, l, &scans, &chunks, &mut body, &mut steps, outermost);
     let mut start = running.start.clone();
     let parts = privatise(cx.model, &mut body, &carries, chunks.counter);
-    start.extend(parts.iter().flat_map(Part::declare));
+    start.extend(parts.iter().flat_map(Partials::declare));
     let (finish, combine) = partial_results(cx, l, &parts, &chunks);
 
     // A warp cannot stop when one of its threads fails.
@@ -127,7 +127,7 @@ fn chunked(cx: &mut Context, l: &For, parallel: &Parallel, outermost: bool) -> V
 }
 
 /// Code that saves a chunk's private variables, and a loop that applies those of all chunks.
-fn partial_results(cx: &mut Context, l: &For, parts: &[Part], chunks: &Chunks) -> (Block, Stmt) {
+fn partial_results(cx: &mut Context, l: &For, parts: &[Partials], chunks: &Chunks) -> (Block, Stmt) {
     let (mut save, mut apply) = (Vec::new(), Vec::new());
     let each = cx.counter();
     for part in parts {

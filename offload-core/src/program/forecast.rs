@@ -1,8 +1,8 @@
 //! What the runtime asks before it chooses a device: whether the guards hold, and what a run would take.
 
+use crate::abi::Footprint;
 use crate::ir::visit::Effects;
 use crate::ir::{Block, Expr, Region, Stmt, Ty, Var};
-use crate::model::footprint::Footprint;
 use crate::model::{Model, work};
 use crate::schedule;
 use crate::schedule::Step;
@@ -18,14 +18,14 @@ pub struct Forecast {
     pub work: Expr,
     pub serial_work: Expr,
     pub launches: Expr,
-    pub footprints: Vec<Footprint>,
+    pub footprints: Vec<Footprint<Expr>>,
 }
 
 impl Forecast {
     /// Code whose outputs are the answers, in the order of the fields.
     pub fn as_region(&self, region: &Region) -> Region {
         let (mut region, mut body) = (region.clone(), self.body.clone());
-        let ends = self.footprints.iter().flat_map(Footprint::ends);
+        let ends = self.footprints.iter().flat_map(|it| [&it.needed, &it.written, &it.certain, &it.solid]).flatten();
         let answers = [&self.guard, &self.work, &self.serial_work, &self.launches].into_iter().chain(ends);
         let outputs = answers.map(|answer| region.declare(&mut body, answer.clone())).collect();
         Region { body, outputs, ..region }

@@ -35,7 +35,7 @@ struct Bins {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Home {
+enum Placement {
     PerChunk,
     SharedMemory,
     Single,
@@ -68,14 +68,14 @@ pub fn histograms(
         all.push(Bins { array, fold, len, copies });
     }
     if cx.device != Device::Gpu {
-        return accumulate(cx, l, &all, chunks, code, Home::PerChunk);
+        return accumulate(cx, l, &all, chunks, code, Placement::PerChunk);
     }
     let bytes: u64 = all.iter().flat_map(|bins| &bins.copies).map(|&copy| cx.array(copy).ty.bytes()).sum();
     let capacity = BIN_BYTES / bytes as i64;
     let fits =
         all.iter().fold((&chunks.count).at_most(&copies.room), |fits, bins| fits & (&bins.len).at_most(capacity));
-    let shared = accumulate(cx, l, &all, chunks, code.clone(), Home::SharedMemory);
-    vec![Step::If(fits, shared, accumulate(cx, l, &all, chunks, code, Home::Single))]
+    let shared = accumulate(cx, l, &all, chunks, code.clone(), Placement::SharedMemory);
+    vec![Step::If(fits, shared, accumulate(cx, l, &all, chunks, code, Placement::Single))]
 }
 
 /// A GPU has no narrow atomics, and its `f32` one flushes subnormals.
@@ -88,10 +88,17 @@ fn accumulator(cx: &Context, fold: &Fold) -> Ty {
     }
 }
 
-fn accumulate(cx: &mut Context, l: &For, all: &[Bins], chunks: &Chunks, code: [Block; 3], home: Home) -> Vec<Step> {
+fn accumulate(
+    cx: &mut Context,
+    l: &For,
+    all: &[Bins],
+    chunks: &Chunks,
+    code: [Block; 3],
+    home: Placement,
+) -> Vec<Step> {
     let [mut start, mut body, mut finish] = code;
     let (mut before, mut after) = (Vec::new(), Vec::new());
-    let row = if home == Home::Single { Expr::index(0) } else { chunks.chunk.into() };
+    let row = if home == Placement::Single { Expr::index(0) } else { chunks.chunk.into() };
     let bytes: u64 = all.iter().flat_map(|bins| &bins.copies).map(|&copy| cx.array(copy).ty.bytes()).sum();
     for bins in all {
         let bin = cx.counter();
@@ -102,7 +109,7 @@ fn accumulate(cx: &mut Context, l: &For, all: &[Bins], chunks: &Chunks, code: [B
         for &copy in &bins.copies {
             let ty = cx.array(copy).ty;
             let mut copy_place = cx.element(copy, [row.clone(), bin.into()]);
-            if home == Home::SharedMemory {
+            if home == Placement::SharedMemory {
                 let tile = cx.temporary(ty, Storage::Tile, [Expr::index(BIN_BYTES / bytes as i64)]);
                 start.push(Stmt::Alloc(tile));
                 flush.push(Stmt::Store(copy_place, cx.load(tile, [bin.into()])));
@@ -112,16 +119,16 @@ fn accumulate(cx: &mut Context, l: &For, all: &[Bins], chunks: &Chunks, code: [B
             targets.push(copy_place);
         }
         match home {
-            Home::Single => before.push(Step::Nest(Nest::boxed(
+            Placement::Single => before.push(Step::Nest(Nest::boxed(
                 vec![Axis::new(bin, Expr::index(0), bins.len.clone())],
                 clear,
                 l.origin,
             ))),
             _ => start.push(each_bin(clear)),
         }
-        finish.extend((home == Home::SharedMemory).then(|| each_bin(flush)));
+        finish.extend((home == Placement::SharedMemory).then(|| each_bin(flush)));
         redirect(cx, &mut body, bins, &targets);
-        let count = if home == Home::Single { Expr::index(1) } else { chunks.count.clone() };
+        let count = if home == Placement::Single { Expr::index(1) } else { chunks.count.clone() };
         after.push(fold_copies(cx, l, bins, count));
     }
     let run = chunks.run(l, body, true);

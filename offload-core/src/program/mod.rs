@@ -11,7 +11,7 @@ mod rounds;
 mod row_copy;
 mod warp_scan;
 
-use crate::access::nest::{Nest, Shape};
+use crate::access::nest::{Lineage, Nest};
 use crate::cpu::cpu_nest;
 use crate::gpu::gpu_nest;
 use crate::ir::{ArrayId, Block, Expr, Operators, Remark, Stmt, Storage, Var, visit};
@@ -86,7 +86,7 @@ pub fn launch(cx: &mut Context, nest: &Nest) -> Stmt {
     let points = if cx.device == Device::Gpu { nest.points() } else { nest.axes[vars.len() - 1].len() };
     let variant = with_row_copy(cx, &nest.body, vars[vars.len() - 1], points, &vars);
     // The parts of a factorisation have the sizes of its blocks.
-    let by_size = nest.shape != Shape::Blocked;
+    let by_size = nest.shape != Lineage::Blocked;
     let map = |cx: &mut Context, nest: &Nest| {
         let code = match cx.device {
             Device::Gpu => gpu_nest(cx, nest, by_size),

@@ -1,12 +1,12 @@
 //! A chunk of a scan on one GPU warp, whose threads take neighbouring iterations and pass totals by shuffles.
 
 use super::chunks::{Chunks, Running};
-use crate::access::nest::{Axis, Nest, Shape};
+use crate::access::nest::{Axis, Lineage, Nest};
 use crate::ir::{Block, Expr, For, Operators, Stmt, UnOp, Unroll, visit};
 use crate::machine::gpu::WARP;
 use crate::plan::Context;
 use crate::schedule::Step;
-use crate::transform::reduction::{Part, butterfly, identity};
+use crate::transform::reduction::{Partials, butterfly, identity};
 
 /// The nest for all chunks, given the code for a chunk's start, iterations and end.
 pub fn scan_on_warps(
@@ -14,7 +14,7 @@ pub fn scan_on_warps(
     l: &For,
     chunks: &Chunks,
     running: &Running,
-    parts: &[Part],
+    parts: &[Partials],
     code: [Block; 3],
 ) -> Step {
     let [start, mut body, finish] = code;
@@ -49,5 +49,5 @@ pub fn scan_on_warps(
     all.extend(butterfly(cx, parts, WARP as u32));
     all.push(Stmt::when(lane.equals(0), finish));
     let axis = Axis::new(thread, Expr::index(0), &chunks.count * WARP);
-    Step::Nest(Nest { shape: Shape::Warps, ..Nest::boxed(vec![axis], all, l.origin) })
+    Step::Nest(Nest { shape: Lineage::Warps, ..Nest::boxed(vec![axis], all, l.origin) })
 }

@@ -1,6 +1,6 @@
 //! The constructors of terms, with the identities that hold for every value.
 
-use super::term::{Node, Sign, Sign::*, Term, Terms, with_sign};
+use super::term::{Sign, Sign::*, Term, TermNode, Terms, with_sign};
 use crate::ir::{BinOp, BinOp::*, Expr, Ty, UnOp};
 
 impl Terms {
@@ -11,8 +11,8 @@ impl Terms {
             return folded;
         }
         match (op, self[a].node) {
-            (UnOp::Not, Node::Unary(UnOp::Not, inner)) => inner,
-            _ => self.intern(Node::Unary(op, a), ty),
+            (UnOp::Not, TermNode::Unary(UnOp::Not, inner)) => inner,
+            _ => self.intern(TermNode::Unary(op, a), ty),
         }
     }
 
@@ -92,7 +92,7 @@ impl Terms {
         };
         // Equality has one spelling, and so does a float's test for being a number.
         let (a, b) = if op == Eq && self.constant(b).is_none() && b < a { (b, a) } else { (a, b) };
-        simpler.unwrap_or_else(|| self.intern(Node::Binary(op, sign, a, b), if is_test { Ty::Bool } else { ty }))
+        simpler.unwrap_or_else(|| self.intern(TermNode::Binary(op, sign, a, b), if is_test { Ty::Bool } else { ty }))
     }
 
     fn arithmetic(&mut self, op: BinOp, sign: Sign, a: Term, b: Term) -> Option<Term> {
@@ -101,7 +101,7 @@ impl Terms {
             (Add | Sub | Or | Xor | Shl | Shr | SaturatingAdd | SaturatingSub, _, Some(0))
             | (Mul | Div, _, Some(1)) => a,
             (Mul | And, _, Some(0)) => b,
-            (Shl | Shr | Div | Rem, Node::Const(0), _) => a,
+            (Shl | Shr | Div | Rem, TermNode::Const(0), _) => a,
             (Rem, _, Some(1)) => self.int(ty, 0),
             // Whole steps do not change how an address is aligned.
             (Rem, _, Some(by)) if by.is_power_of_two() && self[a].has_base => {
@@ -112,10 +112,10 @@ impl Terms {
             }
             (Sub | Xor | SaturatingSub, ..) if a == b => self.int(ty, 0),
             (Min | Max | And | Or, ..) if a == b => a,
-            (Add | Sub, Node::Undefined, _) => a,
+            (Add | Sub, TermNode::Undefined, _) => a,
             (Xor, _, Some(mask)) if mask == ty.mask() => self.not(a),
             (Sub, _, Some(_)) => self.plus(a, self.signed(b)?.wrapping_neg()),
-            (Add, Node::Binary(Add, _, x, y), Some(_)) if self.constant(y).is_some() => {
+            (Add, TermNode::Binary(Add, _, x, y), Some(_)) if self.constant(y).is_some() => {
                 let sum = self.add(y, b);
                 self.add(x, sum)
             }
@@ -123,14 +123,14 @@ impl Terms {
             (Min, _, Some(bound)) if sign == Unsigned && self[a].most <= bound => a,
             (Min, _, Some(0)) if sign == Unsigned => b,
             (Max, _, Some(0)) if sign == Unsigned => a,
-            (SaturatingAdd, Node::Const(0), _) => b,
-            (Max, Node::Binary(Max, inner, x, y), _) | (Min, Node::Binary(Min, inner, x, y), _)
+            (SaturatingAdd, TermNode::Const(0), _) => b,
+            (Max, TermNode::Binary(Max, inner, x, y), _) | (Min, TermNode::Binary(Min, inner, x, y), _)
                 if inner == sign && (b == x || b == y) =>
             {
                 a
             }
             (And | Shr, _, Some(_)) if sign == Unsigned => return self.masked(op, a, b),
-            (_, Node::Cast(Unsigned, x), _) if matches!(op, And | Or | Xor) && self[x].ty == Ty::Bool => {
+            (_, TermNode::Cast(Unsigned, x), _) if matches!(op, And | Or | Xor) && self[x].ty == Ty::Bool => {
                 let y = self.as_flag(b)?;
                 let joined = self.binary(op, Unsigned, x, y);
                 self.cast(Unsigned, joined, ty)
@@ -141,12 +141,12 @@ impl Terms {
 
     /// `a - b` where something cancels.
     fn difference(&mut self, a: Term, b: Term) -> Option<Term> {
-        if let Node::Binary(Min, Unsigned, x, y) = self[b].node
+        if let TermNode::Binary(Min, Unsigned, x, y) = self[b].node
             && (a == x || a == y)
         {
             return Some(self.binary(SaturatingSub, Unsigned, a, if a == x { y } else { x }));
         }
-        let is_sum = |term: Term| matches!(self[term].node, Node::Binary(Add | Sub | Mul, ..));
+        let is_sum = |term: Term| matches!(self[term].node, TermNode::Binary(Add | Sub | Mul, ..));
         (self[a].ty == Ty::U64 && (is_sum(a) || is_sum(b) || self[a].has_base)).then_some(())?;
         let is_address = self[a].has_base && self[b].has_base;
         let shallow = self.sum(a).minus(&self.sum(b));
@@ -163,10 +163,10 @@ impl Terms {
     pub fn as_flag(&mut self, term: Term) -> Option<Term> {
         match self[term].node {
             _ if self[term].ty.is_float() => None,
-            Node::Const(bits @ (0 | 1)) => Some(self.bits(Ty::Bool, bits)),
-            Node::Cast(Unsigned, inner) if self[inner].ty == Ty::Bool => Some(inner),
+            TermNode::Const(bits @ (0 | 1)) => Some(self.bits(Ty::Bool, bits)),
+            TermNode::Cast(Unsigned, inner) if self[inner].ty == Ty::Bool => Some(inner),
             // The tag of an `Option<usize>` after a join.
-            Node::Atom(_) if self[term].ty == Ty::U64 && self[term].most == 1 => Some(self.is(term, 1)),
+            TermNode::Atom(_) if self[term].ty == Ty::U64 && self[term].most == 1 => Some(self.is(term, 1)),
             _ => None,
         }
     }
@@ -176,8 +176,8 @@ impl Terms {
         let is_leaf = |arm: Term| self.constant(arm).is_some() || self[arm].has_base;
         let decides = |arm: Term| is_leaf(arm) || depth > 0 && self.is_choice_of_constants(arm, depth - 1);
         match self[term].node {
-            Node::Select(_, a, b) => decides(a) || decides(b),
-            Node::Cast(_, flag) => self[flag].ty == Ty::Bool,
+            TermNode::Select(_, a, b) => decides(a) || decides(b),
+            TermNode::Cast(_, flag) => self[flag].ty == Ty::Bool,
             _ => false,
         }
     }
@@ -185,17 +185,17 @@ impl Terms {
     /// Whether each arm of a choice is a constant, or such a choice again.
     pub fn is_among_constants(&self, term: Term) -> bool {
         match self[term].node {
-            Node::Select(_, a, b) => self.is_among_constants(a) && self.is_among_constants(b),
-            Node::Cast(_, flag) => self[flag].ty == Ty::Bool,
-            node => matches!(node, Node::Const(_)),
+            TermNode::Select(_, a, b) => self.is_among_constants(a) && self.is_among_constants(b),
+            TermNode::Cast(_, flag) => self[flag].ty == Ty::Bool,
+            node => matches!(node, TermNode::Const(_)),
         }
     }
 
     /// The condition and the arms of a choice.
     pub fn arms(&mut self, term: Term) -> Option<(Term, Term, Term)> {
         match self[term].node {
-            Node::Select(cond, a, b) => Some((cond, a, b)),
-            Node::Cast(sign, flag) if self[flag].ty == Ty::Bool && !self[term].ty.is_float() => {
+            TermNode::Select(cond, a, b) => Some((cond, a, b)),
+            TermNode::Cast(sign, flag) if self[flag].ty == Ty::Bool && !self[term].ty.is_float() => {
                 let one = if sign == Signed { -1 } else { 1 };
                 Some((flag, self.int(self[term].ty, one), self.int(self[term].ty, 0)))
             }
@@ -224,19 +224,19 @@ impl Terms {
             (Eq, _, Some(value)) if value > self[a].most => Term::FALSE,
             (Lt, _, Some(value)) if is_natural && self[a].most < value => Term::TRUE,
             (Lt, _, Some(0)) if is_natural => Term::FALSE,
-            (Lt, Node::Const(value), _) if is_natural && self[b].most <= value => Term::FALSE,
+            (Lt, TermNode::Const(value), _) if is_natural && self[b].most <= value => Term::FALSE,
             (Lt, _, Some(1)) if sign == Unsigned => self.is(a, 0),
-            (Lt, Node::Const(0), _) if sign == Unsigned => {
+            (Lt, TermNode::Const(0), _) if sign == Unsigned => {
                 let is_zero = self.is(b, 0);
                 self.not(is_zero)
             }
-            (Eq, Node::Binary(SaturatingSub, Unsigned, x, y), Some(0)) => self.le(Unsigned, x, y),
-            (Eq, Node::Binary(Sub, _, x, y), Some(0)) => self.eq(x, y),
-            (Eq, Node::Binary(Add, _, x, y), Some(_)) if self.constant(y).is_some() => {
+            (Eq, TermNode::Binary(SaturatingSub, Unsigned, x, y), Some(0)) => self.le(Unsigned, x, y),
+            (Eq, TermNode::Binary(Sub, _, x, y), Some(0)) => self.eq(x, y),
+            (Eq, TermNode::Binary(Add, _, x, y), Some(_)) if self.constant(y).is_some() => {
                 let rest = self.sub(b, y);
                 self.eq(x, rest)
             }
-            (Eq, Node::Cast(Unsigned, x), Some(value)) if self[x].ty.is_int() && self[x].ty.bits() < ty.bits() => {
+            (Eq, TermNode::Cast(Unsigned, x), Some(value)) if self[x].ty.is_int() && self[x].ty.bits() < ty.bits() => {
                 self.is(x, value as i128)
             }
             (AddOverflows | SubOverflows, _, Some(0)) | (MulOverflows, _, Some(0 | 1)) => Term::FALSE,
@@ -251,7 +251,7 @@ impl Terms {
         if op == Eq && self.constant(b).is_some() {
             let sum = self.sum(a);
             if let [base] = Vec::from_iter(sum.addends.keys().copied().filter(|&it| self[it].has_base))[..]
-                && let Node::Base(object, _) = self[base].node
+                && let TermNode::Base(object, _) = self[base].node
                 && !object.is_wild()
             {
                 // A raw pointer may be any number, but moving one that is not null does not make it so.
@@ -262,7 +262,7 @@ impl Terms {
             }
         }
         let gap = self.sum(a).minus(&self.sum(b));
-        let is_choice = |it: &&Term| self[**it].has_base && matches!(self[**it].node, Node::Select(..));
+        let is_choice = |it: &&Term| self[**it].has_base && matches!(self[**it].node, TermNode::Select(..));
         if let Some(&choice) =
             gap.addends.keys().find(is_choice).filter(|_| op.is_comparison() && gap.addends.len() <= 8)
         {
@@ -286,29 +286,29 @@ impl Terms {
     pub fn implies(&self, a: Term, b: Term) -> bool {
         match (self[a].node, self[b].node) {
             _ if a == b => true,
-            (Node::Binary(Eq, _, x, value), _) if self.compared_at(b, x, value) == Some(true) => true,
-            (Node::Binary(Lt, sign, x, y), Node::Unary(UnOp::Not, other)) => match self[other].node {
-                Node::Binary(Lt | Le, theirs, p, q) if (theirs, p, q) == (sign, y, x) => true,
-                Node::Binary(Lt, theirs, p, q) if theirs == sign => {
+            (TermNode::Binary(Eq, _, x, value), _) if self.compared_at(b, x, value) == Some(true) => true,
+            (TermNode::Binary(Lt, sign, x, y), TermNode::Unary(UnOp::Not, other)) => match self[other].node {
+                TermNode::Binary(Lt | Le, theirs, p, q) if (theirs, p, q) == (sign, y, x) => true,
+                TermNode::Binary(Lt, theirs, p, q) if theirs == sign => {
                     p == y && self.is_step(q, x, 1) || q == x && self.is_step(p, y, -1)
                 }
-                Node::Binary(Eq, _, p, q) if (p, q) == (x, y) || (p, q) == (y, x) => true,
-                Node::Binary(Eq, _, p, q) => {
+                TermNode::Binary(Eq, _, p, q) if (p, q) == (x, y) || (p, q) == (y, x) => true,
+                TermNode::Binary(Eq, _, p, q) => {
                     sign == Unsigned && p == y && self.constant(q) == Some(0) && self[p].ty.is_int()
                 }
                 _ => false,
             },
-            (Node::Binary(Eq, _, x, y), Node::Unary(UnOp::Not, other)) => match self[other].node {
-                Node::Binary(Lt, _, p, q) => (p, q) == (x, y) || (p, q) == (y, x),
-                Node::Binary(Eq, _, p, q) => {
+            (TermNode::Binary(Eq, _, x, y), TermNode::Unary(UnOp::Not, other)) => match self[other].node {
+                TermNode::Binary(Lt, _, p, q) => (p, q) == (x, y) || (p, q) == (y, x),
+                TermNode::Binary(Eq, _, p, q) => {
                     p == x && q != y && self[x].ty.is_int() && self.constant(q).and(self.constant(y)).is_some()
                 }
                 _ => false,
             },
             // Floats that compare are numbers.
-            (Node::Binary(Lt | Le | Eq, _, x, y), Node::Binary(Eq, _, p, q)) if p == q => p == x || p == y,
-            (Node::Binary(Lt, _, x, y), Node::Binary(Le, _, p, q)) => (x, y) == (p, q),
-            (Node::Binary(And, _, x, y), _) if self[a].ty == Ty::Bool => self.implies(x, b) || self.implies(y, b),
+            (TermNode::Binary(Lt | Le | Eq, _, x, y), TermNode::Binary(Eq, _, p, q)) if p == q => p == x || p == y,
+            (TermNode::Binary(Lt, _, x, y), TermNode::Binary(Le, _, p, q)) => (x, y) == (p, q),
+            (TermNode::Binary(And, _, x, y), _) if self[a].ty == Ty::Bool => self.implies(x, b) || self.implies(y, b),
             _ => false,
         }
     }
@@ -316,8 +316,8 @@ impl Terms {
     /// What a comparison of `x` with a constant gives where `x` is that constant `value`.
     fn compared_at(&self, test: Term, x: Term, value: Term) -> Option<bool> {
         match self[test].node {
-            Node::Unary(UnOp::Not, inner) => self.compared_at(inner, x, value).map(|holds| !holds),
-            Node::Binary(Lt, Unsigned, a, b) if self[x].ty.is_int() => {
+            TermNode::Unary(UnOp::Not, inner) => self.compared_at(inner, x, value).map(|holds| !holds),
+            TermNode::Binary(Lt, Unsigned, a, b) if self[x].ty.is_int() => {
                 let [a, b] = [a, b].map(|it| self.constant(if it == x { value } else { it }));
                 Some(a? < b?)
             }
@@ -326,7 +326,7 @@ impl Terms {
     }
 
     fn is_step(&self, to: Term, from: Term, by: i128) -> bool {
-        matches!(self[to].node, Node::Binary(Add, _, a, b) if a == from && self.signed(b) == Some(by))
+        matches!(self[to].node, TermNode::Binary(Add, _, a, b) if a == from && self.signed(b) == Some(by))
     }
 
     fn logic(&mut self, op: BinOp, a: Term, b: Term) -> Option<Term> {
@@ -359,13 +359,14 @@ impl Terms {
 
     /// `x >= y && x != y` or `x >= y && x <= y`, on integers.
     fn strictly(&mut self, at_least: Term, differ: Term) -> Option<Term> {
-        let (Node::Unary(UnOp::Not, below), Node::Unary(UnOp::Not, same)) = (self[at_least].node, self[differ].node)
+        let (TermNode::Unary(UnOp::Not, below), TermNode::Unary(UnOp::Not, same)) =
+            (self[at_least].node, self[differ].node)
         else {
             return None;
         };
-        let Node::Binary(Lt, sign, x, y) = self[below].node else { return None };
+        let TermNode::Binary(Lt, sign, x, y) = self[below].node else { return None };
         self[x].ty.is_int().then_some(())?;
-        if self[same].node == Node::Binary(Lt, sign, y, x) {
+        if self[same].node == TermNode::Binary(Lt, sign, y, x) {
             return Some(self.eq(x, y));
         }
         (self.eq(x, y) == same).then(|| self.lt(sign, y, x))
@@ -376,17 +377,17 @@ impl Terms {
         match (self[cond].node, self[a].node, self[b].node) {
             _ if cond == Term::TRUE || a == b || self.is_undefined(b) => a,
             _ if cond == Term::FALSE || self.is_undefined(a) => b,
-            (Node::Unary(UnOp::Not, inner), ..) => self.select(inner, b, a),
-            (_, Node::Select(inner, a, _), _) if inner == cond => self.select(cond, a, b),
-            (_, _, Node::Select(inner, _, b)) if inner == cond => self.select(cond, a, b),
-            (Node::Binary(And, _, p, q), _, Node::Select(inner, x, y)) if inner == p || inner == q => {
+            (TermNode::Unary(UnOp::Not, inner), ..) => self.select(inner, b, a),
+            (_, TermNode::Select(inner, a, _), _) if inner == cond => self.select(cond, a, b),
+            (_, _, TermNode::Select(inner, _, b)) if inner == cond => self.select(cond, a, b),
+            (TermNode::Binary(And, _, p, q), _, TermNode::Select(inner, x, y)) if inner == p || inner == q => {
                 let first = self.select(if inner == p { q } else { p }, a, x);
                 self.select(inner, first, y)
             }
             _ => {
                 let simpler =
                     if ty == Ty::Bool { self.select_flag(cond, a, b) } else { self.select_integer(cond, a, b) };
-                simpler.unwrap_or_else(|| self.intern(Node::Select(cond, a, b), ty))
+                simpler.unwrap_or_else(|| self.intern(TermNode::Select(cond, a, b), ty))
             }
         }
     }
@@ -412,20 +413,20 @@ impl Terms {
         }
         let test = self[cond].node;
         match test {
-            Node::Binary(Lt, sign, x, y) if (a, b) == (x, y) => return Some(self.binary(Min, sign, y, x)),
-            Node::Binary(Lt, sign, x, y) if (a, b) == (y, x) => return Some(self.binary(Max, sign, x, y)),
-            Node::Binary(Lt, Unsigned, x, y)
+            TermNode::Binary(Lt, sign, x, y) if (a, b) == (x, y) => return Some(self.binary(Min, sign, y, x)),
+            TermNode::Binary(Lt, sign, x, y) if (a, b) == (y, x) => return Some(self.binary(Max, sign, x, y)),
+            TermNode::Binary(Lt, Unsigned, x, y)
                 if self[x].ty == ty && self.constant(a) == Some(0) && self.sub(x, y) == b =>
             {
                 return Some(self.binary(SaturatingSub, Unsigned, x, y));
             }
-            Node::Binary(Lt, Unsigned, x, y)
+            TermNode::Binary(Lt, Unsigned, x, y)
                 if self[x].ty == ty && self.constant(b) == Some(0) && self.sub(y, x) == a =>
             {
                 return Some(self.binary(SaturatingSub, Unsigned, y, x));
             }
             // The second arm also serves where the first is taken.
-            Node::Binary(Eq, _, x, y) if self[x].ty.is_int() && self.agree_if_equal(x, y, a, b) => return Some(b),
+            TermNode::Binary(Eq, _, x, y) if self[x].ty.is_int() && self.agree_if_equal(x, y, a, b) => return Some(b),
             _ => {}
         }
         // Two addresses in one object.
@@ -453,7 +454,7 @@ impl Terms {
         }
         // Only the counter of a loop is worth the search.
         let is_counter =
-            matches!(self[x].node, Node::Atom(_)) && self.constant(y) == Some(0) && self[x].age > self[a].age;
+            matches!(self[x].node, TermNode::Atom(_)) && self.constant(y) == Some(0) && self[x].age > self[a].age;
         is_counter && self[x].age == self[b].age && {
             let first = self.substitute(b, self[x].age - 1, &mut [(x, y)].into());
             self.expanded(first).minus(&self.expanded(a)).is_zero(self[a].ty)
@@ -475,8 +476,8 @@ impl Terms {
             return folded;
         }
         match self[a].node {
-            Node::Const(bits) if from == Ty::Bool && ty.is_int() => self.int(ty, -(bits as i128)),
-            Node::Cast(inner, x)
+            TermNode::Const(bits) if from == Ty::Bool && ty.is_int() => self.int(ty, -(bits as i128)),
+            TermNode::Cast(inner, x)
                 if ty.is_int()
                     && from.is_int()
                     && !self[x].ty.is_float()
@@ -485,7 +486,7 @@ impl Terms {
             {
                 self.cast(inner, x, ty)
             }
-            Node::Select(cond, x, y)
+            TermNode::Select(cond, x, y)
                 if ty.is_int()
                     && from.is_int()
                     && [x, y]
@@ -495,21 +496,23 @@ impl Terms {
                 let [x, y] = [x, y].map(|arm| self.cast(sign, arm, ty));
                 self.select(cond, x, y)
             }
-            _ => self.intern(Node::Cast(sign, a), ty),
+            _ => self.intern(TermNode::Cast(sign, a), ty),
         }
     }
 
     pub fn bitcast(&mut self, a: Term, ty: Ty) -> Term {
         match self[a].node {
             _ if self[a].ty == ty => a,
-            Node::Const(bits) => self.bits(ty, bits),
-            Node::Undefined => self.undefined(ty),
-            Node::Bitcast(inner) => self.bitcast(inner, ty),
-            Node::Select(cond, x, y) if [x, y].iter().any(|&arm| matches!(self[arm].node, Node::Bitcast(_))) => {
+            TermNode::Const(bits) => self.bits(ty, bits),
+            TermNode::Undefined => self.undefined(ty),
+            TermNode::Bitcast(inner) => self.bitcast(inner, ty),
+            TermNode::Select(cond, x, y)
+                if [x, y].iter().any(|&arm| matches!(self[arm].node, TermNode::Bitcast(_))) =>
+            {
                 let [x, y] = [x, y].map(|arm| self.bitcast(arm, ty));
                 self.select(cond, x, y)
             }
-            _ => self.intern(Node::Bitcast(a), ty),
+            _ => self.intern(TermNode::Bitcast(a), ty),
         }
     }
 }

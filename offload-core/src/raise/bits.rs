@@ -1,6 +1,6 @@
 //! Values that are packed into a wider integer, as rustc passes small structs and arrays, and taken out again.
 
-use super::term::{Node, Sign::Unsigned, Term, Terms};
+use super::term::{Sign::Unsigned, Term, TermNode, Terms};
 use crate::ir::{BinOp, Ty};
 
 /// How far into a term its set bits are looked for.
@@ -14,14 +14,14 @@ impl Terms {
         let amount = |it: Term| self.constant(it).map(|by| by as u32 % info.ty.bits());
         let all = u128::MAX.checked_shr(info.most.leading_zeros()).unwrap_or(0);
         all & match info.node {
-            Node::Const(bits) => bits,
+            TermNode::Const(bits) => bits,
             _ if depth == 0 => all,
-            Node::Binary(BinOp::Or, _, a, b) => {
+            TermNode::Binary(BinOp::Or, _, a, b) => {
                 self.possible(a, depth / 2 + depth / 4) | self.possible(b, depth / 2 + depth / 4)
             }
-            Node::Binary(BinOp::And, _, a, b) => within(a) & self.constant(b).unwrap_or(all),
-            Node::Binary(BinOp::Shl, _, a, b) => amount(b).map_or(all, |by| within(a) << by),
-            Node::Cast(Unsigned, a) if self[a].ty.is_int() => within(a),
+            TermNode::Binary(BinOp::And, _, a, b) => within(a) & self.constant(b).unwrap_or(all),
+            TermNode::Binary(BinOp::Shl, _, a, b) => amount(b).map_or(all, |by| within(a) << by),
+            TermNode::Cast(Unsigned, a) if self[a].ty.is_int() => within(a),
             _ => all,
         }
     }
@@ -30,9 +30,9 @@ impl Terms {
     fn demanded(&mut self, term: Term, wanted: u128) -> Term {
         match self[term].node {
             _ if self.possible(term, DEPTH) & wanted == 0 => self.int(self[term].ty, 0),
-            Node::Binary(BinOp::Or, _, a, b) if self.possible(a, DEPTH) & wanted == 0 => self.demanded(b, wanted),
-            Node::Binary(BinOp::Or, _, a, b) if self.possible(b, DEPTH) & wanted == 0 => self.demanded(a, wanted),
-            Node::Binary(BinOp::And, _, a, b) if self.constant(b).is_some_and(|mask| mask & wanted == wanted) => {
+            TermNode::Binary(BinOp::Or, _, a, b) if self.possible(a, DEPTH) & wanted == 0 => self.demanded(b, wanted),
+            TermNode::Binary(BinOp::Or, _, a, b) if self.possible(b, DEPTH) & wanted == 0 => self.demanded(a, wanted),
+            TermNode::Binary(BinOp::And, _, a, b) if self.constant(b).is_some_and(|mask| mask & wanted == wanted) => {
                 self.demanded(a, wanted)
             }
             _ => term,
@@ -48,7 +48,7 @@ impl Terms {
         match self[part].node {
             _ if part != a => Some(self.binary(op, Unsigned, part, b)),
             _ if op == BinOp::And && self.possible(a, DEPTH) & !wanted == 0 => Some(a),
-            Node::Binary(BinOp::Shl, _, x, y) if op == BinOp::Shr && y == b && self[x].most <= ty.mask() >> by => {
+            TermNode::Binary(BinOp::Shl, _, x, y) if op == BinOp::Shr && y == b && self[x].most <= ty.mask() >> by => {
                 Some(x)
             }
             _ => None,
@@ -68,46 +68,49 @@ impl Terms {
         let term = self.demanded(term, ty.mask() << first & whole.mask());
         let amount = |terms: &Terms, it: Term| terms.constant(it).map(|by| by as u32 % whole.bits());
         match self[term].node {
-            Node::Const(bits) => return self.bits(ty, bits >> first),
-            Node::Undefined => return self.undefined(ty),
-            Node::Binary(BinOp::Shl, _, a, b) if first + ty.bits() <= whole.bits() => {
+            TermNode::Const(bits) => return self.bits(ty, bits >> first),
+            TermNode::Undefined => return self.undefined(ty),
+            TermNode::Binary(BinOp::Shl, _, a, b) if first + ty.bits() <= whole.bits() => {
                 if let Some(rest) = amount(self, b).and_then(|by| first.checked_sub(by)) {
                     return self.extract(a, rest, ty);
                 }
             }
-            Node::Binary(BinOp::Shr, Unsigned, a, b) => {
+            TermNode::Binary(BinOp::Shr, Unsigned, a, b) => {
                 if let Some(from) = amount(self, b).map(|by| first + by).filter(|from| from + ty.bits() <= whole.bits())
                 {
                     return self.extract(a, from, ty);
                 }
             }
-            Node::Cast(_, a) if !self[a].ty.is_float() && first + ty.bits() <= self[a].ty.bits().min(whole.bits()) => {
+            TermNode::Cast(_, a)
+                if !self[a].ty.is_float() && first + ty.bits() <= self[a].ty.bits().min(whole.bits()) =>
+            {
                 return self.extract(a, first, ty);
             }
-            Node::Cast(sign, a) if !self[a].ty.is_float() && first == 0 && self[a].ty.bits() < ty.bits() => {
+            TermNode::Cast(sign, a) if !self[a].ty.is_float() && first == 0 && self[a].ty.bits() < ty.bits() => {
                 return self.cast(sign, a, ty);
             }
-            Node::Select(cond, a, b) if self.is_packed(a) || self.is_packed(b) => {
+            TermNode::Select(cond, a, b) if self.is_packed(a) || self.is_packed(b) => {
                 let [a, b] = [a, b].map(|arm| self.extract(arm, first, ty));
                 return self.select(cond, a, b);
             }
             _ => {}
         }
         let by = self.int(whole, first.into());
-        let shifted = if first == 0 { term } else { self.intern(Node::Binary(BinOp::Shr, Unsigned, term, by), whole) };
+        let shifted =
+            if first == 0 { term } else { self.intern(TermNode::Binary(BinOp::Shr, Unsigned, term, by), whole) };
         if ty == Ty::Bool {
             let one = self.int(whole, 1);
             let lowest = self.and(shifted, one);
             let is_clear = self.is(lowest, 0);
             return self.not(is_clear);
         }
-        if ty == whole { shifted } else { self.intern(Node::Cast(Unsigned, shifted), ty) }
+        if ty == whole { shifted } else { self.intern(TermNode::Cast(Unsigned, shifted), ty) }
     }
 
     fn is_packed(&self, term: Term) -> bool {
         match self[term].node {
-            Node::Const(_) | Node::Binary(BinOp::Or, ..) => true,
-            Node::Cast(_, a) => self[a].ty.bits() < self[term].ty.bits(),
+            TermNode::Const(_) | TermNode::Binary(BinOp::Or, ..) => true,
+            TermNode::Cast(_, a) => self[a].ty.bits() < self[term].ty.bits(),
             _ => false,
         }
     }

@@ -3,16 +3,16 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
-pub use super::form::Choice;
-use super::form::Form;
+use super::form::Abstraction;
+pub use super::form::Alternative;
 use super::heap::{ALLOCATED, UNTOUCHED};
 use super::leaves::{self, LeafKind};
 pub use super::leaves::{Link, Owner};
-use super::lower::Lowering;
+use super::lower::RegionBuilder;
 pub use super::object::ObjectId;
 use super::object::{Home, Object};
 pub use super::outside::Input;
-pub use super::panics::{Message, Panic, Site};
+pub use super::panics::{Failure, Message, Panic};
 pub use super::rows::Held;
 use super::term::Term;
 use super::tree::Node;
@@ -31,8 +31,8 @@ pub struct Raised {
     pub inputs: Vec<(Var, Input)>,
     pub buffers: Vec<ObjectId>,
     /// What the host stores after the region.
-    pub updates: Vec<Update>,
-    pub sites: Vec<Site>,
+    pub updates: Vec<WriteBack>,
+    pub sites: Vec<Failure>,
     /// By `Origin`.
     pub spots: Vec<Spot>,
     /// The variables of the loops that are no reason for a region.
@@ -102,7 +102,7 @@ pub enum PlaceKind {
     Constant(Vec<u8>),
 }
 
-pub struct Update {
+pub struct WriteBack {
     pub place: ObjectId,
     pub offset: u64,
     pub value: Value,
@@ -116,7 +116,7 @@ pub enum Value {
     /// The output with that number.
     Scalar(usize),
     /// Which of the choices it is, and how many strides or what number, are that output and the next.
-    Address { output: usize, choices: Vec<Choice>, stride: i128, rest: i128 },
+    Address { output: usize, choices: Vec<Alternative>, stride: i128, rest: i128 },
 }
 
 /// What `Place::final_size` is when nothing has happened to the user's memory.
@@ -132,7 +132,7 @@ impl Raiser<'_> {
     }
 
     /// The stores that remain for the host, with the terms of their outputs.
-    fn updates(&mut self, state: &State, results: &mut Vec<Term>) -> Result<Vec<Update>> {
+    fn updates(&mut self, state: &State, results: &mut Vec<Term>) -> Result<Vec<WriteBack>> {
         let mut updates = Vec::new();
         for (&(place, offset), &value) in state.cells.iter().filter(|cell| cell.0.1 != ALLOCATED) {
             let (object, value) = (&self.objects[place], self.terms.tamed(value));
@@ -161,7 +161,7 @@ impl Raiser<'_> {
                 Value::Scalar(output)
             };
             results.extend((results.len() == output).then_some(self.terms.tamed(state.cells[&(place, offset)])));
-            updates.push(Update { place, offset, value, leaf, len });
+            updates.push(WriteBack { place, offset, value, leaf, len });
         }
         Ok(updates)
     }
@@ -178,13 +178,13 @@ impl Raiser<'_> {
 
     fn address_value(&mut self, value: Term, has_len: bool, results: &mut Vec<Term>) -> Result<Value> {
         let (anchor, output) = (self.terms.undefined(Ty::U64), results.len());
-        let form = self.terms.widen(&Form::Same, anchor, &[value]);
+        let form = self.terms.widen(&Abstraction::Same, anchor, &[value]);
         let parts = form.as_ref().and_then(|form| self.terms.encode(form, anchor, value));
-        let (Some(Form::Choices { choices, stride, rest, .. }), Some(parts)) = (form, parts) else {
+        let (Some(Abstraction::Choices { choices, stride, rest, .. }), Some(parts)) = (form, parts) else {
             return Err(self.not_yet(super::ADDRESS));
         };
         for choice in &choices {
-            let Choice::Object(id) = *choice else { continue };
+            let Alternative::Object(id) = *choice else { continue };
             let can_leave = match &self.objects[id].home {
                 Home::Behind(..) => self.objects[id].rows.is_none(),
                 Home::Constant(contents) => contents.addresses.is_empty(),
@@ -209,8 +209,9 @@ impl Raiser<'_> {
         let choices = updates
             .iter()
             .flat_map(|it| if let Value::Address { choices, .. } = &it.value { &choices[..] } else { &[] });
-        let mut leaving =
-            BTreeSet::from_iter(choices.filter_map(|it| if let Choice::Object(id) = it { Some(*id) } else { None }));
+        let mut leaving = BTreeSet::from_iter(
+            choices.filter_map(|it| if let Alternative::Object(id) = it { Some(*id) } else { None }),
+        );
         let mut final_sizes = BTreeMap::new();
         for id in self.objects.ids() {
             let is_the_hosts = self.objects[id].link().is_some()
@@ -233,7 +234,7 @@ impl Raiser<'_> {
         for cond in BTreeSet::from_iter(std::mem::take(&mut self.run.preconditions)) {
             self.bail_unless(cond, None, &mut checks);
         }
-        let mut lowering = Lowering::new(self, nodes, &results);
+        let mut lowering = RegionBuilder::new(self, nodes, &results);
         let mut body = Vec::new();
         for cond in BTreeSet::from_iter(assumptions) {
             let (cond, site, origin) = (lowering.expr(cond, &mut body), ir::Site(u32::MAX - 1), Default::default());
@@ -269,7 +270,7 @@ impl Raiser<'_> {
     }
 }
 
-impl Lowering<'_, '_> {
+impl RegionBuilder<'_, '_> {
     /// An address, or the capacity of a `Vec` that has grown, is not what it would be in the plain code.
     fn refuse_what_differs(&mut self, body: &mut ir::Block) -> Result<()> {
         *body = simplify::prune(std::mem::take(body), &self.region.outputs);
@@ -356,7 +357,7 @@ impl Lowering<'_, '_> {
         mut needed: BTreeSet<ObjectId>,
         leaving: &BTreeSet<ObjectId>,
         buffers: Vec<ObjectId>,
-        updates: Vec<Update>,
+        updates: Vec<WriteBack>,
         final_sizes: &BTreeMap<ObjectId, usize>,
     ) -> Raised {
         simplify::run(&mut self.region);

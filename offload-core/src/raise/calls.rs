@@ -2,10 +2,10 @@
 
 use super::loops::Marker;
 use super::object::Home;
-use super::term::{Node as TermNode, Sign::*, Term};
-use super::tree::Block;
+use super::term::{Sign::*, Term, TermNode};
+use super::tree::Nodes;
 use super::walk::{Activation, State, scalars};
-use super::{Key, Raiser, Result, Spot};
+use super::{ObjectKey, Raiser, Result, Spot};
 use crate::bitcode::{self, Instruction, Symbol};
 use crate::ir::{BinOp, Hints, Order, Ty, UnOp, Unroll};
 
@@ -32,7 +32,7 @@ impl Raiser<'_> {
         it: &Instruction,
         mut arguments: Vec<Vec<Term>>,
         state: &mut State,
-        out: &mut Block,
+        out: &mut Nodes,
     ) -> Result<Option<Vec<Term>>> {
         let callee = arguments.pop().unwrap_or_default()[0];
         self.at_each(callee, None, state, out, &mut |this, target, state, out| {
@@ -50,11 +50,11 @@ impl Raiser<'_> {
         symbol: Symbol,
         arguments: &[Vec<Term>],
         state: &mut State,
-        out: &mut Block,
+        out: &mut Nodes,
     ) -> Result<Option<Vec<Term>>> {
         let name = self.names.entry(symbol).or_insert_with(|| symbol.name().into()).clone();
         let flat = arguments.concat();
-        let key = Key::Instruction(call.context, it.id);
+        let key = ObjectKey::Instruction(call.context, it.id);
         let value = match (name.strip_prefix("__rustc::").unwrap_or(&name), &flat[..]) {
             _ if name.starts_with("llvm.") => return self.intrinsic(call, it, &name, arguments, state, out).map(Some),
             ("__rust_alloc", &[bytes, align]) => Some(self.allocate(key, [bytes, align], state, out)?),
@@ -145,7 +145,7 @@ impl Raiser<'_> {
         name: &str,
         arguments: &[Term],
         state: &mut State,
-        out: &mut Block,
+        out: &mut Nodes,
     ) -> Result<Option<Vec<Term>>> {
         // `<i32 as ..>::len` or `..<impl .. for i32>::len`, as rayon's symbols are mangled.
         let integer = name.strip_prefix('<').or(name.split(" for ").nth(1)).and_then(|it| it.split([' ', '>']).next());
@@ -190,7 +190,7 @@ impl Raiser<'_> {
         arguments: Vec<Vec<Term>>,
         is_math: bool,
         state: &mut State,
-        out: &mut Block,
+        out: &mut Nodes,
     ) -> Result<Option<Vec<Term>>> {
         let (count, has_stack) = (self.contexts.len() as u32, self.learnt.stacked.contains_key(&symbol));
         let context = *self.contexts.entry((call.context, it.id, symbol, has_stack)).or_insert(count + 1);
@@ -235,7 +235,7 @@ impl Raiser<'_> {
         self.run.at = it.at;
         Ok(end.map(|(after, values)| {
             *state = after;
-            let is_own = |key: &Key| matches!(key, Key::Instruction(it, _) if *it == context);
+            let is_own = |key: &ObjectKey| matches!(key, ObjectKey::Instruction(it, _) if *it == context);
             let own = self
                 .keys
                 .iter()
@@ -252,7 +252,7 @@ impl Raiser<'_> {
         name: &str,
         arguments: &[Term],
         state: &mut State,
-        out: &mut Block,
+        out: &mut Nodes,
     ) -> Result<Term> {
         let symbol = self.program.math(name).ok_or_else(|| self.opaque(name))?;
         let result = self.type_of(scalars(&it.shape)[0].1)?;
@@ -275,7 +275,7 @@ impl Raiser<'_> {
         name: &str,
         arguments: &[Vec<Term>],
         state: &mut State,
-        out: &mut Block,
+        out: &mut Nodes,
     ) -> Result<Vec<Term>> {
         if let Some(own) = name.strip_prefix("llvm.x86.") {
             let lanes = scalars(&it.shape);
@@ -321,12 +321,12 @@ impl Raiser<'_> {
                 return Ok(vec![value, self.terms.binary(test, sign, a, b)]);
             }
             _ => {
-                let lane = |this: &mut Self, (lane, (_, shape)): (usize, (u64, &bitcode::Shape))| {
+                let lane = |this: &mut Self, (lane, (_, shape)): (usize, (u64, &bitcode::ValueType))| {
                     let own = Vec::from_iter(arguments.iter().map(|parts| parts[lane.min(parts.len() - 1)]));
                     let ty = this
                         .type_of(shape)
                         .ok()
-                        .filter(|ty| !matches!(shape, bitcode::Shape::Int(bits) if *bits != ty.bits()));
+                        .filter(|ty| !matches!(shape, bitcode::ValueType::Int(bits) if *bits != ty.bits()));
                     (ty.ok_or_else(|| this.opaque(&name)), own)
                 };
                 let mut values = Vec::new();
@@ -348,7 +348,7 @@ impl Raiser<'_> {
         (name, ty): (&str, Ty),
         operands: &[Term],
         state: &mut State,
-        out: &mut Block,
+        out: &mut Nodes,
     ) -> Result<Term> {
         use {BinOp::*, UnOp::*};
         let unary = [

@@ -11,8 +11,8 @@
 use std::collections::HashMap;
 
 use super::Raiser;
-use super::facts::Facts;
-use super::term::{Age, Node, Sign, Term, Terms, with_sign};
+use super::facts::Conditions;
+use super::term::{Age, Sign, Term, TermNode, Terms, with_sign};
 use super::tree::{Mark, Range};
 use crate::ir::{BinOp, Ty, UnOp};
 
@@ -39,8 +39,8 @@ pub struct Survey<'a> {
     /// The variables that say which object an address is in, if the loop has others inside it.
     pub selectors: Vec<usize>,
     /// What is known before the loop, and at the back edge.
-    pub before: &'a Facts,
-    pub after: &'a Facts,
+    pub before: &'a Conditions,
+    pub after: &'a Conditions,
 }
 
 /// A way out of the loop.
@@ -145,7 +145,7 @@ impl Raiser<'_> {
             let is_open = simple.as_ref().is_none_or(|it| it.0.during.iter().zip(&survey.nexts).any(may_turn));
             // The second iteration may start from a choice that only the prover can settle.
             let is_choice = |it: &Term| {
-                matches!(solver.terms[*it].node, Node::Select(cond, ..) if solver.is_fixed(*it) && matches!(solver.terms[cond].node, Node::Binary(BinOp::Eq, ..)))
+                matches!(solver.terms[*it].node, TermNode::Select(cond, ..) if solver.is_fixed(*it) && matches!(solver.terms[cond].node, TermNode::Binary(BinOp::Eq, ..)))
             };
             let is_murky = simple.as_ref().is_some_and(|(count, _)| {
                 count.is_peeled && solver.terms.parts(count.during.iter().flatten().copied(), |_| true).iter().any(is_choice)
@@ -163,7 +163,7 @@ impl Raiser<'_> {
         // The analysis knows no limit for a count that is put together from several cases.
         let most = count.is_peeled.then(|| self.upper_bound(count.trips, survey.before)).flatten();
         if let Some(most) = most.filter(|it| it.is_sure && self.terms[count.trips].age > 0) {
-            let least = Node::Binary(BinOp::Min, Sign::Unsigned, most.term, count.range.end);
+            let least = TermNode::Binary(BinOp::Min, Sign::Unsigned, most.term, count.range.end);
             count.range.end = self.terms.intern(least, Ty::U64);
         }
         let is_total = count.range.start == Term::ZERO && count.inner.is_empty();
@@ -188,7 +188,7 @@ impl<'a, 'b> Solver<'a, 'b> {
     }
 
     /// Adds conditions to the facts, and gives those that were not known.
-    fn assume(&mut self, facts: &mut Facts, conds: impl IntoIterator<Item = Term>) -> Vec<Term> {
+    fn assume(&mut self, facts: &mut Conditions, conds: impl IntoIterator<Item = Term>) -> Vec<Term> {
         let mut new: Vec<Term> = Vec::new();
         for cond in conds {
             for part in self.terms.conjuncts(cond) {
@@ -490,7 +490,7 @@ impl<'a, 'b> Solver<'a, 'b> {
         }
     }
 
-    fn find_steps(&mut self, facts: &Facts, nexts: &[Term], settled: &HashMap<Term, Term>) {
+    fn find_steps(&mut self, facts: &Conditions, nexts: &[Term], settled: &HashMap<Term, Term>) {
         for (&atom, &next) in self.survey.atoms.iter().zip(nexts) {
             let (ty, next) = (self.terms[atom].ty, facts.refine(self.terms, next));
             if settled.contains_key(&atom) || facts.refine(self.terms, atom) == next {
@@ -530,7 +530,7 @@ impl<'a, 'b> Solver<'a, 'b> {
         for test in self.without_differences(tests) {
             let atoms = self.terms.parts([test], |it| !self.is_fixed(it));
             let stands = |it: &Term| {
-                !matches!(self.terms[*it].node, Node::Atom(_))
+                !matches!(self.terms[*it].node, TermNode::Atom(_))
                     || self.steps.get(it).is_some_and(|&step| self.terms.constant(step) == Some(0))
             };
             match atoms.iter().all(stands) {
@@ -546,14 +546,14 @@ impl<'a, 'b> Solver<'a, 'b> {
         let mut tests = tests.to_vec();
         for at in 0..tests.len() {
             let (is_strict, difference, b) = match self.terms[tests[at]].node {
-                Node::Binary(BinOp::Lt, Sign::Unsigned, b, difference) => (true, difference, b),
-                Node::Unary(UnOp::Not, below) => match self.terms[below].node {
-                    Node::Binary(BinOp::Lt, Sign::Unsigned, difference, b) => (false, difference, b),
+                TermNode::Binary(BinOp::Lt, Sign::Unsigned, b, difference) => (true, difference, b),
+                TermNode::Unary(UnOp::Not, below) => match self.terms[below].node {
+                    TermNode::Binary(BinOp::Lt, Sign::Unsigned, difference, b) => (false, difference, b),
                     _ => continue,
                 },
                 _ => continue,
             };
-            let Node::Binary(BinOp::Sub, _, x, a) = self.terms[difference].node else { continue };
+            let TermNode::Binary(BinOp::Sub, _, x, a) = self.terms[difference].node else { continue };
             let fits = self.terms.le(Sign::Unsigned, a, x);
             if let Some(other) =
                 tests.iter().position(|it| *it == fits).filter(|_| self.is_fixed(a) && self.is_fixed(b))
@@ -573,8 +573,8 @@ impl<'a, 'b> Solver<'a, 'b> {
 
     fn limit(&mut self, test: Term) -> Option<Limit> {
         let (inner, holds) =
-            if let Node::Unary(UnOp::Not, inner) = self.terms[test].node { (inner, false) } else { (test, true) };
-        let Node::Binary(op, sign, a, b) = self.terms[inner].node else { return None };
+            if let TermNode::Unary(UnOp::Not, inner) = self.terms[test].node { (inner, false) } else { (test, true) };
+        let TermNode::Binary(op, sign, a, b) = self.terms[inner].node else { return None };
         let ty = Some(self.terms[a].ty).filter(|ty| ty.is_int())?;
         let (test, low, high) = match (op, holds) {
             (BinOp::Lt, true) => (BinOp::Lt, a, b),

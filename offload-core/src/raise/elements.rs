@@ -4,9 +4,9 @@ use super::layout::{Change, Layout, Use};
 use super::memory::Pieces;
 use super::object::{Home, ObjectId};
 use super::outside::Input;
-use super::sum::{Sum, Target, gcd};
+use super::sum::{Pointee, Sum, gcd};
 use super::term::{self, Sign, Term, unsigned};
-use super::tree::{Block, Element, Node};
+use super::tree::{Element, Node, Nodes};
 use super::walk::State;
 use super::{Raiser, Result, leaves};
 use crate::bitcode::Location;
@@ -14,7 +14,7 @@ use crate::ir::Ty;
 
 /// Where an access is, in the terms of its object's layout.
 #[derive(Clone)]
-struct Spot {
+struct Whereabouts {
     object: ObjectId,
     /// The subscripts of the row and of the element, as far as the object has them.
     outer: Vec<Term>,
@@ -29,7 +29,13 @@ pub type StoreSite = (ObjectId, Vec<Option<Location>>);
 
 impl Raiser<'_> {
     /// One spot for each element that the bytes are in, with the number of its first byte.
-    fn spots(&mut self, target: &Target, size: u64, state: &State, out: &mut Block) -> Result<Vec<(u64, Spot)>> {
+    fn spots(
+        &mut self,
+        target: &Pointee,
+        size: u64,
+        state: &State,
+        out: &mut Nodes,
+    ) -> Result<Vec<(u64, Whereabouts)>> {
         let (object, offset) = (&self.objects[target.object], &target.offset);
         let (element, is_sequence) = (i128::from(object.layout.element.max(1)), object.len.is_some());
         let across = offset.only(|_, factor| is_sequence && factor % element == 0);
@@ -45,7 +51,7 @@ impl Raiser<'_> {
             let high = low + (high.min(last) - low).max(0) / step.max(1) * step;
             return Ok(vec![(
                 0,
-                Spot { object: target.object, outer: Vec::new(), inner, reach: (low as u64, high as u64), size },
+                Whereabouts { object: target.object, outer: Vec::new(), inner, reach: (low as u64, high as u64), size },
             )]);
         }
         let skipped = reach.map_or(0, |reach| reach.0.div_euclid(element));
@@ -69,7 +75,7 @@ impl Raiser<'_> {
             let outer = row.into_iter().chain([self.terms.total(&across.divided(element), Ty::U64)]).collect();
             return Ok(vec![(
                 0,
-                Spot {
+                Whereabouts {
                     object: target.object,
                     outer,
                     inner,
@@ -96,23 +102,29 @@ impl Raiser<'_> {
         let reach = (low as u64, high.min(last.max(low)) as u64);
         let mut all = vec![(
             0,
-            Spot { object: target.object, outer, inner: inner.plus_constant(-skipped * element), reach, size: own },
+            Whereabouts {
+                object: target.object,
+                outer,
+                inner: inner.plus_constant(-skipped * element),
+                reach,
+                size: own,
+            },
         )];
         if own < size {
-            let rest = Target { offset: offset.plus_constant(own.into()), ..target.clone() };
+            let rest = Pointee { offset: offset.plus_constant(own.into()), ..target.clone() };
             all.extend(self.spots(&rest, size - own, state, out)?.into_iter().map(|(at, spot)| (at + own, spot)));
         }
         Ok(all)
     }
 
     /// Whether the type says what is at the spot.
-    fn typed(&self, spot: &Spot) -> Option<crate::bitcode::TypeId> {
+    fn typed(&self, spot: &Whereabouts) -> Option<crate::bitcode::TypeId> {
         let object = &self.objects[spot.object];
         object.ty.filter(|_| object.layout.element == object.size && spot.inner.addends.is_empty())
     }
 
     /// The elements that hold a scalar `at` bytes into the spot, each with its offset from the spot.
-    fn elements(&mut self, spot: &Spot, at: u64, scalar: Ty) -> Vec<(u64, Element)> {
+    fn elements(&mut self, spot: &Whereabouts, at: u64, scalar: Ty) -> Vec<(u64, Element)> {
         let (id, step) = (spot.object, spot.inner.variable().divisor() as u64);
         let (start, size) = (spot.reach.0 + at, scalar.bytes());
         let object = &mut self.objects[id];
@@ -146,7 +158,7 @@ impl Raiser<'_> {
         fields.into_iter().map(element).collect()
     }
 
-    fn load_scalar(&mut self, spot: &Spot, at: u64, ty: Ty, state: &mut State, out: &mut Block) -> Term {
+    fn load_scalar(&mut self, spot: &Whereabouts, at: u64, ty: Ty, state: &mut State, out: &mut Nodes) -> Term {
         if let Some(known) = self.read_by_host(spot, at, ty) {
             return known;
         } else if self.run.is_trying {
@@ -169,7 +181,7 @@ impl Raiser<'_> {
     }
 
     /// A `usize` at a constant place in a sequence that is only read is likely a size, which the analysis must know.
-    fn read_by_host(&mut self, spot: &Spot, at: u64, ty: Ty) -> Option<Term> {
+    fn read_by_host(&mut self, spot: &Whereabouts, at: u64, ty: Ty) -> Option<Term> {
         let object = &self.objects[spot.object];
         let is_size =
             self.typed(spot).is_some_and(|it| self.program.ty(it).name == "usize") && ty == Ty::U64 && at == 0;
@@ -183,11 +195,11 @@ impl Raiser<'_> {
 
     pub(super) fn load_elements(
         &mut self,
-        target: &Target,
+        target: &Pointee,
         size: u64,
         ty: Option<Ty>,
         state: &mut State,
-        out: &mut Block,
+        out: &mut Nodes,
     ) -> Result<Pieces> {
         let object = &mut self.objects[target.object];
         let has_gaps = |ty| leaves::within(self.program, ty, 0..object.size).iter().any(|leaf| leaf.is_uncertain);
@@ -199,7 +211,7 @@ impl Raiser<'_> {
             let pieces = match self.typed(&spot) {
                 Some(element) => {
                     let row = self.row_number(&spot);
-                    let whole = Spot { inner: Sum::default(), reach: (0, 0), ..spot.clone() };
+                    let whole = Whereabouts { inner: Sum::default(), reach: (0, 0), ..spot.clone() };
                     let raw = &mut |this: &mut Self, at, ty| this.load_scalar(&whole, at, ty, state, out);
                     let pieces = self.typed_pieces((spot.object, row), element, (start, start + spot.size), raw)?;
                     pieces.into_iter().map(|(at, value)| (at - start, value)).collect()
@@ -217,7 +229,7 @@ impl Raiser<'_> {
     }
 
     /// How to take bytes of which the type says nothing.
-    fn scalars_of(&self, spot: &Spot, ty: Option<Ty>) -> Vec<(u64, Ty)> {
+    fn scalars_of(&self, spot: &Whereabouts, ty: Option<Ty>) -> Vec<(u64, Ty)> {
         let object = &self.objects[spot.object];
         let uniform = object
             .ty
@@ -230,7 +242,7 @@ impl Raiser<'_> {
     }
 
     /// The number of the element among those of all rows.
-    fn row_number(&mut self, spot: &Spot) -> Option<Term> {
+    fn row_number(&mut self, spot: &Whereabouts) -> Option<Term> {
         match (&spot.outer[..], self.objects[spot.object].len) {
             (&[row, element], Some(len)) => {
                 let before = self.terms.mul(row, len);
@@ -257,11 +269,11 @@ impl Raiser<'_> {
 
     pub(super) fn store_elements(
         &mut self,
-        target: &Target,
+        target: &Pointee,
         size: u64,
         pieces: &[(u64, Term)],
         state: &mut State,
-        out: &mut Block,
+        out: &mut Nodes,
     ) -> Result<()> {
         state.effects += 1;
         let pieces =
@@ -318,7 +330,7 @@ impl term::Terms {
     pub fn tamed(&mut self, term: Term) -> Term {
         match self[term].node {
             _ if !self[term].has_base => term,
-            term::Node::Base(object, _) => {
+            term::TermNode::Base(object, _) => {
                 if object.is_wild() {
                     Term::ZERO
                 } else {
@@ -335,14 +347,14 @@ impl term::Terms {
     /// A number that is used as a pointer.
     pub fn wild(&mut self, term: Term) -> Term {
         match self[term].node {
-            term::Node::Const(_) | term::Node::Undefined => term,
+            term::TermNode::Const(_) | term::TermNode::Undefined => term,
             _ if self[term].has_base => term,
-            term::Node::Select(cond, a, b) => {
+            term::TermNode::Select(cond, a, b) => {
                 let [a, b] = [a, b].map(|arm| self.wild(arm));
                 self.select(cond, a, b)
             }
             _ => {
-                let base = self.intern(term::Node::Base(ObjectId::WILD, Term::ZERO), Ty::U64);
+                let base = self.intern(term::TermNode::Base(ObjectId::WILD, Term::ZERO), Ty::U64);
                 self.add(base, term)
             }
         }

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use super::prover::{self, Prover};
 use super::sum::Sum;
-use super::term::{Age, Node, Sign, Term, Terms};
+use super::term::{Age, Sign, Term, TermNode, Terms};
 use crate::ir::{BinOp, Ty, UnOp};
 
 /// How far into a term a choice is looked for.
@@ -14,15 +14,15 @@ const RECENT: usize = 48;
 
 /// Conditions that hold.
 #[derive(Clone, Default)]
-pub struct Facts(Vec<Term>);
+pub struct Conditions(Vec<Term>);
 
-impl Facts {
+impl Conditions {
     pub fn assume(&mut self, terms: &mut Terms, cond: Term) {
         let parts = terms.conjuncts(cond);
         self.0.extend(parts.iter().copied().chain((parts.len() > 1).then_some(cond)));
     }
 
-    pub fn keep_common(&mut self, other: &Facts) {
+    pub fn keep_common(&mut self, other: &Conditions) {
         let shared = self.0.iter().zip(&other.0).take_while(|(a, b)| a == b).count();
         let rest = self.0.split_off(shared);
         self.0.extend(rest.into_iter().filter(|fact| other.0[shared..].contains(fact)));
@@ -62,19 +62,19 @@ impl Facts {
         }
         let within = |terms: &mut Terms, it| self.refine_within(terms, it, depth - 1);
         let operands = match info.node {
-            Node::Atom(_) => {
+            TermNode::Atom(_) => {
                 let meaning = terms.meanings.get(&term).copied().map(|meaning| within(terms, meaning));
                 return meaning
-                    .filter(|&it| !matches!(terms[it].node, Node::Select(..)) && terms.meanings[&term] != it)
+                    .filter(|&it| !matches!(terms[it].node, TermNode::Select(..)) && terms.meanings[&term] != it)
                     .unwrap_or(term);
             }
-            Node::Select(cond, a, b) => match within(terms, cond) {
+            TermNode::Select(cond, a, b) => match within(terms, cond) {
                 Term::TRUE => return self.refine_within(terms, a, depth),
                 Term::FALSE => return self.refine_within(terms, b, depth),
                 _ if info.ty.is_float() => return term,
                 cond => vec![cond, within(terms, a), within(terms, b)],
             },
-            Node::Binary(op @ (BinOp::Min | BinOp::Max | BinOp::SaturatingSub), sign, a, b)
+            TermNode::Binary(op @ (BinOp::Min | BinOp::Max | BinOp::SaturatingSub), sign, a, b)
                 if op != BinOp::SaturatingSub || sign == Sign::Unsigned =>
             {
                 let (a, b) = (within(terms, a), within(terms, b));
@@ -98,7 +98,7 @@ impl Facts {
 
     /// Drops the special case for an atom being 0 where the general one gives the same.
     pub fn without_zero_case(&self, terms: &mut Terms, term: Term, atom: Term) -> Term {
-        if !matches!(terms[atom].node, Node::Atom(_))
+        if !matches!(terms[atom].node, TermNode::Atom(_))
             || terms[atom].ty != Ty::U64
             || !matches!(terms[term].ty, Ty::U64 | Ty::Bool)
         {
@@ -151,9 +151,9 @@ impl Facts {
         }
         let within = |it: Term| self.range_within(terms, it, depth - 1);
         let computed = match info.node {
-            Node::Cast(Sign::Unsigned, a) if !terms[a].ty.is_float() => Some(within(a)),
-            Node::Select(_, a, b) => Some((within(a), within(b))).map(|(a, b)| (a.0.min(b.0), a.1.max(b.1))),
-            Node::Binary(op, Sign::Unsigned, a, b) if terms[a].ty == info.ty => {
+            TermNode::Cast(Sign::Unsigned, a) if !terms[a].ty.is_float() => Some(within(a)),
+            TermNode::Select(_, a, b) => Some((within(a), within(b))).map(|(a, b)| (a.0.min(b.0), a.1.max(b.1))),
+            TermNode::Binary(op, Sign::Unsigned, a, b) if terms[a].ty == info.ty => {
                 match (op, within(a), within(b), terms.signed(b)) {
                     (BinOp::Add, x, _, Some(by @ ..0)) => {
                         x.0.checked_sub(by.unsigned_abs()).map(|least| (least, x.1 - by.unsigned_abs()))
@@ -174,22 +174,22 @@ impl Facts {
         let (mut least, mut most) = computed.filter(|it| it.1 <= info.ty.mask()).unwrap_or((0, info.most));
         for &fact in &self.0 {
             let (cond, holds) =
-                if let Node::Unary(UnOp::Not, inner) = terms[fact].node { (inner, false) } else { (fact, true) };
+                if let TermNode::Unary(UnOp::Not, inner) = terms[fact].node { (inner, false) } else { (fact, true) };
             match (terms[cond].node, holds) {
-                (Node::Binary(BinOp::Lt, Sign::Unsigned, a, b), true) if a == term => {
+                (TermNode::Binary(BinOp::Lt, Sign::Unsigned, a, b), true) if a == term => {
                     most = most.min(within(b).1.saturating_sub(1))
                 }
-                (Node::Binary(BinOp::Lt, Sign::Unsigned, a, b), true) if b == term => {
+                (TermNode::Binary(BinOp::Lt, Sign::Unsigned, a, b), true) if b == term => {
                     least = least.max(self.range_within(terms, a, 0).0 + 1)
                 }
-                (Node::Binary(BinOp::Lt, Sign::Unsigned, a, b), false) if b == term => most = most.min(within(a).1),
-                (Node::Binary(BinOp::Lt, Sign::Unsigned, a, b), false) if a == term => {
+                (TermNode::Binary(BinOp::Lt, Sign::Unsigned, a, b), false) if b == term => most = most.min(within(a).1),
+                (TermNode::Binary(BinOp::Lt, Sign::Unsigned, a, b), false) if a == term => {
                     least = least.max(self.range_within(terms, b, 0).0)
                 }
-                (Node::Binary(BinOp::Eq, _, a, b), true) if a == term && terms.constant(b).is_some() => {
+                (TermNode::Binary(BinOp::Eq, _, a, b), true) if a == term && terms.constant(b).is_some() => {
                     return within(b);
                 }
-                (Node::Binary(BinOp::Eq, _, a, b), false) if a == term && terms.constant(b) == Some(0) => {
+                (TermNode::Binary(BinOp::Eq, _, a, b), false) if a == term && terms.constant(b) == Some(0) => {
                     least = least.max(1)
                 }
                 _ => {}
@@ -212,10 +212,10 @@ impl Terms {
     /// Conditions that all hold just when this one does.
     pub fn conjuncts(&mut self, cond: Term) -> Vec<Term> {
         let sides = match self[cond].node {
-            Node::Const(1) => return Vec::new(),
-            Node::Binary(BinOp::And, _, a, b) => [a, b],
-            Node::Unary(UnOp::Not, inner) => match self[inner].node {
-                Node::Binary(BinOp::Or, _, a, b) => [self.not(a), self.not(b)],
+            TermNode::Const(1) => return Vec::new(),
+            TermNode::Binary(BinOp::And, _, a, b) => [a, b],
+            TermNode::Unary(UnOp::Not, inner) => match self[inner].node {
+                TermNode::Binary(BinOp::Or, _, a, b) => [self.not(a), self.not(b)],
                 _ => return vec![cond],
             },
             _ => return vec![cond],

@@ -2,17 +2,17 @@
 
 use std::collections::BTreeSet;
 
-use crate::bitcode::{Exit, Function, Operand, Phi};
+use crate::bitcode::{Function, Phi, SsaOperand, Terminator};
 
 pub struct Flow {
     /// Those of the function's blocks, and after them one that each `return` jumps to.
-    pub exits: Vec<Exit>,
+    pub exits: Vec<Terminator>,
     pub phis: Vec<Vec<Phi>>,
-    pub blocks: Vec<Place>,
+    pub blocks: Vec<Standing>,
 }
 
 #[derive(Clone, Default)]
-pub struct Place {
+pub struct Standing {
     /// No way leads from it to the function's end or into a loop. It is written out wherever it is reached.
     pub is_doomed: bool,
     /// The blocks of the loop that it heads, if it heads one.
@@ -36,12 +36,12 @@ impl Flow {
         let mut phis = Vec::from_iter(function.blocks.iter().map(|block| block.phis.clone()));
         let (end, mut incoming) = (exits.len(), Vec::new());
         for (block, exit) in exits.iter_mut().enumerate() {
-            if let Exit::Return(value) = exit {
-                incoming.push((block, value.take().unwrap_or(Operand::Many(function.result.clone(), Vec::new()))));
-                *exit = Exit::Jump(end);
+            if let Terminator::Return(value) = exit {
+                incoming.push((block, value.take().unwrap_or(SsaOperand::Many(function.result.clone(), Vec::new()))));
+                *exit = Terminator::Jump(end);
             }
         }
-        exits.push(Exit::Return(None));
+        exits.push(Terminator::Return(None));
         phis.push(vec![Phi {
             id: function.shapes.len(),
             shape: function.result.clone(),
@@ -60,9 +60,8 @@ impl Flow {
     /// Whether a loop does nothing before an inner one, which goes on where it has left off. That is how `filter` looks
     /// for its next item, and the two are really one loop.
     fn only_resumes(&self, function: &Function, header: usize) -> bool {
-        let Exit::Jump(inner) = self.exits[header] else { return false };
-        let is_own =
-            |value: &Operand| matches!(value, Operand::Value(id) if self.phis[header].iter().any(|phi| phi.id == *id));
+        let Terminator::Jump(inner) = self.exits[header] else { return false };
+        let is_own = |value: &SsaOperand| matches!(value, SsaOperand::Value(id) if self.phis[header].iter().any(|phi| phi.id == *id));
         let resumes = |phi: &Phi| phi.incoming.iter().all(|(from, value)| *from != header || is_own(value));
         !self.blocks[header].body.is_empty()
             && function.blocks[header].instructions.is_empty()
@@ -80,8 +79,8 @@ impl Flow {
     fn uses_after_inner(&self, function: &Function, header: usize, inner: usize) -> bool {
         let entering = self.phis[inner].iter().flat_map(|phi| &phi.incoming).filter(|it| it.0 == header);
         let moved =
-            Vec::from_iter(entering.filter_map(|it| if let Operand::Value(id) = it.1 { Some(id) } else { None }));
-        let is_moved = |value: &Operand| matches!(value, Operand::Value(id) if moved.contains(id));
+            Vec::from_iter(entering.filter_map(|it| if let SsaOperand::Value(id) = it.1 { Some(id) } else { None }));
+        let is_moved = |value: &SsaOperand| matches!(value, SsaOperand::Value(id) if moved.contains(id));
         let in_code =
             function.blocks.iter().flat_map(|block| &block.instructions).flat_map(|it| &it.operands).any(is_moved);
         let in_phis = self
@@ -90,21 +89,21 @@ impl Flow {
             .flatten()
             .flat_map(|phi| &phi.incoming)
             .any(|(from, value)| *from != header && is_moved(value));
-        let in_exits = self.exits.iter().any(|exit| matches!(exit, Exit::Switch(value, ..) if is_moved(value)));
+        let in_exits = self.exits.iter().any(|exit| matches!(exit, Terminator::Switch(value, ..) if is_moved(value)));
         in_code || in_phis || in_exits || BTreeSet::from_iter(&moved).len() < moved.len()
     }
 
     /// Leads the inner loop's back edges to the outer header.
     fn merge_with_inner(&mut self, header: usize) {
-        let Exit::Jump(inner) = self.exits[header] else { return };
+        let Terminator::Jump(inner) = self.exits[header] else { return };
         let latches = Vec::from_iter(
             self.blocks[inner].body.iter().copied().filter(|&it| self.exits[it].targets().contains(&inner)),
         );
         for &latch in &latches {
             let redirect = |to: &mut usize| *to = if *to == inner { header } else { *to };
             match &mut self.exits[latch] {
-                Exit::Jump(to) => redirect(to),
-                Exit::Switch(_, cases, other) => {
+                Terminator::Jump(to) => redirect(to),
+                Terminator::Switch(_, cases, other) => {
                     cases.iter_mut().map(|case| &mut case.1).chain([other]).for_each(redirect)
                 }
                 _ => {}
@@ -112,10 +111,11 @@ impl Flow {
         }
         let mut inner_phis = std::mem::take(&mut self.phis[inner]);
         for phi in &mut self.phis[header] {
-            let is_this = |it: &(usize, Operand)| it.0 == header && matches!(it.1, Operand::Value(id) if id == phi.id);
+            let is_this =
+                |it: &(usize, SsaOperand)| it.0 == header && matches!(it.1, SsaOperand::Value(id) if id == phi.id);
             match inner_phis.iter().find(|it| it.incoming.iter().any(is_this)) {
                 Some(twin) => phi.incoming.extend(twin.incoming.iter().filter(|it| it.0 != header).cloned()),
-                None => phi.incoming.extend(latches.iter().map(|&latch| (latch, Operand::Value(phi.id)))),
+                None => phi.incoming.extend(latches.iter().map(|&latch| (latch, SsaOperand::Value(phi.id)))),
             }
         }
         inner_phis.iter_mut().for_each(|phi| phi.incoming.retain(|it| it.0 == header));
@@ -124,7 +124,7 @@ impl Flow {
 
     /// The blocks that can be reached, each before those that it leads to, but for loops.
     pub fn order(&self) -> Vec<usize> {
-        let successors = Vec::from_iter(self.exits.iter().map(Exit::targets));
+        let successors = Vec::from_iter(self.exits.iter().map(Terminator::targets));
         let (mut order, mut seen, mut stack) = (Vec::new(), vec![false; self.exits.len()], vec![(0, 0)]);
         seen[0] = true;
         while let Some((block, next)) = stack.pop() {
@@ -142,7 +142,7 @@ impl Flow {
     }
 
     fn analyse(&mut self) -> Option<()> {
-        let (count, successors) = (self.exits.len(), Vec::from_iter(self.exits.iter().map(Exit::targets)));
+        let (count, successors) = (self.exits.len(), Vec::from_iter(self.exits.iter().map(Terminator::targets)));
         let (order, mut rank, mut predecessors) = (self.order(), vec![0; count], vec![Vec::new(); count]);
         for (position, &block) in order.iter().enumerate() {
             rank[block] = position;
@@ -162,7 +162,7 @@ impl Flow {
             dominator[block] = earlier.reduce(|a, b| common(&dominator, a, b))?;
         }
 
-        let mut blocks = vec![Place::default(); count];
+        let mut blocks = vec![Standing::default(); count];
         for &block in order.iter().rev() {
             let is_doomed = |&to: &usize| rank[to] > rank[block] && blocks[to].is_doomed;
             blocks[block].is_doomed = block != self.end() && successors[block].iter().all(is_doomed);

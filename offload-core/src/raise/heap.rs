@@ -7,9 +7,9 @@ use super::leaves::{self, Owner};
 use super::object::{Allocation, Home, Object, ObjectId};
 use super::outside::Input;
 use super::term::{self, Sign::Unsigned, Term};
-use super::tree::{Block, Node};
+use super::tree::{Node, Nodes};
 use super::walk::State;
-use super::{Facts, Key, Raiser, Result};
+use super::{Conditions, ObjectKey, Raiser, Result};
 use crate::bitcode::TypeId;
 use crate::ir::{BinOp, Ty, UnOp};
 
@@ -48,7 +48,7 @@ fn vector_fields() -> [u64; 3] {
 }
 
 impl Raiser<'_> {
-    pub(super) fn give_birth(&mut self, object: ObjectId, out: &mut Block) {
+    pub(super) fn give_birth(&mut self, object: ObjectId, out: &mut Nodes) {
         out.push(Node::Birth(object));
         self.run.open.last_mut().into_iter().for_each(|open| open.born.push(object));
     }
@@ -63,7 +63,7 @@ impl Raiser<'_> {
         of_vector.find_map(|frame| self.program.frame_argument(frame, "T"))
     }
 
-    fn heap_object(&mut self, key: Key, element: Option<TypeId>, align: u64) -> ObjectId {
+    fn heap_object(&mut self, key: ObjectKey, element: Option<TypeId>, align: u64) -> ObjectId {
         let name = "a temporary".to_owned();
         self.object(key, |this, id| {
             let object = match element {
@@ -81,7 +81,7 @@ impl Raiser<'_> {
         Allocation { room, capacity, is_guessed: false }
     }
 
-    fn start(&mut self, id: ObjectId, bytes: Term, state: &mut State, out: &mut Block) {
+    fn start(&mut self, id: ObjectId, bytes: Term, state: &mut State, out: &mut Nodes) {
         state.cells.insert((id, ALLOCATED), bytes);
         self.give_birth(id, out);
         let (most, depth) = (self.run.rooms.get(&id).map_or(Term::ZERO, |room| room.most), self.run.open.len());
@@ -91,10 +91,10 @@ impl Raiser<'_> {
     /// `__rust_alloc`
     pub(super) fn allocate(
         &mut self,
-        key: Key,
+        key: ObjectKey,
         [bytes, align]: [Term; 2],
         state: &mut State,
-        out: &mut Block,
+        out: &mut Nodes,
     ) -> Result<Term> {
         let align =
             self.terms.constant(align).ok_or_else(|| self.unsupported("this allocates with an unknown alignment"))?
@@ -114,11 +114,11 @@ impl Raiser<'_> {
     /// An array with an element for each open call of a function. The `first` one has the room that they all share.
     pub(super) fn stack(
         &mut self,
-        key: Key,
+        key: ObjectKey,
         [size, align]: [u64; 2],
         first: Option<Term>,
         state: &mut State,
-        out: &mut Block,
+        out: &mut Nodes,
     ) -> Term {
         let id = match first.and_then(|it| self.objects_of(it).pop()) {
             Some(first) => self.object(key, |this, _| Object {
@@ -136,7 +136,7 @@ impl Raiser<'_> {
     }
 
     /// Makes sure that a stack has an element at that depth.
-    pub(super) fn deepen(&mut self, stack: Term, depth: Term, out: &mut Block) {
+    pub(super) fn deepen(&mut self, stack: Term, depth: Term, out: &mut Nodes) {
         if let (Some(id), false) = (self.objects_of(stack).pop(), self.run.is_trying) {
             let (len, most) = (self.terms.plus(depth, 1), self.terms.size(MAX_CALL_DEPTH));
             let is_sane = self.terms.lt(Unsigned, depth, most);
@@ -146,7 +146,7 @@ impl Raiser<'_> {
     }
 
     /// Makes room for so many bytes.
-    fn resize(&mut self, id: ObjectId, bytes: Term, state: &mut State, out: &mut Block) -> Result<()> {
+    fn resize(&mut self, id: ObjectId, bytes: Term, state: &mut State, out: &mut Nodes) -> Result<()> {
         state.cells.insert((id, ALLOCATED), bytes);
         let size = self.objects[id].size;
         let bytes =
@@ -163,7 +163,7 @@ impl Raiser<'_> {
     }
 
     /// Makes room for so many elements.
-    fn need(&mut self, id: ObjectId, len: Term, state: &State, out: &mut Block) {
+    fn need(&mut self, id: ObjectId, len: Term, state: &State, out: &mut Nodes) {
         if self.run.is_trying {
             return;
         }
@@ -176,7 +176,7 @@ impl Raiser<'_> {
         }
     }
 
-    fn test_room(&mut self, id: ObjectId, len: Term, out: &mut Block) {
+    fn test_room(&mut self, id: ObjectId, len: Term, out: &mut Nodes) {
         let heap = self.objects[id].heap.as_mut().expect("what needs room is allocated");
         self.run.is_outdated |= !std::mem::replace(&mut heap.is_guessed, true);
         let room = heap.room;
@@ -226,7 +226,7 @@ impl Raiser<'_> {
         address: Term,
         [old, new]: [Term; 2],
         state: &mut State,
-        out: &mut Block,
+        out: &mut Nodes,
     ) -> Result<()> {
         let Some(id) = self.owned(address, state)? else { return Ok(()) };
         let is_shrinking =
@@ -242,7 +242,7 @@ impl Raiser<'_> {
     }
 
     /// Zeroes new room for enums that the region reads again. Rust copies their unused parts, which nothing writes.
-    fn clear_gaps(&mut self, id: ObjectId, from: Term, bytes: Term, state: &mut State, out: &mut Block) -> Result<()> {
+    fn clear_gaps(&mut self, id: ObjectId, from: Term, bytes: Term, state: &mut State, out: &mut Nodes) -> Result<()> {
         let has_gaps =
             |ty| leaves::within(self.program, ty, 0..self.objects[id].size).iter().any(|leaf| leaf.is_uncertain);
         if !self.objects[id].is_loaded || !self.objects[id].ty.is_some_and(has_gaps) {
@@ -307,11 +307,11 @@ impl Raiser<'_> {
     pub(super) fn as_if_full(&mut self, cond: Term) -> Term {
         let is_own = || self.program.frames(self.run.at).last().is_some_and(|it| it.path.starts_with("alloc::raw_vec"));
         match self.terms[cond].node {
-            term::Node::Unary(UnOp::Not, inner) => {
+            term::TermNode::Unary(UnOp::Not, inner) => {
                 let inner = self.as_if_full(inner);
                 self.terms.not(inner)
             }
-            term::Node::Binary(BinOp::Lt, Unsigned, spare, more)
+            term::TermNode::Binary(BinOp::Lt, Unsigned, spare, more)
                 if self.mentions_room(spare) && !self.mentions_room(more) && is_own() =>
             {
                 self.terms.lt(Unsigned, Term::ZERO, more)
@@ -321,7 +321,7 @@ impl Raiser<'_> {
     }
 
     /// Gives a `Vec` all its room before it asks whether it has enough.
-    pub(super) fn before_load(&mut self, address: Term, state: &mut State, out: &mut Block) -> Result<()> {
+    pub(super) fn before_load(&mut self, address: Term, state: &mut State, out: &mut Nodes) -> Result<()> {
         if !self.learnt.elements.is_empty()
             && let [only] = &self.terms.targets(address).unwrap_or_default()[..]
             && let Some(start) =
@@ -343,7 +343,7 @@ impl Raiser<'_> {
     }
 
     /// What a `Vec` that is cleared has held is not used again, so each iteration that clears it may have its own.
-    pub(super) fn after_store(&mut self, address: Term, value: Term, state: &mut State, out: &mut Block) -> Result<()> {
+    pub(super) fn after_store(&mut self, address: Term, value: Term, state: &mut State, out: &mut Nodes) -> Result<()> {
         if value == Term::ZERO
             && !self.learnt.elements.is_empty()
             && let [only] = &self.terms.targets(address).unwrap_or_default()[..]
@@ -365,7 +365,7 @@ impl Raiser<'_> {
         &mut self,
         state: &mut State,
         vector: (ObjectId, u64),
-        out: &mut Block,
+        out: &mut Nodes,
     ) -> Result<()> {
         let [pointer, _, len] = vector_fields().map(|field| vector.1 + field);
         let address = self.read_cell(state, vector.0, pointer, Ty::U64)?;
@@ -387,14 +387,14 @@ impl Raiser<'_> {
         }
     }
 
-    fn give_room(&mut self, vector: (ObjectId, u64), state: &mut State, out: &mut Block) -> Result<ObjectId> {
+    fn give_room(&mut self, vector: (ObjectId, u64), state: &mut State, out: &mut Nodes) -> Result<ObjectId> {
         let [pointer, capacity, _] = vector_fields().map(|field| vector.1 + field);
         let address = self.read_cell(state, vector.0, pointer, Ty::U64)?;
         let id = match self.owned(address, state)? {
             Some(id) => id,
             None => {
                 let element = self.learnt.elements[&vector];
-                let id = self.heap_object(Key::Vector(vector, self.run.at), Some(element), 1);
+                let id = self.heap_object(ObjectKey::Vector(vector, self.run.at), Some(element), 1);
                 self.objects[id].name = Some(self.cell_name(vector.0, vector.1))
                     .filter(|name| !name.is_empty())
                     .unwrap_or("a temporary".to_owned());
@@ -405,7 +405,7 @@ impl Raiser<'_> {
         };
         // Where the pointer may be dangling instead, the object must not be in use by another `Vec`.
         let address = state.facts.refine(&mut self.terms, address);
-        if let term::Node::Select(cond, a, _) = self.terms[address].node {
+        if let term::TermNode::Select(cond, a, _) = self.terms[address].node {
             let (mut facts, bytes) = (state.facts.clone(), self.read_cell(state, id, ALLOCATED, Ty::U64)?);
             let is_dangling = if self.terms[a].has_base { self.terms.not(cond) } else { cond };
             facts.assume(&mut self.terms, is_dangling);
@@ -433,14 +433,14 @@ impl Raiser<'_> {
         Ok(id)
     }
 
-    fn bail_unless_implied(&mut self, premise: Term, conclusion: Term, out: &mut Block) {
+    fn bail_unless_implied(&mut self, premise: Term, conclusion: Term, out: &mut Nodes) {
         let otherwise = self.terms.not(premise);
         let holds = self.terms.or(otherwise, conclusion);
         self.bail_unless(holds, None, out);
     }
 
     /// A call that makes room in the `Vec` at that address for `more` elements.
-    pub(super) fn grow(&mut self, address: Term, more: Term, state: &mut State, out: &mut Block) -> Result<()> {
+    pub(super) fn grow(&mut self, address: Term, more: Term, state: &mut State, out: &mut Nodes) -> Result<()> {
         let is_vector = self
             .program
             .frames(self.run.at)
@@ -506,11 +506,11 @@ impl Raiser<'_> {
     }
 
     /// A term of inputs that a `U64` does not exceed.
-    pub(super) fn upper_bound(&mut self, term: Term, facts: &Facts) -> Option<Bound> {
+    pub(super) fn upper_bound(&mut self, term: Term, facts: &Conditions) -> Option<Bound> {
         self.bound_within(term, facts, 12)
     }
 
-    fn bound_within(&mut self, term: Term, facts: &Facts, depth: u32) -> Option<Bound> {
+    fn bound_within(&mut self, term: Term, facts: &Conditions, depth: u32) -> Option<Bound> {
         let (info, depth) = (self.terms[term], depth.checked_sub(1)?);
         if info.age == 0
             && !self.mentions_address(term)
@@ -523,11 +523,16 @@ impl Raiser<'_> {
         let small = Some(facts.range(&self.terms, term).1).filter(|&most| most <= 1 << 16);
         let mut bound = |it: Term| self.bound_within(it, facts, depth);
         let found = match info.node {
-            term::Node::Atom(_) => {
+            term::TermNode::Atom(_) => {
                 self.run.counters.get(&term).copied().and_then(|end| self.bound_within(end, facts, depth))
             }
-            term::Node::Cast(Unsigned, a) => bound(a),
-            term::Node::Binary(op @ (BinOp::Add | BinOp::SaturatingAdd | BinOp::Mul | BinOp::Max), Unsigned, a, b) => {
+            term::TermNode::Cast(Unsigned, a) => bound(a),
+            term::TermNode::Binary(
+                op @ (BinOp::Add | BinOp::SaturatingAdd | BinOp::Mul | BinOp::Max),
+                Unsigned,
+                a,
+                b,
+            ) => {
                 let first = a;
                 match (bound(a), bound(b), op == BinOp::Add && self.terms.signed(b).is_some_and(|by| by < 0)) {
                     (Some(a), _, true) => {
@@ -553,7 +558,7 @@ impl Raiser<'_> {
                     _ => None,
                 }
             }
-            term::Node::Select(cond, a, b) => {
+            term::TermNode::Select(cond, a, b) => {
                 let [a, b] = [(cond, a), (self.terms.not(cond), b)].map(|(cond, arm)| {
                     let mut facts = facts.clone();
                     facts.assume(&mut self.terms, cond);
@@ -564,16 +569,16 @@ impl Raiser<'_> {
                     is_sure: a.is_sure && b.is_sure,
                 })
             }
-            term::Node::Binary(BinOp::Min | BinOp::And, Unsigned, a, b) => match (bound(a), bound(b)) {
+            term::TermNode::Binary(BinOp::Min | BinOp::And, Unsigned, a, b) => match (bound(a), bound(b)) {
                 (Some(a), Some(b)) if a.is_sure && b.is_sure => {
                     Some(Bound { term: self.terms.binary(BinOp::Min, Unsigned, a.term, b.term), is_sure: true })
                 }
                 (Some(sure @ Bound { is_sure: true, .. }), _) => Some(sure),
                 (a, b) => b.or(a),
             },
-            term::Node::Binary(BinOp::SaturatingSub | BinOp::Div | BinOp::Shr, Unsigned, a, _) => bound(a),
-            term::Node::Binary(BinOp::Rem, Unsigned, a, b) => bound(b).or_else(|| bound(a)),
-            term::Node::Binary(BinOp::Sub, _, a, b) => bound(a).map(|bound| {
+            term::TermNode::Binary(BinOp::SaturatingSub | BinOp::Div | BinOp::Shr, Unsigned, a, _) => bound(a),
+            term::TermNode::Binary(BinOp::Rem, Unsigned, a, b) => bound(b).or_else(|| bound(a)),
+            term::TermNode::Binary(BinOp::Sub, _, a, b) => bound(a).map(|bound| {
                 let wraps = self.terms.lt(Unsigned, a, b);
                 Bound { is_sure: bound.is_sure && facts.decide(&mut self.terms, wraps) == Some(false), ..bound }
             }),

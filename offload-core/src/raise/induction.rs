@@ -11,7 +11,7 @@ use std::collections::HashMap;
 
 use super::count::{Count, Solver, Survey, Way};
 use super::prover::Prover;
-use super::term::{Node, Sign::Unsigned, Term};
+use super::term::{Sign::Unsigned, Term, TermNode};
 use super::tree::{Mark, Range};
 use crate::ir::{BinOp, Ty};
 
@@ -152,7 +152,7 @@ impl Solver<'_, '_> {
         let place = |atom: &Term| survey.atoms.iter().position(|it| it == atom);
         let tests = self.terms.parts(nexts.iter().copied(), |it| !self.is_fixed(it));
         let pair = |test: Term| {
-            let Node::Binary(BinOp::Eq, _, a, b) = self.terms[test].node else { return None };
+            let TermNode::Binary(BinOp::Eq, _, a, b) = self.terms[test].node else { return None };
             (self.terms[a].ty == Ty::U64).then_some(())?;
             let moving = self.terms.expanded(a).minus(&self.terms.expanded(b)).only(|it, _| !self.is_fixed(it));
             let [(x, up @ (1 | -1)), (y, down)] = Vec::from_iter(moving.addends)[..] else { return None };
@@ -194,7 +194,7 @@ impl Solver<'_, '_> {
     pub(super) fn is_counting(&self, term: Term) -> bool {
         let parts = self.terms.parts([term], |it| !self.is_fixed(it));
         let counts = |it: &Term| match self.terms[*it].node {
-            Node::Binary(BinOp::Shr | BinOp::Shl | BinOp::Div | BinOp::Rem | BinOp::Mul, ..) => false,
+            TermNode::Binary(BinOp::Shr | BinOp::Shl | BinOp::Div | BinOp::Rem | BinOp::Mul, ..) => false,
             _ => !self.terms[*it].ty.is_float() && self.terms[*it].ty.bits() <= 64,
         };
         self.terms[term].age <= self.survey.own && parts.len() <= MAX_PARTS && parts.iter().all(counts)
@@ -284,7 +284,7 @@ impl Solver<'_, '_> {
         let (mut parts, mut found) = (self.terms.parts(terms, |it| !self.is_fixed(it)), Vec::new());
         parts.sort_unstable();
         for test in parts {
-            let Node::Binary(BinOp::Lt | BinOp::Eq, _, a, b) = self.terms[test].node else { continue };
+            let TermNode::Binary(BinOp::Lt | BinOp::Eq, _, a, b) = self.terms[test].node else { continue };
             let difference = if self.terms[a].ty.is_int() { self.terms.sub(b, a) } else { continue };
             let Some(step) = self.step_of(difference).filter(|&it| self.terms.constant(it) != Some(0)) else {
                 continue;
@@ -350,7 +350,7 @@ impl Solver<'_, '_> {
 
     /// Adds that the sides of a test stay in order, if the loop does not see to that itself but never crosses them.
     fn with_order(&mut self, test: Term, machine: &Machine, runs: Prover) -> Prover {
-        let Node::Binary(BinOp::Lt, sign, a, b) = self.terms[test].node else { return runs };
+        let TermNode::Binary(BinOp::Lt, sign, a, b) = self.terms[test].node else { return runs };
         let now = self.terms.le(sign, a, b);
         let (kept, [at_first, next]) =
             (runs.given(self.terms, now), [&machine.firsts, &machine.nexts].map(|it| self.at(now, it)));

@@ -3,11 +3,11 @@
 use std::rc::Rc;
 
 use super::object::{Home, Object};
-use super::term::{Node as TermNode, Sign, Sign::*, Term};
-use super::tree::{Block, Node};
+use super::term::{Sign, Sign::*, Term, TermNode};
+use super::tree::{Node, Nodes};
 use super::walk::{Activation, State, scalars};
-use super::{Key, Raiser, Result};
-use crate::bitcode::{Detail, Frame, Instruction, IntPredicate, Opcode::*, Operand, Shape};
+use super::{ObjectKey, Raiser, Result};
+use crate::bitcode::{Detail, Frame, Instruction, IntPredicate, Opcode::*, SsaOperand, ValueType};
 use crate::ir::{BinOp, Ty, UnOp};
 
 /// The most instructions that are run for one region, trials included.
@@ -24,7 +24,7 @@ impl Raiser<'_> {
         call: &mut Activation,
         it: &Instruction,
         state: &mut State,
-        out: &mut Block,
+        out: &mut Nodes,
     ) -> Result<bool> {
         (self.run.at, self.steps) = (it.at.or(self.run.at), self.steps + 1);
         self.run.written += u32::from(!self.run.is_trying);
@@ -45,7 +45,7 @@ impl Raiser<'_> {
             (LLVMCall, _) => self.call_any(call, it, operands, state, out)?,
             (_, &Detail::Stack(size, align)) => {
                 let first = operands.first().map(|it| it[0]);
-                Some(vec![self.stack(Key::Instruction(call.context, it.id), [size, align], first, state, out)])
+                Some(vec![self.stack(ObjectKey::Instruction(call.context, it.id), [size, align], first, state, out)])
             }
             (_, Detail::Clear) => {
                 let zero = self.terms.int(Ty::U8, 0);
@@ -56,7 +56,7 @@ impl Raiser<'_> {
                 Some(Vec::new())
             }
             // Before Rust 1.89, each allocation reads a byte that only the linker cares about.
-            (LLVMLoad, Detail::Shared) if matches!(it.operands[0], Operand::Symbol(symbol, _) if symbol.name().ends_with("__rust_no_alloc_shim_is_unstable")) => {
+            (LLVMLoad, Detail::Shared) if matches!(it.operands[0], SsaOperand::Symbol(symbol, _) if symbol.name().ends_with("__rust_no_alloc_shim_is_unstable")) => {
                 Some(vec![self.terms.int(Ty::U8, 0)])
             }
             (LLVMLoad, Detail::Shared) if self.tested_feature().is_some() => Some(vec![self.feature_cache()]),
@@ -86,7 +86,7 @@ impl Raiser<'_> {
                 let name = Some(super::variable_name(&it.name))
                     .filter(|name| !name.is_empty())
                     .unwrap_or("a temporary".to_owned());
-                let object = self.object(Key::Instruction(call.context, it.id), |_, _| {
+                let object = self.object(ObjectKey::Instruction(call.context, it.id), |_, _| {
                     Object::new(Home::Stack, name, None, size, align)
                 });
                 if !self.run.callers.is_empty() {
@@ -157,9 +157,9 @@ impl Raiser<'_> {
     fn load_value(
         &mut self,
         address: Term,
-        shape: &Shape,
+        shape: &ValueType,
         state: &mut State,
-        out: &mut Block,
+        out: &mut Nodes,
     ) -> Result<Option<Vec<Term>>> {
         let mut values = Vec::new();
         for (offset, part) in scalars(shape) {
@@ -167,7 +167,7 @@ impl Raiser<'_> {
             let Some(value) = self.load(address, bytes(part), self.type_of(part)?, state, out)? else {
                 return Ok(None);
             };
-            values.push(if *part == Shape::Pointer { self.terms.wild(value) } else { value });
+            values.push(if *part == ValueType::Pointer { self.terms.wild(value) } else { value });
         }
         Ok(Some(values))
     }
@@ -178,7 +178,7 @@ impl Raiser<'_> {
         it: &Instruction,
         operands: &[Vec<Term>],
         state: &mut State,
-        out: &mut Block,
+        out: &mut Nodes,
     ) -> Result<Vec<Term>> {
         let position = |this: &Self, at: usize| {
             this.terms
@@ -206,7 +206,7 @@ impl Raiser<'_> {
             (LLVMExtractValue | LLVMInsertValue, Detail::Indices(path)) => {
                 let (mut shape, mut first) = (call.shape_of(&it.operands[0]), 0);
                 for &index in path {
-                    let Shape::Many(parts) = shape else {
+                    let ValueType::Many(parts) = shape else {
                         return Err(self.unsupported("kernels do not have a type that this uses"));
                     };
                     first += parts[..index as usize].iter().map(|part| scalars(&part.1).len()).sum::<usize>();
@@ -233,12 +233,12 @@ impl Raiser<'_> {
             }
             (LLVMBitCast, _) => {
                 let (from, to) = (call.shape_of(&it.operands[0]), scalars(&it.shape));
-                if let ([(_, Shape::Int(1)), _, ..], &Shape::Int(bits)) = (&scalars(&from)[..], &it.shape) {
+                if let ([(_, ValueType::Int(1)), _, ..], &ValueType::Int(bits)) = (&scalars(&from)[..], &it.shape) {
                     return Ok(vec![self.terms.as_mask(&operands[0], super::walk::container(bits))]);
                 } else if [&from, &it.shape]
                     .into_iter()
                     .flat_map(scalars)
-                    .any(|part| matches!(part.1, Shape::Int(bits) if bits % 8 != 0))
+                    .any(|part| matches!(part.1, ValueType::Int(bits) if bits % 8 != 0))
                 {
                     return Err(self.unsupported("kernels do not have a vector operation that this uses"));
                 }
@@ -249,7 +249,7 @@ impl Raiser<'_> {
                     .collect()
             }
             _ => {
-                let from = call.shape_of(it.operands.last().unwrap_or(&Operand::Unknown));
+                let from = call.shape_of(it.operands.last().unwrap_or(&SsaOperand::Unknown));
                 let (from, mut values) = (scalars(&from), Vec::new());
                 for (lane, (_, to)) in scalars(&it.shape).into_iter().enumerate() {
                     let own = Vec::from_iter(operands.iter().map(|parts| parts[lane.min(parts.len() - 1)]));
@@ -261,15 +261,15 @@ impl Raiser<'_> {
     }
 
     /// An integer of a width that the IR lacks, with the bits beyond it clear.
-    fn trimmed(&mut self, value: Term, shape: &Shape) -> Term {
-        let (&Shape::Int(bits), ty) = (shape, self.terms[value].ty) else { return value };
+    fn trimmed(&mut self, value: Term, shape: &ValueType) -> Term {
+        let (&ValueType::Int(bits), ty) = (shape, self.terms[value].ty) else { return value };
         let mask = self.terms.bits(ty, u128::MAX >> (128 - bits));
         if bits < ty.bits() { self.terms.and(value, mask) } else { value }
     }
 
     /// The same with its sign in those bits.
-    fn widened(&mut self, value: Term, shape: &Shape, sign: Sign) -> Term {
-        let (&Shape::Int(bits), ty, Signed) = (shape, self.terms[value].ty, sign) else { return value };
+    fn widened(&mut self, value: Term, shape: &ValueType, sign: Sign) -> Term {
+        let (&ValueType::Int(bits), ty, Signed) = (shape, self.terms[value].ty, sign) else { return value };
         let spare = self.terms.int(ty, (ty.bits() - bits).into());
         let high = if bits < ty.bits() { self.terms.binary(BinOp::Shl, Unsigned, value, spare) } else { return value };
         self.terms.binary(BinOp::Shr, Signed, high, spare)
@@ -280,9 +280,9 @@ impl Raiser<'_> {
         call: &Activation,
         it: &Instruction,
         operands: &[Term],
-        [from, to]: [&Shape; 2],
+        [from, to]: [&ValueType; 2],
         state: &mut State,
-        out: &mut Block,
+        out: &mut Nodes,
     ) -> Result<Term> {
         let (ty, a, b) = (self.type_of(to)?, operands[0], operands[operands.len() - 1]);
         let sign = if matches!(it.opcode, LLVMSDiv | LLVMSRem | LLVMAShr | LLVMSExt | LLVMSIToFP | LLVMFPToSI) {
@@ -295,14 +295,14 @@ impl Raiser<'_> {
                 let cond = state.facts.refine(&mut self.terms, a);
                 return Ok(self.terms.select(cond, operands[1], b));
             }
-            (LLVMFPExt, _) if *from == Shape::Float(16) => {
+            (LLVMFPExt, _) if *from == ValueType::Float(16) => {
                 let single = self.terms.widened_half(a);
                 return Ok(self.terms.cast(Unsigned, single, ty));
             }
-            (LLVMFPTrunc, _) if [from, to] == [&Shape::Float(32), &Shape::Float(16)] => {
+            (LLVMFPTrunc, _) if [from, to] == [&ValueType::Float(32), &ValueType::Float(16)] => {
                 return Ok(self.terms.as_half(a));
             }
-            _ if [from, to].contains(&&Shape::Float(16)) => return Err(self.unsupported(NO_HALVES)),
+            _ if [from, to].contains(&&ValueType::Float(16)) => return Err(self.unsupported(NO_HALVES)),
             (LLVMICmp, Detail::Int(predicate)) => return Ok(self.compare(*predicate, [a, b], from)),
             (LLVMFCmp, Detail::Real(predicate)) => return Ok(self.terms.related(a, b, *predicate as u32)),
             (LLVMFNeg, _) => return Ok(self.terms.unary(UnOp::Neg, a)),
@@ -363,7 +363,7 @@ impl Raiser<'_> {
         it: &Instruction,
         (sign, a, ty): (Sign, Term, Ty),
         state: &mut State,
-        out: &mut Block,
+        out: &mut Nodes,
     ) -> Result<Term> {
         let from = self.terms[a].ty;
         if from.is_float() == ty.is_float() || from.bits().max(ty.bits()) <= 64 {
@@ -373,7 +373,7 @@ impl Raiser<'_> {
         self.call_math(call, it, &format!("{from}_to_{ty}"), &[a], state, out)
     }
 
-    fn compare(&mut self, predicate: IntPredicate, [a, b]: [Term; 2], shape: &Shape) -> Term {
+    fn compare(&mut self, predicate: IntPredicate, [a, b]: [Term; 2], shape: &ValueType) -> Term {
         use IntPredicate::*;
         // rustc tests an unsigned sum for overflow by comparing it with its first operand.
         if predicate == LLVMIntULT
@@ -415,26 +415,26 @@ impl Raiser<'_> {
     }
 }
 
-fn bits(shape: &Shape) -> u32 {
-    if let Shape::Int(bits) | Shape::Float(bits) = shape { *bits } else { 64 }
+fn bits(shape: &ValueType) -> u32 {
+    if let ValueType::Int(bits) | ValueType::Float(bits) = shape { *bits } else { 64 }
 }
 
-pub fn bytes(shape: &Shape) -> u64 {
+pub fn bytes(shape: &ValueType) -> u64 {
     bits(shape).div_ceil(8).into()
 }
 
 impl Activation {
     fn computes_with_halves(&self, call: &Instruction) -> bool {
-        let is_half = |shape: Shape| scalars(&shape).iter().any(|part| *part.1 == Shape::Float(16));
+        let is_half = |shape: ValueType| scalars(&shape).iter().any(|part| *part.1 == ValueType::Float(16));
         call.operands.iter().any(|it| is_half(self.shape_of(it)))
     }
 
-    fn shape_of(&self, operand: &Operand) -> Shape {
+    fn shape_of(&self, operand: &SsaOperand) -> ValueType {
         match operand {
-            Operand::Value(id) => self.function.shapes[*id].clone(),
-            Operand::Bits(shape, _) | Operand::Undefined(shape) | Operand::Many(shape, _) => shape.clone(),
-            Operand::Symbol(..) => Shape::Pointer,
-            Operand::Unknown => Shape::Other,
+            SsaOperand::Value(id) => self.function.shapes[*id].clone(),
+            SsaOperand::Bits(shape, _) | SsaOperand::Undefined(shape) | SsaOperand::Many(shape, _) => shape.clone(),
+            SsaOperand::Symbol(..) => ValueType::Pointer,
+            SsaOperand::Unknown => ValueType::Other,
         }
     }
 }

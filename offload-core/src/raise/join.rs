@@ -2,10 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use super::form::Form;
+use super::form::Abstraction;
 use super::object::ObjectId;
 use super::term::{self, Term};
-use super::tree::{self, Block, Mark, Node, Variable, VariableInfo};
+use super::tree::{self, Mark, Node, Nodes, Variable, VariableInfo};
 use super::walk::{Edge, State};
 use super::{Raiser, Result};
 use crate::ir::{BinOp, Ty, UnOp};
@@ -14,7 +14,7 @@ use crate::ir::{BinOp, Ty, UnOp};
 const MAX_SPECULATED: usize = 24;
 
 /// A phi's part or a cell, with its value on each way.
-struct Slot {
+struct Merged {
     values: Vec<Term>,
     name: String,
 }
@@ -26,7 +26,7 @@ impl Raiser<'_> {
         &mut self,
         mut edges: Vec<Edge>,
         names: &[String],
-        out: &mut Block,
+        out: &mut Nodes,
         start: usize,
     ) -> Result<(State, Vec<Term>)> {
         let label = edges[0].label;
@@ -34,7 +34,7 @@ impl Raiser<'_> {
             let only = edges.swap_remove(0);
             return Ok((only.state, only.values));
         };
-        let phi = |(at, name): (usize, &String)| Slot {
+        let phi = |(at, name): (usize, &String)| Merged {
             values: edges.iter().map(|edge| edge.values[at]).collect(),
             name: name.clone(),
         };
@@ -43,7 +43,7 @@ impl Raiser<'_> {
         for &(object, offset, ty) in &cells {
             let values =
                 edges.iter().map(|edge| self.read_cell(&edge.state, object, offset, ty)).collect::<Result<_>>()?;
-            slots.push(Slot { values, name: self.cell_name(object, offset) });
+            slots.push(Merged { values, name: self.cell_name(object, offset) });
         }
 
         let body = out.split_off(start);
@@ -80,7 +80,7 @@ impl Raiser<'_> {
 
     /// Takes away a test that only skips a loop which would do nothing, as `fold` has for an empty slice. Gives the edge
     /// that remains.
-    fn unguarded(&mut self, edges: &[Edge], slots: &[Slot], body: &mut Block) -> Option<usize> {
+    fn unguarded(&mut self, edges: &[Edge], slots: &[Merged], body: &mut Nodes) -> Option<usize> {
         let ([Node::If(cond, yes, no, mark)], 2) = (&mut body[..], edges.len()) else { return None };
         let is_idle = |node: &Node| matches!(node, Node::Value(_) | Node::Read(..) | Node::Declare(_, _, true));
         let (skips, way) = if yes.len() < no.len() { (*cond, [yes, no]) } else { (self.terms.not(*cond), [no, yes]) };
@@ -147,11 +147,11 @@ impl Raiser<'_> {
     fn merge(
         &mut self,
         edges: &[Edge],
-        mut slots: Vec<Slot>,
+        mut slots: Vec<Merged>,
         mark: Mark,
         is_pure: bool,
-        scope: (u32, Block),
-        out: &mut Block,
+        scope: (u32, Nodes),
+        out: &mut Nodes,
     ) -> Result<Vec<Term>> {
         let paths = Vec::from_iter(edges.iter().map(|edge| &edge.state.path[..]));
         let mut choices = Vec::new();
@@ -171,8 +171,8 @@ impl Raiser<'_> {
         let is_at_hand = |terms: &term::Terms, it: Term| terms[it].age <= mark.age;
         let new = self.terms.parts(choices.iter().copied(), |it| it.0 >= mark.terms);
         let is_costly = |&it: &Term| match self.terms[it].node {
-            term::Node::Binary(BinOp::Div | BinOp::Rem, _, _, by) => self.terms.constant(by).is_none(),
-            node => matches!(node, term::Node::Unary(UnOp::Sqrt, _)),
+            term::TermNode::Binary(BinOp::Div | BinOp::Rem, _, _, by) => self.terms.constant(by).is_none(),
+            node => matches!(node, term::TermNode::Unary(UnOp::Sqrt, _)),
         };
         let is_cheap = new.iter().filter(|&&it| self.terms[it].node.operands().next().is_some()).count()
             <= MAX_SPECULATED + 2 * slots.len();
@@ -184,7 +184,7 @@ impl Raiser<'_> {
             let is_one_of_them = slot.values.contains(&choice)
                 && slot.values.iter().all(|&it| it == choice || self.terms.is_undefined(it));
             let is_of_objects =
-                self.terms[choice].has_base && matches!(self.terms[choice].node, term::Node::Select(..));
+                self.terms[choice].has_base && matches!(self.terms[choice].node, term::TermNode::Select(..));
             if is_at_hand(&self.terms, choice)
                 && (all_chosen
                     || is_one_of_them
@@ -196,8 +196,10 @@ impl Raiser<'_> {
                 continue;
             }
             let anchor = self.anchor(&slot.values, mark);
-            let form =
-                self.terms.widen(&Form::Same, anchor, &slot.values).ok_or_else(|| self.not_yet(super::ADDRESS))?;
+            let form = self
+                .terms
+                .widen(&Abstraction::Same, anchor, &slot.values)
+                .ok_or_else(|| self.not_yet(super::ADDRESS))?;
             let encode = |it: &Term| self.terms.encode(&form, anchor, *it).expect("the form was made for these values");
             let encoded = Vec::from_iter(slot.values.iter().map(encode));
             let mut parts = Vec::new();

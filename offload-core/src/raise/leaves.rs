@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use crate::bitcode::{Field, Kind, Program, Type, TypeId};
+use crate::bitcode::{Bitcode, Member, Type, TypeId, TypeKind};
 use crate::ir::Ty;
 
 #[derive(Clone)]
@@ -72,7 +72,7 @@ pub enum Owner {
 
 /// What is around a field.
 #[derive(Clone, Default)]
-struct Context {
+struct Surroundings {
     name: String,
     variants: Vec<Variant>,
     is_uncertain: bool,
@@ -88,20 +88,20 @@ const SMART_POINTERS: [&str; 5] =
     ["alloc::sync::Arc", "alloc::rc::Rc", "core::cell::Ref", "core::cell::RefMut", "std::sync::RwLockReadGuard"];
 
 /// The leaves that overlap a range of a type's bytes.
-pub fn within(program: &Program, ty: TypeId, range: std::ops::Range<u64>) -> Vec<Leaf> {
-    let mut search = Search { program, range, found: Vec::new() };
-    search.visit(ty, 0, &Context::default());
+pub fn within(program: &Bitcode, ty: TypeId, range: std::ops::Range<u64>) -> Vec<Leaf> {
+    let mut search = LeafSearch { program, range, found: Vec::new() };
+    search.visit(ty, 0, &Surroundings::default());
     search.found.retain(|leaf| leaf.offset < search.range.end && search.range.start < leaf.offset + leaf.size);
     search.found
 }
 
 /// The scalar of which a type is nothing but copies.
-pub fn uniform(program: &Program, id: TypeId) -> Option<Ty> {
+pub fn uniform(program: &Bitcode, id: TypeId) -> Option<Ty> {
     let ty = program.ty(id);
     match &ty.kind {
-        Kind::Scalar(scalar) => Some(*scalar),
-        Kind::Array(element) => uniform(program, *element),
-        Kind::Struct(fields) if !ty.is("alloc::vec::Vec") => {
+        TypeKind::Scalar(scalar) => Some(*scalar),
+        TypeKind::Array(element) => uniform(program, *element),
+        TypeKind::Struct(fields) if !ty.is("alloc::vec::Vec") => {
             let fields = Vec::from_iter(fields.iter().filter(|field| program.ty(field.ty).size > 0));
             let scalar = uniform(program, fields.first()?.ty)?;
             let is_dense = fields.iter().map(|field| program.ty(field.ty).size).sum::<u64>() == ty.size;
@@ -114,19 +114,19 @@ pub fn uniform(program: &Program, id: TypeId) -> Option<Ty> {
     }
 }
 
-pub fn has_addresses(program: &Program, id: TypeId) -> bool {
+pub fn has_addresses(program: &Bitcode, id: TypeId) -> bool {
     let ty = program.ty(id);
     match &ty.kind {
-        Kind::Scalar(_) | Kind::Opaque(_) => false,
-        Kind::Pointer(_) | Kind::Ambiguous => true,
-        Kind::Array(element) => ty.size > 0 && has_addresses(program, *element),
-        Kind::Struct(fields) => fields.iter().any(|field| has_addresses(program, field.ty)),
-        Kind::Enum { variants, .. } => variants.iter().any(|variant| has_addresses(program, variant.1)),
+        TypeKind::Scalar(_) | TypeKind::Opaque(_) => false,
+        TypeKind::Pointer(_) | TypeKind::Ambiguous => true,
+        TypeKind::Array(element) => ty.size > 0 && has_addresses(program, *element),
+        TypeKind::Struct(fields) => fields.iter().any(|field| has_addresses(program, field.ty)),
+        TypeKind::Enum { variants, .. } => variants.iter().any(|variant| has_addresses(program, variant.1)),
     }
 }
 
 /// Whether a value of the type can change behind a shared reference.
-pub fn has_cell(program: &Program, id: TypeId) -> bool {
+pub fn has_cell(program: &Bitcode, id: TypeId) -> bool {
     let ty = program.ty(id);
     match &ty.kind {
         _ if ty.is("core::cell::UnsafeCell") => true,
@@ -135,11 +135,11 @@ pub fn has_cell(program: &Program, id: TypeId) -> bool {
             ty.arguments.iter().any(|&it| has_cell(program, it))
         }
         _ if ty.is("offload_rt::buffer::Buffer") => false,
-        Kind::Array(element) => has_cell(program, *element),
-        Kind::Struct(fields) | Kind::Opaque(fields) => fields.iter().any(|field| has_cell(program, field.ty)),
-        Kind::Enum { variants, .. } => variants.iter().any(|variant| has_cell(program, variant.1)),
-        Kind::Scalar(_) | Kind::Pointer(_) => false,
-        Kind::Ambiguous => true,
+        TypeKind::Array(element) => has_cell(program, *element),
+        TypeKind::Struct(fields) | TypeKind::Opaque(fields) => fields.iter().any(|field| has_cell(program, field.ty)),
+        TypeKind::Enum { variants, .. } => variants.iter().any(|variant| has_cell(program, variant.1)),
+        TypeKind::Scalar(_) | TypeKind::Pointer(_) => false,
+        TypeKind::Ambiguous => true,
     }
 }
 
@@ -149,27 +149,27 @@ impl Link {
     }
 }
 
-struct Search<'a> {
-    program: &'a Program,
+struct LeafSearch<'a> {
+    program: &'a Bitcode,
     range: std::ops::Range<u64>,
     found: Vec<Leaf>,
 }
 
-impl Search<'_> {
-    fn push(&mut self, offset: u64, size: u64, kind: LeafKind, context: &Context) {
-        let Context { name, variants, is_uncertain, .. } = context.clone();
+impl LeafSearch<'_> {
+    fn push(&mut self, offset: u64, size: u64, kind: LeafKind, context: &Surroundings) {
+        let Surroundings { name, variants, is_uncertain, .. } = context.clone();
         self.found.push(Leaf { offset, size, kind, name, variants, is_uncertain });
     }
 
-    fn link(&mut self, offset: u64, target: TypeId, len: Option<u64>, skip: u64, owner: Owner, context: &Context) {
+    fn link(&mut self, offset: u64, target: TypeId, len: Option<u64>, skip: u64, owner: Owner, context: &Surroundings) {
         let (variants, name) = (context.variants.clone(), context.name.clone());
         // The rows of a large array of arrays or of structs keep a subscript of their own.
         let (whole, program) = (self.program.ty(target), self.program);
         let (target, count) = match whole.kind {
-            Kind::Array(row)
+            TypeKind::Array(row)
                 if len.is_none()
                     && whole.size > LARGE
-                    && !matches!(program.ty(row).kind, Kind::Scalar(_))
+                    && !matches!(program.ty(row).kind, TypeKind::Scalar(_))
                     && !has_addresses(program, row) =>
             {
                 (row, Some(whole.size / program.ty(row).size))
@@ -185,20 +185,20 @@ impl Search<'_> {
 
     /// The offset of the field that these names lead to.
     fn find(&self, ty: &Type, path: &[&str]) -> Option<(u64, TypeId)> {
-        let Kind::Struct(fields) = &ty.kind else { return None };
+        let TypeKind::Struct(fields) = &ty.kind else { return None };
         let field = fields.iter().find(|field| field.name == path[0])?;
         let inner = if path.len() > 1 { self.find(&self.program.ty(field.ty), &path[1..])? } else { (0, field.ty) };
         Some((field.offset + inner.0, inner.1))
     }
 
-    fn visit(&mut self, id: TypeId, at: u64, context: &Context) {
+    fn visit(&mut self, id: TypeId, at: u64, context: &Surroundings) {
         let ty = self.program.ty(id);
         if at >= self.range.end || at + ty.size <= self.range.start || self.known(&ty, at, context).is_some() {
             return;
         }
         match &ty.kind {
-            Kind::Scalar(scalar) => self.push(at, ty.size, LeafKind::Scalar(*scalar), context),
-            Kind::Pointer(target) => match target.zip(owner(&ty, context)) {
+            TypeKind::Scalar(scalar) => self.push(at, ty.size, LeafKind::Scalar(*scalar), context),
+            TypeKind::Pointer(target) => match target.zip(owner(&ty, context)) {
                 Some((target, owner)) => self.link(at, target, None, 0, owner, context),
                 None => {
                     let is_plain = |it: &TypeId| {
@@ -220,28 +220,28 @@ impl Search<'_> {
                     self.push(at, 8, LeafKind::Raw(link), context)
                 }
             },
-            Kind::Array(element) => {
+            TypeKind::Array(element) => {
                 let size = self.program.ty(*element).size.max(1);
                 for position in
                     self.range.start.saturating_sub(at) / size..(self.range.end - at).min(ty.size).div_ceil(size)
                 {
-                    let context = Context { name: format!("{}[{position}]", context.name), ..context.clone() };
+                    let context = Surroundings { name: format!("{}[{position}]", context.name), ..context.clone() };
                     self.visit(*element, at + position * size, &context);
                 }
             }
-            Kind::Struct(fields) => {
+            TypeKind::Struct(fields) => {
                 let is_trusted =
                     SMART_POINTERS.iter().any(|path| ty.is(path)) || context.is_trusted && ty.is("core::ptr::NonNull");
                 let is_private = context.is_private
                     || ty.path.starts_with("hashbrown")
                     || crate::bitcode::is_std(&ty.path)
                         && ["iter", "btree", "linked_list"].iter().any(|it| ty.path.contains(it));
-                self.fields(&ty, fields, at, &Context { is_trusted, is_private, ..context.clone() });
+                self.fields(&ty, fields, at, &Surroundings { is_trusted, is_private, ..context.clone() });
             }
-            Kind::Enum { tag, variants } => self.variants(tag.as_ref(), variants, at, context),
-            Kind::Ambiguous => self.push(at, ty.size, LeafKind::Ambiguous, context),
-            Kind::Opaque(_) => {
-                let (unit, context) = (ty.align.min(8), &Context { is_uncertain: true, ..context.clone() });
+            TypeKind::Enum { tag, variants } => self.variants(tag.as_ref(), variants, at, context),
+            TypeKind::Ambiguous => self.push(at, ty.size, LeafKind::Ambiguous, context),
+            TypeKind::Opaque(_) => {
+                let (unit, context) = (ty.align.min(8), &Surroundings { is_uncertain: true, ..context.clone() });
                 let first = self.range.start.saturating_sub(at) / unit;
                 for position in first..(self.range.end - at).min(ty.size).div_ceil(unit) {
                     self.push(at + position * unit, unit, LeafKind::Scalar(Ty::int(unit as u32 * 8, false)), context);
@@ -250,7 +250,7 @@ impl Search<'_> {
         }
     }
 
-    fn fields(&mut self, ty: &Type, fields: &[Field], at: u64, context: &Context) {
+    fn fields(&mut self, ty: &Type, fields: &[Member], at: u64, context: &Surroundings) {
         let is_hidden =
             ["core", "alloc", "std", "offload_rt"].contains(&ty.path.split("::").next().unwrap_or_default());
         for field in fields {
@@ -263,17 +263,21 @@ impl Search<'_> {
                 Some(number) => format!(".{number}"),
                 None => format!(".{}", field.name),
             };
-            self.visit(field.ty, at + field.offset, &Context { name: context.name.clone() + &name, ..context.clone() });
+            self.visit(
+                field.ty,
+                at + field.offset,
+                &Surroundings { name: context.name.clone() + &name, ..context.clone() },
+            );
         }
     }
 
-    fn variants(&mut self, tag: Option<&Field>, variants: &[(Option<u128>, TypeId)], at: u64, context: &Context) {
+    fn variants(&mut self, tag: Option<&Member>, variants: &[(Option<u128>, TypeId)], at: u64, context: &Surroundings) {
         let tag = tag.map(|tag| (at + tag.offset, Ty::int(self.program.ty(tag.ty).size as u32 * 8, false)));
         if let Some((offset, ty)) = tag {
             self.push(offset, ty.bytes(), LeafKind::Scalar(ty), context);
         }
         for (value, fields) in variants {
-            let mut context = Context { is_uncertain: true, is_trusted: false, ..context.clone() };
+            let mut context = Surroundings { is_uncertain: true, is_trusted: false, ..context.clone() };
             if let Some((offset, ty)) = tag {
                 let values = value.map_or_else(|| variants.iter().filter_map(|it| it.0).collect(), |value| vec![value]);
                 let values = values.into_iter().map(|value| value & ty.mask()).collect();
@@ -284,7 +288,7 @@ impl Search<'_> {
     }
 
     /// Lists the leaves of a type whose meaning its fields do not show.
-    fn known(&mut self, ty: &Type, at: u64, context: &Context) -> Option<()> {
+    fn known(&mut self, ty: &Type, at: u64, context: &Surroundings) -> Option<()> {
         if ty.is("offload_rt::buffer::Buffer") {
             let (element, field) = (*ty.arguments.first()?, |name| self.find(ty, &[name]));
             let ((start, _), (len, _), (capacity, _), replicas) =
@@ -300,7 +304,7 @@ impl Search<'_> {
             self.push(capacity, 8, LeafKind::Scalar(Ty::U64), context);
         } else {
             let ((start, pointer), (len, _)) = (self.find(ty, &["data_ptr"])?, self.find(ty, &["length"])?);
-            let (Kind::Pointer(Some(target)), true) = (&self.program.ty(pointer).kind, ty.path.is_empty()) else {
+            let (TypeKind::Pointer(Some(target)), true) = (&self.program.ty(pointer).kind, ty.path.is_empty()) else {
                 return None;
             };
             // An `Arc<[T]>` points at its counts, and the elements follow.
@@ -323,7 +327,7 @@ impl Search<'_> {
     }
 }
 
-fn owner(pointer: &Type, context: &Context) -> Option<Owner> {
+fn owner(pointer: &Type, context: &Surroundings) -> Option<Owner> {
     let name = &pointer.name;
     if name.starts_with("&mut ") {
         Some(Owner::Unique)

@@ -4,11 +4,11 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::count::{Count, Survey, Way};
-use super::form::Form;
+use super::form::Abstraction;
 use super::object::{Home, ObjectId};
 use super::switching::Counted;
 use super::term::{self, Term};
-use super::tree::{Block, Loop, Node};
+use super::tree::{Loop, Node, Nodes};
 use super::walk::{Activation, State};
 use super::{Raiser, Result, prover};
 use crate::bitcode::Location;
@@ -23,9 +23,9 @@ pub type Key = (u32, usize, u64);
 
 /// What a loop is known to carry.
 #[derive(Clone, Default, PartialEq)]
-pub struct Shape {
-    phis: Vec<Form>,
-    cells: BTreeMap<(ObjectId, u64), (Ty, Form)>,
+pub struct Carried {
+    phis: Vec<Abstraction>,
+    cells: BTreeMap<(ObjectId, u64), (Ty, Abstraction)>,
     /// The `Vec`s that it may grow, by the address of each.
     pub grown: BTreeSet<(ObjectId, u64)>,
 }
@@ -65,7 +65,7 @@ pub struct Marker {
 /// A phi's part or a cell, as the loop starts.
 pub struct Slot {
     cell: Option<(ObjectId, u64)>,
-    pub form: Form,
+    pub form: Abstraction,
     pub first: Term,
     pub name: String,
 }
@@ -82,7 +82,7 @@ pub struct Position {
 
 /// One run over the body.
 pub struct Iteration {
-    pub body: Block,
+    pub body: Nodes,
     /// The state at the back edge, and what the variables must then hold. `None` if the loop never repeats.
     pub next: Option<(State, Vec<Term>)>,
     pub open: Open,
@@ -95,7 +95,7 @@ impl Raiser<'_> {
         call: &mut Activation,
         header: usize,
         mut state: State,
-        out: &mut Block,
+        out: &mut Nodes,
     ) -> Result<Counted> {
         let (key, entry, edges) = ((call.context, header, self.run.sides), call.phi_values(header), call.edges.len());
         if self.is_short(call, header, &state) {
@@ -253,7 +253,7 @@ impl Raiser<'_> {
         call: &Activation,
         header: usize,
         entry: &[Term],
-        shape: &mut Shape,
+        shape: &mut Carried,
         state: &State,
     ) -> Result<Vec<Slot>> {
         // Taking a number to be unchanged would only cost a run.
@@ -261,10 +261,10 @@ impl Raiser<'_> {
             let term::Info { ty, most, has_base, .. } = self.terms[first];
             match self.terms.constant(first) {
                 // It may be the tag of an enum, whose other variants must not be looked at.
-                _ if ty.is_int() && most <= 1 && self.run.sides != 0 => Form::Flag,
-                Some(2..=8) if ty.is_int() => Form::Same,
-                _ if has_base || ty == Ty::U8 => Form::Same,
-                _ => Form::Plain,
+                _ if ty.is_int() && most <= 1 && self.run.sides != 0 => Abstraction::Flag,
+                Some(2..=8) if ty.is_int() => Abstraction::Same,
+                _ if has_base || ty == Ty::U8 => Abstraction::Same,
+                _ => Abstraction::Plain,
             }
         };
         if shape.phis.is_empty() {
@@ -366,7 +366,7 @@ impl Raiser<'_> {
                 self.terms.parts(values.iter().chain(state.cells.values()).copied(), |it| self.terms[it].has_base);
             if is_alive
                 && self.objects[id].holder.is_none()
-                && held.iter().any(|&it| matches!(self.terms[it].node, term::Node::Base(object, _) if object == id))
+                && held.iter().any(|&it| matches!(self.terms[it].node, term::TermNode::Base(object, _) if object == id))
             {
                 return Err(self.not_yet(super::OUTLIVES_ITERATION));
             }
@@ -391,8 +391,10 @@ impl Raiser<'_> {
                     .is_some_and(|(key, it)| key.1 + it.0.bytes() > *at)
             };
             match Vec::from_iter((offset..end).filter(|at| !is_taken(at))) {
-                free if free.len() as u64 == ty.bytes() => _ = shape.cells.insert((object, offset), (ty, Form::Same)),
-                free => shape.cells.extend(free.into_iter().map(|at| ((object, at), (Ty::U8, Form::Plain)))),
+                free if free.len() as u64 == ty.bytes() => {
+                    _ = shape.cells.insert((object, offset), (ty, Abstraction::Same))
+                }
+                free => shape.cells.extend(free.into_iter().map(|at| ((object, at), (Ty::U8, Abstraction::Plain)))),
             }
         }
         for slot in slots {
@@ -402,7 +404,7 @@ impl Raiser<'_> {
         }
         for (position, (slot, value)) in slots.iter().zip(&mut values).enumerate() {
             let refined = last.facts.refine(&mut self.terms, *value);
-            let same = last.facts.refine(&mut self.terms, slot.first) == refined && slot.form == Form::Same;
+            let same = last.facts.refine(&mut self.terms, slot.first) == refined && slot.form == Abstraction::Same;
             // What is known of a number at the back edge is for `count` to use. It would hide a reduction.
             *value = if same {
                 slot.first

@@ -3,10 +3,10 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::Raiser;
-use super::facts::Facts;
+use super::facts::Conditions;
 use super::layout::Field;
 use super::object::{Home, ObjectId};
-use super::signs::{Member, Signs, is_signless};
+use super::signs::{Signed, Signs, is_signless};
 use super::term::{self, Sign, Term, with_sign};
 use super::tree::{self, Element, Loop, Node, Variable};
 use crate::ir::{
@@ -14,7 +14,7 @@ use crate::ir::{
     UnOp, Var,
 };
 
-pub struct Lowering<'r, 'a> {
+pub struct RegionBuilder<'r, 'a> {
     pub raiser: &'r mut Raiser<'a>,
     pub region: Region,
     signs: Signs,
@@ -38,13 +38,13 @@ pub struct Lowering<'r, 'a> {
     pub addresses: HashMap<Term, Var>,
 }
 
-impl<'r, 'a> Lowering<'r, 'a> {
-    pub fn new(raiser: &'r mut Raiser<'a>, body: &[Node], results: &[Term]) -> Lowering<'r, 'a> {
+impl<'r, 'a> RegionBuilder<'r, 'a> {
+    pub fn new(raiser: &'r mut Raiser<'a>, body: &[Node], results: &[Term]) -> RegionBuilder<'r, 'a> {
         let (region, signs) = (Region::default(), raiser.signs(body, results));
 
         let (values, order, inputs, variables, held, labels, arrays, loops, homes, renewals, incidental) =
             Default::default();
-        Lowering {
+        RegionBuilder {
             raiser,
             region,
             signs,
@@ -89,17 +89,17 @@ impl<'r, 'a> Lowering<'r, 'a> {
             return known.clone();
         }
         let term::Info { node, ty, age, .. } = self.raiser.terms[term];
-        let own = if ty.is_int() { self.signs.type_of(Member::Term(term), ty) } else { ty };
+        let own = if ty.is_int() { self.signs.type_of(Signed::Term(term), ty) } else { ty };
         let value = match node {
-            term::Node::Const(bits) => return Expr::Const(ty, bits),
-            term::Node::Undefined | term::Node::Base(ObjectId::WILD, _) => return Expr::Const(ty, 0),
-            term::Node::Base(object, _) if self.raiser.terms.numbers.contains_key(&object) => {
+            term::TermNode::Const(bits) => return Expr::Const(ty, bits),
+            term::TermNode::Undefined | term::TermNode::Base(ObjectId::WILD, _) => return Expr::Const(ty, 0),
+            term::TermNode::Base(object, _) if self.raiser.terms.numbers.contains_key(&object) => {
                 return self.expr(self.raiser.terms.numbers[&object], out);
             }
-            term::Node::Base(..) => {
+            term::TermNode::Base(..) => {
                 return (*self.addresses.entry(term).or_insert_with(|| self.region.new_var("", Ty::U64))).into();
             }
-            term::Node::Atom(_) => {
+            term::TermNode::Atom(_) => {
                 assert!(age == 0, "a value is used outside its scope");
                 let name = self.raiser.input_name(term);
                 return (*self
@@ -108,23 +108,23 @@ impl<'r, 'a> Lowering<'r, 'a> {
                     .or_insert_with(|| self.region.new_var(name, self.signs.fixed[&term])))
                 .into();
             }
-            term::Node::Unary(UnOp::Not, a) if ty == Ty::Bool => match self.expr(a, out) {
+            term::TermNode::Unary(UnOp::Not, a) if ty == Ty::Bool => match self.expr(a, out) {
                 Expr::Binary(BinOp::Eq, sides) => return Expr::Binary(BinOp::Ne, sides),
                 Expr::Binary(op @ (BinOp::Lt | BinOp::Gt), sides) if sides[0].ty().is_int() => {
                     return Expr::Binary(if op == BinOp::Lt { BinOp::Ge } else { BinOp::Le }, sides);
                 }
                 other => return !other,
             },
-            term::Node::Unary(op @ (UnOp::FromHalf | UnOp::ToHalf), a) => {
+            term::TermNode::Unary(op @ (UnOp::FromHalf | UnOp::ToHalf), a) => {
                 Expr::unary(op, self.typed(a, ty, out)).cast(own)
             }
-            term::Node::Unary(op, a) => {
+            term::TermNode::Unary(op, a) => {
                 Expr::unary(op, self.typed(a, if op == UnOp::Abs { with_sign(ty, Sign::Signed) } else { own }, out))
             }
-            term::Node::Binary(op, sign, a, b) => {
+            term::TermNode::Binary(op, sign, a, b) => {
                 let operand = self.raiser.terms[a].ty;
                 let operand = if is_signless(op) {
-                    self.signs.type_of(Member::Term(term), operand)
+                    self.signs.type_of(Signed::Term(term), operand)
                 } else {
                     with_sign(operand, sign)
                 };
@@ -137,17 +137,17 @@ impl<'r, 'a> Lowering<'r, 'a> {
                     _ => Expr::binary(op, x, y),
                 }
             }
-            term::Node::Cast(sign, a) => match self.raiser.terms[a].ty {
+            term::TermNode::Cast(sign, a) => match self.raiser.terms[a].ty {
                 Ty::Bool if sign == Sign::Signed => Expr::unary(UnOp::Neg, self.expr(a, out).cast(Ty::I8)).cast(own),
                 from if from.is_float() => self.expr(a, out).cast(with_sign(ty, sign)),
                 from if ty.is_int() && ty.bits() < from.bits() => self.expr(a, out).cast(own),
                 from => self.typed(a, with_sign(from, sign), out).cast(own),
             },
-            term::Node::Bitcast(a) => self.expr(a, out).bitcast(own),
-            term::Node::Select(cond, a, b) => {
+            term::TermNode::Bitcast(a) => self.expr(a, out).bitcast(own),
+            term::TermNode::Select(cond, a, b) => {
                 Expr::select(self.expr(cond, out), self.typed(a, own, out), self.typed(b, own, out))
             }
-            term::Node::Fma(a, b, c) => Expr::Fma(Box::new([a, b, c].map(|it| self.expr(it, out)))),
+            term::TermNode::Fma(a, b, c) => Expr::Fma(Box::new([a, b, c].map(|it| self.expr(it, out)))),
         };
         let value = self.region.bind(out, value);
         self.know(term, value)
@@ -166,7 +166,7 @@ impl<'r, 'a> Lowering<'r, 'a> {
             let ty = if self.raiser.is_typed(element) {
                 key.1.ty
             } else {
-                self.signs.type_of(Member::Array(key.0, key.1), key.1.ty)
+                self.signs.type_of(Signed::Array(key.0, key.1), key.1.ty)
             };
             self.region.new_array(Array::dense("", ty, Storage::Local, Vec::new()));
             self.arrays.push(key);
@@ -183,7 +183,7 @@ impl<'r, 'a> Lowering<'r, 'a> {
         *self
             .variables
             .entry(variable)
-            .or_insert_with(|| self.region.new_var(&info.name, self.signs.type_of(Member::Variable(variable), info.ty)))
+            .or_insert_with(|| self.region.new_var(&info.name, self.signs.type_of(Signed::Variable(variable), info.ty)))
     }
 
     /// An assignment that keeps the old value unless a condition holds becomes an `if`, as the user wrote it. Searches
@@ -196,8 +196,8 @@ impl<'r, 'a> Lowering<'r, 'a> {
         });
         let terms = &mut self.raiser.terms;
         let condition = |(variable, value): &(Variable, Term)| match (terms[*value].node, self.held.get(variable)) {
-            (term::Node::Select(cond, _, b), Some(&old)) if b == old => Some(cond),
-            (term::Node::Select(cond, a, _), Some(&old)) if a == old => Some(terms.not(cond)),
+            (term::TermNode::Select(cond, _, b), Some(&old)) if b == old => Some(cond),
+            (term::TermNode::Select(cond, a, _), Some(&old)) if a == old => Some(terms.not(cond)),
             _ => None,
         };
         let Some(cond) = moves.iter().find_map(condition) else {
@@ -210,7 +210,7 @@ impl<'r, 'a> Lowering<'r, 'a> {
             return;
         };
         let [taken, other] = [cond, terms.not(cond)].map(|cond| {
-            let mut facts = Facts::default();
+            let mut facts = Conditions::default();
             facts.assume(terms, cond);
             facts
         });
@@ -408,11 +408,13 @@ impl<'r, 'a> Lowering<'r, 'a> {
     }
 }
 
-impl Facts {
+impl Conditions {
     /// The arm of a choice that is taken here, as it was written.
     fn arm(&self, terms: &mut term::Terms, value: Term) -> Term {
         match terms[value].node {
-            term::Node::Select(cond, a, b) => self.decide(terms, cond).map_or(value, |holds| if holds { a } else { b }),
+            term::TermNode::Select(cond, a, b) => {
+                self.decide(terms, cond).map_or(value, |holds| if holds { a } else { b })
+            }
             _ => self.refine(terms, value),
         }
     }

@@ -2,9 +2,9 @@
 //! addresses and counters survive in memory. All others are elements of the IR's arrays.
 
 use super::object::{Copy, Home, ObjectId};
-use super::sum::{Sum, Target, gcd};
+use super::sum::{Pointee, Sum, gcd};
 use super::term::{self, Sign, Term};
-use super::tree::{Block, Loop, Node, Range};
+use super::tree::{Loop, Node, Nodes, Range};
 use super::walk::{Edge, State};
 use super::{Raiser, Result, heap, leaves};
 use crate::ir::{Hints, Ty};
@@ -28,7 +28,7 @@ pub fn integers(mut from: u64, to: u64) -> impl Iterator<Item = (u64, Ty)> {
     })
 }
 
-type Work<'w, 'a> = &'w mut dyn FnMut(&mut Raiser<'a>, &Target, &mut State, &mut Block) -> Result<Option<Vec<Term>>>;
+type Work<'w, 'a> = &'w mut dyn FnMut(&mut Raiser<'a>, &Pointee, &mut State, &mut Nodes) -> Result<Option<Vec<Term>>>;
 
 impl<'a> Raiser<'a> {
     /// What lies in a range of bytes of these pieces.
@@ -99,7 +99,7 @@ impl<'a> Raiser<'a> {
         address: Term,
         size: Option<u64>,
         state: &mut State,
-        out: &mut Block,
+        out: &mut Nodes,
         work: Work<'_, 'a>,
     ) -> Result<Option<Vec<Term>>> {
         let address = state.facts.refine(&mut self.terms, address);
@@ -140,7 +140,7 @@ impl<'a> Raiser<'a> {
         Ok(Some(values))
     }
 
-    fn among(&mut self, targets: &[Target], mut state: State, out: &mut Block, work: Work<'_, 'a>) -> Result<()> {
+    fn among(&mut self, targets: &[Pointee], mut state: State, out: &mut Nodes, work: Work<'_, 'a>) -> Result<()> {
         let cond = if targets.len() > 1 { state.facts.refine(&mut self.terms, targets[0].when) } else { Term::TRUE };
         match cond {
             Term::TRUE => return work(self, &targets[0], &mut state, out).map(drop),
@@ -162,7 +162,7 @@ impl<'a> Raiser<'a> {
     }
 
     /// A subscript into something that holds addresses, as a choice among places.
-    fn spell_out(&mut self, mut target: Target, size: u64, state: &State) -> Result<Vec<Target>> {
+    fn spell_out(&mut self, mut target: Pointee, size: u64, state: &State) -> Result<Vec<Pointee>> {
         if let Copy::Of(constant) = self.objects[target.object].copy_of {
             target.object = constant;
         }
@@ -221,7 +221,7 @@ impl<'a> Raiser<'a> {
         for offset in offsets {
             let is_this = self.terms.is(steps, (offset - target.offset.constant) / step);
             let when = if offset + step > last { target.when } else { self.terms.and(target.when, is_this) };
-            all.push(Target { when, offset: Sum::default().plus_constant(offset), ..target.clone() });
+            all.push(Pointee { when, offset: Sum::default().plus_constant(offset), ..target.clone() });
         }
         Ok(all)
     }
@@ -237,7 +237,7 @@ impl<'a> Raiser<'a> {
     }
 
     /// The range of a single value that an access at a constant offset takes, unless arrays hold all of it.
-    fn fixed_range(&self, target: &Target, size: u64) -> Option<(u64, u64)> {
+    fn fixed_range(&self, target: &Pointee, size: u64) -> Option<(u64, u64)> {
         let start = u64::try_from(target.offset.constant).ok().filter(|_| target.offset.addends.is_empty())?;
         self.objects[target.object].len.is_none().then_some((start, start + size))
     }
@@ -257,11 +257,11 @@ impl<'a> Raiser<'a> {
     /// The bytes at a target, numbered from 0. `ty` is that of a load.
     fn fetch(
         &mut self,
-        target: &Target,
+        target: &Pointee,
         size: u64,
         ty: Option<Ty>,
         state: &mut State,
-        out: &mut Block,
+        out: &mut Nodes,
     ) -> Result<Pieces> {
         let Some(range) = self.fixed_range(target, size) else {
             return self.load_elements(target, size, ty, state, out);
@@ -269,7 +269,7 @@ impl<'a> Raiser<'a> {
         let mut all = Vec::new();
         for (from, to, is_array) in self.stretches(target.object, range) {
             if is_array {
-                let part = Target { offset: Sum::default().plus_constant(from.into()), ..target.clone() };
+                let part = Pointee { offset: Sum::default().plus_constant(from.into()), ..target.clone() };
                 let pieces = self.load_elements(&part, to - from, ty.filter(|_| to - from == size), state, out)?;
                 all.extend(pieces.into_iter().map(|(at, value)| (at + from - range.0, value)));
             } else {
@@ -286,11 +286,11 @@ impl<'a> Raiser<'a> {
     /// Bytes that no piece has become undefined.
     fn put(
         &mut self,
-        target: &Target,
+        target: &Pointee,
         size: u64,
         pieces: &[(u64, Term)],
         state: &mut State,
-        out: &mut Block,
+        out: &mut Nodes,
     ) -> Result<()> {
         let object = &mut self.objects[target.object];
         if let Home::Constant(_) = object.home {
@@ -312,7 +312,7 @@ impl<'a> Raiser<'a> {
         for (from, to, is_array) in self.stretches(target.object, range) {
             let own = self.clip(pieces.iter().copied(), from - range.0, to - range.0);
             if is_array {
-                let part = Target { offset: Sum::default().plus_constant(from.into()), ..target.clone() };
+                let part = Pointee { offset: Sum::default().plus_constant(from.into()), ..target.clone() };
                 let own = Vec::from_iter(own.into_iter().map(|(at, value)| (at + range.0 - from, value)));
                 self.store_elements(&part, to - from, &own, state, out)?;
             } else {
@@ -331,7 +331,7 @@ impl<'a> Raiser<'a> {
         size: u64,
         ty: Ty,
         state: &mut State,
-        out: &mut Block,
+        out: &mut Nodes,
     ) -> Result<Option<Term>> {
         let values = self.at_each(address, Some(size), state, out, &mut |this, target, state, out| {
             let pieces = this.fetch(target, size, Some(ty).filter(|ty| ty.bytes() == size), state, out)?;
@@ -346,7 +346,7 @@ impl<'a> Raiser<'a> {
         size: u64,
         value: Term,
         state: &mut State,
-        out: &mut Block,
+        out: &mut Nodes,
     ) -> Result<()> {
         let value =
             if self.terms[value].ty == Ty::Bool { self.terms.cast(Sign::Unsigned, value, Ty::U8) } else { value };
@@ -363,7 +363,7 @@ impl<'a> Raiser<'a> {
         [to, from, size]: [Term; 3],
         may_overlap: bool,
         state: &mut State,
-        out: &mut Block,
+        out: &mut Nodes,
     ) -> Result<()> {
         let known = self.terms.constant(size).map(|size| size as u64);
         if known == Some(0) || self.terms.is_undefined(from) || self.stands_for_constant(to, from, known) {
@@ -394,7 +394,7 @@ impl<'a> Raiser<'a> {
     }
 
     /// Exchanges two stretches that share no byte.
-    pub(super) fn swap(&mut self, [a, b, size]: [Term; 3], state: &mut State, out: &mut Block) -> Result<()> {
+    pub(super) fn swap(&mut self, [a, b, size]: [Term; 3], state: &mut State, out: &mut Nodes) -> Result<()> {
         let Some(bytes) = self.terms.constant(size).map(|size| size as u64).filter(|&size| size <= MAX_STRAIGHT) else {
             let Some(unit) = self.unit(&[a, b], size)? else { return Ok(()) };
             let step = self.terms.size(unit);
@@ -415,7 +415,7 @@ impl<'a> Raiser<'a> {
     }
 
     /// `memset`
-    pub(super) fn fill(&mut self, [to, byte, size]: [Term; 3], state: &mut State, out: &mut Block) -> Result<()> {
+    pub(super) fn fill(&mut self, [to, byte, size]: [Term; 3], state: &mut State, out: &mut Nodes) -> Result<()> {
         let Some(size) = self.terms.constant(size).map(|size| size as u64).filter(|&size| size <= MAX_STRAIGHT) else {
             let Some(unit) = self.unit(&[to], size)? else { return Ok(()) };
             let step = self.terms.size(unit);
@@ -446,7 +446,8 @@ impl<'a> Raiser<'a> {
 
     /// Whether a copy fills a variable with a constant, which nothing else writes to.
     fn stands_for_constant(&mut self, to: Term, from: Term, size: Option<u64>) -> bool {
-        let (term::Node::Base(copy, _), term::Node::Base(constant, _)) = (self.terms[to].node, self.terms[from].node)
+        let (term::TermNode::Base(copy, _), term::TermNode::Base(constant, _)) =
+            (self.terms[to].node, self.terms[from].node)
         else {
             return false;
         };
@@ -485,8 +486,8 @@ impl<'a> Raiser<'a> {
         unit: u64,
         is_backward: Term,
         state: &mut State,
-        out: &mut Block,
-        work: &mut dyn FnMut(&mut Self, Term, &mut State, &mut Block) -> Result<()>,
+        out: &mut Nodes,
+        work: &mut dyn FnMut(&mut Self, Term, &mut State, &mut Nodes) -> Result<()>,
     ) -> Result<()> {
         let (mark, end) = (self.mark(), self.terms.exact_quotient(size, unit.into(), Sign::Unsigned));
         let counter = self.terms.atom(Ty::U64, self.terms[end].most.saturating_sub(1));
@@ -523,8 +524,8 @@ impl<'a> Raiser<'a> {
     }
 
     /// `llvm.lifetime.start` or `llvm.lifetime.end`
-    pub(super) fn set_alive(&mut self, address: Term, is_alive: bool, state: &mut State, out: &mut Block) {
-        let term::Node::Base(object, _) = self.terms[address].node else { return };
+    pub(super) fn set_alive(&mut self, address: Term, is_alive: bool, state: &mut State, out: &mut Nodes) {
+        let term::TermNode::Base(object, _) = self.terms[address].node else { return };
         state.cells.retain(|key, _| key.0 != object);
         if is_alive {
             state.cells.insert((object, heap::ALLOCATED), self.terms.size(1));

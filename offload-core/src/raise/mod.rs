@@ -56,12 +56,12 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::rc::Rc;
 
 pub use boundary::Raised;
-use facts::Facts;
+use facts::Conditions;
 use object::{Home, Object, ObjectId, Objects};
 pub use reason::Unsupported;
 use term::{Term, Terms};
 
-use crate::bitcode::{Frame, Location, Program, Root, Symbol, TypeId};
+use crate::bitcode::{Bitcode, Frame, Location, Root, Symbol, TypeId};
 use crate::ir::Origin;
 
 type Result<T> = std::result::Result<T, Unsupported>;
@@ -90,7 +90,7 @@ pub struct Spot {
 
 /// What tells an object from the others in every run.
 #[derive(PartialEq, Eq, Hash)]
-enum Key {
+enum ObjectKey {
     /// By the context of its function.
     Instruction(u32, usize),
     Symbol(Symbol),
@@ -107,7 +107,7 @@ struct Learnt {
     hopes: HashMap<outside::Input, u128>,
     /// The inputs that may be negative, whatever their type.
     signed: HashSet<Term>,
-    loops: HashMap<loops::Key, loops::Shape>,
+    loops: HashMap<loops::Key, loops::Carried>,
     /// For a loop that is not written for both sides of a condition, the only side, or `None` to write it once for both.
     sides: HashMap<loops::Key, Option<bool>>,
     /// For an outermost loop, a condition on the inputs that a loop within it would be written apart for.
@@ -137,13 +137,13 @@ impl Learnt {
 }
 
 struct Raiser<'a> {
-    program: &'a Program,
+    program: &'a Bitcode,
     /// Whether to take the usual case for granted: rows of equal length, and elements that lie side by side.
     is_hopeful: bool,
     has_destructors: bool,
     terms: Terms,
     objects: Objects,
-    keys: HashMap<Key, ObjectId>,
+    keys: HashMap<ObjectKey, ObjectId>,
     inputs: Vec<(outside::Input, Term)>,
     flows: HashMap<Symbol, Rc<flow::Flow>>,
     names: HashMap<Symbol, Rc<str>>,
@@ -191,7 +191,7 @@ struct Run {
     /// Where each term is first computed, and the same as an origin for those that loops carry.
     computed: HashMap<Term, Option<Location>>,
     carried: HashMap<Term, Origin>,
-    sites: Vec<panics::Site>,
+    sites: Vec<panics::Failure>,
     is_approximate: bool,
     /// The user's code asks a `Vec` for its capacity.
     reads_capacity: bool,
@@ -201,7 +201,7 @@ struct Run {
 }
 
 /// Terms nest as deeply as a computation is long, so this has a stack of its own.
-pub fn raise(program: &Program, root: &Root, is_hopeful: bool) -> Result<Raised> {
+pub fn raise(program: &Bitcode, root: &Root, is_hopeful: bool) -> Result<Raised> {
     struct Lent<T>(T);
     // SAFETY: the calling thread only waits, so no two threads use the value or LLVM at once.
     unsafe impl<T> Send for Lent<T> {}
@@ -216,7 +216,7 @@ pub fn raise(program: &Program, root: &Root, is_hopeful: bool) -> Result<Raised>
     })
 }
 
-fn raise_here(program: &Program, root: &Root, is_hopeful: bool) -> Result<Raised> {
+fn raise_here(program: &Bitcode, root: &Root, is_hopeful: bool) -> Result<Raised> {
     let (objects, keys, inputs, flows, names, contexts, learnt, run) = Default::default();
     let mut raiser = Raiser {
         program,

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use super::form::Form;
+use super::form::Abstraction;
 use super::layout::Layout;
 use super::leaves::Link;
 use super::term::Term;
@@ -68,7 +68,7 @@ pub struct Object {
     /// It holds addresses, which no array can, so a subscript chooses among its values.
     pub has_addresses: bool,
     /// How the addresses in a temporary's elements are kept as numbers, by their offset.
-    pub addresses: BTreeMap<u64, Form>,
+    pub addresses: BTreeMap<u64, Abstraction>,
     pub copy_of: Copy,
     /// It is in use when a loop that makes it starts over.
     pub outlasts_iteration: bool,

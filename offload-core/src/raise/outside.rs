@@ -5,8 +5,8 @@ use std::rc::Rc;
 use super::leaves::{self, Leaf, LeafKind, Link, Owner, Variant};
 use super::memory::{Pieces, integers};
 use super::object::{Home, Object, ObjectId};
-use super::term::{Node, Term, unsigned};
-use super::{Key, Raiser, Result, heap};
+use super::term::{Term, TermNode, unsigned};
+use super::{ObjectKey, Raiser, Result, heap};
 use crate::bitcode::{Symbol, TypeId};
 use crate::ir::Ty;
 
@@ -76,7 +76,7 @@ impl Raiser<'_> {
     }
 
     /// The object that the key stands for, which `make` describes the first time.
-    pub(super) fn object(&mut self, key: Key, make: impl FnOnce(&mut Self, ObjectId) -> Object) -> ObjectId {
+    pub(super) fn object(&mut self, key: ObjectKey, make: impl FnOnce(&mut Self, ObjectId) -> Object) -> ObjectId {
         if let Some(&known) = self.keys.get(&key) {
             return known;
         }
@@ -96,11 +96,11 @@ impl Raiser<'_> {
     }
 
     pub(super) fn base(&mut self, object: ObjectId) -> Term {
-        self.terms.intern(Node::Base(object, self.run.rows.get(&object).copied().unwrap_or(Term::ZERO)), Ty::U64)
+        self.terms.intern(TermNode::Base(object, self.run.rows.get(&object).copied().unwrap_or(Term::ZERO)), Ty::U64)
     }
 
     pub(super) fn address_of(&mut self, symbol: Symbol, offset: i64) -> Term {
-        let object = self.object(Key::Symbol(symbol), |this, _| match this.program.contents(symbol) {
+        let object = self.object(ObjectKey::Symbol(symbol), |this, _| match this.program.contents(symbol) {
             Some(contents) => {
                 let name = Some(symbol.name())
                     .filter(|name| name.contains("::"))
@@ -195,7 +195,7 @@ impl Raiser<'_> {
                 let own = match &leaf.kind {
                     LeafKind::Pointer(link) => {
                         let behind = self.behind(id, link, number.is_some())?;
-                        let base = self.terms.intern(Node::Base(behind, number.unwrap_or(Term::ZERO)), Ty::U64);
+                        let base = self.terms.intern(TermNode::Base(behind, number.unwrap_or(Term::ZERO)), Ty::U64);
                         self.terms.plus(base, -i128::from(link.skip))
                     }
                     LeafKind::Raw(Some(link)) if number.is_none() && self.terms[value].ty == Ty::U64 => {
@@ -231,7 +231,7 @@ impl Raiser<'_> {
         if holders.filter(|&id| self.objects[id].ty == Some(link.target)).count() > MAX_LINKS {
             return Err(self.unsupported("a kernel cannot follow the links of a list or a tree; keep its nodes in a `Vec`, and link them by index"));
         }
-        Ok(self.object(Key::Link(parent, link.offset, link.target, link.variants.clone()), |this, id| {
+        Ok(self.object(ObjectKey::Link(parent, link.offset, link.target, link.variants.clone()), |this, id| {
             let outer = &this.objects[parent];
             let name = format!("{}{}{}", outer.name, if is_in_sequence { "[..]" } else { "" }, link.name)
                 .trim_start_matches('.')

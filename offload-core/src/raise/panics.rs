@@ -1,15 +1,15 @@
 //! The ways in which a kernel can stop short: a panic, which the host repeats, and giving up.
 
 use super::object::{Home, ObjectId};
-use super::term::{Node as TermNode, Sign, Term};
-use super::tree::{Block, Node};
+use super::term::{Sign, Term, TermNode};
+use super::tree::{Node, Nodes};
 use super::walk::{Activation, State};
 use super::{Raiser, Result};
 use crate::ir::{BinOp, Check, CheckKind, Origin, Ty, UnOp};
 
 /// What a failed check stands for.
 #[derive(Clone, PartialEq)]
-pub enum Site {
+pub enum Failure {
     Panic(Panic),
     /// The plain code must start over.
     GiveUp,
@@ -79,7 +79,7 @@ impl Wording {
 }
 
 impl Raiser<'_> {
-    fn site(&mut self, site: Site) -> u32 {
+    fn site(&mut self, site: Failure) -> u32 {
         self.run.sites.iter().position(|known| *known == site).unwrap_or_else(|| {
             self.run.sites.push(site);
             self.run.sites.len() - 1
@@ -87,9 +87,9 @@ impl Raiser<'_> {
     }
 
     /// Has the host start over unless the condition holds: with more room for an object, or else with the plain code.
-    pub(super) fn bail_unless(&mut self, cond: Term, room: Option<ObjectId>, out: &mut Block) {
+    pub(super) fn bail_unless(&mut self, cond: Term, room: Option<ObjectId>, out: &mut Nodes) {
         if !self.run.is_trying && cond != Term::TRUE {
-            let site = self.site(room.map_or(Site::GiveUp, Site::Room));
+            let site = self.site(room.map_or(Failure::GiveUp, Failure::Room));
             out.push(Node::Check { cond, kind: CheckKind::Other, site, args: Vec::new(), origin: self.origin(false) });
         }
     }
@@ -101,7 +101,7 @@ impl Raiser<'_> {
         (from, to): (usize, usize),
         cond: Term,
         state: &State,
-        out: &mut Block,
+        out: &mut Nodes,
     ) -> Result<()> {
         if self.run.is_trying {
             return Ok(());
@@ -166,7 +166,7 @@ impl Raiser<'_> {
         if kind == CheckKind::Other && self.is_bounds_check(holds) {
             return (holds, CheckKind::Bounds);
         }
-        let is_difference = matches!(&self.run.sites[site as usize], Site::Panic(it) if it.message == Message::Literal(CONSTANT_MESSAGES[1].1.to_owned()));
+        let is_difference = matches!(&self.run.sites[site as usize], Failure::Panic(it) if it.message == Message::Literal(CONSTANT_MESSAGES[1].1.to_owned()));
         let (TermNode::Unary(UnOp::Not, fails), CheckKind::Overflow) = (self.terms[holds].node, kind) else {
             return (holds, if kind == CheckKind::Overflow { CheckKind::Other } else { kind });
         };
@@ -215,7 +215,7 @@ impl Raiser<'_> {
     }
 
     /// A call of a function of std's that does not return.
-    pub(super) fn panic(&mut self, name: &str, arguments: &[Term], state: &mut State, out: &mut Block) -> Result<()> {
+    pub(super) fn panic(&mut self, name: &str, arguments: &[Term], state: &mut State, out: &mut Nodes) -> Result<()> {
         if self.run.is_trying {
             return Ok(());
         }
@@ -263,8 +263,8 @@ impl Raiser<'_> {
         let (args, types) = wording.arguments.into_iter().filter(|_| is_exact || wording.has_gaps).unzip();
         let (origin, location) = (self.origin(false), arguments.last().and_then(|&last| self.location(last, state)));
         // Only the plain code can unwind.
-        let panic = Site::Panic(Panic { message, types, is_exact, origin, location });
-        let site = self.site(if self.has_destructors { Site::GiveUp } else { panic });
+        let panic = Failure::Panic(Panic { message, types, is_exact, origin, location });
+        let site = self.site(if self.has_destructors { Failure::GiveUp } else { panic });
         out.push(Node::Check { cond: Term::FALSE, kind, site, args, origin });
         Ok(())
     }

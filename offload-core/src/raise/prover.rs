@@ -4,8 +4,8 @@
 use std::cell::Cell;
 use std::collections::HashMap;
 
-use super::facts::Facts;
-use super::term::{Age, Node, Sign, Term, Terms};
+use super::facts::Conditions;
+use super::term::{Age, Sign, Term, TermNode, Terms};
 use crate::ir::{BinOp, Ty, UnOp};
 use crate::isl::{self, PwAff, Set};
 
@@ -51,17 +51,17 @@ fn power(bits: u32) -> PwAff {
 
 impl Prover {
     /// It starts from those facts that compare a part of the `subjects`.
-    pub fn new(terms: &Terms, facts: &Facts, subjects: &[Term], outer: Age) -> Prover {
+    pub fn new(terms: &Terms, facts: &Conditions, subjects: &[Term], outer: Age) -> Prover {
         start_question();
         let mut prover = Prover { cases: Set::everything(), values: HashMap::new(), outer };
         let parts = terms.parts(subjects.iter().copied(), |it| terms.constant(it).is_none());
         for &fact in facts.recent() {
-            let test = if let Node::Unary(UnOp::Not, inner) = terms[fact].node { inner } else { fact };
-            if let Node::Binary(BinOp::Lt | BinOp::Eq, _, a, b) = terms[test].node
+            let test = if let TermNode::Unary(UnOp::Not, inner) = terms[fact].node { inner } else { fact };
+            if let TermNode::Binary(BinOp::Lt | BinOp::Eq, _, a, b) = terms[test].node
                 && (parts.contains(&a) || parts.contains(&b))
                 && (terms.constant(b).is_some()
                     || test == fact
-                    || !matches!(terms[test].node, Node::Binary(BinOp::Eq, ..)))
+                    || !matches!(terms[test].node, TermNode::Binary(BinOp::Eq, ..)))
             {
                 prover = prover.given(terms, fact);
             }
@@ -78,8 +78,8 @@ impl Prover {
 
     fn assume(&mut self, terms: &Terms, cond: Term, holds: bool) {
         match terms[cond].node {
-            Node::Unary(UnOp::Not, inner) => self.assume(terms, inner, !holds),
-            Node::Binary(op @ (BinOp::And | BinOp::Or), _, a, b)
+            TermNode::Unary(UnOp::Not, inner) => self.assume(terms, inner, !holds),
+            TermNode::Binary(op @ (BinOp::And | BinOp::Or), _, a, b)
                 if holds == (op == BinOp::And) && self.opens(terms, cond) =>
             {
                 [a, b].into_iter().for_each(|side| self.assume(terms, side, holds))
@@ -122,7 +122,7 @@ impl Prover {
             let mut value = terms.rebuilt(part, &operands);
             if terms[value].ty == Ty::Bool {
                 value = self.decide(terms, value).map_or(value, |holds| if holds { Term::TRUE } else { Term::FALSE });
-            } else if let Node::Binary(BinOp::Min | BinOp::Max, _, a, b) = terms[value].node {
+            } else if let TermNode::Binary(BinOp::Min | BinOp::Max, _, a, b) = terms[value].node {
                 let is_it = |side: &Term| {
                     let same = terms.eq(value, *side);
                     self.proves(terms, same)
@@ -145,12 +145,12 @@ impl Prover {
         }
         let [yes, no] = [Term::TRUE, Term::FALSE].map(|it| (it, holds));
         let (which, arms) = match terms[cond].node {
-            Node::Const(bits) => return if holds == (bits == 1) { within } else { Set::nothing() },
-            Node::Unary(UnOp::Not, inner) => return self.cases_of(terms, inner, !holds, within),
-            Node::Binary(BinOp::And, _, a, b) if self.opens(terms, cond) => (a, [(b, holds), no]),
-            Node::Binary(BinOp::Or, _, a, b) if self.opens(terms, cond) => (a, [yes, (b, holds)]),
-            Node::Binary(BinOp::Xor, _, a, b) if self.opens(terms, cond) => (a, [(b, !holds), (b, holds)]),
-            Node::Select(which, a, b) if self.opens(terms, cond) => (which, [(a, holds), (b, holds)]),
+            TermNode::Const(bits) => return if holds == (bits == 1) { within } else { Set::nothing() },
+            TermNode::Unary(UnOp::Not, inner) => return self.cases_of(terms, inner, !holds, within),
+            TermNode::Binary(BinOp::And, _, a, b) if self.opens(terms, cond) => (a, [(b, holds), no]),
+            TermNode::Binary(BinOp::Or, _, a, b) if self.opens(terms, cond) => (a, [yes, (b, holds)]),
+            TermNode::Binary(BinOp::Xor, _, a, b) if self.opens(terms, cond) => (a, [(b, !holds), (b, holds)]),
+            TermNode::Select(which, a, b) if self.opens(terms, cond) => (which, [(a, holds), (b, holds)]),
             _ => return self.test(terms, cond, holds).and(&within),
         };
         let mut all = Set::nothing();
@@ -167,7 +167,7 @@ impl Prover {
     fn test(&mut self, terms: &Terms, cond: Term, holds: bool) -> Set {
         use BinOp::{AddOverflows, Eq, Lt, SubOverflows};
         let (op, sign, a, b) = match terms[cond].node {
-            Node::Binary(op @ (Eq | Lt | AddOverflows | SubOverflows), sign, a, b)
+            TermNode::Binary(op @ (Eq | Lt | AddOverflows | SubOverflows), sign, a, b)
                 if terms[a].ty.is_int() && terms[a].ty.bits() <= 64 =>
             {
                 (op, sign, a, b)
@@ -235,13 +235,13 @@ impl Prover {
         let (ty, is_recent) = (terms[term].ty, self.opens(terms, term));
         let if_within = |this: &Self, value: PwAff| this.never(&power(ty.bits()).at_most(&value)).then_some(value);
         Some(match terms[term].node {
-            Node::Const(bits) => PwAff::constant(bits as i128),
-            Node::Binary(op @ (BinOp::Add | BinOp::Sub), _, a, b) => {
+            TermNode::Const(bits) => PwAff::constant(bits as i128),
+            TermNode::Binary(op @ (BinOp::Add | BinOp::Sub), _, a, b) => {
                 let b = terms.signed(b).map_or_else(|| self.value(terms, b), PwAff::constant);
                 let sum = self.value(terms, a).plus(&b.times(if op == BinOp::Add { 1 } else { -1 }));
                 self.wrapped(sum, ty)
             }
-            Node::Binary(BinOp::And, _, a, b) if terms.constant(b) == Some(1) => {
+            TermNode::Binary(BinOp::And, _, a, b) if terms.constant(b) == Some(1) => {
                 let value = self.value(terms, a);
                 self.unless(
                     value.clone(),
@@ -249,17 +249,19 @@ impl Prover {
                     &value.plus(&value.floor_div(2).times(-2)),
                 )
             }
-            Node::Binary(BinOp::Rem, Sign::Unsigned, a, b) if terms.constant(b).is_some_and(|by| by > 0) => {
+            TermNode::Binary(BinOp::Rem, Sign::Unsigned, a, b) if terms.constant(b).is_some_and(|by| by > 0) => {
                 let (rest, whole) = (self.unknown(terms, term), self.value(terms, a));
                 self.cases = self.cases.and(&rest.at_most(&whole));
                 rest
             }
-            Node::Binary(BinOp::Mul, _, a, b) => {
+            TermNode::Binary(BinOp::Mul, _, a, b) => {
                 let factor = terms.signed(b).filter(|it| *it > 0)?;
                 let product = self.value(terms, a).times(factor);
                 if_within(self, product)?
             }
-            Node::Binary(op @ (BinOp::Min | BinOp::Max | BinOp::SaturatingSub), Sign::Unsigned, a, b) if is_recent => {
+            TermNode::Binary(op @ (BinOp::Min | BinOp::Max | BinOp::SaturatingSub), Sign::Unsigned, a, b)
+                if is_recent =>
+            {
                 let [a, b] = [a, b].map(|it| self.value(terms, it));
                 let [if_less, otherwise] = match op {
                     BinOp::Min => [a.clone(), b.clone()],
@@ -268,18 +270,18 @@ impl Prover {
                 };
                 self.unless(otherwise, &a.below(&b), &if_less)
             }
-            Node::Select(which, a, b) if is_recent => {
+            TermNode::Select(which, a, b) if is_recent => {
                 let [a, b] = [a, b].map(|it| self.value(terms, it));
                 self.choice(terms, which, a, b)
             }
-            Node::Cast(Sign::Unsigned, a) if terms[a].ty == Ty::Bool => {
+            TermNode::Cast(Sign::Unsigned, a) if terms[a].ty == Ty::Bool => {
                 self.choice(terms, a, PwAff::constant(1), PwAff::constant(0))
             }
-            Node::Cast(sign, a) if terms[a].ty.is_int() && terms[a].ty.bits() < ty.bits() => {
+            TermNode::Cast(sign, a) if terms[a].ty.is_int() && terms[a].ty.bits() < ty.bits() => {
                 let value = self.with_sign(terms, a, sign);
                 self.wrapped(value, ty)
             }
-            Node::Cast(_, a) if terms[a].ty.is_int() && terms[a].ty.bits() <= 64 => {
+            TermNode::Cast(_, a) if terms[a].ty.is_int() && terms[a].ty.bits() <= 64 => {
                 let value = self.value(terms, a);
                 if_within(self, value)?
             }

@@ -1,24 +1,24 @@
 //! Addresses in the elements of a temporary, such as a `Vec<&T>`. No array can hold one, so it holds a number that tells
 //! which object it is and where in it.
 
-use super::form::{Choice, Form};
+use super::form::{Abstraction, Alternative};
 use super::layout::Layout;
 use super::object::Home;
-use super::sum::Target;
+use super::sum::Pointee;
 use super::term::{Sign::Unsigned, Term};
 use super::{Raiser, Result};
 use crate::ir::{BinOp, Ty};
 
 impl Raiser<'_> {
     /// The offset within its element of a byte of an access, if that is always the same.
-    fn field_offset(&self, target: &Target, at: u64) -> Option<u64> {
+    fn field_offset(&self, target: &Pointee, at: u64) -> Option<u64> {
         let element = i128::from(self.objects[target.object].size.max(1));
         (target.offset.variable().divisor() % element == 0)
             .then(|| (target.offset.constant + i128::from(at)).rem_euclid(element) as u64)
     }
 
     /// The form of the address that those bytes of an access are, if they are one.
-    fn form_at(&self, target: &Target, at: u64, size: u64) -> Result<Option<Form>> {
+    fn form_at(&self, target: &Pointee, at: u64, size: u64) -> Result<Option<Abstraction>> {
         let addresses = &self.objects[target.object].addresses;
         match self
             .field_offset(target, at)
@@ -32,7 +32,7 @@ impl Raiser<'_> {
     }
 
     /// What an array holds for a value that is stored so many bytes into an access.
-    pub(super) fn encoded(&mut self, target: &Target, at: u64, value: Term) -> Result<Term> {
+    pub(super) fn encoded(&mut self, target: &Pointee, at: u64, value: Term) -> Result<Term> {
         let value = self.terms.tamed(value);
         let known = self.form_at(target, at, self.terms[value].ty.bytes())?;
         if !self.terms[value].has_base && known.is_none() {
@@ -45,16 +45,16 @@ impl Raiser<'_> {
         }
         let form = self
             .terms
-            .widen(known.as_ref().unwrap_or(&Form::Same), anchor, &[value])
+            .widen(known.as_ref().unwrap_or(&Abstraction::Same), anchor, &[value])
             .filter(|_| matches!(object.home, Home::Heap));
-        let (Some(form @ Form::Choices { .. }), Some(offset)) = (form, offset) else {
+        let (Some(form @ Abstraction::Choices { .. }), Some(offset)) = (form, offset) else {
             return Err(self.not_yet("this stores a reference, a `Vec` or a `Box` in an array"));
         };
         self.run.is_outdated |= object.addresses.insert(offset, form.clone()).as_ref() != Some(&form);
-        let Form::Choices { choices, has_rows, stride, .. } = &form else { return Ok(value) };
+        let Abstraction::Choices { choices, has_rows, stride, .. } = &form else { return Ok(value) };
         for choice in choices {
             match *choice {
-                Choice::Object(id)
+                Alternative::Object(id)
                     if self
                         .run
                         .open
@@ -64,7 +64,9 @@ impl Raiser<'_> {
                 {
                     self.make_rows(id, target.object)
                 }
-                Choice::Number => return Err(self.not_yet("this stores an enum that may hold a reference in a `Vec`")),
+                Alternative::Number => {
+                    return Err(self.not_yet("this stores an enum that may hold a reference in a `Vec`"));
+                }
                 _ if *has_rows && *stride != 0 => {
                     return Err(self.not_yet("this stores a reference into a row in a `Vec`"));
                 }
@@ -78,9 +80,9 @@ impl Raiser<'_> {
     }
 
     /// The value that an array's number stands for.
-    pub(super) fn decoded(&mut self, target: &Target, at: u64, number: Term) -> Result<Term> {
+    pub(super) fn decoded(&mut self, target: &Pointee, at: u64, number: Term) -> Result<Term> {
         let Some(form) = self.form_at(target, at, self.terms[number].ty.bytes())? else { return Ok(number) };
-        let Form::Choices { choices, .. } = &form else { return Ok(number) };
+        let Abstraction::Choices { choices, .. } = &form else { return Ok(number) };
         let count = self.terms.size(choices.len() as u64);
         let [which, position] = [BinOp::Rem, BinOp::Div].map(|op| self.terms.binary(op, Unsigned, number, count));
         let which = self.terms.cast(Unsigned, which, Ty::U32);

@@ -1,7 +1,7 @@
 //! Conditions on two floats as the set of outcomes for which they hold, so that `partial_cmp` and a `match` on it become
 //! one comparison again.
 
-use super::term::{Node, Sign::Unsigned, Term, Terms};
+use super::term::{Sign::Unsigned, Term, TermNode, Terms};
 use crate::ir::{BinOp, UnOp};
 
 /// The outcomes, as the bits of LLVM's predicates.
@@ -32,24 +32,24 @@ impl Terms {
         match (x, y) {
             (Term::TRUE, other) | (other, Term::TRUE) if op == BinOp::And => other,
             _ if x == y => x,
-            _ => self.intern(Node::Binary(op, Unsigned, x.min(y), x.max(y)), crate::ir::Ty::Bool),
+            _ => self.intern(TermNode::Binary(op, Unsigned, x.min(y), x.max(y)), crate::ir::Ty::Bool),
         }
     }
 
     /// The reverse of [`Terms::related`], with the older operand first.
     fn relation(&self, cond: Term) -> Option<(Term, Term, u32)> {
         let (a, b, outcomes) = match self[cond].node {
-            Node::Unary(UnOp::Not, inner) => return self.relation(inner).map(|(a, b, it)| (a, b, it ^ 15)),
-            Node::Binary(BinOp::Eq, _, a, b) if self[a].ty.is_float() => (a, b, EQUAL),
-            Node::Binary(BinOp::Lt, _, a, b) if self[a].ty.is_float() => (a, b, LESS),
-            Node::Binary(BinOp::Le, _, a, b) if self[a].ty.is_float() => (a, b, LESS | EQUAL),
-            Node::Binary(op, _, x, y) => match (op, self[x].node, self[y].node) {
-                (BinOp::And, Node::Binary(BinOp::Eq, _, a, p), Node::Binary(BinOp::Eq, _, b, q))
+            TermNode::Unary(UnOp::Not, inner) => return self.relation(inner).map(|(a, b, it)| (a, b, it ^ 15)),
+            TermNode::Binary(BinOp::Eq, _, a, b) if self[a].ty.is_float() => (a, b, EQUAL),
+            TermNode::Binary(BinOp::Lt, _, a, b) if self[a].ty.is_float() => (a, b, LESS),
+            TermNode::Binary(BinOp::Le, _, a, b) if self[a].ty.is_float() => (a, b, LESS | EQUAL),
+            TermNode::Binary(op, _, x, y) => match (op, self[x].node, self[y].node) {
+                (BinOp::And, TermNode::Binary(BinOp::Eq, _, a, p), TermNode::Binary(BinOp::Eq, _, b, q))
                     if (a, b) == (p, q) && self[a].ty.is_float() =>
                 {
                     (a, b, ORDERED)
                 }
-                (BinOp::Or, Node::Binary(BinOp::Lt, _, a, b), Node::Binary(BinOp::Lt, _, p, q))
+                (BinOp::Or, TermNode::Binary(BinOp::Lt, _, a, b), TermNode::Binary(BinOp::Lt, _, p, q))
                     if (a, b) == (q, p) && self[a].ty.is_float() =>
                 {
                     (a, b, LESS | GREATER)

@@ -4,10 +4,10 @@ use std::collections::hash_map::Entry;
 use std::collections::{HashMap, HashSet};
 
 use super::count::Count;
-use super::form::Form;
+use super::form::Abstraction;
 use super::loops::{Iteration, Marker, Open, Slot};
-use super::term::{Node as TermNode, Sign, Term};
-use super::tree::{Block, Loop, Mark, Moves, Node, Range, Variable};
+use super::term::{Sign, Term, TermNode};
+use super::tree::{Loop, Mark, Moves, Node, Nodes, Range, Variable};
 use super::walk::{Activation, State};
 use super::{Raiser, Result};
 use crate::ir::{BinOp, Origin, Ty};
@@ -22,7 +22,7 @@ struct Writing<'a> {
     /// For each part of the slots that is not solved, its variable.
     variables: Vec<Option<Variable>>,
     /// How each value that the bottom of the loop passes on is found afterwards.
-    passed: Option<Vec<(Form, Term, Vec<Variable>)>>,
+    passed: Option<Vec<(Abstraction, Term, Vec<Variable>)>>,
     marker: Option<Marker>,
 }
 
@@ -34,14 +34,18 @@ impl Raiser<'_> {
         (slots, firsts): (&'s [Slot], &[Term]),
         count: Option<Count>,
         mut state: State,
-        out: &mut Block,
+        out: &mut Nodes,
     ) -> Result<()> {
         let (group, edges, mark) =
             (self.new_label(), call.edges.len(), count.as_ref().map_or(self.mark(), |count| count.mark));
         // Only an iterator moves an address that the user has no name for.
 
         let name = |slot: &'s Slot| {
-            if slot.name.is_empty() && matches!(slot.form, Form::Offset(_)) { super::ITERATOR } else { &slot.name }
+            if slot.name.is_empty() && matches!(slot.form, Abstraction::Offset(_)) {
+                super::ITERATOR
+            } else {
+                &slot.name
+            }
         };
         let names = slots.iter().flat_map(|slot| slot.form.variables(Ty::U64).into_iter().map(move |_| name(slot)));
         let declare = |(position, (&first, name)): (usize, (&Term, &str))| {
@@ -75,7 +79,7 @@ impl Raiser<'_> {
         self.leave_counted(call, writing, state, out)
     }
 
-    fn loop_node(&mut self, call: &Activation, writing: &Writing, mut range: Option<Range>, body: Block) -> Node {
+    fn loop_node(&mut self, call: &Activation, writing: &Writing, mut range: Option<Range>, body: Nodes) -> Node {
         let marker = writing.marker.as_ref();
         if let Some(range) = range.as_mut().filter(|range| !range.name.is_empty()) {
             range.name = marker.map(|marker| marker.name.clone()).unwrap_or_default();
@@ -101,8 +105,8 @@ impl Raiser<'_> {
         writing: &mut Writing,
         step: Option<(usize, Term)>,
         state: &State,
-        out: &mut Block,
-    ) -> Result<Block> {
+        out: &mut Nodes,
+    ) -> Result<Nodes> {
         let (mut block, mut inside, count) = (Vec::new(), state.clone(), writing.count.as_ref());
         let (mut solved, mut facts) =
             count.map_or((vec![None; writing.variables.len()], Vec::new()), |it| (it.during.clone(), it.facts.clone()));
@@ -198,7 +202,7 @@ impl Raiser<'_> {
         // What a loop passes on from its last iteration is carried too, unless it follows from the count.
         if let Some((count, (_, values))) = count.zip(leaving) {
             let pass = |value| match count.in_last_iteration(&mut self.terms, value) {
-                Some(known) => Ok((Form::Same, known, Vec::new())),
+                Some(known) => Ok((Abstraction::Same, known, Vec::new())),
                 None => self.carry_out(value, writing.slots, &mut moves, writing.group, (writing.mark, out)),
             };
             writing.passed = Some(values.into_iter().map(pass).collect::<Result<_>>()?);
@@ -213,14 +217,14 @@ impl Raiser<'_> {
         call: &mut Activation,
         writing: &mut Writing,
         state: &State,
-        out: &mut Block,
+        out: &mut Nodes,
     ) -> Result<()> {
         let Some((period, trips)) = writing.count.as_ref().map(|count| (count.rotation.len(), count.trips)) else {
             return Ok(());
         };
         let (steps, counter) = (self.terms.size(period as u64), self.terms.atom(Ty::U64, u128::MAX));
         let [end, rest] = [BinOp::Div, BinOp::Rem].map(|op| self.terms.binary(op, Sign::Unsigned, trips, steps));
-        let mut write = |this: &mut Self, round: Term, step: usize, out: &mut Block| {
+        let mut write = |this: &mut Self, round: Term, step: usize, out: &mut Nodes| {
             let first = this.terms.mul(round, steps);
             let number = this.terms.plus(first, step as i128);
             this.write_iteration(call, writing, Some((step, number)), state, out)
@@ -241,7 +245,7 @@ impl Raiser<'_> {
         Ok(())
     }
 
-    fn read(&mut self, variable: Variable, out: &mut Block) -> Term {
+    fn read(&mut self, variable: Variable, out: &mut Nodes) -> Term {
         let atom = self.snapshot(variable, u128::MAX);
         out.push(Node::Read(atom, variable));
         atom
@@ -253,7 +257,7 @@ impl Raiser<'_> {
         call: &mut Activation,
         writing: Writing,
         mut state: State,
-        out: &mut Block,
+        out: &mut Nodes,
     ) -> Result<()> {
         let Writing { header, slots, count: Some(count), variables, passed, .. } = writing else { return Ok(()) };
         let Some(&edge) = count.exits.first() else {
@@ -293,8 +297,8 @@ impl Raiser<'_> {
         slots: &[Slot],
         moves: &mut Vec<(Variable, Term)>,
         group: u32,
-        (mark, out): (Mark, &mut Block),
-    ) -> Result<(Form, Term, Vec<Variable>)> {
+        (mark, out): (Mark, &mut Nodes),
+    ) -> Result<(Abstraction, Term, Vec<Variable>)> {
         for slot in slots.iter().filter(|slot| self.terms[slot.first].ty == self.terms[value].ty).collect::<Vec<_>>() {
             let parts = self.terms.encode(&slot.form, slot.first, value).unwrap_or_default();
             let holders: Option<Vec<_>> =
@@ -304,7 +308,8 @@ impl Raiser<'_> {
             }
         }
         let anchor = self.anchor(&[value], mark);
-        let form = self.terms.widen(&Form::Same, anchor, &[value]).ok_or_else(|| self.not_yet(super::ADDRESS))?;
+        let form =
+            self.terms.widen(&Abstraction::Same, anchor, &[value]).ok_or_else(|| self.not_yet(super::ADDRESS))?;
         let mut holders = Vec::new();
         for part in self.terms.encode(&form, anchor, value).expect("the form was made for this value") {
             let (variable, nothing) = (

@@ -1,7 +1,7 @@
 //! `Vec`s that the iterations of a loop make and keep in another, as in a new `Vec<Vec<T>>`. They are the rows of one
 //! array. If the outer `Vec` leaves the region, the host gives each row memory of its own.
 
-use super::form::{Choice, Form};
+use super::form::{Abstraction, Alternative};
 use super::leaves::{self, LeafKind, Owner};
 use super::object::{Home, ObjectId};
 use super::term::Term;
@@ -59,8 +59,8 @@ impl Raiser<'_> {
 
     /// What the host must do for an object's elements to own their rows. `None` if it holds other addresses.
     pub(super) fn held_by(&self, id: ObjectId) -> Option<Vec<Held>> {
-        let held = |(&pointer, form): (&u64, &Form)| {
-            let Form::Choices { choices, stride: 0, rest: 0, .. } = form else { return None };
+        let held = |(&pointer, form): (&u64, &Abstraction)| {
+            let Abstraction::Choices { choices, stride: 0, rest: 0, .. } = form else { return None };
             let leaves = leaves::within(self.program, self.objects[id].ty?, pointer..pointer + 8);
             let [leaves::Leaf { kind: LeafKind::Pointer(link), is_uncertain: false, .. }] = &leaves[..] else {
                 return None;
@@ -71,8 +71,8 @@ impl Raiser<'_> {
                 _ => return None,
             };
             link.count.is_none().then_some(())?;
-            let source = |choice: &Choice| match *choice {
-                Choice::Object(row) => {
+            let source = |choice: &Alternative| match *choice {
+                Alternative::Object(row) => {
                     let is_plain =
                         matches!(self.objects[row].home, Home::Heap) && self.objects[row].addresses.is_empty();
                     is_plain.then_some(Some((row, self.objects[row].has_grown && !self.objects[row].is_reserved)))

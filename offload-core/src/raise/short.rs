@@ -3,10 +3,10 @@
 use super::loops::Key;
 use super::switching::Counted;
 use super::term::Term;
-use super::tree::Block;
+use super::tree::Nodes;
 use super::walk::{Activation, State};
 use super::{Raiser, Result};
-use crate::bitcode::Operand;
+use crate::bitcode::SsaOperand;
 
 pub const MAX_WRITTEN_OUT: usize = 4;
 
@@ -17,7 +17,7 @@ impl Raiser<'_> {
         let is_innermost = body.iter().all(|&block| block == header || call.flow.blocks[block].body.is_empty());
         let is_known = |&it: &Term| {
             let in_value =
-                |it: &super::sum::Target| it.offset.addends.is_empty() && self.objects[it.object].len.is_none();
+                |it: &super::sum::Pointee| it.offset.addends.is_empty() && self.objects[it.object].len.is_none();
             self.terms.constant(it).is_some()
                 || matches!(&self.terms.targets(it).unwrap_or_default()[..], [only] if in_value(only))
         };
@@ -40,7 +40,7 @@ impl Raiser<'_> {
         call: &mut Activation,
         header: usize,
         mut state: State,
-        out: &mut Block,
+        out: &mut Nodes,
     ) -> Result<bool> {
         let (ways_out, depth) = (call.ways_out(header), state.path.len());
         for _ in 0..=MAX_WRITTEN_OUT {
@@ -66,7 +66,7 @@ impl Raiser<'_> {
         call: &mut Activation,
         key: Key,
         mut state: State,
-        out: &mut Block,
+        out: &mut Nodes,
     ) -> Result<Counted> {
         let mut two_passes = || {
             for _ in 0..2 {
@@ -99,6 +99,6 @@ impl Activation {
     fn is_marked(&self, header: usize) -> bool {
         let code = self.flow.blocks[header].body.iter().flat_map(|&block| &self.function.blocks[block].instructions);
         code.filter_map(|it| it.operands.last())
-            .any(|it| matches!(it, Operand::Symbol(symbol, _) if symbol.is_loop_marker()))
+            .any(|it| matches!(it, SsaOperand::Symbol(symbol, _) if symbol.is_loop_marker()))
     }
 }

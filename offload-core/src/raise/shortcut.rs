@@ -6,19 +6,19 @@
 use std::collections::{BTreeSet, HashMap};
 
 use super::term::Term;
-use super::tree::Block;
+use super::tree::Nodes;
 use super::walk::{Activation, State};
 use super::{Raiser, Result};
-use crate::bitcode::{Exit, Instruction, Opcode, Operand};
+use crate::bitcode::{Instruction, Opcode, SsaOperand, Terminator};
 
 const MAX_BLOCKS: usize = 16;
 
 /// A jump, with the values of its target's phis.
-type Jump = ((usize, usize), Vec<Term>);
+type Arrival = ((usize, usize), Vec<Term>);
 
 fn is_harmless(instruction: &Instruction) -> bool {
     match (instruction.opcode, instruction.operands.last()) {
-        (Opcode::LLVMCall, Some(Operand::Symbol(symbol, _))) => symbol.name().starts_with("llvm."),
+        (Opcode::LLVMCall, Some(SsaOperand::Symbol(symbol, _))) => symbol.name().starts_with("llvm."),
         (opcode, _) => opcode != Opcode::LLVMCall,
     }
 }
@@ -28,10 +28,10 @@ impl Raiser<'_> {
     pub(super) fn shortcut(
         &mut self,
         call: &mut Activation,
-        jump: &Jump,
+        jump: &Arrival,
         state: &mut State,
-        out: &mut Block,
-    ) -> Result<Option<Jump>> {
+        out: &mut Nodes,
+    ) -> Result<Option<Arrival>> {
         let flow = call.flow.clone();
         let Some(open) = self.run.open.last().filter(|open| open.key.0 == call.context) else { return Ok(None) };
         let (body, depth) = (&flow.blocks[open.key.1].body, open.depth);
@@ -59,10 +59,10 @@ impl Raiser<'_> {
         &mut self,
         call: &mut Activation,
         body: &BTreeSet<usize>,
-        mut jump: Jump,
+        mut jump: Arrival,
         state: &mut State,
-        out: &mut Block,
-    ) -> Result<Option<Jump>> {
+        out: &mut Nodes,
+    ) -> Result<Option<Arrival>> {
         let (flow, function) = (call.flow.clone(), call.function.clone());
         for _ in 0..MAX_BLOCKS {
             let block = jump.0.1;
@@ -78,8 +78,8 @@ impl Raiser<'_> {
                 }
             }
             let to = match &flow.exits[block] {
-                Exit::Jump(to) => *to,
-                Exit::Switch(value, cases, other) => {
+                Terminator::Jump(to) => *to,
+                Terminator::Switch(value, cases, other) => {
                     let value = self.operand(call, value)?[0];
                     match (self.terms.constant(value), &cases[..]) {
                         (Some(bits), _) => cases.iter().find(|case| case.0 == bits).map_or(*other, |case| case.1),

@@ -15,7 +15,7 @@ use crate::ir::{BinOp, Ty};
 const DECISIVE: i64 = 1 << 20;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub enum Member {
+pub enum Signed {
     Term(Term),
     Variable(Variable),
     Array(ObjectId, Field),
@@ -24,14 +24,14 @@ pub enum Member {
 /// Classes of what should have one sign, each with its votes for `Signed`.
 #[derive(Default)]
 pub struct Signs {
-    numbers: HashMap<Member, usize>,
+    numbers: HashMap<Signed, usize>,
     classes: Vec<(usize, i64)>,
     /// The atoms whose types are given.
     pub fixed: HashMap<Term, Ty>,
 }
 
 impl Signs {
-    fn class(&mut self, member: Member) -> usize {
+    fn class(&mut self, member: Signed) -> usize {
         let mut number = *self.numbers.entry(member).or_insert(self.classes.len());
         self.classes.extend((number == self.classes.len()).then_some((number, 0)));
         while self.classes[number].0 != number {
@@ -41,22 +41,22 @@ impl Signs {
         number
     }
 
-    fn vote(&mut self, member: Member, is_signed: bool, weight: i64) {
+    fn vote(&mut self, member: Signed, is_signed: bool, weight: i64) {
         let class = self.class(member);
         self.classes[class].1 += if is_signed { weight } else { -weight };
     }
 
-    fn tie(&mut self, terms: &term::Terms, member: Member, other: Term) {
+    fn tie(&mut self, terms: &term::Terms, member: Signed, other: Term) {
         if let Some(ty) = self.fixed.get(&other) {
             return self.vote(member, ty.is_signed(), 1);
         }
-        let (a, b) = (self.class(member), self.class(Member::Term(other)));
-        if a != b && !matches!(terms[other].node, term::Node::Const(_) | term::Node::Undefined) {
+        let (a, b) = (self.class(member), self.class(Signed::Term(other)));
+        if a != b && !matches!(terms[other].node, term::TermNode::Const(_) | term::TermNode::Undefined) {
             (self.classes[a].1, self.classes[b].0) = (self.classes[a].1 + self.classes[b].1, a);
         }
     }
 
-    pub fn type_of(&mut self, member: Member, ty: Ty) -> Ty {
+    pub fn type_of(&mut self, member: Signed, ty: Ty) -> Ty {
         let class = self.class(member);
         with_sign(ty, if self.classes[class].1 > 0 { Sign::Signed } else { Sign::Unsigned })
     }
@@ -82,9 +82,9 @@ impl Raiser<'_> {
         };
         signs.fixed.extend(self.inputs.iter().map(|(input, atom)| (*atom, typed(input))));
         signs.fixed.extend(self.learnt.signed.iter().map(|&it| (it, with_sign(terms[it].ty, Sign::Signed))));
-        let variable = |it: Variable| Member::Variable(self.representative(it));
+        let variable = |it: Variable| Signed::Variable(self.representative(it));
         tree::each(body, &mut |node| {
-            let mut give = |signs: &mut Signs, member: Member, term: Term| {
+            let mut give = |signs: &mut Signs, member: Signed, term: Term| {
                 signs.tie(terms, member, term);
                 used.push(term);
             };
@@ -93,11 +93,11 @@ impl Raiser<'_> {
                     _ = signs.fixed.insert(*atom, element.field.ty)
                 }
                 Node::Store(element, value, _) if self.is_typed(element) => {
-                    signs.vote(Member::Term(*value), element.field.ty.is_signed(), 1);
+                    signs.vote(Signed::Term(*value), element.field.ty.is_signed(), 1);
                     used.push(*value);
                 }
                 Node::Load(value, element, _) | Node::Store(element, value, _) => {
-                    give(&mut signs, Member::Array(element.object, element.field), *value)
+                    give(&mut signs, Signed::Array(element.object, element.field), *value)
                 }
                 Node::Read(value, it) | Node::Declare(it, value, _) => give(&mut signs, variable(*it), *value),
                 Node::Assign(moves, _) => moves.iter().for_each(|&(it, value)| give(&mut signs, variable(it), value)),
@@ -110,7 +110,7 @@ impl Raiser<'_> {
                         signs.fixed.insert(range.counter, with_sign(terms[range.counter].ty, range.sign));
                         [range.start, range.end]
                             .into_iter()
-                            .for_each(|end| signs.vote(Member::Term(end), range.sign == Sign::Signed, 1));
+                            .for_each(|end| signs.vote(Signed::Term(end), range.sign == Sign::Signed, 1));
                         used.extend([range.start, range.end]);
                     }
                 }
@@ -118,9 +118,9 @@ impl Raiser<'_> {
             }
         });
         for term in terms.parts(used, |_| true) {
-            let own = Member::Term(term);
+            let own = Signed::Term(term);
             match terms[term].node {
-                term::Node::Binary(op, sign, a, b) if terms[a].ty.is_int() => {
+                term::TermNode::Binary(op, sign, a, b) if terms[a].ty.is_int() => {
                     [a, b]
                         .into_iter()
                         .take(if matches!(op, BinOp::Shl | BinOp::Shr) { 1 } else { 2 })
@@ -129,13 +129,13 @@ impl Raiser<'_> {
                         signs.vote(own, sign == Sign::Signed, if op.overflow_of().is_some() { DECISIVE } else { 2 });
                     }
                 }
-                term::Node::Select(_, a, b) => [a, b].into_iter().for_each(|it| signs.tie(terms, own, it)),
-                term::Node::Unary(_, a) => signs.tie(terms, own, a),
-                term::Node::Cast(sign, a) if terms[a].ty.is_float() => signs.vote(own, sign == Sign::Signed, 1),
-                term::Node::Cast(sign, a)
+                term::TermNode::Select(_, a, b) => [a, b].into_iter().for_each(|it| signs.tie(terms, own, it)),
+                term::TermNode::Unary(_, a) => signs.tie(terms, own, a),
+                term::TermNode::Cast(sign, a) if terms[a].ty.is_float() => signs.vote(own, sign == Sign::Signed, 1),
+                term::TermNode::Cast(sign, a)
                     if terms[term].ty.is_float() || terms[a].ty.bits() < terms[term].ty.bits() =>
                 {
-                    signs.vote(Member::Term(a), sign == Sign::Signed, 2);
+                    signs.vote(Signed::Term(a), sign == Sign::Signed, 2);
                     signs.vote(own, true, (sign == Sign::Signed).into());
                 }
                 _ => {}

@@ -8,18 +8,20 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::flow::Flow;
 use super::walk::scalars;
-use crate::bitcode::{Block, Detail, Exit, Function, Instruction, Location, Opcode, Operand, Phi, Shape, Symbol};
+use crate::bitcode::{
+    BasicBlock, Detail, Function, Instruction, Location, Opcode, Phi, SsaOperand, Symbol, Terminator, ValueType,
+};
 
 /// A block, and the number of an instruction in it.
-type Point = (usize, usize);
+type CodePoint = (usize, usize);
 
-const WORD: Shape = Shape::Int(64);
+const WORD: ValueType = ValueType::Int(64);
 /// The blocks of the new function that come before those of the segments.
 const DISPATCH: usize = 1;
 const DONE: usize = 2;
 
-fn word(value: u64) -> Operand {
-    Operand::Bits(WORD, value.into())
+fn word(value: u64) -> SsaOperand {
+    SsaOperand::Bits(WORD, value.into())
 }
 
 struct Stacker<'a> {
@@ -28,20 +30,20 @@ struct Stacker<'a> {
     symbol: Symbol,
     new: Function,
     /// The start of each segment, in an order in which a value is stored before it is loaded.
-    starts: Vec<Point>,
+    starts: Vec<CodePoint>,
     /// The parameters that a call changes.
     changed: Vec<usize>,
     /// The array and its element's size for each value that is kept, and for each variable.
-    kept: BTreeMap<usize, (Operand, u64)>,
-    variables: BTreeMap<usize, (Operand, u64)>,
+    kept: BTreeMap<usize, (SsaOperand, u64)>,
+    variables: BTreeMap<usize, (SsaOperand, u64)>,
     /// The variables that nothing writes to.
     unwritten: Vec<usize>,
     /// The segment to go on with when each call returns, and the place of the latest result.
-    callers: (Operand, u64),
-    result: Operand,
+    callers: (SsaOperand, u64),
+    result: SsaOperand,
     /// The block that is being written, and what stands for the old values in this segment.
     block: usize,
-    values: HashMap<usize, Operand>,
+    values: HashMap<usize, SsaOperand>,
     at: Option<Location>,
 }
 
@@ -49,7 +51,7 @@ struct Stacker<'a> {
 pub fn as_loop(old: &Function, symbol: Symbol) -> Option<Function> {
     let new = Function { blocks: Vec::new(), shapes: old.shapes[..old.parameters].to_vec(), ..old.clone() };
     let (unwritten, starts, changed, kept, variables, block, values, at) = Default::default();
-    let (flow, callers, result) = (Flow::of(old)?, (Operand::Unknown, 8), Operand::Unknown);
+    let (flow, callers, result) = (Flow::of(old)?, (SsaOperand::Unknown, 8), SsaOperand::Unknown);
     let mut stacker = Stacker {
         old,
         flow,
@@ -78,7 +80,7 @@ impl<'a> Stacker<'a> {
 
     fn is_call(&self, it: &Instruction) -> bool {
         it.opcode == Opcode::LLVMCall
-            && matches!(it.operands.last(), Some(Operand::Symbol(callee, 0)) if *callee == self.symbol)
+            && matches!(it.operands.last(), Some(SsaOperand::Symbol(callee, 0)) if *callee == self.symbol)
     }
 
     fn cut(&mut self) -> Option<()> {
@@ -89,7 +91,8 @@ impl<'a> Stacker<'a> {
             for (position, call) in self.instructions(block).iter().enumerate().filter(|it| self.is_call(it.1)) {
                 starts.push((block, position + 1));
                 changed.extend(
-                    (0..self.old.parameters).filter(|&at| !matches!(call.operands[at], Operand::Value(id) if id == at)),
+                    (0..self.old.parameters)
+                        .filter(|&at| !matches!(call.operands[at], SsaOperand::Value(id) if id == at)),
                 );
             }
         }
@@ -98,14 +101,14 @@ impl<'a> Stacker<'a> {
     }
 
     /// The instructions from a point up to the next call, and that call.
-    fn stretch(&self, (block, first): Point) -> (&'a [Instruction], Option<&'a Instruction>) {
+    fn stretch(&self, (block, first): CodePoint) -> (&'a [Instruction], Option<&'a Instruction>) {
         let rest = &self.instructions(block)[first..];
         let len = rest.iter().take_while(|it| !self.is_call(it)).count();
         (&rest[..len], rest.get(len))
     }
 
     /// The points that a segment gets to, its start first.
-    fn extent(&self, start: Point) -> Vec<Point> {
+    fn extent(&self, start: CodePoint) -> Vec<CodePoint> {
         let (mut all, mut next) = (vec![start], 0);
         while let Some(&point) = all.get(next) {
             next += 1;
@@ -119,7 +122,7 @@ impl<'a> Stacker<'a> {
     }
 
     /// What a segment defines, and what else it uses.
-    fn exchange(&self, start: Point) -> (BTreeSet<usize>, BTreeSet<usize>) {
+    fn exchange(&self, start: CodePoint) -> (BTreeSet<usize>, BTreeSet<usize>) {
         let (mut defined, mut used) = (BTreeSet::new(), Vec::new());
         for point in self.extent(start) {
             let (straight, call) = self.stretch(point);
@@ -129,36 +132,40 @@ impl<'a> Stacker<'a> {
             if call.is_none() {
                 let phis = self.flow.exits[point.0].targets().into_iter().flat_map(|to| &self.flow.phis[to]);
                 used.extend(phis.flat_map(|phi| &phi.incoming).filter(|it| it.0 == point.0).map(|it| &it.1));
-                used.extend(if let Exit::Switch(value, ..) = &self.flow.exits[point.0] { Some(value) } else { None });
+                used.extend(if let Terminator::Switch(value, ..) = &self.flow.exits[point.0] {
+                    Some(value)
+                } else {
+                    None
+                });
             }
         }
         defined.extend(start.1.checked_sub(1).map(|call| self.instructions(start.0)[call].id));
-        let ids = used.into_iter().filter_map(|it| if let Operand::Value(id) = it { Some(*id) } else { None });
+        let ids = used.into_iter().filter_map(|it| if let SsaOperand::Value(id) = it { Some(*id) } else { None });
         let is_fixed = |id: &usize| *id < self.old.parameters && !self.changed.contains(id);
         let needed = ids.filter(|id| !defined.contains(id) && !is_fixed(id)).collect();
         (defined, needed)
     }
 
-    fn shape(&self, id: usize) -> Shape {
+    fn shape(&self, id: usize) -> ValueType {
         self.old.shapes.get(id).unwrap_or(&self.old.result).clone()
     }
 
-    fn value(&mut self, shape: Shape) -> usize {
+    fn value(&mut self, shape: ValueType) -> usize {
         self.new.shapes.push(shape);
         self.new.shapes.len() - 1
     }
 
     fn add_block(&mut self) -> usize {
-        self.new.blocks.push(Block {
+        self.new.blocks.push(BasicBlock {
             phis: Vec::new(),
             instructions: Vec::new(),
-            exit: Exit::Unreachable,
+            exit: Terminator::Unreachable,
             at: self.at,
         });
         self.new.blocks.len() - 1
     }
 
-    fn emit(&mut self, opcode: Opcode, shape: Shape, operands: Vec<Operand>, detail: Detail) -> Operand {
+    fn emit(&mut self, opcode: Opcode, shape: ValueType, operands: Vec<SsaOperand>, detail: Detail) -> SsaOperand {
         let (id, at) = (self.value(shape.clone()), self.at);
         self.new.blocks[self.block].instructions.push(Instruction {
             id,
@@ -169,54 +176,54 @@ impl<'a> Stacker<'a> {
             at,
             name: String::new(),
         });
-        Operand::Value(id)
+        SsaOperand::Value(id)
     }
 
-    fn element(&mut self, (array, size): (Operand, u64), depth: &Operand) -> Operand {
+    fn element(&mut self, (array, size): (SsaOperand, u64), depth: &SsaOperand) -> SsaOperand {
         self.emit(
             Opcode::LLVMGetElementPtr,
-            Shape::Pointer,
+            ValueType::Pointer,
             vec![array, depth.clone()],
             Detail::Steps(0, vec![size as i64], false),
         )
     }
 
-    fn load(&mut self, address: Operand, shape: Shape) -> Operand {
+    fn load(&mut self, address: SsaOperand, shape: ValueType) -> SsaOperand {
         self.emit(Opcode::LLVMLoad, shape, vec![address], Detail::None)
     }
 
-    fn store(&mut self, address: Operand, value: Operand) {
-        self.emit(Opcode::LLVMStore, Shape::Many(Vec::new()), vec![value, address], Detail::None);
+    fn store(&mut self, address: SsaOperand, value: SsaOperand) {
+        self.emit(Opcode::LLVMStore, ValueType::Many(Vec::new()), vec![value, address], Detail::None);
     }
 
-    fn keep(&mut self, id: usize, value: Operand, depth: &Operand) {
+    fn keep(&mut self, id: usize, value: SsaOperand, depth: &SsaOperand) {
         if let Some(array) = self.kept.get(&id).cloned() {
             let address = self.element(array, depth);
             self.store(address, value);
         }
     }
 
-    fn operand(&self, old: &Operand) -> Operand {
-        if let Operand::Value(id) = old { self.values.get(id).unwrap_or(old) } else { old }.clone()
+    fn operand(&self, old: &SsaOperand) -> SsaOperand {
+        if let SsaOperand::Value(id) = old { self.values.get(id).unwrap_or(old) } else { old }.clone()
     }
 
-    fn dispatch(&mut self, segment: Operand, depth: Operand) {
-        self.new.blocks[self.block].exit = Exit::Jump(DISPATCH);
+    fn dispatch(&mut self, segment: SsaOperand, depth: SsaOperand) {
+        self.new.blocks[self.block].exit = Terminator::Jump(DISPATCH);
         let phis = self.new.blocks[DISPATCH].phis.iter_mut();
         phis.zip([segment, depth]).for_each(|(phi, value)| phi.incoming.push((self.block, value)));
     }
 
     /// Opens a call at that depth, after which the segment `caller` goes on.
-    fn push(&mut self, depth: Operand, arguments: &[Operand], caller: usize) {
+    fn push(&mut self, depth: SsaOperand, arguments: &[SsaOperand], caller: usize) {
         self.emit(
             Opcode::LLVMFence,
-            Shape::Many(Vec::new()),
+            ValueType::Many(Vec::new()),
             vec![self.callers.0.clone(), depth.clone()],
             Detail::Depth,
         );
         for array in self.variables.clone().into_values() {
             let (size, address) = (array.1, self.element(array, &depth));
-            self.emit(Opcode::LLVMFence, Shape::Many(Vec::new()), vec![address, word(size)], Detail::Clear);
+            self.emit(Opcode::LLVMFence, ValueType::Many(Vec::new()), vec![address, word(size)], Detail::Clear);
         }
         let address = self.element(self.callers.clone(), &depth);
         self.store(address, word(caller as u64));
@@ -227,16 +234,21 @@ impl<'a> Stacker<'a> {
     fn write(&mut self) {
         self.at = self.old.blocks.iter().find_map(|block| block.at);
         (0..=DONE).for_each(|_| _ = self.add_block());
-        let size = |shape: &Shape| {
-            let end = |(at, part): (u64, &Shape)| at + super::instruction::bytes(part);
+        let size = |shape: &ValueType| {
+            let end = |(at, part): (u64, &ValueType)| at + super::instruction::bytes(part);
             scalars(shape).into_iter().map(end).max().unwrap_or(0).next_power_of_two()
         };
         let bytes = size(&self.old.result);
-        self.result = self.emit(Opcode::LLVMAlloca, Shape::Pointer, Vec::new(), Detail::Room(bytes, bytes.min(8)));
-        self.callers.0 = self.emit(Opcode::LLVMAlloca, Shape::Pointer, Vec::new(), Detail::Stack(8, 8));
+        self.result = self.emit(Opcode::LLVMAlloca, ValueType::Pointer, Vec::new(), Detail::Room(bytes, bytes.min(8)));
+        self.callers.0 = self.emit(Opcode::LLVMAlloca, ValueType::Pointer, Vec::new(), Detail::Stack(8, 8));
         let array = |this: &mut Self, size: u64, align: u64| {
             (
-                this.emit(Opcode::LLVMAlloca, Shape::Pointer, vec![this.callers.0.clone()], Detail::Stack(size, align)),
+                this.emit(
+                    Opcode::LLVMAlloca,
+                    ValueType::Pointer,
+                    vec![this.callers.0.clone()],
+                    Detail::Stack(size, align),
+                ),
                 size,
             )
         };
@@ -258,22 +270,23 @@ impl<'a> Stacker<'a> {
         let [segment, depth] = [(); 2].map(|()| self.value(WORD));
         self.new.blocks[DISPATCH].phis =
             [segment, depth].map(|id| Phi { id, shape: WORD, name: String::new(), incoming: Vec::new() }).into();
-        self.push(word(0), &Vec::from_iter((0..self.old.parameters).map(Operand::Value)), self.starts.len());
+        self.push(word(0), &Vec::from_iter((0..self.old.parameters).map(SsaOperand::Value)), self.starts.len());
         self.block = DONE;
-        self.new.blocks[DONE].exit = Exit::Return(Some(self.load(self.result.clone(), self.old.result.clone())));
-        let cases = (0..self.starts.len()).map(|number| (number as u128, self.segment(number, &Operand::Value(depth))));
+        self.new.blocks[DONE].exit = Terminator::Return(Some(self.load(self.result.clone(), self.old.result.clone())));
+        let cases =
+            (0..self.starts.len()).map(|number| (number as u128, self.segment(number, &SsaOperand::Value(depth))));
         let cases = cases.collect();
-        self.new.blocks[DISPATCH].exit = Exit::Switch(Operand::Value(segment), cases, DONE);
+        self.new.blocks[DISPATCH].exit = Terminator::Switch(SsaOperand::Value(segment), cases, DONE);
     }
 
     /// Gives its first block.
-    fn segment(&mut self, number: usize, depth: &Operand) -> usize {
+    fn segment(&mut self, number: usize, depth: &SsaOperand) -> usize {
         let start = self.starts[number];
         let blocks = Vec::from_iter(self.extent(start).into_iter().map(|point| (point, self.add_block())));
         let (defined, needed) = self.exchange(start);
-        self.values = defined.into_iter().map(|id| (id, Operand::Value(self.value(self.shape(id))))).collect();
+        self.values = defined.into_iter().map(|id| (id, SsaOperand::Value(self.value(self.shape(id))))).collect();
         self.block = blocks[0].1;
-        self.values.extend(self.unwritten.iter().map(|&id| (id, Operand::Undefined(Shape::Pointer))));
+        self.values.extend(self.unwritten.iter().map(|&id| (id, SsaOperand::Undefined(ValueType::Pointer))));
         for (id, array) in self.variables.clone() {
             let address = self.element(array, depth);
             self.values.insert(id, address);
@@ -295,10 +308,10 @@ impl<'a> Stacker<'a> {
         blocks[0].1
     }
 
-    fn copy(&mut self, point: Point, has_phis: bool, blocks: &[(Point, usize)], depth: &Operand) {
-        let id = |this: &Self, old: usize| if let Operand::Value(id) = this.values[&old] { id } else { old };
+    fn copy(&mut self, point: CodePoint, has_phis: bool, blocks: &[(CodePoint, usize)], depth: &SsaOperand) {
+        let id = |this: &Self, old: usize| if let SsaOperand::Value(id) = this.values[&old] { id } else { old };
         for phi in self.flow.phis[point.0].clone().into_iter().filter(|_| has_phis) {
-            let from = |(from, value): &(usize, Operand)| {
+            let from = |(from, value): &(usize, SsaOperand)| {
                 let block = blocks.iter().find(|it| it.0.0 == *from && self.stretch(it.0).1.is_none())?.1;
                 Some((block, self.operand(value)))
             };
@@ -330,8 +343,8 @@ impl<'a> Stacker<'a> {
         }
         let (own, mut exit) = (self.block, self.flow.exits[point.0].clone());
         let targets = match &mut exit {
-            Exit::Jump(to) => vec![to],
-            Exit::Switch(value, cases, other) => {
+            Terminator::Jump(to) => vec![to],
+            Terminator::Switch(value, cases, other) => {
                 *value = self.operand(value);
                 cases.iter_mut().map(|case| &mut case.1).chain([other]).collect()
             }
@@ -347,7 +360,7 @@ impl<'a> Stacker<'a> {
     }
 
     /// A block that goes on from the old block `from` with a segment that starts at a loop's header.
-    fn cross(&mut self, from: usize, segment: usize, depth: &Operand) -> usize {
+    fn cross(&mut self, from: usize, segment: usize, depth: &SsaOperand) -> usize {
         self.block = self.add_block();
         for phi in self.flow.phis[self.starts[segment].0].clone() {
             let (_, value) = phi.incoming.iter().find(|it| it.0 == from).expect("a phi has a value for each jump");

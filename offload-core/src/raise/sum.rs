@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::object::ObjectId;
-use super::term::{Node, Sign, Term, Terms};
+use super::term::{Sign, Term, TermNode, Terms};
 use crate::ir::{BinOp, Ty};
 
 /// A larger constant is data, such as a hash's factor, and no stride or offset.
@@ -89,7 +89,7 @@ impl Sum {
 
 /// One of the places that an address may be.
 #[derive(Clone)]
-pub struct Target {
+pub struct Pointee {
     /// It is the first one for which this holds, or else the last.
     pub when: Term,
     pub object: ObjectId,
@@ -122,7 +122,7 @@ impl Terms {
         if let Some(value) = small(self, term) {
             return sum.constant += factor * value;
         }
-        let Node::Binary(op, _, a, b) = self[term].node else { return sum.push(term, factor) };
+        let TermNode::Binary(op, _, a, b) = self[term].node else { return sum.push(term, factor) };
         if *steps == 0 && !self[term].has_base {
             return sum.push(term, factor);
         }
@@ -138,7 +138,8 @@ impl Terms {
                 self.collect(b, if op == BinOp::Add { factor } else { -factor }, deep, steps, sum);
             }
             (_, Some(scaled))
-                if deep || matches!(self[a].node, Node::Binary(BinOp::Mul, _, _, by) if small(self, by).is_some()) =>
+                if deep
+                    || matches!(self[a].node, TermNode::Binary(BinOp::Mul, _, _, by) if small(self, by).is_some()) =>
             {
                 self.collect(a, scaled, deep, steps, sum)
             }
@@ -181,14 +182,14 @@ impl Terms {
         total = if starts_with_constant { self.int(ty, sum.constant) } else { total };
         for (&term, &factor) in sum.addends.iter().filter(|it| *it.1 < 0) {
             let taken = self.times(term, -factor);
-            total = self.intern(Node::Binary(BinOp::Sub, Sign::Unsigned, total, taken), ty);
+            total = self.intern(TermNode::Binary(BinOp::Sub, Sign::Unsigned, total, taken), ty);
         }
         if starts_with_constant { total } else { self.plus(total, sum.constant) }
     }
 
     /// An address that is known to lead somewhere, without the choices that do not.
     pub fn without_dangling(&mut self, address: Term) -> Term {
-        let (Node::Select(cond, a, b), true) = (self[address].node, self[address].has_base) else { return address };
+        let (TermNode::Select(cond, a, b), true) = (self[address].node, self[address].has_base) else { return address };
         let [a, b] =
             [a, b].map(|arm| if self[arm].has_base { self.without_dangling(arm) } else { self.undefined(Ty::U64) });
         self.select(cond, a, b)
@@ -208,7 +209,7 @@ impl Terms {
         if sum.divisor() % by == 0 {
             return self.total(&sum.divided(by), ty);
         }
-        if let Node::Select(cond, a, b) = self[term].node {
+        if let TermNode::Select(cond, a, b) = self[term].node {
             let [a, b] = [a, b].map(|arm| self.exact_quotient(arm, by, sign));
             return self.select(cond, a, b);
         }
@@ -218,7 +219,7 @@ impl Terms {
 
     /// Where an address may lead. One that is no object's is left out, since nothing is loaded through a null or a
     /// dangling pointer. `None` if it is made of several addresses.
-    pub fn targets(&mut self, address: Term) -> Option<Vec<Target>> {
+    pub fn targets(&mut self, address: Term) -> Option<Vec<Pointee>> {
         let sum = self.sum(address);
         let offset = sum.only(|term, _| !self[term].has_base).plus_constant(sum.constant);
         let base = match Vec::from_iter(sum.minus(&offset).addends)[..] {
@@ -227,8 +228,8 @@ impl Terms {
             _ => return None,
         };
         match self[base].node {
-            Node::Base(object, row) => Some(vec![Target { when: Term::TRUE, object, row, offset }]),
-            Node::Select(cond, a, b) => {
+            TermNode::Base(object, row) => Some(vec![Pointee { when: Term::TRUE, object, row, offset }]),
+            TermNode::Select(cond, a, b) => {
                 let (mut first, second) = (self.targets(a)?, self.targets(b)?);
                 if !second.is_empty() {
                     let last = first.len().wrapping_sub(1);
@@ -238,7 +239,7 @@ impl Terms {
                 }
                 first.extend(second);
                 let is_same =
-                    |it: &Target| (it.object, it.row, &it.offset) == (first[0].object, first[0].row, &first[0].offset);
+                    |it: &Pointee| (it.object, it.row, &it.offset) == (first[0].object, first[0].row, &first[0].offset);
                 if first.iter().all(is_same) {
                     first.truncate(1);
                     first.iter_mut().for_each(|it| it.when = Term::TRUE);

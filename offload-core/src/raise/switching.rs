@@ -5,8 +5,8 @@ use std::collections::hash_map::Entry;
 
 use super::count::Survey;
 use super::loops::Key;
-use super::term::{Node as TermNode, Term};
-use super::tree::{Block, Node};
+use super::term::{Term, TermNode};
+use super::tree::{Node, Nodes};
 use super::walk::{Activation, State};
 use super::{Raiser, Result};
 use crate::ir::Ty;
@@ -78,7 +78,7 @@ impl Raiser<'_> {
         (key, entry): (Key, &[Term]),
         cond: Term,
         state: &State,
-        out: &mut Block,
+        out: &mut Nodes,
     ) -> Result<Option<Counted>> {
         let (outer, known) = (self.run.sides, self.learnt.sides.get(&key).copied());
         if known == Some(None) || outer >> (2 * MAX_SIDES) != 0 {

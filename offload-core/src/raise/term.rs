@@ -18,7 +18,7 @@ pub enum Sign {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
-pub enum Node {
+pub enum TermNode {
     Const(u128),
     /// Any value will do.
     Undefined,
@@ -40,7 +40,7 @@ pub type Age = u32;
 
 #[derive(Clone, Copy)]
 pub struct Info {
-    pub node: Node,
+    pub node: TermNode,
     /// `Bool`, unsigned or a float.
     pub ty: Ty,
     /// That of its youngest atom.
@@ -54,7 +54,7 @@ pub struct Info {
 
 pub struct Terms {
     list: Vec<Info>,
-    known: HashMap<(Node, Ty), Term>,
+    known: HashMap<(TermNode, Ty), Term>,
     atoms: u32,
     /// What an atom equals, where that is not how it is computed.
     pub meanings: HashMap<Term, Term>,
@@ -79,13 +79,13 @@ pub fn with_sign(ty: Ty, sign: Sign) -> Ty {
     if ty.is_int() { Ty::int(ty.bits(), sign == Sign::Signed) } else { ty }
 }
 
-impl Node {
+impl TermNode {
     pub fn operands(self) -> impl Iterator<Item = Term> {
         let (all, count) = match self {
-            Node::Const(_) | Node::Undefined | Node::Atom(_) => ([Term::ZERO; 3], 0),
-            Node::Base(_, a) | Node::Unary(_, a) | Node::Cast(_, a) | Node::Bitcast(a) => ([a; 3], 1),
-            Node::Binary(_, _, a, b) => ([a, b, b], 2),
-            Node::Select(a, b, c) | Node::Fma(a, b, c) => ([a, b, c], 3),
+            TermNode::Const(_) | TermNode::Undefined | TermNode::Atom(_) => ([Term::ZERO; 3], 0),
+            TermNode::Base(_, a) | TermNode::Unary(_, a) | TermNode::Cast(_, a) | TermNode::Bitcast(a) => ([a; 3], 1),
+            TermNode::Binary(_, _, a, b) => ([a, b, b], 2),
+            TermNode::Select(a, b, c) | TermNode::Fma(a, b, c) => ([a, b, c], 3),
         };
         all.into_iter().take(count)
     }
@@ -123,7 +123,7 @@ impl Terms {
     }
 
     /// The term as it stands, with nothing simplified.
-    pub fn intern(&mut self, node: Node, ty: Ty) -> Term {
+    pub fn intern(&mut self, node: TermNode, ty: Ty) -> Term {
         if let Some(&known) = self.known.get(&(node, ty)) {
             return known;
         }
@@ -133,25 +133,27 @@ impl Terms {
             info.has_base |= self[operand].has_base;
             info.has_choice |= self[operand].has_choice;
         }
-        info.has_base = info.has_base && ty != Ty::Bool || matches!(node, Node::Base(..));
+        info.has_base = info.has_base && ty != Ty::Bool || matches!(node, TermNode::Base(..));
         info.has_choice |=
-            matches!(node, Node::Select(..) | Node::Binary(BinOp::Min | BinOp::Max | BinOp::SaturatingSub, ..));
-        info.has_choice &= !ty.is_float() || matches!(node, Node::Select(..));
-        info.has_choice |= matches!(node, Node::Cast(_, a) if self[a].ty == Ty::Bool);
+            matches!(node, TermNode::Select(..) | TermNode::Binary(BinOp::Min | BinOp::Max | BinOp::SaturatingSub, ..));
+        info.has_choice &= !ty.is_float() || matches!(node, TermNode::Select(..));
+        info.has_choice |= matches!(node, TermNode::Cast(_, a) if self[a].ty == Ty::Bool);
         self.list.push(info);
         self.known.insert((node, ty), Term(self.count() - 1));
         Term(self.count() - 1)
     }
 
-    fn most(&self, node: Node, ty: Ty) -> u128 {
+    fn most(&self, node: TermNode, ty: Ty) -> u128 {
         let most = |term: Term| self[term].most;
         let bound = match node {
             _ if ty.is_float() => None,
-            Node::Const(bits) => Some(bits),
-            Node::Cast(Sign::Unsigned, a) if !self[a].ty.is_float() => Some(most(a)),
-            Node::Select(_, a, b) | Node::Binary(BinOp::Max, Sign::Unsigned, a, b) => Some(most(a).max(most(b))),
-            Node::Unary(UnOp::CountOnes | UnOp::LeadingZeros | UnOp::TrailingZeros, _) => Some(ty.bits().into()),
-            Node::Binary(op, Sign::Unsigned, a, b) if self[a].ty == ty => match (op, self.constant(b)) {
+            TermNode::Const(bits) => Some(bits),
+            TermNode::Cast(Sign::Unsigned, a) if !self[a].ty.is_float() => Some(most(a)),
+            TermNode::Select(_, a, b) | TermNode::Binary(BinOp::Max, Sign::Unsigned, a, b) => {
+                Some(most(a).max(most(b)))
+            }
+            TermNode::Unary(UnOp::CountOnes | UnOp::LeadingZeros | UnOp::TrailingZeros, _) => Some(ty.bits().into()),
+            TermNode::Binary(op, Sign::Unsigned, a, b) if self[a].ty == ty => match (op, self.constant(b)) {
                 (BinOp::Add, _) => most(a).checked_add(most(b)),
                 (BinOp::Mul, _) => most(a).checked_mul(most(b)),
                 (BinOp::And | BinOp::Min, _) => Some(most(a).min(most(b))),
@@ -171,7 +173,7 @@ impl Terms {
     /// A value that is not known, and at most `most`.
     pub fn atom(&mut self, ty: Ty, most: u128) -> Term {
         self.atoms += 1;
-        let term = self.intern(Node::Atom(self.atoms), ty);
+        let term = self.intern(TermNode::Atom(self.atoms), ty);
         (self.list[term.0 as usize].age, self.list[term.0 as usize].most) = (self.atoms, most.min(ty.mask()));
         term
     }
@@ -189,7 +191,7 @@ impl Terms {
     }
 
     pub fn bits(&mut self, ty: Ty, bits: u128) -> Term {
-        self.intern(Node::Const(bits & ty.mask()), ty)
+        self.intern(TermNode::Const(bits & ty.mask()), ty)
     }
 
     pub fn int(&mut self, ty: Ty, value: i128) -> Term {
@@ -202,15 +204,15 @@ impl Terms {
     }
 
     pub fn undefined(&mut self, ty: Ty) -> Term {
-        self.intern(Node::Undefined, ty)
+        self.intern(TermNode::Undefined, ty)
     }
 
     pub fn is_undefined(&self, term: Term) -> bool {
-        self[term].node == Node::Undefined
+        self[term].node == TermNode::Undefined
     }
 
     pub fn constant(&self, term: Term) -> Option<u128> {
-        if let Node::Const(bits) = self[term].node { Some(bits) } else { None }
+        if let TermNode::Const(bits) = self[term].node { Some(bits) } else { None }
     }
 
     /// A constant integer, read with a sign.
@@ -234,13 +236,13 @@ impl Terms {
             return term;
         }
         match (node, operands) {
-            (Node::Base(object, _), &[row]) => self.intern(Node::Base(object, row), ty),
-            (Node::Unary(op, _), &[a]) => self.unary(op, a),
-            (Node::Binary(op, sign, ..), &[a, b]) => self.binary(op, sign, a, b),
-            (Node::Cast(sign, _), &[a]) => self.cast(sign, a, ty),
-            (Node::Bitcast(_), &[a]) => self.bitcast(a, ty),
-            (Node::Select(..), &[cond, a, b]) => self.select(cond, a, b),
-            (_, &[a, b, c]) => self.intern(Node::Fma(a, b, c), ty),
+            (TermNode::Base(object, _), &[row]) => self.intern(TermNode::Base(object, row), ty),
+            (TermNode::Unary(op, _), &[a]) => self.unary(op, a),
+            (TermNode::Binary(op, sign, ..), &[a, b]) => self.binary(op, sign, a, b),
+            (TermNode::Cast(sign, _), &[a]) => self.cast(sign, a, ty),
+            (TermNode::Bitcast(_), &[a]) => self.bitcast(a, ty),
+            (TermNode::Select(..), &[cond, a, b]) => self.select(cond, a, b),
+            (_, &[a, b, c]) => self.intern(TermNode::Fma(a, b, c), ty),
             _ => term,
         }
     }

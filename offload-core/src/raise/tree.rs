@@ -5,7 +5,7 @@ use super::object::ObjectId;
 use super::term::{Age, Sign, Term};
 use crate::ir::{CheckKind, Hints, Origin, Ty};
 
-pub type Block = Vec<Node>;
+pub type Nodes = Vec<Node>;
 
 /// It holds a value only on the way from one block to another. Terms see it through a `Read`.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, Debug)]
@@ -48,8 +48,8 @@ pub enum Node {
     /// If the flag is set, code can read the variable before it is assigned.
     Declare(Variable, Term, bool),
     Assign(Moves, Origin),
-    If(Term, Block, Block, Mark),
-    Scope(u32, Block, Mark),
+    If(Term, Nodes, Nodes, Mark),
+    Scope(u32, Nodes, Mark),
     /// Does the moves with that number, and goes to the end of the scope.
     Jump {
         label: u32,
@@ -72,7 +72,7 @@ pub enum Node {
 
 pub struct Loop {
     pub range: Option<Range>,
-    pub body: Block,
+    pub body: Nodes,
     pub hints: Hints,
     pub origin: Origin,
     pub mark: Mark,
@@ -91,7 +91,7 @@ pub struct Range {
 }
 
 impl Node {
-    pub fn blocks(&self) -> Vec<&Block> {
+    pub fn blocks(&self) -> Vec<&Nodes> {
         match self {
             Node::If(_, yes, no, _) => vec![yes, no],
             Node::Scope(_, body, _) => vec![body],
@@ -126,7 +126,7 @@ pub fn each<'a>(block: &'a [Node], visit: &mut dyn FnMut(&'a Node)) {
 ///
 /// What they all pass through is first moved out of the branches around it. If that leaves a lone jump at the end, it is
 /// removed, and the answer is `None`.
-pub fn fork(block: &mut Block, mut start: usize, label: u32) -> Option<(usize, Mark)> {
+pub fn fork(block: &mut Nodes, mut start: usize, label: u32) -> Option<(usize, Mark)> {
     let leads_there = |node: &Node| matches!(node, Node::Jump { label: to, .. } if *to == label);
     loop {
         start += block[start..].iter().position(|node| node.any(&leads_there)).expect("a jump leads to the label");

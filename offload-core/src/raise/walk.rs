@@ -3,13 +3,13 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::rc::Rc;
 
-use super::facts::Facts;
+use super::facts::Conditions;
 use super::flow::Flow;
 use super::object::ObjectId;
 use super::term::{Sign, Term};
-use super::tree::{Block, Element, Mark, Node};
+use super::tree::{Element, Mark, Node, Nodes};
 use super::{Raiser, Result};
-use crate::bitcode::{self, Exit, Function, Location, Opcode, Operand, Shape, Symbol};
+use crate::bitcode::{self, Function, Location, Opcode, SsaOperand, Symbol, Terminator, ValueType};
 use crate::ir::Ty;
 
 /// A `match` with more arms than this is divided in halves.
@@ -23,7 +23,7 @@ pub struct State {
     pub cells: BTreeMap<(ObjectId, u64), Term>,
     /// The conditions of the branches that lead here.
     pub path: Vec<Term>,
-    pub facts: Facts,
+    pub facts: Conditions,
     /// The elements that have been loaded and not changed since.
     pub loads: Vec<(Element, Term)>,
     /// Grows with each store and each loop.
@@ -73,8 +73,8 @@ pub fn container(bits: u32) -> Ty {
 }
 
 /// The scalars of a value, each with its offset in memory.
-pub fn scalars(shape: &Shape) -> Vec<(u64, &Shape)> {
-    let Shape::Many(parts) = shape else { return vec![(0, shape)] };
+pub fn scalars(shape: &ValueType) -> Vec<(u64, &ValueType)> {
+    let ValueType::Many(parts) = shape else { return vec![(0, shape)] };
     parts
         .iter()
         .flat_map(|(start, part)| scalars(part).into_iter().map(move |(offset, it)| (start + offset, it)))
@@ -82,14 +82,14 @@ pub fn scalars(shape: &Shape) -> Vec<(u64, &Shape)> {
 }
 
 impl Raiser<'_> {
-    pub(super) fn type_of(&self, shape: &Shape) -> Result<Ty> {
+    pub(super) fn type_of(&self, shape: &ValueType) -> Result<Ty> {
         match shape {
-            Shape::Int(bits) => Ok(container(*bits)),
+            ValueType::Int(bits) => Ok(container(*bits)),
             // Only its bits are kept.
-            Shape::Float(16) => Ok(Ty::U16),
-            Shape::Float(32) => Ok(Ty::F32),
-            Shape::Float(_) => Ok(Ty::F64),
-            Shape::Pointer => Ok(Ty::U64),
+            ValueType::Float(16) => Ok(Ty::U16),
+            ValueType::Float(32) => Ok(Ty::F32),
+            ValueType::Float(_) => Ok(Ty::F64),
+            ValueType::Pointer => Ok(Ty::U64),
             _ => Err(self.unsupported("kernels do not have a type that this uses")),
         }
     }
@@ -111,7 +111,7 @@ impl Raiser<'_> {
         arguments: Vec<Vec<Term>>,
         is_math: bool,
         state: State,
-        out: &mut Block,
+        out: &mut Nodes,
     ) -> Result<Option<(State, Vec<Term>)>> {
         let function = self.learnt.stacked.get(&symbol).cloned().map_or_else(|| self.program.function(symbol), Ok);
         let function = function.map_err(|problem| self.unsupported(&problem))?;
@@ -136,7 +136,7 @@ impl Raiser<'_> {
         block: usize,
         state: State,
         mut is_inside: bool,
-        out: &mut Block,
+        out: &mut Nodes,
     ) -> Result<()> {
         let (flow, function) = (call.flow.clone(), call.function.clone());
         let (mut next, mut pending, mut way_out) = (Some((block, state)), Vec::new(), None);
@@ -175,7 +175,7 @@ impl Raiser<'_> {
     }
 
     /// Joins the edges that lead to a block from before it.
-    fn arrive(&mut self, call: &mut Activation, block: usize, out: &mut Block, start: usize) -> Result<Next> {
+    fn arrive(&mut self, call: &mut Activation, block: usize, out: &mut Nodes, start: usize) -> Result<Next> {
         let Some((state, values)) = self.gather(call, block, false, out, start)? else { return Ok(None) };
         call.set_phis(block, &values);
         Ok(Some((block, state)))
@@ -186,7 +186,7 @@ impl Raiser<'_> {
         call: &mut Activation,
         block: usize,
         is_back: bool,
-        out: &mut Block,
+        out: &mut Nodes,
         start: usize,
     ) -> Result<Option<(State, Vec<Term>)>> {
         let edges = Vec::from_iter(call.edges.extract_if(.., |edge| (edge.to, edge.is_back) == (block, is_back)));
@@ -194,24 +194,26 @@ impl Raiser<'_> {
         if edges.is_empty() { Ok(None) } else { self.join(edges, &call.phi_names(block), out, start).map(Some) }
     }
 
-    pub(super) fn operand(&mut self, call: &Activation, operand: &Operand) -> Result<Vec<Term>> {
+    pub(super) fn operand(&mut self, call: &Activation, operand: &SsaOperand) -> Result<Vec<Term>> {
         Ok(match operand {
-            Operand::Value(id) => call.values[*id].clone(),
-            Operand::Bits(shape, bits) => vec![self.terms.bits(self.type_of(shape)?, *bits)],
-            Operand::Undefined(shape) => vec![self.terms.undefined(self.type_of(shape)?)],
-            Operand::Symbol(symbol, offset) => vec![self.address_of(*symbol, *offset)],
-            Operand::Many(_, parts) => {
+            SsaOperand::Value(id) => call.values[*id].clone(),
+            SsaOperand::Bits(shape, bits) => vec![self.terms.bits(self.type_of(shape)?, *bits)],
+            SsaOperand::Undefined(shape) => vec![self.terms.undefined(self.type_of(shape)?)],
+            SsaOperand::Symbol(symbol, offset) => vec![self.address_of(*symbol, *offset)],
+            SsaOperand::Many(_, parts) => {
                 parts.iter().map(|part| self.operand(call, part)).collect::<Result<Vec<_>>>()?.concat()
             }
-            Operand::Unknown => return Err(self.unsupported("kernels cannot run assembly, which `black_box` is too")),
+            SsaOperand::Unknown => {
+                return Err(self.unsupported("kernels cannot run assembly, which `black_box` is too"));
+            }
         })
     }
 
-    fn leave(&mut self, call: &mut Activation, block: usize, state: State, out: &mut Block) -> Result<Next> {
+    fn leave(&mut self, call: &mut Activation, block: usize, state: State, out: &mut Nodes) -> Result<Next> {
         self.run.at = call.function.blocks[block].at.or(self.run.at);
         match &call.flow.clone().exits[block] {
-            Exit::Jump(to) => self.go(call, block, *to, state, out),
-            Exit::Switch(value, cases, other) => {
+            Terminator::Jump(to) => self.go(call, block, *to, state, out),
+            Terminator::Switch(value, cases, other) => {
                 let value = self.operand(call, value)?[0];
                 let is_open = |to: &usize| call.is_possible(block, *to);
                 let mut cases = Vec::from_iter(cases.iter().copied().filter(|case| case.1 != *other));
@@ -240,8 +242,8 @@ impl Raiser<'_> {
                     None => Ok(None),
                 }
             }
-            Exit::Unreachable | Exit::Return(_) => Ok(None),
-            Exit::Other => Err(self.unsupported("kernels cannot run assembly, nor catch a panic")),
+            Terminator::Unreachable | Terminator::Return(_) => Ok(None),
+            Terminator::Other => Err(self.unsupported("kernels cannot run assembly, nor catch a panic")),
         }
     }
 
@@ -265,7 +267,7 @@ impl Raiser<'_> {
         from: usize,
         (value, cases, other): Cases,
         mut state: State,
-        out: &mut Block,
+        out: &mut Nodes,
     ) -> Result<Next> {
         let Some(&(_, to)) = cases.first() else { return self.go(call, from, other, state, out) };
         let (cond, yes, no) = if cases.len() > MAX_CHAIN && self.terms.constant(value).is_none() {
@@ -338,7 +340,7 @@ impl Raiser<'_> {
         from: usize,
         to: usize,
         state: State,
-        out: &mut Block,
+        out: &mut Nodes,
     ) -> Result<Next> {
         if call.dead.contains(&(from, to)) {
             return Ok(None);
@@ -358,7 +360,7 @@ impl Raiser<'_> {
         (from, to): (usize, usize),
         values: Vec<Term>,
         state: State,
-        out: &mut Block,
+        out: &mut Nodes,
     ) -> Result<Next> {
         let is_back = call.flow.blocks[to].body.contains(&from);
         if self.learnt.abandoned.contains(&(call.context, to)) {
@@ -402,7 +404,7 @@ impl Activation {
     fn is_possible(&self, from: usize, to: usize) -> bool {
         let block = self.function.blocks.get(to);
         !self.dead.contains(&(from, to))
-            && !block.is_some_and(|it| it.instructions.is_empty() && matches!(it.exit, Exit::Unreachable))
+            && !block.is_some_and(|it| it.instructions.is_empty() && matches!(it.exit, Terminator::Unreachable))
     }
 
     /// Whether the code that only this jump leads to makes room in a `Vec`, stores nothing, and goes on at `next`.
@@ -418,7 +420,7 @@ impl Activation {
             for instruction in &code.instructions {
                 match (instruction.opcode, instruction.operands.last()) {
                     (Opcode::LLVMStore, _) => return false,
-                    (Opcode::LLVMCall, Some(Operand::Symbol(it, _))) => grows |= bitcode::grows_a_vector(&it.name()),
+                    (Opcode::LLVMCall, Some(SsaOperand::Symbol(it, _))) => grows |= bitcode::grows_a_vector(&it.name()),
                     _ => {}
                 }
             }

@@ -7,8 +7,8 @@ use super::layout::Layout;
 use super::leaves::{self, Link, Owner};
 use super::object::ObjectId;
 use super::outside::Input;
-use super::sum::Target;
-use super::term::{Node, Term};
+use super::sum::Pointee;
+use super::term::{Term, TermNode};
 use super::{Raiser, Result};
 use crate::ir::{BinOp, Ty};
 
@@ -29,7 +29,7 @@ impl Raiser<'_> {
     }
 
     /// An access of so many bytes, counted from the start of the window if it is in one.
-    pub(super) fn within_window(&mut self, mut target: Target, size: u64) -> Target {
+    pub(super) fn within_window(&mut self, mut target: Pointee, size: u64) -> Pointee {
         let object = &mut self.objects[target.object];
         if object.link().is_none_or(|link| link.owner != Owner::Raw) {
             return target;
@@ -50,13 +50,13 @@ impl Raiser<'_> {
     }
 
     /// If inputs scale every step through a window, takes the last of those that lie side by side to be 1.
-    fn hope_for_unit_stride(&mut self, target: &Target) -> Option<()> {
+    fn hope_for_unit_stride(&mut self, target: &Pointee) -> Option<()> {
         (!self.run.is_trying).then_some(())?;
         let offset = self.terms.total(&target.offset, Ty::U64);
         let (mut strides, mut is_scaled) = (Vec::new(), true);
         for &addend in self.terms.expanded(offset).addends.keys() {
             match self.terms[addend].node {
-                Node::Binary(BinOp::Mul, _, a, b) => {
+                TermNode::Binary(BinOp::Mul, _, a, b) => {
                     strides.extend(self.inputs.iter().filter(|it| it.1 == a || it.1 == b).copied())
                 }
                 _ => is_scaled &= self.terms[addend].age == 0,

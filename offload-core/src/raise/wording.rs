@@ -4,17 +4,17 @@
 use super::Raiser;
 use super::object::Home;
 use super::panics::{Message, Wording};
-use super::term::{Node, Term, unsigned};
-use super::tree::Block;
+use super::term::{Term, TermNode, unsigned};
+use super::tree::Nodes;
 use super::walk::State;
 use crate::ir::Ty;
 
 /// Where the reading is.
-struct Reader<'r, 'a> {
+struct Bookmark<'r, 'a> {
     raiser: &'r mut Raiser<'a>,
     wording: &'r mut Wording,
     state: &'r mut State,
-    out: &'r mut Block,
+    out: &'r mut Nodes,
 }
 
 impl Raiser<'_> {
@@ -24,7 +24,7 @@ impl Raiser<'_> {
         offset: u64,
         ty: Ty,
         state: &mut State,
-        out: &mut Block,
+        out: &mut Nodes,
     ) -> Option<Term> {
         let address = Some(self.terms.plus(address, offset.into())).filter(|&it| self.terms[it].has_base)?;
         self.load(address, ty.bytes(), ty, state, out).ok().flatten()
@@ -38,9 +38,9 @@ impl Raiser<'_> {
         arguments: &[Term],
         wording: &mut Wording,
         state: &mut State,
-        out: &mut Block,
+        out: &mut Nodes,
     ) -> Option<Message> {
-        let mut reader = Reader { raiser: self, wording, state, out };
+        let mut reader = Bookmark { raiser: self, wording, state, out };
         match (function, arguments) {
             ("panic_fmt", [message @ .., _]) => {
                 if let Some(literal) = reader.arguments(message)? {
@@ -73,7 +73,7 @@ impl Raiser<'_> {
     }
 }
 
-impl Reader<'_, '_> {
+impl Bookmark<'_, '_> {
     fn word_at(&mut self, address: Term, offset: u64) -> Option<Term> {
         self.raiser.peek(address, offset, Ty::U64, self.state, self.out)
     }
@@ -154,7 +154,7 @@ impl Reader<'_, '_> {
     /// A value and the function that formats it.
     fn argument(&mut self, values: Term, position: u64, specification: &str) -> Option<()> {
         let (value, function) = (self.word_at(values, position * 16)?, self.word_at(values, position * 16 + 8)?);
-        let Node::Base(object, _) = self.raiser.terms[function].node else { return None };
+        let TermNode::Base(object, _) = self.raiser.terms[function].node else { return None };
         let Home::Symbol(symbol) = self.raiser.objects[object].home else { return None };
         let name = symbol.name();
         let (ty, way) = name.strip_prefix('<')?.strip_suffix(">::fmt")?.rsplit_once(" as core::fmt::")?;

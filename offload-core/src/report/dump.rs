@@ -9,7 +9,7 @@ use std::{fs, io};
 use crate::compile::stages;
 use crate::llvm::Code;
 use crate::report;
-use crate::select::{Function, Plan};
+use crate::select::{Selection, Subject};
 use crate::syntax::diagnostics::native;
 use crate::syntax::tokens::bare;
 
@@ -17,7 +17,13 @@ use crate::syntax::tokens::bare;
 const ARCH: u32 = 90;
 
 /// Writes `<crate>.<file>.<fn>.ptx` and the like. The regions of a function follow each other in one file.
-pub fn write(folder: &Path, crate_name: &str, item: &syn::ItemFn, function: &Function, plan: &Plan) -> io::Result<()> {
+pub fn write(
+    folder: &Path,
+    crate_name: &str,
+    item: &syn::ItemFn,
+    function: &Subject,
+    plan: &Selection,
+) -> io::Result<()> {
     let compiled = Vec::from_iter(plan.regions.values().flatten().map(|version| &version.compiled.code));
     let joined = |part: fn(&Code) -> &str| Vec::from_iter(compiled.iter().map(|it| part(it))).join("\n");
     let files = [

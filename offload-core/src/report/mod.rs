@@ -7,7 +7,7 @@ use std::fmt::Write;
 
 use crate::ir::{BufferId, Storage, visit::Effects};
 use crate::raise::boundary::PlaceKind;
-use crate::select::{Function, Plan, Version};
+use crate::select::{Selection, Subject, Version};
 use crate::syntax::diagnostics::{Diagnostic, native};
 use crate::syntax::extent::Extent;
 use crate::syntax::tokens::bare;
@@ -34,7 +34,7 @@ impl Margin {
     }
 }
 
-pub fn render(item: &syn::ItemFn, function: &Function, plan: &Plan) -> String {
+pub fn render(item: &syn::ItemFn, function: &Subject, plan: &Selection) -> String {
     let (mut margin, mut summaries) = (Margin::default(), String::new());
     for (&number, versions) in &plan.regions {
         let is_generic = versions.iter().any(|version| version.root.instance != versions[0].root.instance);

@@ -1,13 +1,13 @@
 //! Blocks loops whose sums read what earlier sums gave, as in a factorisation or a triangular solve.
 //!
 //! The loops form a band that may be tiled at will. One of its coordinates goes a block at a time, and each other is
-//! cut at the block's two ends. The parts that lie beside the block hold nearly all the work, and are parallel nests
+//! cut at the block's two ends. The parts that lie outside the block hold nearly all the work, and are parallel nests
 //! around the sum: contractions, if there are three loops. Every sum keeps its order.
 
-use super::leaves::{Leaf, Opening};
+use super::leaves::{LeafStatement, Opening};
 use super::problem::{Problem, coordinates, solve};
 use super::{Step, leaves};
-use crate::access::nest::{Nest, Shape};
+use crate::access::nest::{Lineage, Nest};
 use crate::access::strides::{Along, Stride};
 use crate::ir::visit::depth;
 use crate::ir::{Access, ArrayId, Expr, For, Stmt, Var, visit};
@@ -25,7 +25,7 @@ const CPU_BLOCK: i64 = 64;
 const GPU_BLOCK: i64 = 16;
 
 /// The instances for one choice of sides, in the order of the band.
-struct Part {
+struct Quadrant {
     order: Relation,
     parallel: Vec<usize>,
 }
@@ -33,14 +33,14 @@ struct Part {
 struct Blocking<'a> {
     problem: &'a Problem,
     context: Set,
-    parts: Vec<Part>,
+    parts: Vec<Quadrant>,
     /// The coordinate along which the sums run.
     sum: usize,
     dims: usize,
 }
 
 /// Whether the leaf sums over one of its loops, and reads other elements of the array that it sums into.
-fn feeds_itself(leaf: &Leaf, twins: &BTreeMap<ArrayId, ArrayId>) -> bool {
+fn feeds_itself(leaf: &LeafStatement, twins: &BTreeMap<ArrayId, ArrayId>) -> bool {
     leaf.body.iter().filter_map(Stmt::stores).any(|target| {
         let mut others = twins.values().any(|&twin| twin == target.array);
         visit::each_access(&leaf.body, &mut |access, _| others |= access.array == target.array && access != target);
@@ -101,7 +101,7 @@ pub fn run(model: &mut Model, l: &For, around: &Domain) -> Option<Vec<Step>> {
     Some(problem.accept(model, steps))
 }
 
-/// The parts for blocks of the coordinate `along`, if those beside the block are parallel in all but one.
+/// The parts for blocks of the coordinate `along`, if those outside the block are parallel in all but one.
 fn cut<'a>(
     problem: &'a Problem,
     component: &Component,
@@ -118,26 +118,30 @@ fn cut<'a>(
     for at in (0..dims).filter(|&at| at != along && !component.band[at]) {
         let sides =
             [(format!(" and t{at} < {first}"), true), (within(at), false), (format!(" and t{at} >= {end}"), true)];
-        let each =
-            |(so_far, beside): &(String, bool)| sides.clone().map(|side| (so_far.clone() + &side.0, *beside && side.1));
+        let each = |(so_far, is_outside): &(String, bool)| {
+            sides.clone().map(|side| (so_far.clone() + &side.0, *is_outside && side.1))
+        };
         choices = choices.iter().flat_map(each).collect();
     }
 
     let (mut parts, mut sum) = (Vec::new(), None);
-    for (condition, beside) in choices {
+    for (condition, is_outside) in choices {
         let only = Relation::new(&format!("[{first}, {end}] -> {{ [{time}] -> [{time}] : true{condition} }}"));
         let scheduled = problem.scheduled(&component.order.then(&only), &context);
         if scheduled.order.within(&context).is_empty()? {
             continue;
         }
         let (parallel, ordered): (Vec<usize>, Vec<usize>) = (0..dims).partition(|&at| scheduled.is_parallel(at, 0));
-        if beside {
+        if is_outside {
             (ordered.len() <= 1).then_some(())?;
             sum = sum.or(ordered.first().copied());
         }
         let pieces = if parallel.len() > 1 { by_leaf(problem, &scheduled.order, &context) } else { None };
         parts.extend(
-            pieces.unwrap_or(vec![scheduled.order]).into_iter().map(|order| Part { order, parallel: parallel.clone() }),
+            pieces
+                .unwrap_or(vec![scheduled.order])
+                .into_iter()
+                .map(|order| Quadrant { order, parallel: parallel.clone() }),
         );
     }
     Some(Blocking { problem, context, parts, sum: sum?, dims })
@@ -160,7 +164,7 @@ fn by_leaf(problem: &Problem, order: &Relation, context: &Set) -> Option<Vec<Rel
 
 impl Blocking<'_> {
     /// The sum runs innermost, in registers, unless only another order walks through neighbouring memory.
-    fn step(&self, model: &mut Model, part: &Part, l: &For) -> Option<Step> {
+    fn step(&self, model: &mut Model, part: &Quadrant, l: &For) -> Option<Step> {
         let summing = self.ordered(model, part, self.sum, l)?;
         let contiguous = |model: &Model, body: &[Stmt], var: Var| {
             let (along, mut all) = (Along::new(&model.region, body, var), true);
@@ -180,7 +184,7 @@ impl Blocking<'_> {
         Some(if visit::any(body, &better) { updating } else { summing })
     }
 
-    fn ordered(&self, model: &mut Model, part: &Part, innermost: usize, l: &For) -> Option<Step> {
+    fn ordered(&self, model: &mut Model, part: &Quadrant, innermost: usize, l: &For) -> Option<Step> {
         let time = coordinates('t', part.order.image_rank()?);
         let mut band: Vec<usize> = (0..self.dims).collect();
         band.sort_by_key(|at| (!part.parallel.contains(at), *at == innermost));
@@ -188,6 +192,6 @@ impl Blocking<'_> {
         let order =
             part.order.then(&Relation::new(&format!("{{ [{}] -> [{}] }}", time.join(", "), permuted.join(", "))));
         let parallel: Vec<usize> = (0..part.parallel.len()).collect();
-        self.problem.scheduled(&order, &self.context).step(model, &parallel, l.origin, Shape::Blocked)
+        self.problem.scheduled(&order, &self.context).step(model, &parallel, l.origin, Lineage::Blocked)
     }
 }

@@ -11,14 +11,14 @@ use std::collections::BTreeSet;
 const SHORTEST_ROW: i128 = 16;
 
 #[derive(Clone, PartialEq)]
-pub struct Layout {
+pub struct GridLayout {
     /// For each subscript, the steps of the coordinates that make it up, from the longest down to 1.
     strides: Vec<Vec<Poly>>,
 }
 
-impl Layout {
+impl GridLayout {
     /// From all accesses to one array.
-    pub fn of(facts: &Facts, accesses: &[&Access]) -> Option<Layout> {
+    pub fn of(facts: &Facts, accesses: &[&Access]) -> Option<GridLayout> {
         let strides = (0..accesses[0].index.len()).map(|dim| {
             let mut all = BTreeSet::from([Poly::from(1)]);
             for subscript in accesses.iter().filter_map(|access| Poly::of(&access.index[dim])) {
@@ -32,7 +32,7 @@ impl Layout {
             all.sort_by_key(|stride| std::cmp::Reverse(stride.leading().map(|(monomial, by)| (monomial.len(), by))));
             Some(all)
         });
-        Some(Layout { strides: strides.collect::<Option<_>>()? })
+        Some(GridLayout { strides: strides.collect::<Option<_>>()? })
     }
 
     /// `None` for a coordinate that the data decides. `guards` make sure that each of the others stays within its row.

@@ -3,7 +3,7 @@
 use super::stencil::Stencil;
 use super::{Step, blocked, has_parallel, in_order, polyhedral, wavefront};
 use crate::access::miss::require;
-use crate::access::nest::{Nest, Shape};
+use crate::access::nest::{Lineage, Nest};
 use crate::ir::visit::{Effects, depth};
 use crate::ir::{ArrayId, Block, Expr, For, Operators, Order, Region, Stmt, Ty, Unroll, Var, visit};
 use crate::model::Model;
@@ -51,7 +51,7 @@ fn filled<'a>(region: &Region, nest: &'a Nest) -> Option<(ArrayId, &'a Expr)> {
 fn push(region: &Region, steps: &mut Vec<Step>, mut step: Step) {
     if let (Some(Step::Nest(before)), Step::Nest(nest)) = (steps.last(), &mut step)
         && let Some((array, value)) =
-            filled(region, before).filter(|_| matches!(nest.shape, Shape::AsWritten | Shape::Rearranged))
+            filled(region, before).filter(|_| matches!(nest.shape, Lineage::AsWritten | Lineage::Rearranged))
     {
         forward::first_loads(&mut nest.body, array, value);
     }
@@ -174,8 +174,9 @@ impl Planner<'_> {
         super::each(&first, &mut |step| {
             shapes.extend(if let Step::Nest(nest) = step { Some(nest.shape) } else { None })
         });
-        let only_waves = shapes.iter().all(|shape| matches!(shape, Shape::Wavefront | Shape::WaveTiles));
-        let wanted = (only_waves || shapes.contains(&Shape::Blocked)) && depth(stmt.alone()) == 3 && !shapes.is_empty();
+        let only_waves = shapes.iter().all(|shape| matches!(shape, Lineage::Wavefront | Lineage::WaveTiles));
+        let wanted =
+            (only_waves || shapes.contains(&Lineage::Blocked)) && depth(stmt.alone()) == 3 && !shapes.is_empty();
         let wave = wanted.then(|| self.as_wave(stmt, around)).flatten();
         let wave = wave.filter(|steps| !steps.iter().any(|step| matches!(step, Step::Serial(code) if depth(code) > 1)));
         // Tiles that are skewed in time have rows too ragged for a CPU's lanes.

@@ -15,7 +15,7 @@ use std::collections::{BTreeSet, HashMap};
 /// An inner loop of at most this many iterations, such as one over colour channels, is no axis of its own.
 const FEW_TRIPS: i128 = 8;
 
-pub struct Leaf {
+pub struct LeafStatement {
     /// The loops that were opened around it, with empty bodies.
     pub loops: Vec<For>,
     /// The position of each of those loops, and then of the leaf, in source order.
@@ -24,14 +24,14 @@ pub struct Leaf {
     pub body: Block,
 }
 
-impl Leaf {
+impl LeafStatement {
     pub fn iters(&self) -> Vec<Var> {
         self.loops.iter().map(|l| l.var).collect()
     }
 
     /// Whether the bodies are straight code that differs only in its names.
-    pub fn does_the_same(&self, other: &Leaf) -> bool {
-        let names = |leaf: &Leaf| {
+    pub fn does_the_same(&self, other: &LeafStatement) -> bool {
+        let names = |leaf: &LeafStatement| {
             leaf.iters().into_iter().chain(leaf.body.iter().filter_map(Stmt::declares)).collect::<Vec<_>>()
         };
         let pairs: HashMap<Var, Var> = names(other).into_iter().zip(names(self)).collect();
@@ -61,7 +61,7 @@ pub enum Opening {
 }
 
 /// The leaves of `loops`, which have affine bounds and carry no variable.
-pub fn cut(model: &Model, loops: &[&For], around: &Domain, opening: Opening) -> Vec<Leaf> {
+pub fn cut(model: &Model, loops: &[&For], around: &Domain, opening: Opening) -> Vec<LeafStatement> {
     let mutable = loops.iter().flat_map(|l| Effects::of(&l.body).assigned).collect();
     let mut cutter =
         Cutter { model, opening, mutable, leaves: Vec::new(), loops: Vec::new(), place: Vec::new(), count: 0 };
@@ -76,7 +76,7 @@ struct Cutter<'a> {
     model: &'a Model,
     opening: Opening,
     mutable: BTreeSet<Var>,
-    leaves: Vec<Leaf>,
+    leaves: Vec<LeafStatement>,
     loops: Vec<For>,
     place: Vec<usize>,
     count: usize,
@@ -138,7 +138,12 @@ impl Cutter<'_> {
                     None => {
                         self.count += 1;
                         let (place, body) = ([&self.place[..], &[self.count]].concat(), [&prefix, group].concat());
-                        self.leaves.push(Leaf { loops: self.loops.clone(), place, domain: domain.clone(), body });
+                        self.leaves.push(LeafStatement {
+                            loops: self.loops.clone(),
+                            place,
+                            domain: domain.clone(),
+                            body,
+                        });
                         growing = merge;
                     }
                 },

@@ -2,7 +2,6 @@
 
 mod blocked;
 mod code;
-
 pub mod copies;
 mod grid;
 mod host;
@@ -11,9 +10,7 @@ pub mod leaves;
 mod nest;
 mod polyhedral;
 mod problem;
-
 pub mod stencil;
-
 mod wavefront;
 
 pub use code::as_code;

@@ -1,14 +1,14 @@
 //! Generates a parallel nest from a schedule: its body by isl's AST generator, its bounds by projection.
 
 use super::Step;
-use super::leaves::Leaf;
+use super::leaves::LeafStatement;
 use super::problem::{Hazards, coordinates};
 use crate::access::flow::contain;
-use crate::access::nest::{Axis, Nest, Shape};
+use crate::access::nest::{Axis, Lineage, Nest};
 use crate::access::strides::Along;
 use crate::ir::visit::Effects;
 use crate::ir::{ArrayId, Block, Expr, For, Hints, Origin, Stmt, Ty, Unroll, Var, visit};
-use crate::isl::{Ast, Op, PwAff, Relation, Set, Term};
+use crate::isl::{Ast, Formula, Op, PwAff, Relation, Set};
 use crate::model::facts::{translate, truth};
 use crate::model::poly::Poly;
 use crate::model::{Model, facts};
@@ -18,7 +18,7 @@ use std::collections::HashMap;
 
 /// Leaves, with `{ S<position>[iterators] -> [time] }`, for the values of the outer variables in `context`.
 pub struct Scheduled<'a> {
-    pub leaves: &'a [Leaf],
+    pub leaves: &'a [LeafStatement],
     pub order: Relation,
     pub context: Set,
     /// Known if the loops were taken apart.
@@ -105,7 +105,7 @@ impl Scheduled<'_> {
     }
 
     /// A nest over the `parallel` coordinates, or serial code if there are none.
-    pub fn step(self, model: &mut Model, parallel: &[usize], origin: Origin, shape: Shape) -> Option<Step> {
+    pub fn step(self, model: &mut Model, parallel: &[usize], origin: Origin, shape: Lineage) -> Option<Step> {
         Some(match parallel {
             [] => Step::Serial(self.code(model, &self.context)?.0),
             _ => Step::Nest(self.nest(model, parallel, origin, shape)?),
@@ -113,7 +113,7 @@ impl Scheduled<'_> {
     }
 
     /// The nest over the time's `coordinates`, which no dependence crosses.
-    pub fn nest(mut self, model: &mut Model, coordinates: &[usize], origin: Origin, shape: Shape) -> Option<Nest> {
+    pub fn nest(mut self, model: &mut Model, coordinates: &[usize], origin: Origin, shape: Lineage) -> Option<Nest> {
         let vars: Vec<Var> = coordinates.iter().map(|&at| self.fix(model, at)).collect::<Option<_>>()?;
         let points = self.points();
         let (body, hints) = self.code(model, &points)?;
@@ -151,9 +151,9 @@ impl Scheduled<'_> {
         for node in nodes {
             match node {
                 Ast::For {
-                    name: Term::Name(name),
+                    name: Formula::Name(name),
                     start,
-                    cond: Term::Op(op @ (Op::Lt | Op::Le), sides),
+                    cond: Formula::Op(op @ (Op::Lt | Op::Le), sides),
                     step,
                     body,
                 } => {
@@ -175,8 +175,8 @@ impl Scheduled<'_> {
                     let cond = truth(translate(cond, Ty::I64, &generated.locals)?);
                     out.push(Stmt::If(cond, self.block(model, yes, generated)?, self.block(model, no, generated)?));
                 }
-                Ast::Statement(Term::Op(Op::Call, call)) => {
-                    let (Term::Name(name), coordinates) = call.split_first()? else { return None };
+                Ast::Statement(Formula::Op(Op::Call, call)) => {
+                    let (Formula::Name(name), coordinates) = call.split_first()? else { return None };
                     let leaf = self.leaves.get(name.strip_prefix('S')?.parse::<usize>().ok()?)?;
                     let mut values = HashMap::new();
                     for (l, term) in leaf.loops.iter().zip(coordinates) {

@@ -4,7 +4,7 @@ use super::leaves::Opening;
 use super::nest::Scheduled;
 use super::problem::{Problem, place, solve};
 use super::{Step, leaves};
-use crate::access::nest::Shape;
+use crate::access::nest::Lineage;
 use crate::ir::visit::{Effects, depth};
 use crate::ir::{For, Stmt};
 use crate::isl;
@@ -21,7 +21,7 @@ pub fn as_written(model: &mut Model, l: &For, around: &Domain) -> Option<Step> {
     let time: Vec<String> = leaf.iters().into_iter().map(|var| facts::name(&[var])).collect();
     let scheduled =
         Scheduled { leaves: &leaves, order: place(0, leaf, &time), context: around.set.clone(), hazards: None };
-    let mut nest = scheduled.nest(model, &(0..time.len()).collect::<Vec<_>>(), l.origin, Shape::AsWritten)?;
+    let mut nest = scheduled.nest(model, &(0..time.len()).collect::<Vec<_>>(), l.origin, Lineage::AsWritten)?;
     for l in &leaf.loops {
         if let Verdict::Parallel(parallel) = &model.verdicts[&l.var] {
             nest.guard = nest.guard & &parallel.guard;
@@ -47,7 +47,7 @@ impl Problem {
         l: &For,
     ) -> Option<Step> {
         let parallel: Vec<usize> = (0..component.band.len()).filter(|&at| component.band[at]).collect();
-        self.scheduled(&component.order, &around.set).step(model, &parallel, l.origin, Shape::Rearranged)
+        self.scheduled(&component.order, &around.set).step(model, &parallel, l.origin, Lineage::Rearranged)
     }
 
     /// `steps`, once the guard that they rely on is in force.

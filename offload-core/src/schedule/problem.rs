@@ -1,7 +1,7 @@
 //! Loops as a problem for isl's scheduler: their statements, and the dependences that any order must keep.
 
 use super::leaves;
-use super::leaves::{Leaf, Opening};
+use super::leaves::{LeafStatement, Opening};
 use super::nest::Scheduled;
 use super::stencil::Stencil;
 use crate::ir::visit::Effects;
@@ -18,7 +18,7 @@ use crate::transform::promote;
 const MAX_LEAVES: usize = 16;
 
 pub struct Problem {
-    pub leaves: Vec<Leaf>,
+    pub leaves: Vec<LeafStatement>,
     pub components: Vec<Component>,
     /// The dependences are right only where this holds.
     pub guard: Expr,
@@ -33,7 +33,7 @@ pub struct Hazards {
 }
 
 /// `{ S<position>[iterators] -> [time] }` for one leaf.
-pub fn place(position: usize, leaf: &Leaf, time: &[String]) -> Relation {
+pub fn place(position: usize, leaf: &LeafStatement, time: &[String]) -> Relation {
     let iters: Vec<String> = leaf.iters().into_iter().map(|var| facts::name(&[var])).collect();
     let outer = |name: &str| !iters.iter().any(|iter| iter == name);
     leaf.domain.set.relate((&format!("S{position}"), &iters), ("", time), &outer)
@@ -107,7 +107,7 @@ pub fn solve(model: &Model, loops: &[&For], around: &Domain, goal: Goal) -> Opti
 
 /// Whether the leaves are sweeps that touch each other's near neighbours along every axis. The scheduler would take seconds
 /// to find that it can neither fuse them nor bring a parallel loop out of a time loop.
-fn are_stencils(model: &Model, leaves: &[Leaf]) -> bool {
+fn are_stencils(model: &Model, leaves: &[LeafStatement]) -> bool {
     let skipped = usize::from(leaves.first().is_some_and(|leaf| !model.is_plainly_parallel(&leaf.loops[0])));
     let is_coupled =
         |it: Stencil| it.is_whole && it.periods.len() > 1 && (0..it.periods.len()).all(|axis| it.moves_along(axis));
@@ -115,7 +115,7 @@ fn are_stencils(model: &Model, leaves: &[Leaf]) -> bool {
 }
 
 /// The accesses by which leaves do `element = element op x`, for one exact `op` whose order does not matter.
-fn commuting(leaves: &[Leaf]) -> Vec<&Access> {
+fn commuting(leaves: &[LeafStatement]) -> Vec<&Access> {
     let (mut found, mut common) = (Vec::new(), None);
     for leaf in leaves {
         let Some(Stmt::Store(element, _)) = leaf.body.last() else { continue };
@@ -134,7 +134,7 @@ fn commuting(leaves: &[Leaf]) -> Vec<&Access> {
 
 /// `{ S<position>[iterators] -> S<position>[iterators] }`, which makes one statement of leaves that do the same for
 /// different iterations, as the two halves of a row in a factorisation do.
-fn merge_twins(leaves: &[Leaf], source: &Relation) -> Option<Relation> {
+fn merge_twins(leaves: &[LeafStatement], source: &Relation) -> Option<Relation> {
     let (mut merge, mut any) = (Relation::nothing(), false);
     let mut merged: Vec<bool> = vec![false; leaves.len()];
     for (at, leaf) in leaves.iter().enumerate() {

@@ -3,9 +3,9 @@
 //! isl bounds the distances, so a neighbour may be clamped, mirrored or tested. If it wraps around, distances are measured on
 //! a ring.
 
-use super::grid::Layout;
+use super::grid::GridLayout;
 use super::leaves;
-use super::leaves::{Leaf, Opening};
+use super::leaves::{LeafStatement, Opening};
 use crate::access::miss::{Miss, Planned, only_if, require};
 use crate::access::strides::places;
 use crate::ir::visit::Effects;
@@ -31,7 +31,7 @@ pub type Area = Vec<[Expr; 2]>;
 pub struct Stencil {
     pub sweeps: Vec<Sweep>,
     /// The arrays that change.
-    pub arrays: BTreeMap<ArrayId, Layout>,
+    pub arrays: BTreeMap<ArrayId, GridLayout>,
     /// For the leading axes along which all distances are bounded, which include the first: the length of the ring, if any.
     pub periods: Vec<Option<Expr>>,
     /// Whether those are all the coordinates of every array.
@@ -97,7 +97,7 @@ impl Stencil {
     }
 
     /// The first loops of each leaf, of which there are `skipped`, are not part of its sweep.
-    pub fn of(model: &Model, leaves: &[Leaf], skipped: usize) -> Planned<Stencil> {
+    pub fn of(model: &Model, leaves: &[LeafStatement], skipped: usize) -> Planned<Stencil> {
         let (facts, origin) = (&model.facts, leaves.first().ok_or(Miss::OtherKind)?.loops[0].origin);
         require(leaves.len() <= MAX_SWEEPS, origin, "a step has too many parts")?;
         let changing =
@@ -110,7 +110,7 @@ impl Stencil {
         let (mut arrays, mut guards) = (BTreeMap::new(), model.guards.clone());
         for &array in &changing {
             let all = references.iter().flat_map(|it| &it.list).map(|it| it.access).filter(|it| it.array == array);
-            arrays.insert(array, Layout::of(facts, &Vec::from_iter(all)).ok_or(Miss::Because(origin, NO_GRID))?);
+            arrays.insert(array, GridLayout::of(facts, &Vec::from_iter(all)).ok_or(Miss::Because(origin, NO_GRID))?);
         }
 
         let mut touches = Vec::new();
@@ -229,7 +229,7 @@ fn has_neighbours(model: &Model, l: &For) -> bool {
 }
 
 /// Leaves out an array's leading coordinates as long as no sweep moves along them, as in `u[step % 2][y][x]`.
-fn drop_planes(leaves: &[Leaf], skipped: usize, touches: &mut [Vec<Neighbour>]) -> bool {
+fn drop_planes(leaves: &[LeafStatement], skipped: usize, touches: &mut [Vec<Neighbour>]) -> bool {
     let iters = BTreeSet::from_iter(leaves.iter().flat_map(|leaf| &leaf.loops[skipped..]).map(|l| l.var));
     let mut firsts: BTreeMap<ArrayId, usize> = BTreeMap::new();
     for touch in touches.iter().flatten() {
@@ -282,7 +282,7 @@ impl Neighbour {
 }
 
 impl Sweep {
-    fn of(facts: &Facts, leaf: &Leaf, skipped: usize, touches: Vec<Neighbour>) -> Planned<Sweep> {
+    fn of(facts: &Facts, leaf: &LeafStatement, skipped: usize, touches: Vec<Neighbour>) -> Planned<Sweep> {
         let loops = &leaf.loops[skipped..];
         let store = touches
             .iter()

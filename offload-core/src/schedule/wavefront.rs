@@ -2,7 +2,7 @@
 
 use super::Step;
 use super::problem::{Problem, coordinates, solve};
-use crate::access::nest::Shape;
+use crate::access::nest::Lineage;
 use crate::access::strides::Along;
 use crate::ir::visit::depth;
 use crate::ir::{For, Operators, Stmt, Ty, visit};
@@ -59,7 +59,7 @@ fn fronts(
         let (row, column) = (&time[dims - 2], &time[dims - 1]);
         within.splice(dims - 2..dims, [format!("floor({row}/{STRIP})"), format!("{row} + {column}"), row.clone()]);
     }
-    let shape = if waves_within { Shape::WaveTiles } else { Shape::Wavefront };
+    let shape = if waves_within { Lineage::WaveTiles } else { Lineage::Wavefront };
     let mut wave = |across: String| {
         let (from, front, within) = (time.join(", "), tiles.join(" + "), within.join(", "));
         let skew = Relation::new(&format!("{{ [{from}] -> [{front}, {across}, {within}] }}"));

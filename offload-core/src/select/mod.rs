@@ -9,7 +9,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::rc::Rc;
 
-use crate::bitcode::{Program, Root};
+use crate::bitcode::{Bitcode, Root};
 use crate::compile::cache;
 use crate::compile::{Compiled, Refusal};
 use crate::config::Settings;
@@ -25,7 +25,7 @@ use spots::Source;
 use worth::Loops;
 
 /// The annotated function, and what its attribute asks for.
-pub struct Function<'a> {
+pub struct Subject<'a> {
     pub key: u64,
     pub name: Extent,
     pub outline: &'a Outline,
@@ -38,7 +38,7 @@ pub struct Function<'a> {
 
 /// What to do with a function.
 #[derive(Default)]
-pub struct Plan {
+pub struct Selection {
     /// By the candidate's number. None is inside another, and each has a version at least.
     pub regions: BTreeMap<usize, Vec<Version>>,
     /// Hints that cannot be honoured, or why there is no region unless that is allowed.
@@ -60,15 +60,15 @@ pub struct Version {
     pub report: Vec<Diagnostic>,
 }
 
-pub type Attempt = Result<Rc<Raised>, Unsupported>;
+pub type Raising = Result<Rc<Raised>, Unsupported>;
 
 struct Selector<'a> {
-    function: &'a Function<'a>,
+    function: &'a Subject<'a>,
     inner: &'a Outcome,
     /// The loops that make statements worth a region.
     wanted: Loops,
-    plan: Plan,
-    attempts: HashMap<(usize, u64), Attempt>,
+    plan: Selection,
+    attempts: HashMap<(usize, u64), Raising>,
     /// Why each candidate that has been tried is not a region.
     reasons: BTreeMap<usize, Vec<Diagnostic>>,
     /// The hints that cannot be honoured in each candidate, which a smaller one may still honour.
@@ -79,7 +79,7 @@ struct Selector<'a> {
     is_thorough: bool,
 }
 
-pub fn plan(inner: &Outcome, function: &Function) -> Plan {
+pub fn plan(inner: &Outcome, function: &Subject) -> Selection {
     let (plan, attempts, reasons, broken_hints) = Default::default();
     let mut selector = Selector {
         function,
@@ -93,7 +93,7 @@ pub fn plan(inner: &Outcome, function: &Function) -> Plan {
         is_thorough: false,
     };
     let mut warnings = selector.all(&function.outline.outermost);
-    let is_missing = |attempt: &Attempt| attempt.as_ref().is_err_and(|why| why.missing.is_some());
+    let is_missing = |attempt: &Raising| attempt.as_ref().is_err_and(|why| why.missing.is_some());
     if selector.progress() == (0, 0, 0) && selector.attempts.values().any(is_missing) {
         selector.attempts.retain(|_, attempt| !is_missing(attempt));
         (selector.is_thorough, selector.reasons) = (true, BTreeMap::new());
@@ -150,7 +150,7 @@ impl Selector<'_> {
         roots
     }
 
-    fn raise(&mut self, root: &Root, is_hopeful: bool) -> Attempt {
+    fn raise(&mut self, root: &Root, is_hopeful: bool) -> Raising {
         let (program, candidate) = (self.inner.program(), self.candidate(root.candidate as usize));
         let root = program.twin(root).expect("other crates add no candidates");
         let raised = catch_unwind(AssertUnwindSafe(|| raise::raise(&program, root, is_hopeful).map(Rc::new)));
@@ -178,13 +178,13 @@ impl Selector<'_> {
         })
     }
 
-    fn trace(&self, root: &Root, version: &str, attempt: &Attempt) {
+    fn trace(&self, root: &Root, version: &str, attempt: &Raising) {
         if let Some(folder) = environment::trace_folder() {
             _ = trace::write(&folder, self.inner.program().twin(root).unwrap_or(root), version, attempt);
         }
     }
 
-    fn attempt(&mut self, root: &Root) -> Attempt {
+    fn attempt(&mut self, root: &Root) -> Raising {
         let key = (root.candidate as usize, root.instance);
         if !self.attempts.contains_key(&key) {
             let attempt = self.raise(root, true);
@@ -285,7 +285,7 @@ impl Selector<'_> {
     }
 
     /// What each statement of a group is alone, for the first instance, if it has a loop or may have.
-    fn members(&mut self, group: usize) -> Vec<Attempt> {
+    fn members(&mut self, group: usize) -> Vec<Raising> {
         let mut members = Vec::new();
         for &child in &self.function.outline.candidates[group].children {
             if self.candidate(child).is_group {
@@ -310,7 +310,7 @@ impl Selector<'_> {
     /// Whether a group has a sequential nest, which would hide among the parallel ones, or work that plain code does best.
     fn is_better_apart(&mut self, group: usize, raised: &Raised) -> bool {
         let settings = self.function.settings;
-        let is_sequential = |member: &Attempt| {
+        let is_sequential = |member: &Raising| {
             member
                 .as_ref()
                 .is_ok_and(|it| matches!(cache::probe(&worth::essence(it), settings), Err(Refusal::Sequential(_))))
@@ -358,7 +358,7 @@ impl Selector<'_> {
         let at = self.candidate(root.candidate as usize).at;
         let is_hopeful = raised.was_free_to_hope;
         let describe =
-            |program: &Program, own: &Root| raise::raise(program, own, is_hopeful).ok().map(|it| it.description());
+            |program: &Bitcode, own: &Root| raise::raise(program, own, is_hopeful).ok().map(|it| it.description());
         if version.is_ok() && !self.inner.is_repeatable(root, &raised.description(), describe) {
             self.is_excused = true;
             let message = "this cannot be offloaded: a procedural macro gives it other constants each time it is compiled; \

@@ -8,7 +8,7 @@ use syn::visit::{self, Visit};
 use syn::{Expr, ItemFn};
 
 use crate::bitcode::Frame;
-use crate::outline::loops::Loops;
+use crate::outline::loops::SourceLoops;
 use crate::raise::boundary::Panic;
 use crate::raise::{Spot, Unsupported};
 use crate::syntax::diagnostics::Diagnostic;
@@ -19,7 +19,7 @@ use crate::syntax::extent::Extent;
 pub struct Source<'a> {
     key: u64,
     file: String,
-    pub loops: &'a Loops,
+    pub loops: &'a SourceLoops,
     /// By line and column.
     starts: BTreeMap<(usize, usize), Start>,
 }
@@ -39,7 +39,7 @@ impl Start {
 }
 
 impl<'a> Source<'a> {
-    pub fn of(function: &ItemFn, key: u64, loops: &'a Loops) -> Source<'a> {
+    pub fn of(function: &ItemFn, key: u64, loops: &'a SourceLoops) -> Source<'a> {
         let file = native(function.block.brace_token.span.open()).map(|span| span.file()).unwrap_or_default();
         let mut source = Source { key, file, loops, starts: BTreeMap::new() };
         source.visit_block(&function.block);

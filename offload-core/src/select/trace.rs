@@ -4,7 +4,7 @@ use std::path::Path;
 use std::{fs, io};
 
 /// A candidate as LLVM has it, and as it is raised or why it is not.
-pub fn write(folder: &Path, root: &crate::bitcode::Root, version: &str, attempt: &super::Attempt) -> io::Result<()> {
+pub fn write(folder: &Path, root: &crate::bitcode::Root, version: &str, attempt: &super::Raising) -> io::Result<()> {
     let name = root.name.replace("::", ".").replace(|c: char| !c.is_alphanumeric() && !"._".contains(c), "");
     let stem = format!("{}.{}{version}", String::from_iter(name.chars().take(100)), root.candidate);
     let raised = attempt.as_ref().map(|it| it.region.to_string()).unwrap_or_else(|why| {

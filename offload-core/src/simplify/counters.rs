@@ -1,6 +1,6 @@
 //! Gives counters such as `cursor += 1` a closed form, and turns `while i < n { ..; i += 2 }` into a counted loop.
 
-use super::progress::{Iteration, Progress};
+use super::progress::{Progress, Progression};
 use crate::ir::visit::{self, Effects};
 use crate::ir::{Block, Check, CheckKind, Divergence, Expr, For, Label, Operators, Region, Site, Stmt, Ty, Var};
 use std::collections::{HashMap, HashSet};
@@ -77,7 +77,7 @@ fn of_inputs(expr: &Expr, fixed: &HashMap<Var, Expr>) -> Option<Expr> {
 /// Appends the loop `stmt`, with its counters computed from the loop's variable.
 fn close(region: &mut Region, stmt: Stmt, out: &mut Block) {
     let Stmt::For(mut l) = stmt else { return out.push(stmt) };
-    let iteration = Iteration::new(&l.body);
+    let iteration = Progression::new(&l.body);
     let steps = iteration.effects.carried().filter_map(|var| Some((var, iteration.increment(var, Some(l.var))?)));
     let steps: Vec<_> = steps.collect();
     if steps.is_empty() || visit::escape(&l.body).is_some() {

@@ -54,7 +54,7 @@ fn find(region: &Region, block: &[Stmt]) -> Option<Move> {
         from != to && locals.contains(&from) && locals.contains(&to) && a.ty == b.ty && a.layout().eq(b.layout())
     };
     steps.iter().enumerate().find_map(|(at, step)| {
-        let uses = |steps: &[Step], array| steps.iter().map(|it| it.uses.get(&array).unwrap_or(&0)).sum::<usize>();
+        let uses = |steps: &[Straight], array| steps.iter().map(|it| it.uses.get(&array).unwrap_or(&0)).sum::<usize>();
         let is_handed_over = |&(from, to): &Move| uses(&steps[at..], from) == 1 && uses(&steps[..=at], to) == 1;
         step.moves.iter().filter(are_alike).copied().find(is_handed_over)
     })
@@ -62,22 +62,22 @@ fn find(region: &Region, block: &[Stmt]) -> Option<Move> {
 
 /// Code that runs at most once each time its block does.
 #[derive(Default)]
-struct Step {
+struct Straight {
     /// The number of accesses to each array.
     uses: HashMap<ArrayId, usize>,
     moves: Vec<Move>,
 }
 
-fn in_order(block: &[Stmt], steps: &mut Vec<Step>) {
+fn in_order(block: &[Stmt], steps: &mut Vec<Straight>) {
     for stmt in block {
-        let (copy, mut step) = (as_copy(stmt), Step::default());
+        let (copy, mut step) = (as_copy(stmt), Straight::default());
         let mut count = |access: &Access, _| *step.uses.entry(access.array).or_default() += 1;
         match &copy {
             Some(copy) => visit::each_access(copy, &mut count),
             None if stmt.is_loop() => visit::each_access(stmt.alone(), &mut count),
             None => visit::own_accesses(stmt, &mut count),
         }
-        steps.push(Step { moves: copy.as_deref().map(moves_of).unwrap_or_default(), ..step });
+        steps.push(Straight { moves: copy.as_deref().map(moves_of).unwrap_or_default(), ..step });
         if !stmt.is_loop() {
             stmt.blocks().into_iter().for_each(|inner| in_order(inner, steps));
         }

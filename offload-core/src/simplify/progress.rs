@@ -3,14 +3,14 @@
 use crate::ir::{BinOp, Block, Expr, Label, Operators, Origin, Stmt, Ty, UnOp, Var, visit, visit::Effects};
 
 /// The top-level statements of a loop's body, read as expressions of the values that an iteration starts with.
-pub struct Iteration<'a> {
+pub struct Progression<'a> {
     body: &'a [Stmt],
     pub effects: Effects,
 }
 
-impl<'a> Iteration<'a> {
-    pub fn new(body: &'a [Stmt]) -> Iteration<'a> {
-        Iteration { body, effects: Effects::of(body) }
+impl<'a> Progression<'a> {
+    pub fn new(body: &'a [Stmt]) -> Progression<'a> {
+        Progression { body, effects: Effects::of(body) }
     }
 
     /// `expr` without the variables that the first `upto` statements compute cheaply.
@@ -81,7 +81,7 @@ impl Progress {
             _ => return None,
         };
         let body = [&body[..head], stay, &body[head + 1..]].concat();
-        let iteration = Iteration::new(&body);
+        let iteration = Progression::new(&body);
         let (comparison, [a, b]) = comparison(iteration.expand(&cond, head, &mut 32))?;
         let (comparison, tested, end) =
             if iteration.invariant(&b, None) { (comparison, a, b) } else { (mirrored(comparison), b, a) };
@@ -139,7 +139,7 @@ impl Progress {
 pub fn is_counted(body: &[Stmt]) -> bool {
     let (mut straight, mut tests) = (Vec::new(), Vec::new());
     straighten(body, &mut straight, &mut tests);
-    let iteration = Iteration::new(&straight);
+    let iteration = Progression::new(&straight);
     let mut pending = Vec::from_iter(tests.iter().map(|(at, stay)| iteration.expand(stay, *at, &mut 32)));
     while let Some(stay) = pending.pop() {
         match (&stay, !&stay) {

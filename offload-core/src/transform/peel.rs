@@ -87,7 +87,7 @@ impl Linear {
     }
 }
 
-struct Finder {
+struct EdgeFinder {
     x: Var,
     /// Some iteration of the interior.
     inside: Var,
@@ -105,7 +105,7 @@ struct Finder {
     bends: bool,
 }
 
-impl Finder {
+impl EdgeFinder {
     fn ahead(&self, e: &Expr) -> Option<Expr> {
         let ready = !e.loads() && !e.uses(&|var| self.late.contains(&var) && !self.early.contains_key(&var));
         ready.then(|| e.substitute(&self.early)).filter(|e| e.nodes() <= MAX_NODES)
@@ -284,7 +284,7 @@ pub fn interior(region: &mut Region, x: Var, [start, end]: [&Expr; 2], body: &[S
     let linear = [(x, Linear { slope: 1, ..Linear::fixed(Expr::index(0)) }.within(Ty::I64))].into();
     let mut ends = Effects::default();
     visit::each(&body, &mut |stmt| stmt.exprs().into_iter().filter(|_| stmt.is_loop()).for_each(|e| ends.add(e)));
-    let mut finder = Finder {
+    let mut finder = EdgeFinder {
         ends: ends.read,
         conditions: HashMap::new(),
         x,

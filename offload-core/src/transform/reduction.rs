@@ -7,7 +7,7 @@ use crate::model::{Model, carried};
 use std::collections::HashMap;
 
 /// Private variables that are combined together.
-pub struct Part {
+pub struct Partials {
     pub shared: Vec<Var>,
     /// One for each of `shared`. Unless `rule` is a fold, one more holds the iteration that set them, or -1.
     pub own: Vec<Var>,
@@ -36,7 +36,7 @@ pub fn identity(op: BinOp, ty: Ty) -> Expr {
     }
 }
 
-impl Part {
+impl Partials {
     pub fn declare(&self) -> impl Iterator<Item = Stmt> {
         self.own.iter().zip(&self.initial).map(|(&var, value)| Stmt::Let(var, value.clone()))
     }
@@ -58,7 +58,7 @@ impl Part {
                 other_at.at_least(0) & (at.below(0) | by_key)
             }
         };
-        vec![Stmt::when(better, Part::take(&self.own, other))]
+        vec![Stmt::when(better, Partials::take(&self.own, other))]
     }
 
     /// Applies a copy that saw later iterations to the shared variables.
@@ -69,7 +69,7 @@ impl Part {
             Rule::Last => was_set(),
             Rule::Best(wins) => was_set() & (&copy[0]).op(wins, self.shared[0]),
         };
-        vec![Stmt::when(cond, Part::take(&self.shared, copy))]
+        vec![Stmt::when(cond, Partials::take(&self.shared, copy))]
     }
 }
 
@@ -82,7 +82,7 @@ pub struct Unchecked {
 }
 
 /// Rewrites `body` to work on private variables. `counter` numbers its iterations from 0.
-pub fn privatise(model: &mut Model, body: &mut Block, carries: &[Carry], counter: Var) -> Vec<Part> {
+pub fn privatise(model: &mut Model, body: &mut Block, carries: &[Carry], counter: Var) -> Vec<Partials> {
     let mut parts = Vec::new();
     for carry in carries {
         let (shared, rule) = match carry {
@@ -111,7 +111,7 @@ pub fn privatise(model: &mut Model, body: &mut Block, carries: &[Carry], counter
             own.push(at);
             initial.push(Expr::index(-1));
         }
-        parts.push(Part { shared, own, initial, rule });
+        parts.push(Partials { shared, own, initial, rule });
     }
     parts
 }
@@ -170,7 +170,7 @@ pub fn total_fits(l: &For, check: &Check, total: Expr, estimate: Expr) -> Stmt {
 }
 
 /// Leaves the combination of all `lanes` copies of `parts` in each lane.
-pub fn butterfly(region: &mut Region, parts: &[Part], lanes: u32) -> Block {
+pub fn butterfly(region: &mut Region, parts: &[Partials], lanes: u32) -> Block {
     let mut out = Vec::new();
     for mask in (0..lanes.ilog2()).rev().map(|bit| 1 << bit) {
         for part in parts {
@@ -182,7 +182,7 @@ pub fn butterfly(region: &mut Region, parts: &[Part], lanes: u32) -> Block {
     out
 }
 
-pub fn commit(region: &mut Region, parts: &[Part]) -> Block {
+pub fn commit(region: &mut Region, parts: &[Partials]) -> Block {
     let mut out = Vec::new();
     for part in parts {
         let first = |&var: &Var| Expr::unary(UnOp::FirstLane, var.into());

@@ -4,6 +4,7 @@
 //! |---|---|
 //! | `verify` | `// form: NAME` and a sound region. `//! STATEMENT => WORDS` is a line that would make it unsound there, with words of the error. |
 //! | `simplify` | A region, the line `// becomes`, and the text of the result. |
+//! | `steps` | A case for `src/transform/tests.rs`. |
 //! | `text` | A region as it is printed, sound or not. |
 
 use std::fs;

@@ -9,7 +9,7 @@ pub(crate) use ledger::Ledger;
 pub(crate) use rates::Traffic;
 use rates::{LOAD_MODULE, Rates, START_CUDA};
 
-use crate::abi::Plan;
+use crate::abi::Estimate;
 use crate::gpu::{Gpu, GpuError};
 use crate::reason::{Obstacle, Reason};
 use crate::region::Region;
@@ -54,10 +54,16 @@ pub(crate) enum Side {
 }
 
 /// `call` is the ledger of the current call.
-pub(crate) fn choose(region: &Region, ordinal: u32, plan: &Plan, demand: &Demand, call: &mut Ledger) -> (Side, Reason) {
-    let admit = |gpu| fit_for(gpu, region, plan, demand);
+pub(crate) fn choose(
+    region: &Region,
+    ordinal: u32,
+    estimate: &Estimate,
+    demand: &Demand,
+    call: &mut Ledger,
+) -> (Side, Reason) {
+    let admit = |gpu| fit_for(gpu, region, estimate, demand);
     let choice = Gpu::get_if_started(ordinal).map(admit).transpose().and_then(|started| {
-        match weigh(region, started, plan, demand, call) {
+        match weigh(region, started, estimate, demand, call) {
             // The choice rested on an assumed GPU, and the real one may not be up to it.
             choice @ (Side::Gpu, _) if started.is_none() => admit(Gpu::get(ordinal)).map(|_| choice),
             choice => Ok(choice),
@@ -70,11 +76,11 @@ pub(crate) fn choose(region: &Region, ordinal: u32, plan: &Plan, demand: &Demand
 fn fit_for<'a>(
     gpu: Result<&'a Gpu, GpuError>,
     region: &Region,
-    plan: &Plan,
+    estimate: &Estimate,
     demand: &Demand,
 ) -> Result<&'a Gpu, Reason> {
     let gpu = gpu.map_err(Reason::Failure)?;
-    let each_kernel = || Rates::gpu(Some(&gpu.specs)).seconds(plan, demand.touched) / plan.launches.max(1.0);
+    let each_kernel = || Rates::gpu(Some(&gpu.specs)).seconds(estimate, demand.touched) / estimate.launches.max(1.0);
     if let Some(error) = region.modules.failure(gpu) {
         Err(Reason::Failure(error))
     } else if demand.bytes > gpu.specs.memory {
@@ -87,10 +93,16 @@ fn fit_for<'a>(
 }
 
 /// The side with the lower estimate, if that has paid for getting there.
-fn weigh(region: &Region, started: Option<&Gpu>, plan: &Plan, demand: &Demand, call: &mut Ledger) -> (Side, Reason) {
-    let host = Rates::cpu(if plan.work < SMALL { 1 } else { cpu::threads() });
-    let kernels = Rates::gpu(started.map(|gpu| &gpu.specs)).seconds(plan, demand.touched);
-    let (cpu, gpu) = (host.seconds(plan, demand.touched), kernels + demand.passing.seconds(&host));
+fn weigh(
+    region: &Region,
+    started: Option<&Gpu>,
+    estimate: &Estimate,
+    demand: &Demand,
+    call: &mut Ledger,
+) -> (Side, Reason) {
+    let host = Rates::cpu(if estimate.work < SMALL { 1 } else { cpu::threads() });
+    let kernels = Rates::gpu(started.map(|gpu| &gpu.specs)).seconds(estimate, demand.touched);
+    let (cpu, gpu) = (host.seconds(estimate, demand.touched), kernels + demand.passing.seconds(&host));
 
     let fetch = demand.fetch.seconds(&host);
     let for_the_call = demand.resident.seconds(&host);

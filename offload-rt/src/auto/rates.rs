@@ -1,8 +1,8 @@
 //! How long each side is expected to take. Every constant is an assumption, listed as such in `docs/runtime.md`.
 //!
-//! Work is counted as in [`Plan`]: the scalar operations and memory accesses of the plain loops.
+//! Work is counted as in [`Estimate`]: the scalar operations and memory accesses of the plain loops.
 
-use crate::abi::Plan;
+use crate::abi::Estimate;
 use crate::gpu::Specs;
 
 /// Starting the driver and creating a context.
@@ -37,9 +37,9 @@ impl Rates {
         }
     }
 
-    pub fn seconds(&self, plan: &Plan, bytes: usize) -> f64 {
-        let parallel = ((plan.work - plan.serial_work) / self.parallel).max(bytes as f64 / self.memory);
-        parallel + plan.serial_work / self.serial + plan.launches * self.launch
+    pub fn seconds(&self, estimate: &Estimate, bytes: usize) -> f64 {
+        let parallel = ((estimate.work - estimate.serial_work) / self.parallel).max(bytes as f64 / self.memory);
+        parallel + estimate.serial_work / self.serial + estimate.launches * self.launch
     }
 }
 

@@ -6,7 +6,7 @@ use super::Outcome;
 use super::resident::{Entry, Fate, Residents};
 use super::tally::Tally;
 use super::trial::Trial;
-use crate::abi::{Footprint, NO_MEMORY, Plan};
+use crate::abi::{Estimate, Footprint, NO_MEMORY};
 use crate::arg::{Arg, Use};
 use crate::auto::{self, Demand, Ledger, Side};
 use crate::gpu::{DownloadError, Gpu, GpuError, Mirror};
@@ -64,15 +64,17 @@ impl State {
         }
         let mut footprints = vec![Footprint::default(); args.len()];
         // SAFETY: the caller vouches for the slots, and there is a footprint for each buffer.
-        let Some(plan) = (unsafe { region.plan(slots.as_mut_ptr(), footprints.as_mut_ptr(), 0.0) }) else {
+        let Some(estimate) = (unsafe { region.estimate(slots.as_mut_ptr(), footprints.as_mut_ptr(), 0.0) }) else {
             return self.leave_to_plain(args, Reason::GuardFailed);
         };
         let mut job = Job { region, slots, args, footprints: &footprints };
 
         let (side, mut reason) = match device {
             Device::Gpu => (Side::Gpu, Reason::Set(device)),
-            Device::Auto if plan.work >= auto::SMALL || self.has_device_copies(args) => self.choose(&job, &plan),
-            Device::Auto if plan.work < region.least_work() => return self.leave_to_plain(args, Reason::Tiny),
+            Device::Auto if estimate.work >= auto::SMALL || self.has_device_copies(args) => {
+                self.choose(&job, &estimate)
+            }
+            Device::Auto if estimate.work < region.least_work() => return self.leave_to_plain(args, Reason::Tiny),
             Device::Auto => (Side::Cpu, Reason::Small),
             Device::Cpu | Device::Plain => (Side::Cpu, Reason::Set(device)),
         };
@@ -101,7 +103,7 @@ impl State {
         super::any_buffer_on_gpu(args) || args.iter().any(|arg| self.residents.find(arg).is_some())
     }
 
-    fn choose(&mut self, job: &Job<'_>, plan: &Plan) -> (Side, Reason) {
+    fn choose(&mut self, job: &Job<'_>, estimate: &Estimate) -> (Side, Reason) {
         let ordinal = self.context.settings.gpu;
         let mut demand = Demand::default();
         for (arg, used) in job.uses() {
@@ -127,7 +129,7 @@ impl State {
                 None => add(self.residents.find(arg).map_or(&[], |mirror| std::slice::from_ref(mirror))),
             }
         }
-        auto::choose(job.region, ordinal, plan, &demand, &mut self.ledger)
+        auto::choose(job.region, ordinal, estimate, &demand, &mut self.ledger)
     }
 
     fn give_up_on_gpu(&self, error: GpuError) {

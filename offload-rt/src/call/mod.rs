@@ -89,10 +89,14 @@ impl Call {
             Shortcut::Auto(isa) if !any_buffer_on_gpu(args) => {
                 // SAFETY: the caller vouches for the slots.
                 match unsafe {
-                    region.plan(slots as *mut [u128] as *mut u128, const { std::ptr::null_mut() }, region.least_work())
+                    region.estimate(
+                        slots as *mut [u128] as *mut u128,
+                        const { std::ptr::null_mut() },
+                        region.least_work(),
+                    )
                 } {
                     None => return Outcome::Plain,
-                    Some(plan) if plan.work < auto::SMALL => {
+                    Some(estimate) if estimate.work < auto::SMALL => {
                         // SAFETY: the guards have passed, and nothing is on a GPU.
                         return Outcome::of(unsafe { run_on_host(region, isa, slots, args) }, slots);
                     }
@@ -131,13 +135,14 @@ impl Call {
         };
         let may_save_time = is_auto && !region.has_transcendentals;
         // SAFETY: the caller vouches for the slots.
-        let reason =
-            match unsafe { region.plan(slots as *mut [u128] as *mut u128, const { std::ptr::null_mut() }, 0.0) } {
-                None => Reason::GuardFailed,
-                Some(plan) if may_save_time && plan.work < auto::TINY => Reason::Tiny,
-                Some(plan) if may_save_time && plan.work < copied as f64 * auto::WORK_PER_COPY => Reason::Scattered,
-                Some(_) => return true,
-            };
+        let reason = match unsafe {
+            region.estimate(slots as *mut [u128] as *mut u128, const { std::ptr::null_mut() }, 0.0)
+        } {
+            None => Reason::GuardFailed,
+            Some(estimate) if may_save_time && estimate.work < auto::TINY => Reason::Tiny,
+            Some(estimate) if may_save_time && estimate.work < copied as f64 * auto::WORK_PER_COPY => Reason::Scattered,
+            Some(_) => return true,
+        };
         self.stay_plain(reason);
         false
     }
@@ -151,7 +156,7 @@ impl Call {
     pub unsafe fn measure(&self, region: &'static Region, slots: &mut [u128], footprints: &mut [Footprint]) -> bool {
         let least = if let Shortcut::Auto(_) = self.shortcut.get() { region.least_work() } else { 0.0 };
         // SAFETY: the caller vouches for both.
-        let holds = unsafe { region.plan(slots.as_mut_ptr(), footprints.as_mut_ptr(), least) }.is_some();
+        let holds = unsafe { region.estimate(slots.as_mut_ptr(), footprints.as_mut_ptr(), least) }.is_some();
         if !holds {
             self.stay_plain(Reason::GuardFailed);
         }

@@ -5,7 +5,7 @@ use super::shuffles::share_loads;
 use crate::ir::{Block, Expr, For, Operators, Stmt, Ty, Unroll, visit};
 use crate::model::Model;
 use crate::model::carried::Carry;
-use crate::transform::reduction::{Part, Unchecked, butterfly, commit, privatise, unchecked};
+use crate::transform::reduction::{Partials, Unchecked, butterfly, commit, privatise, unchecked};
 
 /// Fewer iterations than this are done sooner one by one than combined from lanes.
 const FEW_MASKED: i64 = 8;
@@ -23,7 +23,7 @@ pub fn on_lanes(model: &mut Model, l: &For, carries: &[Carry], choice: Choice) -
     visit::freshen(&mut model.region, &mut own);
     let parts = privatise(model, &mut own, &carries, counter);
     let unroll = Some(Unroll::By(l.unroll_factor().unwrap_or(1)));
-    let mut together: Block = parts.iter().flat_map(Part::declare).collect();
+    let mut together: Block = parts.iter().flat_map(Partials::declare).collect();
     let bulk = share_loads(&model.region, choice.simd, counter, own.clone(), lanes > choice.narrow);
     let round = [vec![Stmt::Let(counter, base + lane)], bulk].concat();
     together.push(

@@ -1,4 +1,5 @@
-//! The interface between the runtime and a region's native code. The compiler's `llvm` module is the other side.
+//! The interface between the runtime and a region's native code. Both sides are built from this file: `llvm` takes its
+//! offsets from these types, and `offload-rt` gets its text through a macro.
 //!
 //! A region's native code holds its guards, its sequential outer loops and its CPU kernels. It knows nothing of
 //! threads or CUDA: it reaches them through a [`Host`].
@@ -6,7 +7,7 @@
 /// A region's one entry point.
 ///
 /// `slots` holds the bits of the region's inputs, then room for its outputs, then room for [`PANIC_ARGS`] values.
-/// The result is 0 on success. [`Mode::Plan`] answers 1 when a guard fails, and the other modes may then not be used.
+/// The result is 0 on success. [`Mode::Estimate`] answers 1 when a guard fails, and the other modes may then not be used.
 /// They answer `site + 1` when a check failed, with the message's arguments in the last slots. The CPU's modes may
 /// also answer [`NO_MEMORY`].
 pub type Entry = unsafe extern "C" fn(mode: Mode, slots: *mut u128, context: *mut core::ffi::c_void) -> u32;
@@ -19,8 +20,8 @@ pub const NO_MEMORY: u32 = u32::MAX;
 #[repr(u32)]
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Mode {
-    /// Evaluates the guards and fills in the [`Plan`] that `context` points at. Touches no array.
-    Plan = 0,
+    /// Evaluates the guards and fills in the [`Estimate`] that `context` points at. Touches no array.
+    Estimate = 0,
     /// In this mode and those below, `context` points at a [`Host`].
     Gpu = 1,
     /// Any x86-64 processor.
@@ -32,7 +33,7 @@ pub enum Mode {
 }
 
 #[repr(C)]
-pub struct Plan {
+pub struct Estimate {
     /// Roughly the scalar operations and memory accesses of the plain loops. The runtime sets it beforehand to the
     /// least that it has a use for. Less than that is answered like a failed guard, but sooner.
     pub work: f64,
@@ -47,14 +48,14 @@ pub struct Plan {
 /// Ranges of a buffer's bytes. Each may be empty (`start >= end`) or reach beyond the buffer.
 #[repr(C)]
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Footprint {
+pub struct Footprint<End = u64> {
     /// Must be on the device beforehand. Covers whatever part of `written` the region may leave as it was.
-    pub needed: [u64; 2],
-    pub written: [u64; 2],
+    pub needed: [End; 2],
+    pub written: [End; 2],
     /// For a window: the region is sure to access both ends of this.
-    pub certain: [u64; 2],
+    pub certain: [End; 2],
     /// For a window: `written`, if that has no gaps.
-    pub solid: [u64; 2],
+    pub solid: [End; 2],
 }
 
 /// The services of one device. The runtime may put its own state behind this struct: each function gets the pointer
