@@ -18,13 +18,27 @@ pub(super) enum Feature {
     Temporaries,
     Records,
     Rows,
+    Spellings,
 }
 
 use Feature::*;
 
 /// Those with the most forms come twice.
-const FEATURES: [Feature; 11] =
-    [Helpers, Traits, Generics, Macros, Closures, Chains, Chains, Temporaries, Temporaries, Records, Rows];
+const FEATURES: [Feature; 13] = [
+    Helpers,
+    Traits,
+    Generics,
+    Macros,
+    Closures,
+    Chains,
+    Chains,
+    Temporaries,
+    Temporaries,
+    Records,
+    Rows,
+    Spellings,
+    Spellings,
+];
 
 /// Those whose nests call a function that can have the attribute.
 const DRIVEN: [Feature; 4] = [Generics, Generics, Records, Rows];
@@ -59,14 +73,14 @@ impl Generator {
             Macros => Some(self.macro_value(x, y)),
             Chains => Some(self.chain_value(x, y)),
             Records => Some(self.record_value(x, y)),
-            Closures | Temporaries | Rows => None,
+            Closures | Temporaries | Rows | Spellings => None,
         }
     }
 
     /// Statements for a loop's body that use a pending feature. They keep no state from one iteration to the next.
     pub(super) fn feature_statements(&mut self) -> Option<Vec<Statement>> {
-        // Slices of records and of rows are made before a loop.
-        let feature = *self.pending.last().filter(|feature| !matches!(feature, Records | Rows))?;
+        // Slices of records and of rows are made before a loop, and a spelling is a whole nest.
+        let feature = *self.pending.last().filter(|feature| !matches!(feature, Records | Rows | Spellings))?;
         self.percent(75).then(|| {
             self.pending.pop();
             self.statements_with(feature)
@@ -101,6 +115,7 @@ impl Generator {
             Temporaries => self.temporary_nest(),
             Records => self.record_nest(),
             Rows => self.rows_nest(),
+            Spellings => self.spelled_nest(),
         })
     }
 

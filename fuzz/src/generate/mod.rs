@@ -12,6 +12,7 @@ mod helpers;
 mod macros;
 mod records;
 mod rows;
+mod spellings;
 mod statements;
 mod temporaries;
 mod traits;
