@@ -9,6 +9,7 @@ mod failures;
 mod fusing;
 mod lanes;
 mod neighbours;
+mod plans;
 mod products;
 mod records;
 mod reductions;

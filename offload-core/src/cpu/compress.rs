@@ -21,6 +21,7 @@ pub fn compressed(cx: &mut Context, l: &For) -> Option<Stmt> {
     let sure = !visit::any(before, &Stmt::is_check) && !l.open && l.hints.unroll.is_none();
     (otherwise.is_empty() && apart && straight && sure).then_some(())?;
 
+    cx.note(l.origin, "the tests run on SIMD lanes, and the rest only for the iterations that pass");
     let [first, offset, nth] = [(); 3].map(|()| cx.counter());
     let mut word = Vec::new();
     let bits = cx.declare(&mut word, Expr::int(Ty::U64, 0));

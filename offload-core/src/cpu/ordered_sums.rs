@@ -37,6 +37,7 @@ pub fn ordered_folds(cx: &Context, l: &For, simd: Simd) -> Option<(Vec<Fold>, Ch
 }
 
 pub fn in_order(cx: &mut Context, l: &For, folds: &[Fold], choice: Choice) -> Block {
+    cx.note(l.origin, "the terms are computed on SIMD lanes, and added in their order");
     let (mut out, lanes) = (Vec::new(), i64::from(choice.narrow));
     let [base, lane, at, rest] = [(); 4].map(|()| cx.counter());
     let count = cx.bind(&mut out, l.count());

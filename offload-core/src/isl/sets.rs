@@ -41,8 +41,10 @@ functions! {
     fn set_from_pw_aff = isl_set_from_pw_aff(f: PwAff) -> Set;
     fn set_dim_min = isl_set_dim_min(set: Set, position: i32) -> PwAff;
     fn set_dim_max = isl_set_dim_max(set: Set, position: i32) -> PwAff;
+    #[fallible = "a set may have no least point"]
     fn set_lexmin = isl_set_lexmin(set: Set) -> Set;
     fn set_sample = isl_set_sample_point(set: Set) -> Point;
+    fn union_params = isl_union_set_params(set: UnionSet) -> Set;
     fn set_from_union = isl_set_from_union_set(set: UnionSet) -> Set;
     fn point_coordinate = isl_point_get_coordinate_val(point: &'a Point, kind: i32, position: i32) -> Val;
     fn val_text = isl_val_to_str(value: &'a Val) -> Option<String>;
@@ -292,16 +294,18 @@ impl Relation {
 
     /// The number of coordinates of the images, which are all of one kind.
     pub fn image_rank(&self) -> Option<usize> {
+        (!self.is_empty()?).then_some(())?;
         map_dims(&map_from_range(set_from_union(relation_range(self.clone()))), OUT).map(|rank| rank as usize)
     }
 
     /// The values of the named variables for which some pair is related.
     pub fn when(&self) -> Set {
-        set_coalesce(set_params(set_from_union(relation_range(self.clone()))))
+        set_coalesce(union_params(relation_range(self.clone())))
     }
 
     /// The first pair of `{ [a] -> [b] }` for some values of the named variables.
     pub fn example(&self) -> Option<[i128; 2]> {
+        (!self.is_empty()?).then_some(())?;
         let pairs = map_wrap(map_from_union(self.clone())).project(&|_| false);
         [set_lexmin(pairs.clone()), pairs].into_iter().find_map(|set| {
             let point = set_sample(set);
