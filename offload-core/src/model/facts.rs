@@ -117,6 +117,13 @@ impl Facts {
         self.atoms.get(&var)
     }
 
+    /// Whether the data alone decides the `If` with this condition.
+    pub fn is_by_data(&self, cond: Var) -> bool {
+        let is_open =
+            |side: &Domain| side.precision == Precision::Data && Set::everything().is_surely_within(&side.set);
+        self.branches.get(&cond).is_some_and(|both| both.iter().all(is_open))
+    }
+
     pub fn is_param(&self, var: Var) -> bool {
         matches!(self.atom(var), Some(Atom { kind: Kind::Param, .. }))
     }

@@ -191,7 +191,12 @@ impl Scheduled<'_> {
                         values.insert(l.var, value);
                     }
                     let mut body = leaf.body.clone();
-                    visit::freshen(&mut model.region, &mut body);
+                    let names = visit::fresh_names(&mut model.region, &body);
+                    visit::rename(&mut body, &names);
+                    generated
+                        .apart
+                        .by_data
+                        .extend(names.iter().filter(|(old, _)| model.facts.is_by_data(**old)).map(|it| *it.1));
                     visit::substitute(&mut body, &values);
                     // Accesses are compared by their text, so `(j - k) + k` must become `j`.
                     visit::map_accesses(&mut body, &mut |access| {

@@ -1,9 +1,10 @@
 //! Keeps an element that a loop updates again and again, such as `c[i][j]` in a sum over `k`, in a variable.
 
 use super::forward;
+use super::stage::in_bounds;
 use crate::access::flow::surely_run;
 use crate::ir::visit::Effects;
-use crate::ir::{Access, ArrayId, Block, Expr, For, Operators, Region, Stmt, Var, visit};
+use crate::ir::{Access, ArrayId, Block, Expr, For, Operators, Region, Stmt, Storage, Var, visit};
 use std::collections::HashMap;
 
 /// The arrays in which a load names a stored element only if it is written like that store: during the whole block,
@@ -14,6 +15,8 @@ pub struct Apart {
     pub per_iteration: HashMap<Var, Vec<ArrayId>>,
     /// The arrays to leave alone.
     pub exempt: Vec<ArrayId>,
+    /// The conditions that the data alone decides. The dependences count what they guard as done in any case.
+    pub by_data: Vec<Var>,
 }
 
 pub fn run(region: &mut Region, block: Block, apart: &Apart) -> Block {
@@ -32,7 +35,7 @@ fn within(region: &mut Region, mut block: Block, here: &[ArrayId], apart: &Apart
         let (mut after, mut inside) = (Vec::new(), here);
         if let Stmt::For(l) = &mut stmt {
             for array in Effects::of(&l.body).changed().filter(|array| !apart.exempt.contains(array)) {
-                after.extend(in_loop(region, l, array, here.contains(&array), &mut out));
+                after.extend(in_loop(region, l, array, here.contains(&array), &apart.by_data, &mut out));
             }
             forward::run(region, l, &mut out);
             inside = apart.per_iteration.get(&l.var).map_or(here, Vec::as_slice);
@@ -61,21 +64,40 @@ fn around_loop(region: &mut Region, block: &mut Block, array: ArrayId, apart: bo
 }
 
 /// Appends what must precede the loop to `before`, and returns what must follow it.
-fn in_loop(region: &mut Region, l: &mut For, array: ArrayId, apart: bool, before: &mut Block) -> Option<Stmt> {
+fn in_loop(
+    region: &mut Region,
+    l: &mut For,
+    array: ArrayId,
+    apart: bool,
+    by_data: &[Var],
+    before: &mut Block,
+) -> Option<Stmt> {
     let mut effects = Effects::of(&l.body);
     effects.declared.insert(l.var);
     // The loops that are perfectly nested in this one count as one with it.
     let (mut runs, mut innermost) = (l.count().above(0), &l.body);
     let is_fixed =
         |e: &Expr| !e.loads() && !e.uses(&|var| effects.declared.contains(&var) || effects.assigned.contains(&var));
-    while let Some((Stmt::For(inner), values)) = innermost.split_last()
-        && values.iter().all(|it| matches!(it, Stmt::Let(..)) && !Effects::of(it.alone()).loaded.contains(&array))
-        && is_fixed(&inner.start)
-        && is_fixed(&inner.end)
-    {
-        (runs, innermost) = (runs & inner.count().above(0), &inner.body);
+    let is_value = |stmt: &Stmt| matches!(stmt, Stmt::Let(..)) && !Effects::of(stmt.alone()).loaded.contains(&array);
+    let is_owned = !matches!(region.array(array).storage, Storage::Buffer(buffer) if region.windows.contains(&buffer));
+    let mut is_masked = false;
+    while let Some((last, _)) = innermost.split_last().filter(|(_, values)| values.iter().all(is_value)) {
+        match (last, last.one_armed()) {
+            (Stmt::For(inner), _) if is_fixed(&inner.start) && is_fixed(&inner.end) => {
+                (runs, innermost) = (runs & inner.count().above(0), &inner.body)
+            }
+            // If no update happens, the element is stored as it was.
+            (Stmt::If(Expr::Var(cond), ..), Some((_, body))) if is_owned && by_data.contains(cond) => {
+                (is_masked, innermost) = (true, body)
+            }
+            _ => break,
+        }
     }
     let (element, true) = sole_element(innermost, &effects, array, apart)? else { return None };
+    if is_masked {
+        runs = runs & in_bounds(region, &element);
+    }
+
     let var = region.declare(before, Expr::Const(element.ty, 0));
     before.push(Stmt::when(runs.clone(), vec![Stmt::set(var, Expr::Load(element.clone()))]));
     redirect(&mut l.body, &element, var);
