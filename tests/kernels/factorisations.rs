@@ -195,3 +195,26 @@ fn one_wave_goes_through_three_loops() {
     matches_plain(|| [(2, 2), (35, 9), (3, 260)].map(run));
     counted(|| drop(run((11, 11))), |launches| assert_eq!(launches.len(), 28));
 }
+
+#[test]
+fn a_sum_that_reads_the_old_value_of_its_own_element() {
+    #[offload]
+    fn run(n: usize, a: &mut [f64]) {
+        for i in 0..n {
+            for j in 0..n {
+                let mut sum = a[i * n + j];
+                for k in 0..i {
+                    sum += 0.01 * a[i * n + k] * a[k * n + j];
+                }
+                a[i * n + j] = sum;
+            }
+        }
+    }
+    matches_plain(|| {
+        [2, 19].map(|n| {
+            let mut a = doubles(n * n);
+            run(n, &mut a);
+            a
+        })
+    });
+}

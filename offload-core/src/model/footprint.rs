@@ -81,7 +81,8 @@ impl Model {
                     continue;
                 }
                 // An element that the code may read is loaded ahead of the loops that update it.
-                if references.list.iter().any(|other| !other.writes && other.access == reference.access) {
+                let is_updated = references.list.iter().any(|other| !other.writes && other.access == reference.access);
+                if is_updated || self.staged_whole.contains(&reference.access.array) {
                     read = hull(read, bytes.clone());
                 }
                 covers.extend(count.map(|count| (reference, count)));

@@ -50,7 +50,7 @@ fn within(model: &mut Model, block: &mut Block, domain: &Domain, whole: &Effects
                 Stmt::For(l) => l.independent = false,
                 _ => {}
             });
-            let is_idle = |stmt: &Stmt| matches!(stmt, Stmt::Store(_, value) if *value == load);
+            let is_idle = |stmt: &Stmt| matches!(stmt, Stmt::Store(to, value) if *to == element && *value == load);
             for end in [at + last, at]
                 .into_iter()
                 .filter(|&end| is_idle(&block[end]) || (end == at && in_place))
