@@ -222,6 +222,51 @@ fn fir_short_start(x: &[f32], taps: &[f32], y: &mut [f32]) {
 
 type Filter<T> = fn(usize, usize, usize, &[T], &[f32], &mut [f32]);
 
+#[offload(reassociate)]
+fn clipped_window(w: usize, h: usize, k: usize, image: &[f32], taps: &[f32], out: &mut [f32]) {
+    let r = k / 2;
+    for y in 0..h {
+        for x in 0..w {
+            let mut sum = 0.0;
+            for sy in y.saturating_sub(r)..(y + r + 1).min(h) {
+                for sx in x.saturating_sub(r)..(x + r + 1).min(w) {
+                    sum += image[sy * w + sx] * taps[(sy + r - y) * k + sx + r - x];
+                }
+            }
+            out[y * w + x] = sum;
+        }
+    }
+}
+
+#[offload(reassociate)]
+fn flat_taps(w: usize, h: usize, k: usize, image: &[f32], taps: &[f32], out: &mut [f32]) {
+    for y in 0..h - k + 1 {
+        for x in 0..w - k + 1 {
+            out[y * w + x] = taps.iter().enumerate().map(|(at, tap)| tap * image[(y + at / k) * w + x + at % k]).sum();
+        }
+    }
+}
+
+#[offload(reassociate)]
+fn fir_zipped_suffix(x: &[f32], taps: &[f32], y: &mut [f32]) {
+    let y = &mut y[..x.len() - taps.len() + 1];
+    y.fill(0.0);
+    for (j, tap) in taps.iter().enumerate() {
+        for (out, sample) in y.iter_mut().zip(&x[j..]) {
+            *out += tap * sample;
+        }
+    }
+}
+
+#[offload(reassociate)]
+fn fir_scattered(x: &[f32], taps: &[f32], y: &mut [f32]) {
+    for i in 0..x.len() - taps.len() + 1 {
+        for j in 0..taps.len() {
+            y[i + j] += x[i] * taps[j];
+        }
+    }
+}
+
 fn job_of<T: 'static>(scale: Scale, pixel: fn(f32) -> T, filter: Filter<T>) -> Job {
     let (w, h, k) = scale.pick((2000, 1500, 7), (200, 150, 7));
     let image: Vec<T> = data(w * h, 1).into_iter().map(pixel).collect();
@@ -254,6 +299,8 @@ pub fn families() -> Vec<Family> {
                 ("clamped", |s| job(s, clamped)),
                 ("padded_by_test", |s| job(s, padded_by_test)),
                 ("padded_by_continue", |s| job(s, padded_by_continue)),
+                ("clipped_window", |s| job(s, clipped_window)),
+                ("flat_taps", |s| job(s, flat_taps)),
                 ("u8_image", |s| job_of(s, |x| (x * 170.0) as u8, u8_image)),
             ],
         },
@@ -265,6 +312,8 @@ pub fn families() -> Vec<Family> {
                 ("windows", |s| fir_job(s, fir_windows)),
                 ("causal", |s| fir_job(s, fir_causal)),
                 ("short_start", |s| fir_job(s, fir_short_start)),
+                ("zipped_suffix", |s| fir_job(s, fir_zipped_suffix)),
+                ("scattered", |s| fir_job(s, fir_scattered)),
             ],
         },
     ]

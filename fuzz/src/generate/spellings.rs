@@ -72,7 +72,12 @@ impl Generator {
         let term = self.term(if has_sum { "sum" } else { &out }, "weight", &right);
         let mask = self.pick(&[format!("weight != {zero}"), "picks[l * w + j] > 50".into(), "l <= j".into()]);
         let term = if self.percent(25) { block(format!("if {mask}"), vec![term]) } else { term };
-        if has_sum {
+        if has_sum && self.percent(15) {
+            let step = self.term("sum", "x", "y");
+            let pairs = format!("{}[i * w..][..k].iter().zip(c[j..].iter().step_by(w))", self.other());
+            let sum = block(format!("for (&x, &y) in {pairs}"), vec![step]);
+            return self.over_grid(0, vec![Let(format!("let mut sum = {start};")), sum, Line(format!("{out} = sum;"))]);
+        } else if has_sum {
             let (sum, old) = (self.over("l", depth, vec![weight, term]), self.combine("sum", &out));
             let store = Line(format!("{out} = {};", self.pick(&["sum", "sum", &old])));
             return self.over_grid(0, [vec![Let(format!("let mut sum = {start};"))], sum, vec![store]].concat());
@@ -97,7 +102,7 @@ impl Generator {
     }
 
     fn filter(&mut self) -> Vec<Statement> {
-        let (edge, reach) = (self.random.below(7), self.pick(&[1, 1, 2]));
+        let (edge, reach) = (self.random.below(8), self.pick(&[1, 1, 2]));
         let (taps, out) = (2 * reach + 1, self.cell(self.target, "i", "j"));
         let [row, column] =
             [("i", "l", "n"), ("j", "p", "m")].map(|(at, tap, len)| Self::shifted(edge, at, tap, reach, len));
@@ -111,11 +116,17 @@ impl Generator {
             } else if edge == 4 {
                 body = vec![block(format!("if {inside}"), body)];
             }
+            if edge == 7 {
+                let window = format!("{at}.saturating_sub({reach})..({at} + {reach} + 1).min({len})");
+                body.insert(0, Let(format!("let {tap} = place + {reach} - {at};")));
+                body = self.over("place", &window, body);
+                continue;
+            }
             let range = if self.percent(20) { format!("0..k.min({taps})") } else { format!("0..{taps}usize") };
             body = self.over(tap, &range, body);
         }
         let point = [vec![Let("let mut sum = s;".into())], body, vec![Line(format!("{out} = sum;"))]].concat();
-        self.over_grid(if edge > 4 { reach } else { 0 }, point)
+        self.over_grid(if matches!(edge, 5 | 6) { reach } else { 0 }, point)
     }
 
     fn step(&mut self, edge: usize, from: &str, to: &str) -> Vec<Statement> {

@@ -8,6 +8,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 /// A guard keeps every size, and so every loop bound, within this. Generated loop code then cannot overflow.
 pub const SMALL: i128 = 1 << 56;
+const TYPICAL_SIZE: f64 = 4096.0;
 
 #[derive(Clone)]
 pub enum Kind {
@@ -107,7 +108,7 @@ impl Facts {
 
     pub fn define_param(&mut self, var: Var, range: (i128, i128)) {
         let magnitude = Expr::unary(UnOp::Abs, Expr::from(var).cast(Ty::F64));
-        self.define(var, Atom { kind: Kind::Param, range, magnitude, typical: 4096f64.min(range.1 as f64) });
+        self.define(var, Atom { kind: Kind::Param, range, magnitude, typical: TYPICAL_SIZE.min(range.1 as f64) });
         let name = name(&[var]);
         let bounds = format!("{} <= {name} <= {}", range.0, range.1);
         self.context = self.context.and(&Set::new(&[name], &bounds));
@@ -171,7 +172,10 @@ impl Facts {
         let terms = poly.terms().map(|(monomial, coefficient)| {
             let start = coefficient.abs() as f64;
             let atoms = monomial.iter().filter_map(|&var| self.atom(var));
-            atoms.fold((Expr::float(Ty::F64, start), start), |(e, t), atom| (e * &atom.magnitude, t * atom.typical))
+            // However many sizes are multiplied, they count the elements of an everyday array.
+            let (bound, typical) =
+                atoms.fold((Expr::float(Ty::F64, start), 1.0), |(e, t), atom| (e * &atom.magnitude, t * atom.typical));
+            (bound, start * f64::min(typical, TYPICAL_SIZE * TYPICAL_SIZE))
         });
         terms.reduce(|a, b| (a.0 + b.0, a.1 + b.1)).unwrap_or((Expr::float(Ty::F64, 0.0), 0.0))
     }

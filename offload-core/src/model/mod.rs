@@ -5,6 +5,7 @@ pub mod carried;
 mod ceilings;
 pub mod dependences;
 pub mod facts;
+mod first_case;
 pub mod footprint;
 pub mod guards;
 pub mod hints;
@@ -60,7 +61,8 @@ pub struct Model {
 }
 
 impl Model {
-    pub fn of(region: Region, reassociate: bool, may_hope: bool) -> Model {
+    pub fn of(mut region: Region, reassociate: bool, may_hope: bool) -> Model {
+        first_case::drop_all(&mut region.body);
         let appends = appends::find(&region.body);
         let mut model = Model::under(Guards::new(may_hope), appends, region, reassociate);
         for improve in [Model::with_rows, Model::refined] {

@@ -40,6 +40,7 @@ pub fn run(region: &mut Region, facts: &mut Facts, guards: &mut Guards) -> Block
         fuel: FUEL,
         tangled: HashMap::new(),
         snapshots: HashMap::new(),
+        choices: HashMap::new(),
         quotients: Default::default(),
         stops: Default::default(),
     };
@@ -233,7 +234,24 @@ impl Reader<'_> {
         l.body.insert(0, Stmt::Let(l.var, value));
         (l.var, l.start, l.end) = (iter, start.expr(Ty::I64), end.expr(Ty::I64));
         (l.inclusive, l.step) = (false, Expr::index(1));
+        if let Some((start, end)) = self.as_extremum(&start, BinOp::Max).zip(self.as_extremum(&end, BinOp::Min)) {
+            (l.start, l.end) = (start, end);
+        }
         Domain { set, precision }
+    }
+
+    /// A bound that chooses, as the greater or the lesser of its sides if it is that. Both ends of a window that is cut short
+    /// at the edges then show how they slide.
+    fn as_extremum(&self, bound: &Poly, op: BinOp) -> Option<Expr> {
+        let more = bound.coefficient(&[]);
+        let sides = self.choices.get(&bound.minus(&more.into()))?.each_ref().map(|side| side.plus(&more.into()));
+        let own = self.facts.affine(bound)?;
+        let is_bounded = |side: &Poly| {
+            let beyond = |f: PwAff| if op == BinOp::Max { own.below(&f) } else { f.below(&own) };
+            side.vars().all(|var| self.facts.is_param(var) || self.facts.is_iter(var))
+                && self.facts.affine(side).is_some_and(|f| self.facts.never(&self.domain().set.and(&beyond(f))))
+        };
+        sides.iter().all(is_bounded).then(|| Expr::binary(op, sides[0].expr(Ty::I64), sides[1].expr(Ty::I64)))
     }
 
     /// A superset of the iterations of a loop whose end is only known to be below some limit.

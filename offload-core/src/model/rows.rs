@@ -35,13 +35,22 @@ impl Model {
     }
 
     fn split_rows(&mut self, l: &For, step: &[Stmt]) -> Option<For> {
-        let is_plain = self.facts.is_iter(l.var) && l.hints.unroll.is_none() && self.is_plainly_parallel(l);
+        // An inner loop that keeps its order, as over a filter's taps, loses nothing to short rows.
+        let is_inner_sum =
+            !step.is_empty() && !l.open && l.hints.order.is_none() && Effects::of(&l.body).stored.is_empty();
+        let is_plain =
+            self.facts.is_iter(l.var) && l.hints.unroll.is_none() && (self.is_plainly_parallel(l) || is_inner_sum);
         let len = Poly::of(&l.end).filter(|len| is_plain && l.start.as_int() == Some(0) && self.is_size(len))?;
         let mut body = l.body.clone();
         write_out(&mut body, &[l.var]);
         let mut divisor = None;
         visit::each_expr(&body, &mut |e| {
-            let is_wide = |by: &Expr| by.as_int().is_none_or(|width| width >= NARROWEST);
+            let is_wide = |by: &Expr| {
+                by.as_int().is_none_or(|width| {
+                    width >= NARROWEST
+                        || (is_inner_sum && l.trips().is_some_and(|trips| width > 2 && trips % width == 0))
+                })
+            };
             // Shifts and masks cost nothing, so they are no reason to split.
             let divides = matches!(e, Expr::Binary(BinOp::Div | BinOp::Rem, _));
             let found = division(e, l.var).filter(|(_, by)| divides && is_wide(by) && self.is_early(by));

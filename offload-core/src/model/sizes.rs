@@ -1,14 +1,15 @@
 //! Reads the sizes of rows that are cut from a flat slice, which are not affine as they stand.
 
-use super::facts::SMALL;
+use super::facts::{Precision, SMALL};
 use super::guards::Resort;
 use super::poly::Poly;
 use super::values::Reader;
 use crate::ir::{BinOp, Expr, For, Operators, Stmt, Ty, Var, visit};
+use crate::isl::PwAff;
 use std::collections::{HashMap, HashSet};
 
 /// Loops that are nested less deeply gain too little from affine bounds to pay for a second version of the region.
-const DEEP: usize = 3;
+const DEEP: usize = 2;
 
 /// The operands of each minimum on which the end of a loop depends.
 pub fn minima_in_ends(body: &[Stmt], definitions: &HashMap<Var, Expr>) -> HashSet<[Expr; 2]> {
@@ -56,20 +57,69 @@ impl Reader<'_> {
         if is_simpler == Some(true) { shift } else { Poly::default() }
     }
 
-    /// `min(len - i * n, n)` or `min(i * n + n, len)`, as `chunks` has them, in the hope that no row is cut short.
-    pub(super) fn whole_row(&mut self, a: &Expr, b: &Expr) -> Option<Poly> {
+    /// The lesser of two lengths in the usual case: no row of `chunks` is cut short, and a `zip` does not end with what is
+    /// left of a slice.
+    pub(super) fn usual_minimum(&mut self, a: &Expr, b: &Expr) -> Option<Poly> {
         self.ends.contains(&[a.clone(), b.clone()]).then_some(())?;
-        let (a, b) = (self.exact(a)?, self.exact(b)?);
-        let (guards, facts, scene) = self.parts();
-        let (moving, other) = if facts.affine(&a).is_none() { (a, b) } else { (b, a) };
-        facts.affine(&other).filter(|_| facts.affine(&moving).is_none())?;
-        let falls = moving.terms().any(|(monomial, by)| by < 0 && monomial.iter().any(|&var| !facts.is_param(var)));
-        let (least, most) = if falls { (other, moving) } else { (moving, other) };
-        let (room, before) = (most.minus(&least), guards.conditions.len());
-        let holds =
-            guards.bounded(facts, scene, &room, Ty::I64) && guards.nonnegative(facts, scene, &room, Resort::Guard);
-        guards.has_hoped |= guards.conditions.len() > before;
-        holds.then_some(least)
+        let is_fixed = |reader: &Self, poly: &Poly| poly.vars().all(|var| reader.facts.is_param(var));
+        let falls = |reader: &Self, poly: &Poly| {
+            let moving = poly.filter(&|monomial, _| monomial.iter().any(|&var| !reader.facts.is_param(var)));
+            !moving.is_zero() && moving.terms().all(|(_, by)| by < 0)
+        };
+        let (least, most) = match (self.exact(a), self.exact(b)) {
+            (Some(own), other) if is_fixed(self, &own) && other.as_ref().is_none_or(|it| falls(self, it)) => (own, b),
+            (other, Some(own)) if is_fixed(self, &own) && other.as_ref().is_none_or(|it| falls(self, it)) => (own, a),
+            (Some(own), Some(other)) if is_fixed(self, &other) && self.facts.affine(&own).is_none() => (own, b),
+            (Some(other), Some(own)) if is_fixed(self, &other) && self.facts.affine(&own).is_none() => (own, a),
+            _ => return None,
+        };
+        self.is_plausible(&least, most).then_some(())?;
+        let mut before = self.guards.clone();
+        if !self.hope_at_most(&least, most, 8) {
+            std::mem::swap(self.guards, &mut before);
+            return None;
+        }
+        self.guards.has_hoped |= self.guards.conditions.len() > before.conditions.len();
+        Some(least)
+    }
+
+    /// Guards that `least` does not exceed the unsigned `most`.
+    fn hope_at_most(&mut self, least: &Poly, most: &Expr, depth: u32) -> bool {
+        let Some(depth) = depth.checked_sub(1) else { return false };
+        match most {
+            Expr::Var(var) if self.facts.atom(*var).is_none() && self.definitions.contains_key(var) => {
+                self.hope_at_most(least, &self.definitions[var].clone(), depth)
+            }
+            Expr::Select(parts) => {
+                let sides = self.branches(&parts[0]);
+                sides.iter().zip(&parts[1..]).all(|(side, value)| {
+                    side.precision == Precision::Exact
+                        && self.under(side, |reader| reader.hope_at_most(least, value, depth))
+                })
+            }
+            Expr::Binary(BinOp::Add, parts) if parts[1].as_int() == Some(1) && self.exact(most).is_none() => {
+                self.hope_at_most(&least.minus(&1.into()), &parts[0], depth)
+            }
+            Expr::Binary(BinOp::Div, parts) if self.exact(most).is_none() => {
+                let scaled = self.exact(&parts[1]).and_then(|by| least.times(&by));
+                scaled.is_some_and(|scaled| self.hope_at_most(&scaled, &parts[0], depth))
+            }
+            _ => self.exact(most).is_some_and(|most| {
+                let (room, (guards, facts, scene)) = (most.minus(least), self.parts());
+                guards.bounded(facts, scene, &room, Ty::I64) && guards.nonnegative(facts, scene, &room, Resort::Guard)
+            }),
+        }
+    }
+
+    /// Whether `least` may be long and the lesser in all iterations, and is not the greater in all.
+    fn is_plausible(&mut self, least: &Poly, most: &Expr) -> bool {
+        let most = self.exact(most).and_then(|most| self.facts.affine(&most));
+        self.facts.affine(least).zip(most).is_none_or(|(least, most)| {
+            let (here, facts) = (&self.domain().set, &*self.facts);
+            let long = facts.params_of(&here.and(&PwAff::constant(64).at_most(&least)));
+            !facts.never(&here.and(&least.below(&most)))
+                && !facts.never(&long.minus(&facts.params_of(&here.and(&most.below(&least)))))
+        })
     }
 
     /// The quotient or the remainder of `len - i * n` by `n`, as in what `split_at` has left of a matrix.
@@ -108,7 +158,7 @@ impl Reader<'_> {
 }
 
 /// The polynomial of `expr` with the `value` of each variable for it, as far as those are polynomials.
-fn expanded<'a>(expr: &Expr, value: &dyn Fn(Var) -> Option<&'a Expr>, depth: u32) -> Option<Poly> {
+pub fn expanded<'a>(expr: &Expr, value: &dyn Fn(Var) -> Option<&'a Expr>, depth: u32) -> Option<Poly> {
     let own =
         |var: Var| value(var).filter(|_| depth > 0).and_then(|it| expanded(it, value, depth - 1)).unwrap_or(var.into());
     Poly::of(expr)?.terms().try_fold(Poly::default(), |sum, (monomial, by)| {

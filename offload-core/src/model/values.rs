@@ -40,6 +40,8 @@ pub struct Reader<'a> {
     pub tangled: HashMap<Var, bool>,
     /// The variables that stand for opaque values since the last assignment, within the current block.
     pub snapshots: HashMap<Expr, Var>,
+    /// The two sides of each piece that chooses.
+    pub choices: HashMap<Poly, [Poly; 2]>,
     /// The dividends and divisors so far in the current innermost loop.
     pub quotients: BTreeSet<(Poly, i128)>,
     /// The greatest value of each counter whose loop ends at the same place in every block.
@@ -164,7 +166,7 @@ impl Reader<'_> {
             (BinOp::And, Some(mask)) if (mask + 1).count_ones() == 1 => self.remainder(a, mask + 1, true),
             (BinOp::Rem, None) => self.wrap_around(a, b).or_else(|| self.rows_left(op, a, b)),
             (BinOp::Div, None) => self.rows_left(op, a, b),
-            (BinOp::Min, _) => self.choice(&a.at_most(b), a, b).or_else(|| self.whole_row(a, b)),
+            (BinOp::Min, _) => self.usual_minimum(a, b).or_else(|| self.choice(&a.at_most(b), a, b)),
             (BinOp::Max, _) => self.choice(&a.at_least(b), a, b),
             (BinOp::SaturatingSub, _) if !ty.is_signed() => self.choice(&a.at_least(b), &(a - b), &Expr::int(ty, 0)),
             _ => None,
@@ -248,7 +250,9 @@ impl Reader<'_> {
         let (least, most) = yes.ty().range();
         let range = (x.0.min(y.0).max(least), x.1.max(y.1).min(most));
         let value = Expr::select(cond.clone(), a.expr(Ty::I64), b.expr(Ty::I64));
-        self.piece(value, f.within_else(&taken.set, &g), range, &[&a, &b])
+        let piece = self.piece(value, f.within_else(&taken.set, &g), range, &[&a, &b])?;
+        self.choices.insert(piece.clone(), [a, b]);
+        Some(piece)
     }
 
     /// When `cond` can be true, and when it can be false, within the current domain.

@@ -7,13 +7,13 @@ use crate::access::flow::contain;
 use crate::access::nest::{Axis, Lineage, Nest};
 use crate::access::strides::Along;
 use crate::ir::visit::Effects;
-use crate::ir::{ArrayId, Block, Expr, For, Hints, Origin, Stmt, Ty, Unroll, Var, visit};
+use crate::ir::{Access, ArrayId, Block, Expr, For, Hints, Origin, Stmt, Ty, Unroll, Var, visit};
 use crate::isl::{Ast, Formula, Op, PwAff, Relation, Set};
 use crate::model::facts::{translate, truth};
 use crate::model::poly::Poly;
 use crate::model::{Model, facts};
-use crate::transform::promote;
 use crate::transform::promote::Apart;
+use crate::transform::{promote, shift};
 use std::collections::HashMap;
 
 /// Leaves, with `{ S<position>[iterators] -> [time] }`, for the values of the outer variables in `context`.
@@ -44,6 +44,13 @@ fn value(model: &Model, f: &PwAff, context: &Set) -> Option<Expr> {
 
 fn condition(model: &Model, set: &Set, context: &Set) -> Option<Expr> {
     Some(truth(model.facts.compute(&set.condition(context)?)?))
+}
+
+/// Accesses are compared by their text, so `(j - k) + k` must become `j`.
+fn in_normal_form(access: &mut Access) {
+    for subscript in &mut access.index {
+        *subscript = Poly::of(subscript).map_or(subscript.clone(), |it| it.expr(Ty::I64).cast(Ty::U64));
+    }
 }
 
 impl Scheduled<'_> {
@@ -116,7 +123,14 @@ impl Scheduled<'_> {
     pub fn nest(mut self, model: &mut Model, coordinates: &[usize], origin: Origin, shape: Lineage) -> Option<Nest> {
         let vars: Vec<Var> = coordinates.iter().map(|&at| self.fix(model, at)).collect::<Option<_>>()?;
         let points = self.points();
-        let (body, hints) = self.code(model, &points)?;
+        let (mut body, hints) = self.code(model, &points)?;
+        if shape != Lineage::Blocked {
+            let declared = Effects::of(&body).declared;
+            body = shift::to_offsets(&mut model.region, body, &vars, &|var| {
+                !vars.contains(&var) && !declared.contains(&var)
+            });
+            visit::map_accesses(&mut body, &mut in_normal_form);
+        }
 
         let mut order: Vec<usize> = (0..vars.len()).collect();
         let scores: Vec<f64> = vars.iter().map(|&var| Along::new(&model.region, &body, var).locality(&body)).collect();
@@ -198,13 +212,8 @@ impl Scheduled<'_> {
                         .by_data
                         .extend(names.iter().filter(|(old, _)| model.facts.is_by_data(**old)).map(|it| *it.1));
                     visit::substitute(&mut body, &values);
-                    // Accesses are compared by their text, so `(j - k) + k` must become `j`.
-                    visit::map_accesses(&mut body, &mut |access| {
-                        for subscript in &mut access.index {
-                            *subscript =
-                                Poly::of(subscript).map_or(subscript.clone(), |it| it.expr(Ty::I64).cast(Ty::U64));
-                        }
-                    });
+
+                    visit::map_accesses(&mut body, &mut in_normal_form);
                     out.extend(contain(body));
                 }
                 _ => return None,

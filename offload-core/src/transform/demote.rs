@@ -9,7 +9,7 @@ use crate::ir::{Access, ArrayId, Block, Expr, For, Stmt, Storage, Var, visit};
 use crate::model::Model;
 use crate::model::dependences::{Group, Statement};
 use crate::model::facts::Domain;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 pub struct Demoted {
     pub l: For,
@@ -120,7 +120,21 @@ fn reload(model: &Model, block: &mut [Stmt], domain: &Domain, whole: &Effects) -
     let (Stmt::Let(var, Expr::Load(element)) | Stmt::Store(element, Expr::Var(var))) = block[0].clone() else {
         return None;
     };
-    let uses = |stmt: &Stmt| stmt.is_loop() && Effects::of(stmt.alone()).read.contains(&var);
+    // What follows from the element alone, such as a pivot's reciprocal, is computed again.
+    let is_derived =
+        |own: &Var, value: &Expr| !whole.assigned.contains(own) && !value.loads() && !value.uses(&|used| used != var);
+    let mut values = HashMap::from([(var, Expr::Load(element.clone()))]);
+    for stmt in &block[1..] {
+        if let Stmt::Let(own, value) = stmt
+            && own.ty.is_float()
+            && value.mentions(var)
+            && is_derived(own, value)
+        {
+            values.insert(*own, value.substitute(&values));
+        }
+    }
+    let uses =
+        |stmt: &Stmt| stmt.is_loop() && Effects::of(stmt.alone()).read.iter().any(|used| values.contains_key(used));
     let last = block.iter().rposition(uses).filter(|_| whole.stored.contains(&element.array))?;
     let changes = |used| whole.assigned.contains(&used);
     (!changes(var) && !element.index.iter().any(|e| e.uses(&changes))).then_some(())?;
@@ -132,7 +146,8 @@ fn reload(model: &Model, block: &mut [Stmt], domain: &Domain, whole: &Effects) -
             if let Stmt::Let(_, value) | Stmt::Assign(_, value, _) | Stmt::Store(_, value) = inner {
                 *value = value.replace(&mut |e| match e {
                     Expr::Load(_) => Some(e.clone()),
-                    _ => (*e == var.into()).then(|| Expr::Load(element.clone())),
+                    Expr::Var(used) => values.get(used).cloned(),
+                    _ => None,
                 });
             }
         });

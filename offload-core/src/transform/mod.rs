@@ -11,6 +11,7 @@ pub mod peel;
 pub mod promote;
 pub mod reduction;
 pub mod relocate;
+pub mod shift;
 pub mod split;
 pub mod stage;
 #[cfg(test)]

@@ -5,7 +5,7 @@ use super::bind::{grid, tasks::Tasks};
 use super::distribute::{self, Expansion};
 use super::stage::Operand;
 use super::vectorise::{self, Choice, folds, records};
-use super::{demote, forward, hoist, interchange, jam, peel, promote, reduction, relocate, split};
+use super::{demote, forward, hoist, interchange, jam, peel, promote, reduction, relocate, shift, split};
 use crate::access::independence::spreadable;
 use crate::access::nest::{Axis, Nest};
 use crate::ir::{ArrayId, Block, Expr, For, Form, Region, Stmt, Storage, Ty, parse, verify};
@@ -50,6 +50,9 @@ fn apply(step: &str, region: &mut Region) -> Option<Block> {
         }),
         "coalesce" => at_loop(region, |region, l| Some(vec![split::coalesce(region, &l, &|_| true)?.0.into()])),
         "jam" => at_loop(region, |region, l| Some(jam::unroll_and_jam(region, l.var, l.trips()? as i64, l.body))),
+        "shift" => at_loop(region, |region, l| {
+            Some(vec![l.with_body(shift::to_offsets(region, l.body.clone(), &[l.var], &|var| var != l.var)).into()])
+        }),
         "sink" => Some(interchange::sink_conditions(body)),
         "unswitch" => Some(interchange::unswitch(body)),
         "distribute" => distribute::stores_apart(&body),

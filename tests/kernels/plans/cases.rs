@@ -107,8 +107,9 @@ pub fn eliminate(n: usize, a: &mut [f64]) {
         //~ the loops from here inwards run in blocks
         let (upper, lower) = a.split_at_mut((k + 1) * n);
         let pivots = &upper[k * n..];
+        let inverse = 1.0 / pivots[k];
         for row in lower.chunks_exact_mut(n) {
-            row[k] /= pivots[k];
+            row[k] *= inverse;
             let factor = row[k];
             for (value, pivot) in row[k + 1..].iter_mut().zip(&pivots[k + 1..]) {
                 *value -= factor * pivot;
@@ -186,4 +187,55 @@ pub fn positives(x: &[f32], kept: &mut [f32]) -> usize {
         }
     }
     count
+}
+
+#[offload]
+pub fn stepped_columns(n: usize, k: usize, a: &[f32], b: &[f32], c: &mut [f32]) {
+    for (out, row) in c.chunks_mut(n).zip(a.chunks(k)) {
+        //~ CPU: operands are packed
+        for j in 0..out.len() {
+            out[j] = row.iter().zip(b[j..].iter().step_by(n)).map(|(x, y)| x * y).sum();
+        }
+    }
+}
+
+#[offload]
+pub fn clipped_window(h: usize, w: usize, r: usize, image: &[f32], out: &mut [f32]) {
+    for y in 0..h {
+        //~ patches in shared memory
+        for x in 0..w {
+            let mut sum = 0.0;
+            for row in y.saturating_sub(r)..(y + r + 1).min(h) {
+                for column in x.saturating_sub(r)..(x + r + 1).min(w) {
+                    sum += image[row * w + column];
+                }
+            }
+            out[y * w + x] = sum;
+        }
+    }
+}
+
+#[offload]
+pub fn flat_taps(w: usize, k: usize, image: &[f32], taps: &[f32], out: &mut [f32]) {
+    for (y, row) in out.chunks_exact_mut(w).enumerate().skip(1) {
+        //~ patches in shared memory
+        for x in 0..w - k {
+            row[x] = taps.iter().enumerate().map(|(at, tap)| tap * image[(y + at / k) * w + x + at % k]).sum();
+        }
+    }
+}
+
+#[offload]
+pub fn two_convolutions(x: &[f32], taps: &[f32], full: &mut [f32], valid: &mut [f32]) {
+    for i in 0..x.len() {
+        //~ at a time on SIMD lanes
+        for j in 0..taps.len() {
+            full[i + j] += x[i] * taps[j];
+        }
+    }
+    for (j, tap) in taps.iter().enumerate() {
+        for (out, sample) in valid.iter_mut().zip(&x[j..]) {
+            *out += tap * sample;
+        }
+    }
 }

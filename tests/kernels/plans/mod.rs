@@ -132,3 +132,29 @@ fn rows_and_columns() {
         })
     });
 }
+
+#[test]
+fn lengths_that_are_usually_whole_may_be_cut_short() {
+    matches_plain(|| {
+        [0, 1, 40].map(|less| {
+            let (m, n, k) = (33, 35, 20);
+            let mut c = floats(m * n - less);
+            stepped_columns(n, k, &floats(m * k - less / 2), &floats(k * n - less), &mut c);
+            let (mut out, mut full, mut valid) = (floats(20 * 50), floats(108), floats(92 + less));
+            flat_taps(50, 3, &floats(24 * 50), &floats(9 + less % 3), &mut out);
+            two_convolutions(&floats(100), &floats(9), &mut full, &mut valid);
+            (c, out, full, valid)
+        })
+    });
+}
+
+#[test]
+fn a_window_that_the_edges_cut() {
+    matches_plain(|| {
+        [(1, 1, 0), (3, 4, 9), (21, 140, 2)].map(|(h, w, r)| {
+            let mut out = vec![0.0; h * w];
+            clipped_window(h, w, r, &floats(h * w), &mut out);
+            out
+        })
+    });
+}
