@@ -41,6 +41,18 @@ pub struct Estimate {
     pub serial_work: f64,
     /// Roughly the number of launches.
     pub launches: f64,
+    /// The operations that follow each other in the longest thread of each kernel, however many threads there are.
+    pub span: f64,
+    /// What is left of `work` on a CPU's SIMD lanes, with what the kernels add to it.
+    pub vector_work: f64,
+    /// The part of `work` that is `f64` arithmetic.
+    pub double_work: f64,
+    /// 1 if the data decides much of the work.
+    pub is_guess: u64,
+    /// 1 if float sums may be reordered, so that each device may give other bits.
+    pub is_reordered: u64,
+    /// 1 if these figures grow with the time that the code takes, so that it is worth measuring.
+    pub is_learnt: u64,
     /// Set by the runtime: null, or room for one footprint per buffer.
     pub footprints: *mut Footprint,
 }
@@ -72,7 +84,7 @@ pub struct Host {
     /// Waits for the kernels so far, and copies device memory that came from `alloc`.
     pub read: unsafe extern "C" fn(host: *mut Host, to: *mut u8, from: u64, bytes: u64),
     /// How many threads a CPU kernel gets whose [`Launch::work`] is that. It starts none if the answer is 1.
-    pub threads: extern "C" fn(host: *mut Host, work: u64) -> u64,
+    pub threads: unsafe extern "C" fn(host: *mut Host, work: u64) -> u64,
     /// How many things of that size fit one core's second-level cache.
     pub cached: extern "C" fn(host: *mut Host, bytes: u64) -> u64,
     /// CPU only, before the first launch: makes sure that kernels whose [`Launch::scratch`] is at most `bytes` can run.

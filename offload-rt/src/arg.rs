@@ -2,6 +2,7 @@
 
 use crate::abi::Footprint;
 use crate::buffer::Replicas;
+use crate::rows::Rows;
 use crate::spans::Span;
 
 /// Numbers a variable of the offloaded function through which arrays are reached, such as `x` or `self`.
@@ -21,6 +22,8 @@ pub struct Arg<'a> {
     pub(crate) buffer: Option<&'a Replicas>,
     /// If what is written may have bytes of someone else's in between, the size of a piece that is one owner's. Otherwise 0.
     pub(crate) gaps: usize,
+    /// The rows of which the bytes are a copy. With no address, there is no copy.
+    pub(crate) rows: Option<&'a Rows>,
 }
 
 /// What a region does with one argument, in offsets that lie within it.
@@ -45,7 +48,7 @@ impl Arg<'_> {
     /// Bytes that only the host has.
     #[inline(always)]
     pub fn new(start: *mut u8, bytes: usize, writable: bool) -> Arg<'static> {
-        Arg { address: start as usize, bytes, writable, root: None, buffer: None, gaps: 0 }
+        Arg { address: start as usize, bytes, writable, root: None, buffer: None, gaps: 0, rows: None }
     }
 
     /// The same bytes as those of a `Buffer`, given the address of its `replicas`, or null if there is no buffer.
@@ -57,6 +60,10 @@ impl Arg<'_> {
     pub unsafe fn of_buffer(self, replicas: *mut u8) -> Self {
         // SAFETY: the caller vouches for it.
         Arg { buffer: unsafe { std::mem::transmute::<*mut u8, Option<&Replicas>>(replicas) }, ..self }
+    }
+
+    pub(crate) fn is_on_host_only(&self) -> bool {
+        self.rows.is_some() && self.address == 0
     }
 
     /// The addresses of its bytes.

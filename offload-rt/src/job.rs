@@ -45,7 +45,8 @@ impl<F: FnOnce() -> R, R> Job<F, R> {
     ///
     /// The kernels must have done all that the closure would: used up what it owns, and written the result.
     #[inline(always)]
-    pub unsafe fn done(self) -> R {
+    pub unsafe fn done(self, call: &Call) -> R {
+        call.finish_lap();
         std::mem::forget(self.statements);
         // SAFETY: the caller vouches for it.
         unsafe { self.result.assume_init() }
@@ -62,6 +63,7 @@ impl<F: FnOnce() -> R, R> Job<F, R> {
         // SAFETY: the copy is never dropped, and only the pointers in it are read.
         let mut before = unsafe { (&raw const self.statements as *const MaybeUninit<F>).read() };
         let mut result = (self.statements)();
+        call.finish_lap();
         if let Some(mut trial) = trial {
             // SAFETY: what the closure has borrowed is still there, and `verify` leaves alone what it has freed.
             unsafe { verify(&mut trial, &raw mut before as *mut u8, &raw mut result as *mut u8) };

@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use crate::auto::Way;
 use crate::gpu::GpuError;
 use crate::settings::Device;
 
@@ -16,14 +17,20 @@ pub(crate) enum Reason {
     Tiny,
     /// Less work than it takes to launch on a GPU.
     Small,
-    /// Less work than it takes to gather the data into flat arrays.
+    /// Less work than it takes to look up the rows of nested sequences.
     Scattered,
-    /// The estimates in seconds, and what stands in the way of the side with the lower one.
+    /// Another way is being timed.
+    Trial(Way),
+    /// It has taken the first of these seconds, and the kernels on all threads the second.
+    Faster(Way, [f64; 2]),
+    /// The seconds on each side, whether those were measured, and what stands in the way of the side with the lower one.
     Estimate {
         cpu: f64,
         gpu: f64,
+        measured: [bool; 2],
         obstacle: Option<Obstacle>,
     },
+    RowsInPlace,
     TooLarge,
     Watchdog,
     Failure(GpuError),
@@ -41,6 +48,7 @@ struct Seconds(f64);
 impl fmt::Display for Seconds {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.0 {
+            ..1e-5 => write!(f, "{:.1} us", self.0 * 1e6),
             ..1e-3 => write!(f, "{:.0} us", self.0 * 1e6),
             ..1.0 => write!(f, "{:.1} ms", self.0 * 1e3),
             _ => write!(f, "{:.1} s", self.0),
@@ -58,9 +66,15 @@ impl fmt::Display for Reason {
             Reason::NoMemory => f.write_str("there is no memory for the most that the loops' temporaries might hold"),
             Reason::Tiny => f.write_str("too little work for a kernel"),
             Reason::Small => f.write_str("too little work for a GPU"),
-            Reason::Scattered => f.write_str("too little work to repay copying the data into flat arrays"),
-            Reason::Estimate { cpu, gpu, obstacle } => {
-                write!(f, "estimated {} on the CPU and {} on the GPU", Seconds(cpu), Seconds(gpu))?;
+            Reason::Scattered => f.write_str("too little work to repay looking up the rows"),
+            Reason::Trial(way) => write!(f, "trying how long it takes {way}"),
+            Reason::Faster(way, [own, usual]) => {
+                write!(f, "measured {} {way} and {} {}", Seconds(own), Seconds(usual), Way::Threads)
+            }
+            Reason::Estimate { cpu, gpu, measured, obstacle } => {
+                let [first, second] = measured.map(|is_measured| if is_measured { "measured " } else { "estimated " });
+                let second = if second == first { "" } else { second };
+                write!(f, "{first}{} on the CPU and {second}{} on the GPU", Seconds(cpu), Seconds(gpu))?;
                 let (what, fare) = match obstacle {
                     None => return Ok(()),
                     Some(Obstacle::Copying(fare)) => ("moving there", fare),
@@ -68,6 +82,7 @@ impl fmt::Display for Reason {
                 };
                 write!(f, ", but {what} would take {}", Seconds(fare))
             }
+            Reason::RowsInPlace => f.write_str("no GPU would repay copying the rows into a flat array"),
             Reason::TooLarge => f.write_str("the arrays do not fit into the GPU's memory"),
             Reason::Watchdog => f.write_str("the display's watchdog might end a kernel this long"),
             Reason::Failure(error) => error.fmt(f),

@@ -4,7 +4,7 @@ use std::ffi::c_void;
 use std::sync::Mutex;
 
 use crate::abi::{Entry, Estimate, Footprint, Launch, Mode};
-use crate::auto::{self, Ledger};
+use crate::auto::{self, Experience, Ledger};
 use crate::gpu::Modules;
 
 /// A region's code. It must be a `static`, since it also keeps the modules that have been loaded from it.
@@ -18,6 +18,7 @@ pub struct Region {
     pub(crate) gives_up: &'static [u32],
     /// Whether it is time to move the region's buffers to the faster side.
     pub(crate) ledger: Mutex<Ledger>,
+    pub(crate) experience: Experience,
 }
 
 /// How a region's native code ended.
@@ -55,7 +56,14 @@ impl Region {
     /// their entries in the order in which launches number them. No string needs a trailing NUL.
     pub const fn new(entry: Entry, ptx: &'static [(u32, &'static str)], kernels: &'static [&'static str]) -> Region {
         let modules = Modules::new(ptx, kernels);
-        Region { entry, modules, has_transcendentals: false, gives_up: &[], ledger: Mutex::new(Ledger::new()) }
+        Region {
+            entry,
+            modules,
+            has_transcendentals: false,
+            gives_up: &[],
+            ledger: Mutex::new(Ledger::new()),
+            experience: Experience::new(),
+        }
     }
 
     /// Says whether the kernels call a transcendental function.
@@ -76,6 +84,12 @@ impl Region {
         if self.has_transcendentals { 0.0 } else { auto::TINY }
     }
 
+    /// Whether a clock may choose between the kernels and the plain statements.
+    #[inline(always)]
+    pub(crate) fn has_plain_bits(&self, estimate: &Estimate) -> bool {
+        !self.has_transcendentals && estimate.is_reordered == 0
+    }
+
     /// `None` if a guard fails.
     ///
     /// # Safety
@@ -88,7 +102,18 @@ impl Region {
         footprints: *mut Footprint,
         least_work: f64,
     ) -> Option<Estimate> {
-        let mut estimate = Estimate { work: least_work, serial_work: 0.0, launches: 0.0, footprints };
+        let mut estimate = Estimate {
+            work: least_work,
+            serial_work: 0.0,
+            launches: 0.0,
+            span: 0.0,
+            vector_work: 0.0,
+            double_work: 0.0,
+            is_guess: 0,
+            is_reordered: 0,
+            is_learnt: 0,
+            footprints,
+        };
         // SAFETY: the caller vouches for both pointers.
         if unsafe { (self.entry)(Mode::Estimate, slots, &raw mut estimate as *mut c_void) } == 0 {
             Some(estimate)

@@ -8,6 +8,12 @@ use crate::spans::EVERYTHING;
 
 /// The most bytes that are set aside for one `Vec`. Its bound may be far beyond what the plain code would use.
 const MOST: usize = 1 << 40;
+/// The elements of a short list, and the bytes beyond those that all rows of one `Vec` of lists may have.
+const FIRST_GUESS: usize = 64;
+const SPARE_BYTES: usize = 24 << 20;
+/// The unused bytes that any `Vec` may keep, and the most that are copied to be rid of more.
+const SLACK: usize = 1 << 10;
+const MOST_COPIED: usize = 8 << 20;
 
 /// Whether there may be room for so many elements of that size.
 #[inline]
@@ -59,6 +65,32 @@ pub unsafe fn reserve(start: *mut u8, capacity: *mut u8, len: usize, size: usize
     }
 }
 
+/// Gives back the room of a `Vec` that has far more than the plain code would have left it, down to `least` elements.
+///
+/// # Safety
+///
+/// `fields` must be the pointer, the length and the capacity of a `Vec` whose elements have that size and alignment.
+pub unsafe fn trim(fields: [*mut u8; 3], least: usize, size: usize, align: usize) {
+    let (start, [len, capacity]) = (fields[0].cast::<*mut u8>(), [1, 2].map(|at| fields[at].cast::<usize>()));
+    // SAFETY: the caller vouches for the `Vec`, and its elements fit the new room.
+    unsafe {
+        let (kept, old) = (least.max(*len), *capacity * size);
+        if old <= (kept * size).saturating_mul(3).saturating_add(SLACK) {
+            return;
+        }
+        // An allocator reuses the pages of a block that is freed whole, and hands back those of one that shrinks.
+        *start = match (1..=MOST_COPIED).contains(&(kept * size)).then(|| Room::new(kept * size, align)).flatten() {
+            Some(copy) => {
+                copy.start.copy_from_nonoverlapping(*start, *len * size);
+                shrink(*start, old, 0, align);
+                copy.finish(kept * size)
+            }
+            None => shrink(*start, old, kept * size, align),
+        };
+        *capacity = kept;
+    }
+}
+
 /// Memory for a `Vec` or a `Box` that a region makes and hands to the user.
 pub struct Room {
     /// The first byte.
@@ -94,15 +126,23 @@ impl Drop for Room {
 pub struct Guess(AtomicUsize);
 
 impl Guess {
-    /// Enough for a short list.
+    /// Before any call.
     #[allow(clippy::new_without_default)]
     pub const fn new() -> Guess {
-        Guess(AtomicUsize::new(64))
+        Guess(AtomicUsize::new(FIRST_GUESS))
     }
 
     /// The guess as it stands.
     pub fn get(&self) -> usize {
         self.0.load(Ordering::Relaxed)
+    }
+
+    /// The `room` of each of so many `rows`, or less, so that one long row does not make them all large. `None` if that has
+    /// proved too little.
+    pub fn for_each_row(&self, room: usize, rows: usize, element: usize) -> Option<usize> {
+        let (known, spare) = (room.saturating_sub(self.get()), SPARE_BYTES / rows.max(1) / element.max(1));
+        let most = known.saturating_add(FIRST_GUESS + spare);
+        (self.get() / 8 < most).then_some(room.min(most))
     }
 
     /// After that many elements were too few.

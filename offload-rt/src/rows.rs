@@ -1,5 +1,5 @@
-//! Sequences within the elements of another, such as the rows of a `Vec<Vec<T>>`. Kernels see them as one flat array in
-//! which each is padded to the longest.
+//! Sequences within the elements of another, such as the rows of a `Vec<Vec<T>>`. A CPU's kernels find them through a
+//! table. A GPU needs a flat copy in which each is padded to the longest, as do kernels that may have to start over.
 
 use std::alloc::{Layout, alloc, handle_alloc_error};
 use std::ptr::null_mut;
@@ -86,14 +86,43 @@ impl Rows {
         self.pairs().for_each(|(row, copy, bytes)| unsafe { row.copy_from_nonoverlapping(copy, bytes) });
     }
 
+    /// The number of rows.
+    pub fn rows(&self) -> usize {
+        self.rows.len()
+    }
+
+    /// Whether a flat copy would be mostly padding, and large.
+    pub fn is_sparse(&self) -> bool {
+        let used: usize = self.rows.iter().map(|row| row.1).sum();
+        self.count().saturating_sub(2 * used).saturating_mul(self.element) > 1 << 20
+    }
+
+    /// Whether some are missing, although a kernel that takes them to be equally long may read any.
+    pub fn has_holes(&self) -> bool {
+        self.rows.iter().any(|row| row.0.is_null())
+    }
+
+    /// The distance in bytes from the table itself to each row: in the flat array at `copy`, or where it is if that is 0.
+    pub(crate) fn table(&self, copy: usize) -> Vec<usize> {
+        // A lane that is idle reads the table in the place of an element.
+        let mut table = vec![0; self.rows.len() + self.element.div_ceil(8) + 2];
+        let start = table.as_ptr() as usize;
+        for ((entry, row), number) in table.iter_mut().zip(&self.rows).zip(0..) {
+            *entry =
+                if copy == 0 { row.0 as usize } else { copy + number * self.width * self.element }.wrapping_sub(start);
+        }
+        table
+    }
+
     /// The flat array, once it is made.
     pub fn start(&self) -> *mut u8 {
         self.flat.as_ref().map_or(null_mut(), Aligned::start)
     }
 
-    /// The same for a region.
-    pub fn arg(&self, writable: bool) -> Arg<'static> {
-        Arg::new(self.start(), self.count() * self.element, writable)
+    /// The rows for a region.
+    pub fn arg(&self, writable: bool) -> Arg<'_> {
+        let bytes = if self.flat.is_some() { self.count() * self.element } else { 0 };
+        Arg { rows: Some(self), ..Arg::new(self.start(), bytes, writable) }
     }
 }
 

@@ -33,7 +33,7 @@ impl fmt::Display for Device {
 
 /// The settings under which a thread calls offloaded functions.
 ///
-/// Every thread starts with what `OFFLOAD_DEVICE`, `OFFLOAD_LOG` and `OFFLOAD_VERIFY` say. Threads do not inherit each
+/// Every thread starts with what `OFFLOAD_DEVICE`, `OFFLOAD_LOG`, `OFFLOAD_VERIFY` and `OFFLOAD_LEARN` say. Threads do not inherit each
 /// other's settings, but a `Settings` is `Copy` and can be sent along.
 ///
 /// ```
@@ -51,6 +51,7 @@ pub struct Settings {
     pub(crate) gpu: u32,
     pub(crate) log: bool,
     pub(crate) verify: bool,
+    pub(crate) learn: bool,
     pub(crate) isa: Isa,
 }
 
@@ -106,7 +107,7 @@ impl Context {
     pub fn set(self) -> Context {
         CONTEXT.set(Some(self));
         SHORTCUT.set(match self.settings.device {
-            _ if self.is_observed() || self.settings.verify => Shortcut::None,
+            _ if self.is_observed() || self.settings.verify || !self.settings.learn => Shortcut::None,
             Device::Auto => Shortcut::Auto(self.settings.isa),
             Device::Plain => Shortcut::Plain,
             Device::Gpu | Device::Cpu => Shortcut::None,
@@ -154,6 +155,12 @@ impl Settings {
         Settings { verify, ..self }
     }
 
+    /// Whether [`Device::Auto`] times calls and settles on the fastest way, like `OFFLOAD_LEARN`. Without that, where a call
+    /// runs depends only on sizes and earlier calls. Results are the same either way.
+    pub fn learn(self, learn: bool) -> Settings {
+        Settings { learn, ..self }
+    }
+
     /// Lets tests run the CPU kernels of older processors. A level that this processor lacks is lowered.
     #[doc(hidden)]
     pub fn isa(self, isa: Isa) -> Settings {
@@ -186,7 +193,14 @@ impl Settings {
             },
         };
         let flag = |name| !matches!(variable(name).as_str(), "" | "0");
-        Ok(Settings { device, gpu, log: flag("OFFLOAD_LOG"), verify: flag("OFFLOAD_VERIFY"), isa: Isa::best() })
+        Ok(Settings {
+            device,
+            gpu,
+            log: flag("OFFLOAD_LOG"),
+            verify: flag("OFFLOAD_VERIFY"),
+            learn: variable("OFFLOAD_LEARN") != "0",
+            isa: Isa::best(),
+        })
     }
 }
 

@@ -182,8 +182,8 @@ fn rows_of_different_lengths_are_right() {
 fn auto_does_not_gather_rows_for_a_single_pass() {
     let mut rows = vec![vec![1.0; 500]; 500];
     let ((), reports) = record(|| with_device(Device::Auto, || double_rows(&mut rows)));
-    assert_eq!(reports[0].device, Device::Plain, "{}", reports[0]);
-    assert!(reports[0].reason.contains("flat arrays"), "{}", reports[0]);
+    assert_eq!(reports[0].device, Device::Cpu, "{}", reports[0]);
+    assert!(reports[0].reason.contains("no GPU would repay copying the rows"), "{}", reports[0]);
 }
 
 #[test]

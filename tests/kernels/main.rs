@@ -17,6 +17,7 @@ mod room;
 mod rows;
 mod stencils;
 mod temporaries;
+mod uneven;
 
 use offload_rt::{Device, record, with_device};
 use offload_suite::{Event, Process, Random, everywhere, launches, panic_message};

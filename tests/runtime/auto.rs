@@ -1,7 +1,7 @@
 //! What `auto` chooses, and why.
 
 use offload_rt::expansion::{Call, Root};
-use offload_rt::{Device, Gpu, Report, record};
+use offload_rt::{Device, Gpu, Report, Settings, offload, record};
 use offload_suite::{Process, Totals};
 
 use crate::buffers::pair;
@@ -129,4 +129,67 @@ fn a_gpu_that_cannot_do_it_is_not_tried() {
         auto().counted().env("OFFLOAD_SIM_MEMORY", 5000).run(refused("do not fit", has_started));
         auto().counted().env("OFFLOAD_SIM_WATCHDOG", 1000).run(refused("watchdog", has_started));
     }
+}
+
+#[test]
+fn a_few_long_chains_stay_on_the_cpu_and_many_of_unknown_length_do_not() {
+    #[offload]
+    fn swing(steps: usize, angles: &mut [f32]) {
+        for angle in angles {
+            let mut speed = 0.0;
+            for _ in 0..steps {
+                speed -= 1e-3 * *angle * (1.0 - *angle * *angle / 6.0);
+                *angle += 1e-3 * speed;
+            }
+        }
+    }
+    #[offload]
+    fn escapes(starts: &[f32], counts: &mut [u32]) {
+        for (&start, count) in starts.iter().zip(counts) {
+            let (mut x, mut y) = (0.0, 0.0);
+            while x * x + y * y < 4.0 && *count < 1000 {
+                (x, y, *count) = (x * x - y * y + start, 2.0 * x * y + start, *count + 1);
+            }
+        }
+    }
+    /// The estimates for the CPU and the GPU in a reason.
+    fn seconds(report: Report) -> [f64; 2] {
+        let words = Vec::from_iter(report.reason.split(' '));
+        let unit = |word| [("s", 1.0), ("ms", 1e-3), ("us", 1e-6)].into_iter().find(|it| it.0 == word).map(|it| it.1);
+        let mut all = words.windows(2).filter_map(|pair| Some(pair[0].parse::<f64>().ok()? * unit(pair[1])?));
+        [(); 2].map(|()| all.next().unwrap_or_else(|| panic!("{report}")))
+    }
+    auto().run(|| {
+        let [cpu, gpu] = seconds(report(|| swing(1_000_000, &mut [0.5; 16])));
+        assert!(cpu < gpu, "{cpu} and {gpu}");
+        let [cpu, gpu] = seconds(report(|| escapes(&[1.0; 100_000], &mut [0; 100_000])));
+        assert!(cpu > 20.0 * gpu, "{cpu} and {gpu}");
+    });
+}
+
+#[test]
+fn other_ways_are_tried_rarely_and_only_where_they_give_the_same_bits() {
+    fn halved(mut value: f32) -> f32 {
+        while value > 1.0 {
+            value *= 0.5;
+        }
+        value
+    }
+    #[offload]
+    fn halve(values: &[f32], out: &mut [f32]) {
+        values.iter().zip(out).for_each(|(&value, out)| *out = halved(value));
+    }
+    #[offload(reassociate)]
+    fn total(values: &[f32]) -> f32 {
+        values.iter().map(|&value| halved(value)).sum()
+    }
+    Process::without_driver().run(|| {
+        let (values, mut out) = ([3.7; 32], [0.0; 32]);
+        let is_trial = |report: &&Report| report.reason == "trying how long it takes as plain code";
+        let trials =
+            |call: &mut dyn FnMut()| record(|| (0..100_000).for_each(|_| call())).1.iter().filter(is_trial).count();
+        assert_eq!(Settings::current().learn(false).scope(|| trials(&mut || halve(&values, &mut out))), 0);
+        assert_eq!(trials(&mut || _ = total(&values)), 0);
+        assert!((1..1000).contains(&trials(&mut || halve(&values, &mut out))));
+    });
 }

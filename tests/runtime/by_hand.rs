@@ -122,6 +122,7 @@ pub unsafe extern "C" fn entry(mode: Mode, slots: *mut u128, context: *mut c_voi
         if mode == Mode::Estimate {
             let plan = &mut *context.cast::<Estimate>();
             (plan.work, plan.serial_work, plan.launches) = (work as f64, 0.0, passes as f64);
+            plan.vector_work = plan.work / 5.0;
             if !plan.footprints.is_null() {
                 let (all, none) = ([start * 4, end * 4], [0, 0]);
                 *plan.footprints = Footprint { needed: all, written: none, ..Footprint::default() };

@@ -12,6 +12,7 @@ mod driver;
 mod faults;
 mod graphs;
 mod interop;
+mod memory;
 mod recorder;
 mod settings;
 mod threads;

@@ -63,7 +63,10 @@ pub fn choose(cx: &Context, body: &[Stmt], var: Var, simd: Simd, carries: bool) 
     });
     diverges |=
         !along.divergence.labels.is_empty() || visit::any(body, &|s| s.is_loop() && along.divergence.affects(s));
-    let speedup = f64::max(scalar, waiting) * f64::from(narrow) / (vector * if diverges { 1.5 } else { 1.0 }).max(1.0);
+    // All lanes wait for the longest of their lists.
+    let is_ragged = visit::any(body, &|s| matches!(s, Stmt::For(l) if along.slope(&l.end).is_none()));
+    let idling = if diverges { 1.5 + f64::from(is_ragged) } else { 1.0 };
+    let speedup = f64::max(scalar, waiting) * f64::from(narrow) / (vector * idling).max(1.0);
 
     // Several registers of lanes at a time hide the latency of a chain, as long as they stay in registers.
     let loops = visit::any(body, &Stmt::is_loop);
@@ -148,7 +151,20 @@ fn vector_cost(cx: &Context, stmt: &Stmt, along: &Along, lanes: u32, simd: Simd)
             Expr::Const(..) | Expr::Var(_) | Expr::Load(_) => continue,
             _ if along.slope(e).is_some() => 1.0,
             _ if widest.bits() == 128 => all * 4.0,
-            Expr::Binary(BinOp::Div | BinOp::Rem, _) if widest.is_int() && widest.bits() == 64 => all * 7.0,
+            // Only AVX-512 converts between floats and 64-bit integers. Small results go through 32 bits.
+            Expr::Cast(ty, from)
+                if simd != Simd::Avx512
+                    && ty.is_float() != from.ty().is_float()
+                    && [*ty, from.ty()].iter().any(|it| it.is_int() && it.bits() == 64) =>
+            {
+                if ty.is_float() {
+                    all * 3.0
+                } else {
+                    registers(widest) * 4.0
+                }
+            }
+            // Signed ones are mostly coordinates, which go through 32 bits. The others may be hashes.
+            Expr::Binary(BinOp::Div | BinOp::Rem, _) if widest == Ty::U64 => all * 7.0,
             Expr::Binary(BinOp::Div | BinOp::Rem, x) if widest.is_int() && x[1].as_int().is_none() => {
                 // A search by trial division takes as long as its slowest lane.
                 all * if along.divergence.labels.is_empty() { 2.5 } else { 7.0 }

@@ -2,10 +2,13 @@
 //!
 //! Each point still runs its loop in order, so the results are those of the plain code.
 
+use super::SCATTERED;
+use super::lanes::choose;
 use super::masks::Mask;
 use super::packing::{Tile, row_len};
 use crate::access::miss::{Miss, Planned, require};
 use crate::access::nest::{Axis, Nest};
+use crate::access::strides::each_weighted;
 use crate::ir::visit::Effects;
 use crate::ir::{Block, Expr, Operators, Stmt, Ty, UnOp, visit};
 use crate::machine::Simd;
@@ -34,6 +37,7 @@ pub struct CpuTiles {
     pub width: i64,
     pub depth: i64,
     /// The lanes of one register.
+    simd: Simd,
     lanes: i64,
     /// The bytes of a packed row of the operands that do not depend on the columns.
     row_bytes: i64,
@@ -69,7 +73,7 @@ impl CpuTiles {
         let depth = (L1_BYTES / (width * bytes * panels)).clamp(32, 256) / multiple * multiple;
         let rows = inner.operands.iter().filter(|operand| !operand.uses(across.var));
         let row_bytes = row_len(depth, width) * rows.map(Operand::bytes).sum::<i64>();
-        Ok(CpuTiles { contraction, mask, height: height.into(), width, depth, lanes, row_bytes })
+        Ok(CpuTiles { contraction, mask, height: height.into(), width, depth, simd, lanes, row_bytes })
     }
 
     pub fn cost(&self, cx: &mut Context, nest: &Nest, sizes: &mut Block) -> Expr {
@@ -78,7 +82,15 @@ impl CpuTiles {
         let iterations = cx.iterations(nest, &inner.l, sizes);
         let padded = |axis: &Axis, size: i64| count(axis.len().max(1).div_ceil(size) * size) / count(axis.len());
         // Two vector instructions run at a time, and a multiply-add is one.
-        let arithmetic = number(work::size(&inner.l.body).max(1.0) / (4 * self.lanes) as f64);
+        let mut arithmetic = number(work::size(&inner.l.body).max(1.0) / (4 * self.lanes) as f64);
+        if !Effects::of(&inner.l.body).loaded.is_empty() {
+            // What has not been packed is loaded as it would be without tiles.
+            let choice = choose(cx, &inner.l.body, across.var, self.simd, false);
+            let gain = choice.map_or(1.0, |it| if it.contiguous { 2.0 * it.speedup } else { it.speedup / SCATTERED });
+            let mut operations = 0.0;
+            each_weighted(&inner.l.body, 1.0, &mut |stmt, weight| operations += weight * work::operations(stmt));
+            arithmetic = number(operations / gain);
+        }
         let packing = inner.operands.iter().fold(number(0.0), |sum, operand| {
             let (sharing, is_across) = match operand.uses(across.var) {
                 true => (down, operand.runs_along(cx, inner.l.var, across.var)),

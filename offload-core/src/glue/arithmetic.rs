@@ -43,6 +43,7 @@ fn unary(op: UnOp, ty: Ty, a: &TokenStream) -> TokenStream {
         | UnOp::ToHalf
         | UnOp::Exchange(_)
         | UnOp::FirstLane
+        | UnOp::Condensed
         | UnOp::Threads
         | UnOp::Cached
         | UnOp::Address

@@ -53,15 +53,24 @@ impl Attempt<'_> {
             (places::overlaps(raised), decline("the loops write to memory that they also reach in another way"));
         let (rooms, growth, no_memory) =
             (self.rooms(), self.growth(), decline("there is no memory for what the loops might need"));
-        let again = (!growth.is_empty()).then(|| code!(#(if !#growth #no_memory)* #find #read));
+        let (before, trims) = self.trims();
+        let again = (!growth.is_empty()).then(|| code!(#before #(if !#growth #no_memory)* #find #read));
         let (sizes, slots) = (self.sizes(), self.slots());
         let copied = raised.buffers.iter().filter(|it| raised.places[it].rows.is_some()).map(|&it| start(it));
         let copied = Vec::from_iter(copied);
+        // Kernels that give up must leave the rows as they were.
+        let needs_copy = raised.buffers.iter().filter_map(|it| {
+            let (place, own) = (&raised.places[it], start(*it));
+            let (is_equal, is_undone) = (place.rows?, place.is_written && !self.version.gives_up().is_empty());
+            Some(code!((wants_copies || #is_undone || #is_equal && #own.has_holes())))
+        });
+        let wants_copies = (!copied.is_empty())
+            .then(|| code!(let wants_copies = call.wants_copies(&#region, &mut slots, &[#(&#copied),*]);));
         let is_costly = !copied.is_empty() || !growth.is_empty() || self.allocated().next().is_some();
         let worth_it = is_costly.then(|| {
             code!({
                 #sizes
-                if !call.repays(&#region, &mut #slots, 0usize #(.saturating_add(#copied.count()))*) {
+                if !call.repays(&#region, &mut #slots, 0usize #(.saturating_add(#copied.rows()))*) {
                     return false;
                 }
             })
@@ -93,14 +102,15 @@ impl Attempt<'_> {
             #again
             #(#capacities)*
             #(#allocations)*
-            #(if !#copied.gather() #no_memory)* #(if !#shadowed.copy() #no_memory)*
+            #(if !#shadowed.copy() #no_memory)*
             #sizes
             let mut slots = #slots;
+            #wants_copies #(if #needs_copy && !#copied.gather() #no_memory)*
             let args = [#(#args),*];
             #backups
             match call.run(&#region, &mut slots, &args) {
                 #rt::Outcome::Plain => return false,
-                #rt::Outcome::Ran => { #(#shadowed.merge();)* #results
+                #rt::Outcome::Ran => { #(#shadowed.merge();)* #results #trims
                     return true;
                 }
                 #rt::Outcome::Panic { site, args } => #failures,
@@ -197,9 +207,12 @@ impl Attempt<'_> {
                 (place.room.as_ref()?, room(id), numbered("GUESS", id.0 as usize), size(place.size));
             let needed = evaluate(needed, &places::input);
             let more = if *is_guessed { code!(#guess.get()) } else { code!(0) };
-            let guess = is_guessed.then(|| code!(static #guess: #rt::Guess = #rt::Guess::new();));
+            let (guess, guess_name) =
+                (is_guessed.then(|| code!(static #guess: #rt::Guess = #rt::Guess::new();)), &guess);
+            let copies = place.copies.as_ref().filter(|_| *is_guessed).map(|it| evaluate(it, &places::input));
+            let lean = copies.map(|copies| code!(let ::core::option::Option::Some(#room) = #guess_name.for_each_row(#room, #copies as usize, #element) else #too_much;));
             Some(
-                code!(#guess let #room = ::core::cmp::max((#needed as usize).saturating_add(#more), 1); if !#rt::is_possible(#room, #element) #too_much),
+                code!(#guess let #room = ::core::cmp::max((#needed as usize).saturating_add(#more), 1); #lean if !#rt::is_possible(#room, #element) #too_much),
             )
         };
         self.raised.places.iter().filter_map(declare).collect()
@@ -224,9 +237,8 @@ impl Attempt<'_> {
     fn growth(&self) -> Vec<TokenStream> {
         let grow = |(&id, place): (&ObjectId, &Place)| {
             let (PlaceKind::Behind(parent, link), Some(_)) = (&place.kind, &place.room) else { return None };
-            let Owner::Vec(capacity) = link.owner else { return None };
             let ([pointer, capacity], [element, align]) = (
-                [link.offset, capacity].map(|it| places::address(&start(*parent), it)),
+                [link.offset, link.capacity()?].map(|it| places::address(&start(*parent), it)),
                 [place.size, place.align].map(size),
             );
             let (own, room) = (start(id), room(id));
@@ -235,6 +247,41 @@ impl Attempt<'_> {
             )
         };
         self.raised.places.iter().filter_map(grow).collect()
+    }
+
+    /// Notes the capacities of the user's own `Vec`s, and afterwards gives back the room that no `Vec` has needed.
+    fn trims(&self) -> (TokenStream, TokenStream) {
+        let (raised, rt, mut before, mut after) = (self.raised, rt(), code!(), code!());
+        for (&id, place) in raised.places.iter().filter(|it| it.1.is_grown && it.1.room.is_some()) {
+            // Nothing else may point into it.
+            let pointers = raised.updates.iter().filter_map(|it| match &it.value {
+                Value::Address { choices, .. } if choices.contains(&Alternative::Object(id)) => Some((it, choices)),
+                _ => None,
+            });
+            let (holder, fields, least) = match (&place.kind, &Vec::from_iter(pointers)[..]) {
+                (PlaceKind::Behind(parent, link), []) if !place.is_optional => {
+                    let (least, capacity) = (numbered("capacity", id.0 as usize), places::capacity(raised, id));
+                    before.extend(code!(let #least = #capacity;));
+                    (*parent, [Some(link.offset), link.len, link.capacity()], code!(#least))
+                }
+                (PlaceKind::Heap, [(update, choices)])
+                    if choices.iter().filter(|it| matches!(it, Alternative::Object(_))).count() == 1
+                        && !raised.places[&update.place].is_optional =>
+                {
+                    (update.place, [Some(update.offset), update.len, update.capacity], code!(0))
+                }
+                _ => continue,
+            };
+            if let [Some(pointer), Some(len), Some(capacity)] =
+                fields.map(|it| Some(places::address(&start(holder), it?)))
+                && raised.places[&holder].final_size.is_none()
+            {
+                let is_kept = place.final_size.map(|it| self.output(it)).into_iter();
+                let [element, align] = [place.size, place.align].map(size);
+                after.extend(code!(if true #(&& #is_kept as u64 != 0)* { #rt::trim([#pointer, #len, #capacity], #least, #element, #align) }));
+            }
+        }
+        (before, after)
     }
 
     fn arg(&self, id: ObjectId, root: &Option<TokenStream>) -> TokenStream {

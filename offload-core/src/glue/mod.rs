@@ -7,7 +7,7 @@
 //!     /* the user's statements */
 //! } else {
 //!     let mut job = Job::new(|| { /* the same */ });
-//!     if attempt(&call, job.closure(), job.result()) { job.done() } else { job.run(..) }
+//!     if attempt(&call, job.closure(), job.result()) { job.done(..) } else { job.run(..) }
 //! }
 //! ```
 //!
@@ -107,7 +107,7 @@ impl Glue<'_> {
             let mut job = #rt::Job::new(#closure);
             if #((#attempts))||* {
                 #streak = 0;
-                unsafe { job.done() }
+                unsafe { job.done(&call) }
             } else {
                 #streak = #streak.wrapping_add(1);
                 #syncs

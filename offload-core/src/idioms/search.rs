@@ -7,10 +7,10 @@
 use crate::ir::visit::{self, Effects};
 use crate::ir::{ArrayId, BinOp, Block, Expr, For, Hints, Label, Operators, Order, Region, Stmt, Ty, Var};
 
-/// The iterations of the first block, how many times longer each next one is, and where that stops.
-const FIRST_BLOCK: i64 = 1 << 13;
-const GROWTH: i64 = 4;
-const LARGEST_BLOCK: i64 = 1 << 28;
+/// The iterations of the first block. Each next one is four times as long until that is worth threads, and from then on a
+/// quarter of those so far, which bounds the work that is done in vain.
+const FIRST_BLOCK: i64 = 1 << 7;
+const THREADED_BLOCK: i64 = 1 << 15;
 
 /// Appends the parallel form of the loop, if it has one. A search that only serves the loop's effects is `incidental`.
 pub fn in_blocks(region: &mut Region, counted: &For, incidental: &mut Vec<Var>, out: &mut Block) -> bool {
@@ -60,7 +60,7 @@ pub fn in_blocks(region: &mut Region, counted: &For, incidental: &mut Vec<Var>, 
         .into(),
         Stmt::when(found.op(BinOp::Ne, &none) | (&to).equals(total), vec![Stmt::Break(end, counted.origin)]),
         Stmt::set(done, to),
-        Stmt::set(width, (width * GROWTH).min(LARGEST_BLOCK)),
+        Stmt::set(width, (width.min(THREADED_BLOCK / 4) * 4).max(done / 4)),
     ]);
     let rounds = Stmt::Loop(round, Hints { unroll: None, order: Some(Order::Sequential) }, counted.origin);
     out.extend([Stmt::Let(found, none.clone()), Stmt::Scope(end, vec![rounds])]);

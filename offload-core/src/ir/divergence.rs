@@ -33,6 +33,7 @@ impl Divergence {
             Expr::Var(var) => self.vars.contains(var),
             Expr::Load(access) if self.arrays.contains(&access.array) => true,
             Expr::Unary(UnOp::FirstLane, _) => false,
+            Expr::Unary(UnOp::Condensed, _) => true,
             _ => expr.children().iter().any(|child| self.varies(child)),
         }
     }

@@ -87,6 +87,8 @@ pub enum UnOp {
     Exchange(u8),
     /// The value in lane 0.
     FirstLane,
+    /// Integers whose sum over all lanes is that of the operand's. That is a `Bool` or a product of two `I16`s, widened.
+    Condensed,
     /// How many threads a CPU kernel of that much work gets. Only the host's code asks this and the next.
     Threads,
     /// How many things of that many bytes fit one core's second-level cache.

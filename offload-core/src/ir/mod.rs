@@ -43,6 +43,10 @@ pub struct Region {
     pub buffers: u32,
     /// The buffers that reach only as far as their accesses do, so that those must have known bounds.
     pub windows: Vec<BufferId>,
+    /// The buffers whose first subscript numbers the rows of a `Vec<Vec<T>>` or the like, which a CPU finds through a table.
+    pub rows: Vec<BufferId>,
+    /// Those of them whose rows may be shorter than their arrays say, so that only the user's own accesses are safe.
+    pub ragged: Vec<BufferId>,
     pub arrays: Vec<Array>,
     pub var_names: Vec<String>,
     pub labels: u32,
@@ -146,6 +150,10 @@ impl Region {
 
     pub fn array(&self, id: ArrayId) -> &Array {
         &self.arrays[id.0 as usize]
+    }
+
+    pub fn is_in(&self, buffers: &[BufferId], array: ArrayId) -> bool {
+        matches!(self.array(array).storage, Storage::Buffer(buffer) if buffers.contains(&buffer))
     }
 
     /// An element, by subscripts of any integer type.

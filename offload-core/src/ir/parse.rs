@@ -12,7 +12,7 @@ const UNARY: &[UnOp] = {
     use UnOp::*;
     &[
         Neg, Not, Abs, Sqrt, Floor, Ceil, Trunc, RoundTiesEven, CountOnes, LeadingZeros, TrailingZeros, SwapBytes,
-        ReverseBits, FromHalf, ToHalf, FirstLane, Threads, Cached, Address,
+        ReverseBits, FromHalf, ToHalf, FirstLane, Condensed, Threads, Cached, Address,
     ]
 };
 
@@ -61,9 +61,9 @@ impl Parser<'_> {
         self.region.var_names = vec![String::new(); self.after("variables", Self::number::<u32>)? as usize];
         self.region.labels = self.after("labels", Self::number)?;
         self.region.buffers = self.after("buffers", Self::number)?;
-        while self.tokens.eat("window") {
-            self.number().map(|it| self.region.windows.push(BufferId(it)))?;
-        }
+        self.region.windows = self.buffers_of("window")?;
+        self.region.rows = self.buffers_of("rows")?;
+        self.region.ragged = self.buffers_of("ragged")?;
         self.tokens.expect(";")?;
         while !self.tokens.peek().is_empty() {
             if self.tokens.eat("input") {
@@ -120,6 +120,10 @@ impl Parser<'_> {
 
     fn origin(&mut self) -> Parsed<Origin> {
         if self.tokens.eat("@") { self.number().map(Origin) } else { Ok(Origin::default()) }
+    }
+
+    fn buffers_of(&mut self, kind: &str) -> Parsed<Vec<BufferId>> {
+        std::iter::from_fn(|| self.tokens.eat(kind).then(|| self.number().map(BufferId))).collect()
     }
 
     fn array(&mut self) -> Parsed<Array> {

@@ -94,9 +94,11 @@ impl<'a> Printer<'a> {
     }
 
     fn whole(mut self, f: &mut Formatter) -> Result {
-        let Region { inputs, outputs, buffers, windows, arrays, var_names, labels, body } = self.region;
-        let windows = String::from_iter(windows.iter().map(|it| format!(" window {}", it.0)));
-        writeln!(f, "region variables {} labels {labels} buffers {buffers}{windows};", var_names.len())?;
+        let Region { inputs, outputs, buffers, windows, rows, ragged, arrays, var_names, labels, body } = self.region;
+        let kinds = [("window", windows), ("rows", rows), ("ragged", ragged)].into_iter();
+        let kinds =
+            String::from_iter(kinds.flat_map(|(kind, all)| all.iter().map(move |it| format!(" {kind} {}", it.0))));
+        writeln!(f, "region variables {} labels {labels} buffers {buffers}{kinds};", var_names.len())?;
         inputs.iter().try_for_each(|&var| writeln!(f, "input {};", self.declaration(var)))?;
         arrays.iter().enumerate().try_for_each(|(id, array)| writeln!(f, "array a{id} {};", self.array(array)))?;
         self.block(f, body, 0)?;

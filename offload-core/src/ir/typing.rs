@@ -6,7 +6,10 @@ impl UnOp {
     /// Whether this means nothing until code has been mapped to a machine.
     pub(super) fn is_of_machine(self) -> bool {
         use UnOp::*;
-        matches!(self, Exchange(_) | FirstLane | Threads | Cached | Address | Ahead(_) | Shifted(_) | Field(..))
+        matches!(
+            self,
+            Exchange(_) | FirstLane | Condensed | Threads | Cached | Address | Ahead(_) | Shifted(_) | Field(..)
+        )
     }
 
     fn takes(self, operand: &Expr) -> bool {
@@ -16,7 +19,7 @@ impl UnOp {
             Neg | Abs => ty != Ty::Bool,
             Not => !ty.is_float(),
             Sqrt | Floor | Ceil | Trunc | RoundTiesEven => ty.is_float(),
-            CountOnes | LeadingZeros | TrailingZeros | SwapBytes | ReverseBits => ty.is_int(),
+            CountOnes | LeadingZeros | TrailingZeros | SwapBytes | ReverseBits | Condensed => ty.is_int(),
             FromHalf | ToHalf => ty == Ty::U32,
             Exchange(_) | FirstLane => true,
             Threads | Cached => ty == Ty::I64,

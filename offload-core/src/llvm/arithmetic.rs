@@ -66,7 +66,13 @@ impl Writer<'_> {
             UnOp::ReverseBits => "bitreverse",
             UnOp::FromHalf | UnOp::ToHalf => return self.half(op, a),
             UnOp::Exchange(mask) => return self.permute(a, |lane| lane ^ u32::from(mask)),
-            UnOp::Threads | UnOp::Cached | UnOp::Address | UnOp::Ahead(_) | UnOp::Shifted(_) | UnOp::Field(..) => {
+            UnOp::Condensed
+            | UnOp::Threads
+            | UnOp::Cached
+            | UnOp::Address
+            | UnOp::Ahead(_)
+            | UnOp::Shifted(_)
+            | UnOp::Field(..) => {
                 unreachable!("these are no arithmetic")
             }
             UnOp::FirstLane => return self.extract(a, &Expr::index(0)),

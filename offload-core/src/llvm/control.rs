@@ -92,7 +92,7 @@ impl Lowering<'_> {
     }
 
     /// One bit for each lane of a mask.
-    fn lane_bits(&mut self, mask: &Expr) -> Expr {
+    pub fn lane_bits(&mut self, mask: &Expr) -> Expr {
         let (mask, lanes) = (self.out.eval(mask), self.out.lanes);
         if !self.out.is_wide(&mask) {
             return Expr::select(mask, Expr::int(Ty::U64, (1 << lanes) - 1), Expr::int(Ty::U64, 0));

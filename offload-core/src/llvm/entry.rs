@@ -31,6 +31,12 @@ pub fn forecast(module: &mut Module, target: Target, forecast: &Forecast, name: 
         (offset_of!(abi::Estimate, work), &forecast.work),
         (offset_of!(abi::Estimate, serial_work), &forecast.serial_work),
         (offset_of!(abi::Estimate, launches), &forecast.launches),
+        (offset_of!(abi::Estimate, span), &forecast.span),
+        (offset_of!(abi::Estimate, vector_work), &forecast.vector_work),
+        (offset_of!(abi::Estimate, double_work), &forecast.double_work),
+        (offset_of!(abi::Estimate, is_guess), &Expr::index(forecast.is_guess.into())),
+        (offset_of!(abi::Estimate, is_reordered), &Expr::index(forecast.is_reordered.into())),
+        (offset_of!(abi::Estimate, is_learnt), &Expr::index(1)),
     ] {
         let figure = this.atom(figure);
         this.set_field("%context", offset, &figure);

@@ -170,7 +170,9 @@ impl Lowering<'_> {
     /// Whether the inactive lanes may load too, since there are none or their elements lie within the array.
     fn may_load_all(&mut self, access: &Access, place: &Base, ramp: &Ramp) -> Expr {
         let dims = &self.region.array(access.array).dims;
-        let solid = !place.per_lane && dims.iter().all(|dim| dim.stride.as_int().is_some());
+        let solid = !place.per_lane
+            && !self.region.is_in(&self.region.rows, access.array)
+            && dims.iter().all(|dim| dim.stride.as_int().is_some());
         if self.mask == Expr::TRUE || !solid || ramp.slope().is_none_or(|slope| slope.abs() > 64) {
             return self.all_lanes(&self.mask.clone());
         }

@@ -4,6 +4,7 @@ mod address;
 mod arithmetic;
 mod assembly;
 mod async_copy;
+mod condense;
 mod control;
 mod engine;
 mod entry;

@@ -75,6 +75,7 @@ impl Lowering<'_> {
             Expr::Unary(UnOp::Ahead(places), load) => return self.load_ahead(load, *places).into(),
             Expr::Unary(UnOp::Shifted(places), load) => return self.load_shifted(load, *places).into(),
             Expr::Unary(UnOp::Field(place, count), load) => return self.load_field(load, *place, *count).into(),
+            Expr::Unary(UnOp::Condensed, terms) => return self.condensed(terms).into(),
             Expr::Unary(UnOp::Address, load) => return self.address(load).into(),
             _ => {}
         }
@@ -85,6 +86,9 @@ impl Lowering<'_> {
         let all = with_operands(expr, operands.iter().map(|operand| operand.all.clone()));
         if let Some(converted) = self.float_as_index(expr, &operands[0].all) {
             return converted.into();
+        }
+        if let Some(divided) = self.near_remainder(&all).or_else(|| self.narrow_division(&all)) {
+            return divided.into();
         }
         let ramps: Option<Vec<Ramp>> = operands.iter().map(|operand| self.ramp_of(operand)).collect();
         let Some(ramps) = ramps.filter(|_| self.out.is_wide(&all)) else { return self.out.eval(&all).into() };
@@ -210,6 +214,35 @@ impl Lowering<'_> {
         let narrow = if ty == Ty::I64 { from.clone().cast(Ty::I32) } else { from.clone().cast(Ty::I32).max(0) };
         self.branch(&small, Some(true), |this, small| {
             Some(this.out.eval(&if small { &narrow } else { from }.clone().cast(ty)))
+        })
+    }
+
+    /// Subtracts in the place of dividing while all lanes are below twice a shared divisor, as a periodic index is.
+    fn near_remainder(&mut self, all: &Expr) -> Option<Expr> {
+        let (Expr::Binary(BinOp::Rem, sides), ty) = (all, all.ty()) else { return None };
+        let is_shared = !self.out.is_wide(&sides[1]) && sides[1].as_int().is_none();
+        (ty.is_int() && self.out.is_wide(all) && is_shared).then_some(())?;
+        let [a, b] = sides.each_ref().map(|side| self.out.eval(side));
+        let near = self.out.eval(&Expr::select((&a).below(&b), a.clone(), &a - &b));
+        let small = self.all_lanes(&((&near).at_least(0) & (&near).below(&b))) & (&b).above(0);
+        self.branch(&small, None, |this, small| {
+            let far = a.clone().op(BinOp::Rem, &b);
+            Some(if small { near.clone() } else { this.narrow_division(&far).unwrap_or_else(|| this.out.eval(&far)) })
+        })
+    }
+
+    /// Divides 64-bit integers through 32 bits while all lanes are small. Otherwise each lane is divided on its own.
+    fn narrow_division(&mut self, all: &Expr) -> Option<Expr> {
+        let (Expr::Binary(op @ (BinOp::Div | BinOp::Rem), sides), ty @ (Ty::I64 | Ty::U64)) = (all, all.ty()) else {
+            return None;
+        };
+        (self.out.is_wide(all) && sides[1].as_int().is_none_or(|by| by.count_ones() > 1)).then_some(())?;
+        let [a, b] = sides.each_ref().map(|side| self.out.eval(side));
+        let raised = |side: &Expr| (side + if ty.is_signed() { 1 << 30 } else { 0 }).cast(Ty::U64);
+        let small = self.all_lanes(&(raised(&a) | raised(&b)).at_most(i64::from(i32::MAX)));
+        self.branch(&small, Some(true), |this, small| {
+            let [a, b] = [&a, &b].map(|side| side.clone().cast(if small { Ty::I32 } else { ty }));
+            Some(this.out.eval(&a.op(*op, b).cast(ty)))
         })
     }
 

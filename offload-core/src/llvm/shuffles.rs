@@ -98,14 +98,21 @@ impl Lowering<'_> {
         let access = loaded(load);
         let (ty, lanes, run) = (access.ty, self.out.lanes, 16 / access.ty.bytes() as u32);
         let (place, offset) = self.element(access);
-        let Some(ramp) = offset.ramp.filter(|ramp| ramp.holds == Expr::TRUE && self.mask == Expr::TRUE && lanes >= run)
-        else {
+        if self.mask != Expr::TRUE || lanes < run || !self.out.is_wide(&offset.all) {
             return self.gather(&place, &(offset.all + i64::from(places) * ty.bytes() as i64), ty);
-        };
+        }
+        let ramp = offset.ramp.filter(|ramp| ramp.holds == Expr::TRUE);
+        let starts = Vec::from_iter((0..i64::from(lanes)).map(|lane| match &ramp {
+            Some(ramp) => &ramp.first + &ramp.step * lane,
+            None => {
+                let all = self.out.eval(&offset.all);
+                self.out.extract(&all, &Expr::index(lane))
+            }
+        }));
         // Row `r` holds the runs of the lanes `r`, `r + run` and so on.
         let mut rows = Vec::from_iter((0..run).map(|row| {
-            let starts = (row..lanes).step_by(run as usize).map(|lane| &ramp.first + &ramp.step * i64::from(lane));
-            let parts = starts.map(|start| self.load_vector(&place, &start, run, ty)).collect();
+            let starts = starts.iter().skip(row as usize).step_by(run as usize);
+            let parts = starts.map(|start| self.load_vector(&place, start, run, ty)).collect();
             self.joined(parts, run, ty)
         }));
         for _ in 0..run.ilog2() {

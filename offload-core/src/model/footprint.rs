@@ -59,6 +59,10 @@ impl Model {
         // After a panic, an element may have been left out.
         let completes = !visit::any(&region.body, &Stmt::is_check);
 
+        // Of an array that one nest both loads and stores, a plan may load all that is touched.
+        let effects = region.body.iter().map(|nest| visit::Effects::of(nest.alone()));
+        let mixed = Vec::from_iter(effects.flat_map(|it| &it.loaded & &it.stored));
+
         let footprint = |buffer: u32| {
             let (mut read, mut written, mut certain, mut covers) = (nothing(), nothing(), nothing(), Vec::new());
             let is_window = region.windows.contains(&BufferId(buffer));
@@ -82,7 +86,7 @@ impl Model {
                 }
                 // An element that the code may read is loaded ahead of the loops that update it.
                 let is_updated = references.list.iter().any(|other| !other.writes && other.access == reference.access);
-                if is_updated || self.staged_whole.contains(&reference.access.array) {
+                if is_updated || mixed.contains(&reference.access.array) {
                     read = hull(read, bytes.clone());
                 }
                 covers.extend(count.map(|count| (reference, count)));
@@ -170,7 +174,7 @@ impl Model {
     /// An access to a window that nothing bounds.
     pub fn unbounded_access(&self) -> Option<&Access> {
         let mut references = References::default();
-        let is_window = |it: &Access| matches!(self.region.array(it.array).storage, Storage::Buffer(it) if self.region.windows.contains(&it));
+        let is_window = |it: &Access| self.region.is_in(&self.region.windows, it.array);
         references.collect(&self.facts, &self.region.body, &Domain::everything(), &is_window);
         let mut scenes: Vec<Scene> = references.domains.into_iter().map(Scene::new).collect();
         let is_unbounded = |it: &Reference| {

@@ -33,7 +33,7 @@ pub mod verdict;
 pub mod work;
 
 use crate::abi::Footprint;
-use crate::ir::{ArrayId, Block, Expr, Region, Var};
+use crate::ir::{Block, Expr, Region, Var};
 use facts::{Domain, Facts};
 use guards::Guards;
 use std::cell::OnceCell;
@@ -54,8 +54,7 @@ pub struct Model {
     pub reassociate: bool,
     /// Float accumulators of the compiler's own, which may always be reordered.
     pub estimates: HashSet<Var>,
-    /// Arrays of which a plan may load all that is touched, also what the user's code only stores.
-    pub staged_whole: HashSet<ArrayId>,
+
     appends: appends::Appends,
     footprints: OnceCell<Vec<Footprint<Expr>>>,
 }
@@ -97,7 +96,7 @@ impl Model {
             check_words,
             reassociate,
             estimates,
-            staged_whole: HashSet::new(),
+
             appends,
             footprints: OnceCell::new(),
         };

@@ -6,7 +6,7 @@ use super::params;
 use super::poly::Poly;
 use super::values::Reader;
 use crate::ir::{Access, ArrayId, BinOp, Block, CheckKind, Expr, For, Region, Stmt, Ty, UnOp, visit};
-use crate::isl::{self, PwAff};
+use crate::isl::{self, PwAff, Set};
 use std::collections::HashMap;
 
 /// isl's operations for the expressions of one statement.
@@ -41,6 +41,7 @@ pub fn run(region: &mut Region, facts: &mut Facts, guards: &mut Guards) -> Block
         tangled: HashMap::new(),
         snapshots: HashMap::new(),
         choices: HashMap::new(),
+        limits: None,
         quotients: Default::default(),
         stops: Default::default(),
     };
@@ -90,6 +91,7 @@ impl Reader<'_> {
             let guarded = self.demand(&check.cond, resort);
             out.append(&mut self.pending);
             if guarded {
+                self.note_limit(&check.cond);
                 return None;
             }
         }
@@ -131,7 +133,11 @@ impl Reader<'_> {
                     }
                 }
                 out.append(&mut self.pending);
+                let outer = self.limits.replace((self.scenes.len() + 1, Set::everything()));
                 l.body = self.under(&domain, |reader| reader.block(std::mem::take(&mut l.body)));
+                let limits =
+                    std::mem::replace(&mut self.limits, outer).filter(|_| domain.precision == Precision::Exact);
+                let domain = limits.map_or(domain.clone(), |(_, set)| Domain { set: domain.set.and(&set), ..domain });
                 l.open |= visit::any(&l.body, &Stmt::is_check) && visit::any(&l.body, &Stmt::is_unbounded);
                 self.facts.loops.insert(l.var, domain);
             }
@@ -142,6 +148,16 @@ impl Reader<'_> {
         }
         out.append(&mut self.pending);
         Some(stmt)
+    }
+
+    /// A guard has made sure of `cond`. If it keeps an iterator within a row of constant length, and is met in each iteration of
+    /// the innermost loop, it joins that loop's domain, which then shows that the rows keep apart.
+    fn note_limit(&mut self, cond: &Expr) -> Option<()> {
+        let Expr::Binary(BinOp::Lt, sides) = cond else { return None };
+        let (len, (at, f)) = (sides[1].as_int()?, self.affine(&sides[0])?);
+        let is_free = at.vars().all(|var| self.facts.is_iter(var)) && self.facts.interval(&at).1 > 2 * len;
+        let (depth, limits) = self.limits.as_mut().filter(|_| is_free)?;
+        (*depth == self.scenes.len()).then(|| *limits = limits.and(&f.below(&PwAff::constant(len))))
     }
 
     fn rewrite_loads(&mut self, expr: &Expr) -> Expr {

@@ -40,6 +40,7 @@ impl Model {
                 && matches!(self.verdicts[&l.var], Verdict::Sequential(_))
                 && l.hints.order != Some(Order::Sequential)
                 && visit::escape(&l.body).is_none()
+                && !Effects::of(&l.body).changed().any(|array| self.region.is_in(&self.region.ragged, array))
             {
                 isl::budget(BUDGET);
                 let private = self.with_private_arrays(l, &domains[0]).map(|private| vec![private.into()]);

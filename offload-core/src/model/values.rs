@@ -40,6 +40,8 @@ pub struct Reader<'a> {
     pub tangled: HashMap<Var, bool>,
     /// The variables that stand for opaque values since the last assignment, within the current block.
     pub snapshots: HashMap<Expr, Var>,
+    /// The number of scenes in the body of the innermost loop, and what guards have shown of its iterations.
+    pub limits: Option<(usize, Set)>,
     /// The two sides of each piece that chooses.
     pub choices: HashMap<Poly, [Poly; 2]>,
     /// The dividends and divisors so far in the current innermost loop.
@@ -224,7 +226,9 @@ impl Reader<'_> {
         for turns in [1, 2, -1] {
             let edge = g.times(turns);
             let beyond = if turns > 0 { edge.at_most(&f) } else { f.at_most(&edge) };
-            if !self.facts.never(&self.domain().set.and(&beyond)) {
+            if turns == 1 && self.facts.never(&self.domain().set.and(&f.below(&edge).or(&g.times(2).at_most(&f)))) {
+                return Some(value.minus(&period));
+            } else if !self.facts.never(&self.domain().set.and(&beyond)) {
                 let shift = &n * turns as i64;
                 let test = if turns > 0 { (&x).at_least(&shift) } else { (&x).at_most(&shift) };
                 result = Expr::select(test, &x - shift, result);

@@ -5,6 +5,8 @@ use std::collections::{BTreeSet, HashMap};
 
 /// Stands in for a trip count that the data decides.
 const UNKNOWN_TRIPS: f64 = 16.0;
+/// How many times as long a `while` is taken to be that has no counter, as when it runs until something settles.
+const UNTIL_DONE: f64 = 16.0;
 
 /// Appends to `out` what the `F64` result needs. `known` tells which variables from outside `block` may be used.
 /// `weight` gives the cost of a statement that is not to be looked into.
@@ -25,6 +27,22 @@ pub fn of_one_round(region: &mut Region, l: &For, out: &mut Block) -> Expr {
     let total =
         Estimator::new(region, &whole, &|var| !changes.contains(&var), &|_| None, f64::INFINITY, out).block(&whole);
     total / l.count().cast(Ty::F64)
+}
+
+/// Whether the data decides how long a loop of `block` is, or whether it runs at all.
+pub fn is_guess(block: &[Stmt], known: &dyn Fn(Var) -> bool) -> bool {
+    let (mutable, mut by_data, mut found) = (Effects::of(block).assigned, BTreeSet::new(), false);
+    visit::each(block, &mut |stmt| {
+        let is_data =
+            |e: &&Expr| e.loads() || e.uses(&|var| !known(var) && (mutable.contains(&var) || by_data.contains(&var)));
+        let depends = stmt.exprs().iter().any(is_data);
+        by_data.extend(stmt.declares().filter(|_| depends));
+        found |= match stmt {
+            Stmt::For(l) => depends || visit::escape(&l.body).is_some(),
+            _ => stmt.is_loop() || (depends && visit::depth(stmt.alone()) > 0),
+        };
+    });
+    found
 }
 
 /// The cost of running each statement of `block` once.
@@ -100,7 +118,11 @@ impl<'a> Estimator<'a> {
             }
             fixed += operations(stmt);
             let once = matches!(stmt, Stmt::Loop(body, ..) if matches!(body.last(), Some(Stmt::Break(..))));
-            let mut times = number(if stmt.is_loop() && !once { self.guess } else { 1.0 });
+            let mut times = number(match stmt {
+                Stmt::Loop(..) if !once => self.guess * UNTIL_DONE,
+                Stmt::For(_) => self.guess,
+                _ => 1.0,
+            });
             match stmt {
                 Stmt::Let(var, value) if var.ty.is_int() && !self.mutable.contains(var) => {
                     self.value(value).into_iter().for_each(|value| self.set(*var, value));

@@ -7,7 +7,7 @@ pub mod reuse;
 use crate::access::miss::Planned;
 use crate::access::nest::Nest;
 use crate::ir::visit::Effects;
-use crate::ir::{ArrayId, Block, Expr, For, Origin, Region, Remark, Stmt, Storage, Var};
+use crate::ir::{ArrayId, Block, Expr, For, Origin, Region, Remark, Stmt, Storage, Var, visit};
 use crate::machine::Device;
 use crate::model::{Model, work};
 use crate::schedule::Step;
@@ -78,13 +78,25 @@ impl<'a> Context<'a> {
 
     /// Likewise with the cost of each statement for which `own` has one.
     pub fn cost(&mut self, block: &[Stmt], own: &dyn Fn(&Stmt) -> Option<f64>, out: &mut Block) -> Expr {
+        // The host fetches the bounds of a launch in any case.
+        let mut fetched = Effects::default();
+        block.iter().filter(|stmt| stmt.is_loop()).flat_map(Stmt::exprs).for_each(|bound| fetched.add(bound));
         work::estimate(
             &mut self.model.region,
             block,
-            &|var| !self.on_device.contains(&var),
+            &|var| !self.on_device.contains(&var) || fetched.read.contains(&var),
             &|stmt| own(stmt).map(number),
             out,
         )
+    }
+
+    /// Gives a copy of the model's code variables of its own, with the same verdicts on its loops.
+    pub fn freshen(&mut self, code: &mut [Stmt]) {
+        let names = visit::fresh_names(self, code);
+        visit::rename(code, &names);
+        let verdicts =
+            Vec::from_iter(names.iter().filter_map(|(old, &new)| Some((new, self.model.verdicts.get(old)?.clone()))));
+        self.model.verdicts.extend(verdicts);
     }
 
     pub fn serial(&mut self, code: Block) -> Step {

@@ -53,6 +53,11 @@ pub fn extract(
     for (at, line) in lines.iter().enumerate() {
         line.defines().for_each(|var| definitions.entry(var).or_default().push(at));
     }
+    let ragged = Effects::of(&[before, &body].concat())
+        .loaded
+        .into_iter()
+        .filter(|&it| model.region.is_in(&model.region.ragged, it));
+    let stored = &stored.iter().copied().chain(ragged).collect();
     let slicer = Slicer { lines, definitions, late, stored };
 
     let (mut operands, mut needed, mut names) = (Vec::<Operand>::new(), BTreeSet::new(), HashMap::new());

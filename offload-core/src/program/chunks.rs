@@ -96,6 +96,7 @@ fn chunked(cx: &mut Context, l: &For, parallel: &Parallel, outermost: bool) -> V
     let count = cx.bind(&mut host, (&total).div_ceil(&size));
     let chunks = Chunks { total, size, count, limit, chunk: cx.counter(), counter: cx.counter() };
     let mut steps: Vec<Step> = host.into_iter().map(Step::Host).collect();
+    let first = steps.len();
 
     let Unchecked { before, mut body, carries, after } = unchecked(cx.model, l, &others);
     if scans.is_empty() && visit::any(&body, &Stmt::is_loop) {
@@ -122,6 +123,13 @@ fn chunked(cx: &mut Context, l: &For, parallel: &Parallel, outermost: bool) -> V
     }
     if !parts.is_empty() {
         steps.push(cx.serial([before, vec![combine], after].concat()));
+    }
+    if cx.device != Device::Gpu && !parallel.histograms.is_empty() {
+        // One thread needs no copy of a table.
+        let mut whole = vec![Stmt::from(l.clone())];
+        cx.freshen(&mut whole);
+        let apart = steps.split_off(first);
+        steps.push(Step::If((&chunks.count).above(1), apart, vec![Step::Serial(whole)]));
     }
     steps
 }

@@ -16,8 +16,8 @@ use crate::transform::reduction::{estimate, identity, total_fits};
 
 /// The bytes of shared memory that a block's copies may take.
 const BIN_BYTES: i64 = 32 << 10;
-/// The elements that all copies of an array may have together, unless there is only one.
-const ROOM: i64 = 4 << 20;
+/// The elements that all copies of an array may have together, unless a GPU has only one.
+const ROOM: i64 = 2 << 20;
 
 pub struct Copies {
     /// How many copies there is room for. It depends on inputs alone.
@@ -45,7 +45,7 @@ pub fn histogram_copies(cx: &mut Context, arrays: &[ArrayId], work: &Expr, host:
     let region = &cx.model.region;
     let len = arrays.iter().fold(Expr::index(1), |len, &array| len.max(region.array(array).count().cast(Ty::I64)));
     let limit = if cx.device == Device::Gpu { 1024 } else { 32 };
-    let room = (Expr::index(ROOM) / &len).min(limit).max(1);
+    let room = (Expr::index(ROOM) / &len).min(limit).max(i64::from(cx.device == Device::Gpu));
     let most = (work.clone().cast(Ty::I64) / (len * 32)).min(&room).max(1);
     Copies { room, most: cx.bind(host, most) }
 }

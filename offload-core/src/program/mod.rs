@@ -9,6 +9,7 @@ mod locals;
 mod polls;
 mod rounds;
 mod row_copy;
+mod row_tables;
 mod warp_scan;
 
 use crate::access::nest::{Lineage, Nest};
@@ -43,7 +44,11 @@ pub use forecast::{Forecast, forecast};
 pub fn build(model: &mut Model, steps: &[Step], device: Device) -> Program {
     let mut cx = Context::new(model, device);
     let steps = expand(&mut cx, steps);
-    cells::connect(cx, steps)
+    let mut program = cells::connect(cx, steps);
+    if device != Device::Gpu {
+        row_tables::look_up(&mut model.region, &mut program.body);
+    }
+    program
 }
 
 /// Replaces the steps that differ between devices by nests and serial code.

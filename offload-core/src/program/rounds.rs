@@ -48,11 +48,7 @@ fn untiled(cx: &mut Context, l: &For, one_by_one: &[Step]) -> Vec<Step> {
 
     let spreads = visit::any(&l.body, &|stmt| is_parallel_loop(cx, stmt));
     if loops == 1 && spreads && !hinted && visit::escape(&l.body).is_none() && (!on_gpu || is_all_shared(cx, &l.body)) {
-        let names = visit::fresh_names(cx, &whole);
-        visit::rename(&mut whole, &names);
-        let verdicts: Vec<_> =
-            names.iter().filter_map(|(old, &new)| Some((new, cx.model.verdicts.get(old)?.clone()))).collect();
-        cx.model.verdicts.extend(verdicts);
+        cx.freshen(&mut whole);
         let (together, mut host) = (promote::run(cx, whole, &Default::default()), Vec::new());
         let most = f64::from(launches) * if on_gpu { GPU_LAUNCH } else { CPU_LAUNCH };
         let short = work::of_one_round(cx, l, &mut host).below(Expr::float(Ty::F64, most));

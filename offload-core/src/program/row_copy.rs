@@ -26,7 +26,8 @@ struct Row {
 /// `body` with such a copy for each of that many values of `x`, and the condition under which to prefer it.
 /// The host knows the variables from outside, except for those that are `hidden`.
 pub fn with_row_copy(cx: &mut Context, body: &[Stmt], x: Var, points: Expr, hidden: &[Var]) -> Option<(Expr, Block)> {
-    let Row { at, inner, access, pays } = repeated_row(cx, body, x, hidden)?;
+    let Row { at, inner, access, pays } =
+        repeated_row(cx, body, x, hidden).filter(|row| !cx.is_in(&cx.ragged, row.access.array))?;
     let (copy, counter) = (cx.temporary(access.ty, Storage::Local, [Expr::index(LONGEST)]), cx.counter());
     let hints = Hints { unroll: None, order: Some(Order::Sequential) };
     let (mut body, own) = (body.to_vec(), cx.element(copy, [inner.var - &inner.start]));

@@ -80,6 +80,8 @@ pub struct Place {
     pub copies: Option<Expr>,
     /// The host allocates it.
     pub is_handed_over: bool,
+    /// It is a `Vec` that grows, and for which the user has asked no capacity.
+    pub is_grown: bool,
     pub holds: Vec<Held>,
     /// The output with the bytes that it has afterwards, if the region changes that.
     pub final_size: Option<usize>,
@@ -110,6 +112,8 @@ pub struct WriteBack {
     pub leaf: Option<(String, Ty)>,
     /// Where the length is, if it is the pointer of a sequence.
     pub len: Option<u64>,
+    /// Where the capacity is, if it is that of a `Vec`.
+    pub capacity: Option<u64>,
 }
 
 pub enum Value {
@@ -161,7 +165,9 @@ impl Raiser<'_> {
                 Value::Scalar(output)
             };
             results.extend((results.len() == output).then_some(self.terms.tamed(state.cells[&(place, offset)])));
-            updates.push(WriteBack { place, offset, value, leaf, len });
+            let capacity =
+                exact.and_then(|leaf| if let LeafKind::Pointer(link) = &leaf.kind { link.capacity() } else { None });
+            updates.push(WriteBack { place, offset, value, leaf, len, capacity });
         }
         Ok(updates)
     }
@@ -339,8 +345,14 @@ impl RegionBuilder<'_, '_> {
             };
         }
         self.region.buffers = buffers.len() as u32;
-        let is_window = |id: ObjectId| self.raiser.objects[id].link().is_some_and(|link| link.owner == Owner::Raw);
-        self.region.windows = (0..).map(BufferId).zip(&buffers).filter(|it| is_window(*it.1)).map(|it| it.0).collect();
+        let (objects, equal) = (&self.raiser.objects, &self.raiser.run.equal_rows);
+        let those = |test: &dyn Fn(ObjectId) -> bool| {
+            (0..).zip(&buffers).filter(|it| test(*it.1)).map(|it| BufferId(it.0)).collect()
+        };
+        let has_rows = |id: ObjectId| objects[id].rows.is_some() && objects[id].is_outside();
+        self.region.windows = those(&|id| objects[id].link().is_some_and(|link| link.owner == Owner::Raw));
+        self.region.rows = those(&has_rows);
+        self.region.ragged = those(&|id| has_rows(id) && !equal.contains(&id));
         buffers
     }
 
@@ -450,6 +462,7 @@ impl RegionBuilder<'_, '_> {
                     room,
                     copies: copies.remove(&id),
                     is_handed_over: matches!(object.home, Home::Heap) && leaving.contains(&id),
+                    is_grown: object.has_grown && !object.is_reserved,
                     holds: self.raiser.held_by(id).unwrap_or_default(),
                     final_size,
                     comparable,

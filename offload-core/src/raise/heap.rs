@@ -487,6 +487,12 @@ impl Raiser<'_> {
         for most in Vec::from_iter(self.run.open[room.depth.min(self.run.open.len())..].iter().map(most)) {
             (added, is_sure) = (self.product(added, most.unwrap_or(Term::ZERO)), is_sure && most.is_some());
         }
+        // Each of many lists would get room for all that it might keep.
+        let is_selective = self.run.open.last().is_some_and(|open| open.depth < state.path.len());
+        if self.objects[id].holder.is_some() && is_selective && self.terms.constant(added).is_none_or(|most| most > 64)
+        {
+            (added, is_sure) = (Term::ZERO, false);
+        }
         room.len = self.terms.binary(BinOp::SaturatingAdd, Unsigned, room.len, added);
         room.most = self.terms.binary(BinOp::Max, Unsigned, room.most, room.len);
         self.run.rooms.insert(id, room);

@@ -57,6 +57,13 @@ pub struct Link {
     pub name: String,
 }
 
+impl Link {
+    /// Where the capacity is, if it is the pointer of a `Vec`.
+    pub fn capacity(&self) -> Option<u64> {
+        if let Owner::Vec(capacity) = self.owner { Some(capacity) } else { None }
+    }
+}
+
 #[derive(Clone, Copy, PartialEq)]
 pub enum Owner {
     Shared,

@@ -120,8 +120,7 @@ fn what_moves(at: Extent, version: &Version, prefix: &str) -> String {
         };
         _ = writeln!(out, "  {names}{size} {travel}.");
         if place.rows.is_some() {
-            out +=
-                "    Every call copies it to a flat array first, on one thread. A flat `Vec` of numbers avoids that.\n";
+            out += "    For a GPU, every call copies it to a flat array first. A flat `Vec` of numbers avoids that.\n";
         }
     }
     out

@@ -237,7 +237,6 @@ impl Planner<'_> {
         let stencil = Stencil::of_time_loop(self.model, l, around).and_then(|stencil| is_known.map(|()| stencil));
         if let Ok(stencil) = &stencil {
             self.model.guards = stencil.guards.clone();
-            self.model.staged_whole.extend(stencil.touches().filter(|it| !it.writes).map(|it| it.access.array));
         }
         Step::Rounds(l.clone(), stencil, vec![plain])
     }

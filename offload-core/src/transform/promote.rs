@@ -4,7 +4,7 @@ use super::forward;
 use super::stage::in_bounds;
 use crate::access::flow::surely_run;
 use crate::ir::visit::Effects;
-use crate::ir::{Access, ArrayId, Block, Expr, For, Operators, Region, Stmt, Storage, Var, visit};
+use crate::ir::{Access, ArrayId, Block, Expr, For, Operators, Region, Stmt, Var, visit};
 use std::collections::HashMap;
 
 /// The arrays in which a load names a stored element only if it is written like that store: during the whole block,
@@ -79,7 +79,7 @@ fn in_loop(
     let is_fixed =
         |e: &Expr| !e.loads() && !e.uses(&|var| effects.declared.contains(&var) || effects.assigned.contains(&var));
     let is_value = |stmt: &Stmt| matches!(stmt, Stmt::Let(..)) && !Effects::of(stmt.alone()).loaded.contains(&array);
-    let is_owned = !matches!(region.array(array).storage, Storage::Buffer(buffer) if region.windows.contains(&buffer));
+    let is_owned = !region.is_in(&region.windows, array) && !region.is_in(&region.ragged, array);
     let mut is_masked = false;
     while let Some((last, _)) = innermost.split_last().filter(|(_, values)| values.iter().all(is_value)) {
         match (last, last.one_armed()) {

@@ -97,6 +97,10 @@ fn apply(step: &str, region: &mut Region) -> Option<Block> {
             Some(vectorise::across_lanes(region, l.var, [l.start, l.end], l.body, FOUR_LANES, None))
         }),
         "fold" => in_model(region, |model, l| Some(folds::on_lanes(model, &l, &spreadable(model, &l)?, FOUR_LANES))),
+        "condense" => at_loop(region, |_, l| {
+            let sums = Vec::from_iter(crate::ir::visit::Effects::of(&l.body).assigned);
+            Some(vec![l.with_body(vectorise::condense::condense(l.body.clone(), &sums)).into()])
+        }),
         "tasks" => at_loop(region, |region, l| {
             let nest = Nest::boxed(vec![Axis::new(l.var, l.start, l.end)], l.body, l.origin);
             let tasks = Tasks::new(region, &nest, &[four], Vec::new());
@@ -114,7 +118,11 @@ fn apply(step: &str, region: &mut Region) -> Option<Block> {
 
 /// The text of what `step` makes of `region`, once that is verified.
 fn outcome(step: &str, mut region: Region) -> Result<String, String> {
-    let form = if matches!(step, "vectorise" | "fold" | "tasks" | "blocks") { Form::Program } else { Form::Schedule };
+    let form = if matches!(step, "vectorise" | "fold" | "condense" | "tasks" | "blocks") {
+        Form::Program
+    } else {
+        Form::Schedule
+    };
     let before = region.to_string();
     let Some(body) = apply(step, &mut region).filter(|body| format!("{body:?}") != format!("{:?}", region.body)) else {
         return Ok("nothing\n".to_owned());

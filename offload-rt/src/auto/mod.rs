@@ -1,10 +1,14 @@
-//! What [`Device::Auto`](crate::Device::Auto) chooses. The choice depends on sizes and on earlier calls, never on a clock.
+//! What [`Device::Auto`](crate::Device::Auto) chooses. A clock has a say only between ways that give the same bits.
 
+mod experience;
+mod learner;
 mod ledger;
 mod rates;
 
 use std::sync::Mutex;
 
+pub(crate) use experience::{Experience, Lap};
+pub(crate) use learner::Way;
 pub(crate) use ledger::Ledger;
 pub(crate) use rates::Traffic;
 use rates::{LOAD_MODULE, Rates, START_CUDA};
@@ -22,8 +26,9 @@ pub(crate) const TINY: f64 = if cfg!(debug_assertions) { 64.0 } else { 8192.0 };
 /// Below this much work one core is done before a GPU has answered, so there is nothing to weigh.
 pub(crate) const SMALL: f64 = 250_000.0;
 
-/// The work that it takes, for each scalar, to repay copying enums or nested `Vec`s into flat arrays and back.
-pub(crate) const WORK_PER_COPY: f64 = if cfg!(debug_assertions) { 8.0 } else { 32.0 };
+/// The work that it takes to repay looking up one row of a nested `Vec`, and copying one of its scalars for a GPU.
+pub(crate) const WORK_PER_ROW: f64 = if cfg!(debug_assertions) { 8.0 } else { 32.0 };
+pub(crate) const WORK_PER_COPY: f64 = 128.0;
 
 /// After a region has run as plain code this often in a row in one call, it is weighed only each `ASKS_EVERY`th time.
 pub(crate) const LONG_STREAK: u32 = 32;
@@ -101,8 +106,15 @@ fn weigh(
     call: &mut Ledger,
 ) -> (Side, Reason) {
     let host = Rates::cpu(if estimate.work < SMALL { 1 } else { cpu::threads() });
-    let kernels = Rates::gpu(started.map(|gpu| &gpu.specs)).seconds(estimate, demand.touched);
-    let (cpu, gpu) = (host.seconds(estimate, demand.touched), kernels + demand.passing.seconds(&host));
+    let counted =
+        [host, Rates::gpu(started.map(|gpu| &gpu.specs))].map(|rates| rates.seconds(estimate, demand.touched));
+    let measured = region.experience.seconds(estimate);
+    // Where the work was a guess, one side's time corrects the other's too.
+    let [cpu, kernels] = [0, 1].map(|side| match (measured[side], measured[1 - side]) {
+        (None, Some(other)) if estimate.is_guess != 0 => counted[side] * other / counted[1 - side],
+        (own, _) => own.unwrap_or(counted[side]),
+    });
+    let gpu = kernels + demand.passing.seconds(&host);
 
     let fetch = demand.fetch.seconds(&host);
     let for_the_call = demand.resident.seconds(&host);
@@ -127,7 +139,10 @@ fn weigh(
         };
         (Side::Gpu, Side::Cpu, obstacle)
     };
-    (if obstacle.is_none() { faster } else { slower }, Reason::Estimate { cpu, gpu, obstacle })
+    (
+        if obstacle.is_none() { faster } else { slower },
+        Reason::Estimate { cpu, gpu, measured: measured.map(|it| it.is_some()), obstacle },
+    )
 }
 
 /// Takes a call's saving past each fare in turn, and answers the first that stops it.

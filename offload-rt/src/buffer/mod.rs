@@ -168,7 +168,7 @@ impl<T: Copy> Buffer<T> {
     #[doc(hidden)]
     pub fn arg(&self, writable: bool) -> Arg<'_> {
         let (address, bytes) = (self.start.as_ptr() as usize, self.len * const { size_of::<T>() });
-        Arg { address, bytes, writable, root: None, buffer: Some(&self.replicas), gaps: 0 }
+        Arg { address, bytes, writable, root: None, buffer: Some(&self.replicas), gaps: 0, rows: None }
     }
 
     /// Makes the host's copy the only one.

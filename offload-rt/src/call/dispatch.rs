@@ -1,6 +1,6 @@
 //! Chooses a device for each region of a call, and keeps the host's arrays current for whatever runs there.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 
 use super::Outcome;
 use super::resident::{Entry, Fate, Residents};
@@ -8,7 +8,7 @@ use super::tally::Tally;
 use super::trial::Trial;
 use crate::abi::{Estimate, Footprint, NO_MEMORY};
 use crate::arg::{Arg, Use};
-use crate::auto::{self, Demand, Ledger, Side};
+use crate::auto::{self, Demand, Lap, Ledger, Side, Way};
 use crate::gpu::{DownloadError, Gpu, GpuError, Mirror};
 use crate::reason::Reason;
 use crate::region::{Finished, Launches, Region};
@@ -20,6 +20,7 @@ pub(super) struct Job<'a> {
     pub slots: &'a mut [u128],
     pub args: &'a [Arg<'a>],
     pub footprints: &'a [Footprint],
+    pub estimate: &'a Estimate,
 }
 
 impl<'a> Job<'a> {
@@ -36,6 +37,8 @@ pub(super) struct State {
     pub trial: Option<Box<Trial>>,
     /// Whether it is time to move the call's slices.
     ledger: Ledger,
+    /// The reason for the way of the current lap.
+    grounds: Option<Reason>,
 }
 
 impl State {
@@ -49,13 +52,20 @@ impl State {
             residents: Residents::default(),
             trial: None,
             ledger: Ledger::new(),
+            grounds: None,
         }))
     }
 
     /// # Safety
     ///
     /// As for [`Call::run`](super::Call::run).
-    pub unsafe fn run(&mut self, region: &'static Region, slots: &mut [u128], args: &[Arg<'_>]) -> Outcome {
+    pub unsafe fn run(
+        &mut self,
+        region: &'static Region,
+        slots: &mut [u128],
+        args: &[Arg<'_>],
+        lap: &Cell<Option<Lap>>,
+    ) -> Outcome {
         let Settings { device, gpu: ordinal, .. } = self.context.settings;
         match device {
             Device::Plain => return self.leave_to_plain(args, Reason::Set(device)),
@@ -64,20 +74,28 @@ impl State {
         }
         let mut footprints = vec![Footprint::default(); args.len()];
         // SAFETY: the caller vouches for the slots, and there is a footprint for each buffer.
-        let Some(estimate) = (unsafe { region.estimate(slots.as_mut_ptr(), footprints.as_mut_ptr(), 0.0) }) else {
+        let Some(mut estimate) = (unsafe { region.estimate(slots.as_mut_ptr(), footprints.as_mut_ptr(), 0.0) }) else {
             return self.leave_to_plain(args, Reason::GuardFailed);
         };
-        let mut job = Job { region, slots, args, footprints: &footprints };
+        estimate.is_learnt &= u64::from(device == Device::Auto && self.context.settings.learn);
+        let mut job = Job { region, slots, args, footprints: &footprints, estimate: &estimate };
 
         let (side, mut reason) = match device {
             Device::Gpu => (Side::Gpu, Reason::Set(device)),
-            Device::Auto if estimate.work >= auto::SMALL || self.has_device_copies(args) => {
-                self.choose(&job, &estimate)
+            Device::Auto if estimate.work >= auto::SMALL && args.iter().any(Arg::is_on_host_only) => {
+                (Side::Cpu, Reason::RowsInPlace)
             }
+            Device::Auto if args.iter().any(Arg::is_on_host_only) => (Side::Cpu, Reason::Small),
+            Device::Auto if estimate.work >= auto::SMALL || self.has_device_copies(args) => self.choose(&job),
             Device::Auto if estimate.work < region.least_work() => return self.leave_to_plain(args, Reason::Tiny),
             Device::Auto => (Side::Cpu, Reason::Small),
             Device::Cpu | Device::Plain => (Side::Cpu, Reason::Set(device)),
         };
+        // The host's time would include a GPU's, or that of fetching from it.
+        let is_on_host = matches!(side, Side::Cpu) && !self.has_device_copies(args);
+        if !is_on_host {
+            lap.set(Some(Lap::USUAL));
+        }
         if let Side::Gpu = side {
             match Gpu::get(ordinal).and_then(|gpu| self.run_on_copies(gpu, &mut job)) {
                 Ok(finished) => return self.finish(Device::Gpu, finished, reason, job.slots),
@@ -87,11 +105,34 @@ impl State {
         if let Reason::Failure(error) = reason {
             self.give_up_on_gpu(error);
         }
-        let finished = self.run_on_cpu(&mut job);
+        let (way, grounds) =
+            if device == Device::Auto { self.way(region, &estimate, lap) } else { (Way::Threads, None) };
+        reason = grounds.unwrap_or(reason);
+        if way == Way::Plain {
+            return self.leave_to_plain(args, reason);
+        }
+        let finished = self.run_on_cpu(&mut job, way);
         if finished.status == NO_MEMORY {
             return self.leave_to_plain(args, Reason::NoMemory);
         }
         self.finish(Device::Cpu, finished, reason, job.slots)
+    }
+
+    /// How the host is to run the current statements under `auto`, and why if that is not as usual.
+    pub fn way(
+        &mut self,
+        region: &'static Region,
+        estimate: &Estimate,
+        lap: &Cell<Option<Lap>>,
+    ) -> (Way, Option<Reason>) {
+        if lap.get().is_none() {
+            let asked =
+                self.context.settings.learn.then(|| region.experience.ask(estimate, region.has_plain_bits(estimate)));
+            let (new, grounds) = asked.unwrap_or((Lap::USUAL, None));
+            lap.set(Some(new));
+            self.grounds = grounds;
+        }
+        lap.get().map(|lap| (lap.way, self.grounds.filter(|_| lap.is_timed()))).unwrap_or_default()
     }
 
     fn finish(&mut self, device: Device, finished: Finished, reason: Reason, slots: &[u128]) -> Outcome {
@@ -103,7 +144,7 @@ impl State {
         super::any_buffer_on_gpu(args) || args.iter().any(|arg| self.residents.find(arg).is_some())
     }
 
-    fn choose(&mut self, job: &Job<'_>, estimate: &Estimate) -> (Side, Reason) {
+    fn choose(&mut self, job: &Job<'_>) -> (Side, Reason) {
         let ordinal = self.context.settings.gpu;
         let mut demand = Demand::default();
         for (arg, used) in job.uses() {
@@ -129,7 +170,7 @@ impl State {
                 None => add(self.residents.find(arg).map_or(&[], |mirror| std::slice::from_ref(mirror))),
             }
         }
-        auto::choose(job.region, ordinal, estimate, &demand, &mut self.ledger)
+        auto::choose(job.region, ordinal, job.estimate, &demand, &mut self.ledger)
     }
 
     fn give_up_on_gpu(&self, error: GpuError) {
@@ -149,7 +190,7 @@ impl State {
         Outcome::Plain
     }
 
-    fn run_on_cpu(&mut self, job: &mut Job<'_>) -> Finished {
+    fn run_on_cpu(&mut self, job: &mut Job<'_>, way: Way) -> Finished {
         self.settle(|entry| fate_before(entry, job.args.iter()));
         if super::any_buffer_on_gpu(job.args) {
             for (buffer, used) in job.uses().filter_map(|(arg, used)| Some((arg.buffer?, used))) {
@@ -158,7 +199,7 @@ impl State {
             }
         }
         // SAFETY: a job's guards have passed, and its arrays are now current on the host.
-        unsafe { super::run_on_host(job.region, self.context.settings.isa, job.slots, job.args) }
+        unsafe { super::run_on_host(job.region, self.context.settings.isa, way, job.slots, job.args) }
     }
 
     /// Gives each resident slice its fate. If the GPU cannot hand back its results, the CPU computes them again.

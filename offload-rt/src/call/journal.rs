@@ -1,6 +1,7 @@
 //! The regions whose results exist only on the GPU, so that the CPU can do them again if the GPU is lost.
 
 use crate::abi::NO_MEMORY;
+use crate::auto::Way;
 use crate::cpu::{self, Isa};
 use crate::region::{Launches, Region};
 
@@ -54,7 +55,7 @@ impl Journal {
         let replay = |so_far: Launches, step: &Step| {
             let (slots, addresses) = (&mut self.slots[step.slots..], &self.addresses[step.addresses..]);
             // SAFETY: the guards passed for these slots when the step was made; the caller vouches for the arrays.
-            let finished = unsafe { cpu::run(step.region, isa, slots.as_mut_ptr(), addresses.as_ptr()) };
+            let finished = unsafe { cpu::run(step.region, isa, Way::Threads, slots.as_mut_ptr(), addresses.as_ptr()) };
             (finished.status != NO_MEMORY).then(|| so_far.plus(finished.kernels))
         };
         self.steps.iter().try_fold(Launches::NONE, replay)

@@ -17,13 +17,15 @@ use dispatch::State;
 use resident::Fate;
 pub use trial::{Tolerance, Trial};
 
-use crate::abi::{Footprint, NO_MEMORY, PANIC_ARGS};
+use crate::abi::{Estimate, Footprint, NO_MEMORY, PANIC_ARGS};
 use crate::arg::{Arg, Root};
-use crate::auto;
+use crate::auto::{self, Lap, Way};
 use crate::cpu::{self, Isa};
+use crate::gpu::Gpu;
 use crate::reason::Reason;
 use crate::region::{Finished, Launches, Region};
-use crate::settings::{Device, Shortcut};
+use crate::rows::Rows;
+use crate::settings::{Device, Settings, Shortcut};
 
 /// What became of a region.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -61,6 +63,8 @@ pub struct Call {
     /// `None` as soon as there is a `state`, and only then.
     shortcut: Cell<Shortcut>,
     state: ManuallyDrop<OnceCell<Box<RefCell<State>>>>,
+    /// How the host runs the current statements, from when `auto` is first asked about them until they are done.
+    lap: Cell<Option<Lap>>,
 }
 
 impl Call {
@@ -72,7 +76,7 @@ impl Call {
             Shortcut::None => ManuallyDrop::new(OnceCell::from(State::new())),
             _ => const { ManuallyDrop::new(OnceCell::new()) },
         };
-        Call { function, shortcut: Cell::new(shortcut), state }
+        Call { function, shortcut: Cell::new(shortcut), state, lap: const { Cell::new(None) } }
     }
 
     /// Evaluates the region's guards, chooses a device and runs the region there.
@@ -97,8 +101,12 @@ impl Call {
                 } {
                     None => return Outcome::Plain,
                     Some(estimate) if estimate.work < auto::SMALL => {
+                        let way = self.way(region, &estimate);
+                        if let Way::Plain = way {
+                            return Outcome::Plain;
+                        }
                         // SAFETY: the guards have passed, and nothing is on a GPU.
-                        return Outcome::of(unsafe { run_on_host(region, isa, slots, args) }, slots);
+                        return Outcome::of(unsafe { run_on_host(region, isa, way, slots, args) }, slots);
                     }
                     Some(_) => {}
                 }
@@ -109,6 +117,26 @@ impl Call {
         unsafe { self.dispatch(region, slots, args) }
     }
 
+    /// For a call that nobody observes.
+    #[inline(always)]
+    fn way(&self, region: &'static Region, estimate: &Estimate) -> Way {
+        let lap = match self.lap.get() {
+            Some(lap) => lap,
+            None => region.experience.start(estimate, region.has_plain_bits(estimate)),
+        };
+        self.lap.set(Some(lap));
+        lap.way
+    }
+
+    /// After the kernels or the plain statements, and all that the host does around them.
+    #[inline(always)]
+    pub(crate) fn finish_lap(&self) {
+        if let Some(lap) = self.lap.get() {
+            self.lap.set(None);
+            lap.finish(matches!(self.shortcut.get(), Shortcut::None));
+        }
+    }
+
     #[inline(never)]
     unsafe fn dispatch(&self, region: &'static Region, slots: &mut [u128], args: &[Arg<'_>]) -> Outcome {
         let mut state = self.state();
@@ -117,18 +145,18 @@ impl Call {
             if state.context.settings.verify {
                 state.try_out(region, slots, args)
             } else {
-                state.run(region, slots, args)
+                state.run(region, slots, args, &self.lap)
             }
         }
     }
 
-    /// Whether to prepare a region's arguments, if that means allocating arrays and copying `copied` scalars into them.
+    /// Whether to prepare a region's arguments, if that means allocating arrays and looking up so many `rows`.
     ///
     /// # Safety
     ///
     /// `slots` must be as for [`run`](Call::run).
     #[inline]
-    pub unsafe fn repays(&self, region: &'static Region, slots: &mut [u128], copied: usize) -> bool {
+    pub unsafe fn repays(&self, region: &'static Region, slots: &mut [u128], rows: usize) -> bool {
         let is_auto = match self.shortcut.get() {
             Shortcut::None => self.state().context.settings.device == Device::Auto,
             _ => true,
@@ -140,11 +168,35 @@ impl Call {
         } {
             None => Reason::GuardFailed,
             Some(estimate) if may_save_time && estimate.work < auto::TINY => Reason::Tiny,
-            Some(estimate) if may_save_time && estimate.work < copied as f64 * auto::WORK_PER_COPY => Reason::Scattered,
+            Some(estimate) if may_save_time && estimate.work < rows as f64 * auto::WORK_PER_ROW => Reason::Scattered,
+            Some(estimate) if is_auto => match self.shortcut.get() {
+                Shortcut::Auto(_) if self.way(region, &estimate) == Way::Plain => return false,
+                Shortcut::None => match self.state().way(region, &estimate, &self.lap) {
+                    (Way::Plain, Some(reason)) => reason,
+                    _ => return true,
+                },
+                _ => return true,
+            },
             Some(_) => return true,
         };
         self.stay_plain(reason);
         false
+    }
+
+    /// Whether a region needs flat copies of its `rows`: to be verified, or for a GPU that may repay them.
+    ///
+    /// # Safety
+    ///
+    /// `slots` must be as for [`run`](Call::run).
+    pub unsafe fn wants_copies(&self, region: &'static Region, slots: &mut [u128], rows: &[&Rows]) -> bool {
+        let settings = Settings::current();
+        if settings.device != Device::Auto || settings.verify {
+            return settings.device == Device::Gpu || settings.verify;
+        }
+        let least = rows.iter().fold(auto::SMALL, |sum, rows| sum + rows.count() as f64 * auto::WORK_PER_COPY);
+        // SAFETY: the caller vouches for the slots.
+        let is_worth = unsafe { region.estimate(slots.as_mut_ptr(), std::ptr::null_mut(), least) }.is_some();
+        is_worth && !rows.iter().any(|rows| rows.is_sparse()) && Gpu::may_exist(settings.gpu)
     }
 
     /// Finds what a region may touch of each buffer. Says whether it is to be offered at all.
@@ -318,7 +370,7 @@ fn any_buffer_on_gpu(mut args: &[Arg<'_>]) -> bool {
 /// # Safety
 ///
 /// The guards must have passed for `slots`, and `args` must be the region's, current on the host.
-unsafe fn run_on_host(region: &Region, isa: Isa, slots: &mut [u128], args: &[Arg<'_>]) -> Finished {
+unsafe fn run_on_host(region: &Region, isa: Isa, way: Way, slots: &mut [u128], args: &[Arg<'_>]) -> Finished {
     const INLINE: usize = 32;
     let (mut inline, mut spilled) = (MaybeUninit::<[u64; INLINE]>::uninit(), Vec::new());
     let mut addresses = inline.as_mut_ptr() as *mut u64;
@@ -328,11 +380,16 @@ unsafe fn run_on_host(region: &Region, isa: Isa, slots: &mut [u128], args: &[Arg
     }
     // SAFETY: there is room for an address per argument, and the caller vouches for the rest.
     unsafe {
-        let mut position = 0;
+        let (mut position, mut tables) = (0, const { Vec::new() });
         while position < args.len() {
-            *addresses.add(position) = args[position].address as u64;
+            let Arg { mut address, rows, .. } = args[position];
+            if let Some(rows) = rows {
+                tables.push(rows.table(address));
+                address = tables[tables.len() - 1].as_ptr() as usize;
+            }
+            *addresses.add(position) = address as u64;
             position += 1;
         }
-        cpu::run(region, isa, slots.as_mut_ptr(), addresses)
+        cpu::run(region, isa, way, slots.as_mut_ptr(), addresses)
     }
 }

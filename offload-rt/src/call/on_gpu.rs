@@ -49,7 +49,8 @@ impl State {
         }
 
         // SAFETY: a job's guards have passed, and the kernels and addresses are its own.
-        let (result, effect) = match unsafe { gpu::run(gpu, job.region, kernels, job.slots.as_mut_ptr(), &addresses) } {
+        let queue = || unsafe { gpu::run(gpu, job.region, kernels, job.slots.as_mut_ptr(), &addresses) };
+        let (result, effect) = match job.region.experience.on_gpu(gpu, job.estimate, queue) {
             Ok(finished) if finished.status != 0 => (Ok(finished), Effect::Abandoned),
             Ok(finished) => match self.secure(gpu, job, passing) {
                 Ok(()) => (Ok(finished), Effect::Written),

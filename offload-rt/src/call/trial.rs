@@ -1,9 +1,12 @@
 //! `OFFLOAD_VERIFY`: the kernels run on copies, the plain statements on the user's data, and the results are compared.
 
+use std::cell::Cell;
+
 use super::Outcome;
 use super::dispatch::State;
 use super::resident::Fate;
 use crate::arg::Arg;
+use crate::auto::Lap;
 use crate::cpu::Aligned;
 use crate::gpu::Gpu;
 use crate::region::Region;
@@ -68,7 +71,7 @@ impl State {
             buffers.push((copy, arg.bytes));
         }
         // SAFETY: the copies are like the arguments.
-        let outcome = unsafe { self.run(region, slots, &copies) };
+        let outcome = unsafe { self.run(region, slots, &copies, &Cell::new(Some(Lap::USUAL))) };
         let gpu = (self.tally.latest == Device::Gpu).then(|| Gpu::get(self.context.settings.gpu).ok()).flatten();
         if matches!(outcome, Outcome::Panic { site, .. } if region.gives_up.contains(&site)) {
             return outcome;

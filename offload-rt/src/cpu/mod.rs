@@ -12,6 +12,7 @@ use memory::{Spare, with_scratch};
 pub(crate) use team::threads;
 
 use crate::abi::{CpuKernel, Host, Launch};
+use crate::auto::Way;
 use crate::region::{Finished, Launches, Region};
 
 /// The vector operations that justify one more thread: a few microseconds' worth.
@@ -27,6 +28,7 @@ struct CpuHost {
     kernels: Launches,
     allocations: Vec<Aligned>,
     spare: Spare,
+    is_alone: bool,
 }
 
 /// Runs `region` on the arrays at `addresses`.
@@ -35,12 +37,13 @@ struct CpuHost {
 ///
 /// The region's guards must have passed for `slots`, and `addresses` must point at those of its buffers, on the host.
 #[inline]
-pub(crate) unsafe fn run(region: &Region, isa: Isa, slots: *mut u128, addresses: *const u64) -> Finished {
+pub(crate) unsafe fn run(region: &Region, isa: Isa, way: Way, slots: *mut u128, addresses: *const u64) -> Finished {
     let mut host = CpuHost {
-        abi: Host { buffers: addresses, launch, alloc, read, threads: threads_for, cached, reserve: Some(reserve) },
+        abi: Host { buffers: addresses, launch, alloc, read, threads: threads_of, cached, reserve: Some(reserve) },
         kernels: Launches::NONE,
         allocations: Vec::new(),
         spare: const { Spare::new(None) },
+        is_alone: matches!(way, Way::Alone),
     };
     // SAFETY: the caller vouches for the arguments, and `Settings` holds only levels that this processor has.
     let status = unsafe { (region.entry)(isa.mode(), slots, &raw mut host as *mut c_void) };
@@ -59,13 +62,18 @@ unsafe extern "C" fn launch(host: *mut Host, launch: *const Launch) {
         // SAFETY: the arguments outlive the launch, each task runs once, and the scratch is as large as was asked.
         with_scratch(scratch, &host.spare, |scratch| unsafe { kernel(args as *const u64, first, end, scratch) })
     };
-    match if tasks < 2 { 1 } else { threads_for(&raw mut host.abi, launch.work) } {
+    match if tasks < 2 || host.is_alone { 1 } else { threads_for(launch.work) } {
         1 => body(0, tasks),
         threads => team::spread(tasks, threads, launch.work / threads / WORK_PER_CHUNK, &body),
     }
 }
 
-pub(crate) extern "C" fn threads_for(_: *mut Host, work: u64) -> u64 {
+unsafe extern "C" fn threads_of(host: *mut Host, work: u64) -> u64 {
+    // SAFETY: native code passes the host that `run` gave it.
+    if unsafe { (*(host as *mut CpuHost)).is_alone } { 1 } else { threads_for(work) }
+}
+
+pub(crate) fn threads_for(work: u64) -> u64 {
     let useful = work / WORK_PER_THREAD;
     if useful < 2 { 1 } else { useful.min(threads() as u64) }
 }

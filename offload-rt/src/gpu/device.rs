@@ -48,6 +48,8 @@ pub(crate) struct Specs {
     pub cycles: f64,
     /// The memory's peak, in bytes per second.
     pub bandwidth: f64,
+    /// How many times slower its `f64` arithmetic is than its `f32`.
+    pub doubles: f64,
     /// Whether a watchdog ends kernels that run for seconds.
     pub watchdog: bool,
     /// The driver's version of CUDA, such as 12080.
@@ -81,6 +83,11 @@ impl Gpu {
         gpu.usable().map(|()| gpu)
     }
 
+    /// Whether [`Gpu::get`] might succeed. This does not start the driver.
+    pub(crate) fn may_exist(ordinal: u32) -> bool {
+        Gpu::get_if_started(ordinal).map_or_else(|| sys::loaded().is_ok(), |gpu| gpu.is_ok())
+    }
+
     /// What [`Gpu::get`] would return, if it would return at once.
     pub(crate) fn get_if_started(ordinal: u32) -> Option<Result<&'static Gpu, GpuError>> {
         let settled = driver::was_tried() && !slot(ordinal).is_ok_and(|slot| slot.get().is_none());
@@ -110,6 +117,7 @@ impl Gpu {
             // Clocks are given in kilohertz, and the memory moves data on both edges of its clock.
             cycles: figure(Attribute::MultiprocessorCount) * (figure(Attribute::ClockRate) * 1e3),
             bandwidth: figure(Attribute::GlobalMemoryBusWidth) / 8.0 * (figure(Attribute::MemoryClockRate) * 2e3),
+            doubles: figure(Attribute::SingleToDoublePrecisionPerfRatio),
             watchdog: figure(Attribute::KernelExecTimeout) != 0.0,
             driver: version as u32,
         };

@@ -46,7 +46,7 @@ pub(crate) unsafe fn run(
             launch,
             alloc,
             read,
-            threads: crate::cpu::threads_for,
+            threads,
             cached: crate::cpu::cached,
             reserve: None,
         },
@@ -93,6 +93,11 @@ unsafe extern "C" fn launch(host: *mut Host, launch: *const Launch) {
             host.queue.push(host.kernels[kernel as usize].0, [grid, block], args)
         });
     }
+}
+
+/// Only plans for a CPU ask.
+extern "C" fn threads(_: *mut Host, _: u64) -> u64 {
+    1
 }
 
 unsafe extern "C" fn alloc(host: *mut Host, bytes: u64, zeroed: u64) -> u64 {

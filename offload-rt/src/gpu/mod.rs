@@ -14,6 +14,7 @@ mod queue;
 mod recorder;
 mod staging;
 pub(crate) mod sys;
+mod timer;
 
 pub use device::Gpu;
 pub(crate) use device::Specs;
@@ -25,3 +26,4 @@ pub(crate) use module::Modules;
 #[cfg(feature = "cust")]
 pub(crate) use pool::Block;
 pub(crate) use staging::DownloadError;
+pub(crate) use timer::Timer;

@@ -41,6 +41,7 @@ pub(crate) enum Attribute {
     GlobalMemoryBusWidth = 37,
     ComputeCapabilityMajor = 75,
     ComputeCapabilityMinor = 76,
+    SingleToDoublePrecisionPerfRatio = 87,
 }
 
 /// `CUjit_option`
@@ -61,7 +62,7 @@ pub(crate) const POINTER_ATTRIBUTE_CONTEXT: c_uint = 1;
 macro_rules! functions {
     ($($(#[$cfg:meta])? fn $name:ident($($argument:ident: $ty:ty),* $(,)?);)*) => {
         /// An old driver lacks some of them, which is an error only if one of those is called.
-        struct Functions {
+        pub(super) struct Functions {
             $($(#[$cfg])? $name: Option<unsafe extern "system" fn($($ty),*) -> u32>,)*
         }
 
@@ -110,6 +111,7 @@ functions! {
 
     fn cuEventCreate(event: *mut *mut Event, flags: c_uint);
     fn cuEventDestroy_v2(event: *mut Event);
+    fn cuEventElapsedTime(milliseconds: *mut f32, start: *mut Event, end: *mut Event);
     fn cuEventRecord(event: *mut Event, stream: *mut Stream);
     fn cuEventSynchronize(event: *mut Event);
 
@@ -160,7 +162,7 @@ functions! {
     fn cuGraphLaunch(executable: *mut GraphExec, stream: *mut Stream);
 }
 
-fn loaded() -> Result<&'static Functions, GpuError> {
+pub(super) fn loaded() -> Result<&'static Functions, GpuError> {
     static FUNCTIONS: OnceLock<Option<Functions>> = OnceLock::new();
     FUNCTIONS.get_or_init(load).as_ref().ok_or(GpuError(Cause::NoDriver))
 }

@@ -74,6 +74,7 @@ impl Driver {
             75 => config.arch / 10,
             76 => config.arch % 10,
             81 => self.shared_bytes_per_multiprocessor() as u32,
+            87 => 2, // how many times slower f64 is
             97 => self.opt_in_shared_bytes() as u32,
             106 => BLOCKS_PER_MULTIPROCESSOR,
             111 => self.reserved_shared_bytes() as u32,

@@ -1,10 +1,12 @@
 //! Runs a loop that carries sums or the like on SIMD lanes, each with a copy of its own.
 
 use super::Choice;
+use super::condense::condense;
 use super::shuffles::share_loads;
-use crate::ir::{Block, Expr, For, Operators, Stmt, Ty, Unroll, visit};
+use crate::ir::visit::Effects;
+use crate::ir::{BinOp, Block, Expr, For, Operators, Stmt, Ty, Unroll, visit};
 use crate::model::Model;
-use crate::model::carried::Carry;
+use crate::model::carried::{Carry, Fold};
 use crate::transform::reduction::{Partials, Unchecked, butterfly, commit, privatise, unchecked};
 
 /// Fewer iterations than this are done sooner one by one than combined from lanes.
@@ -25,7 +27,18 @@ pub fn on_lanes(model: &mut Model, l: &For, carries: &[Carry], choice: Choice) -
     let unroll = Some(Unroll::By(l.unroll_factor().unwrap_or(1)));
     let mut together: Block = parts.iter().flat_map(Partials::declare).collect();
     let bulk = share_loads(&model.region, choice.simd, counter, own.clone(), lanes > choice.narrow);
-    let round = [vec![Stmt::Let(counter, base + lane)], bulk].concat();
+    // A choice between a sum's old value and its new one is made lane by lane.
+    let is_always = |fold: &Fold| {
+        let chooses =
+            |e: &Expr| e.any(&|it| matches!(it, Expr::Select(_)) && it.uses(&|var| fold.family.contains(&var)));
+        let is_nested = |stmt: &Stmt| {
+            !stmt.blocks().is_empty() && Effects::of(stmt.alone()).free().any(|var| fold.family.contains(&var))
+        };
+        !body.iter().any(|stmt| is_nested(stmt) || stmt.exprs().into_iter().any(chooses))
+    };
+    let is_sum = |carry: &Carry| matches!(carry, Carry::Fold(fold) if fold.op == BinOp::Add && fold.steps == 1 && is_always(fold));
+    let sums = Vec::from_iter(carries.iter().zip(&parts).filter(|it| is_sum(it.0)).map(|it| it.1.own[0]));
+    let round = [vec![Stmt::Let(counter, base + lane)], condense(bulk, &sums)].concat();
     together.push(
         Stmt::repeat(base, Expr::index(0), whole.clone(), Expr::index(lanes.into()), unroll, round).opened(l.open),
     );

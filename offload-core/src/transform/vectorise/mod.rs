@@ -1,5 +1,6 @@
 //! Runs independent iterations on SIMD lanes: the bulk on whole registers, and the few at the ends by other means.
 
+pub mod condense;
 pub mod folds;
 pub mod records;
 mod shuffles;
@@ -166,7 +167,11 @@ fn misalignment(region: &Region, var: Var, start: &Expr, body: &[Stmt], lanes: i
     let slope = Poly::of(access.index.last()?)?.slope(var)?.as_constant()?;
     let dense = slope == 1 && array.dims.last()?.stride.as_int() == Some(access.ty.bytes().into());
     let known = access.index.iter().all(|e| !e.loads() && !e.uses(&|used| declared.contains(&used)));
-    (dense && known && matches!(array.storage, Storage::Buffer(_) | Storage::Scratch { .. })).then_some(())?;
+    (dense
+        && known
+        && !region.is_in(&region.rows, access.array)
+        && matches!(array.storage, Storage::Buffer(_) | Storage::Scratch { .. }))
+    .then_some(())?;
     let address = Expr::unary(UnOp::Address, Expr::Load(access.clone()).substitute(&[(var, start.clone())].into()));
     Some((Expr::index(0) - (address / access.ty.bytes() as i64).cast(Ty::I64)) & (lanes - 1))
 }
