@@ -9,6 +9,9 @@ use offload_fuzz::LAUNCHED;
 use crate::generate::has_overflow_checks;
 use crate::program::Program;
 
+/// So many programs share a run of rustc.
+pub const BATCH: usize = 25;
+
 /// Seconds after which one program's build or run counts as hanging.
 const PATIENCE: usize = 20;
 
@@ -61,9 +64,7 @@ impl Bench<'_> {
 
     /// The programs must agree on overflow checks.
     pub fn judge(&self, programs: &[Program]) -> io::Result<Vec<Verdict>> {
-        let arms = programs.iter().enumerate().map(|(at, program)| format!("\"{at}\" => {},\n", call(at, program)));
-        let arms: String = arms.collect();
-        let main = format!("fn main() {{ match &*std::env::args().nth(1).unwrap() {{\n{arms}_ => panic!(),\n}} }}\n");
+        let main = dispatcher(programs.iter().enumerate().map(|(at, program)| call(at, program)));
         let built = self.compiler(programs, &main)?.output()?;
         if built.status.success() {
             return (0..programs.len()).map(|at| self.run(at, programs[at].seed)).collect();
@@ -102,21 +103,42 @@ impl Bench<'_> {
         fs::copy(self.folder.join("main"), to).map(drop)
     }
 
-    /// Writes a crate of the programs and `items`, and returns the command that builds it.
+    /// Builds an executable that makes the one of `calls` whose number it is given.
+    pub fn build(
+        &self,
+        sources: Vec<[String; 2]>,
+        calls: impl Iterator<Item = String>,
+        flags: &[&str],
+    ) -> io::Result<PathBuf> {
+        let built = self.write(sources, &dispatcher(calls))?.args(flags).output()?;
+        built
+            .status
+            .success()
+            .then(|| self.folder.join("main"))
+            .ok_or_else(|| io::Error::other(fault(Stage::Build, &built).message))
+    }
+
     fn compiler(&self, programs: &[Program], items: &str) -> io::Result<Command> {
+        // The log and the PTX then tell the programs apart.
+        let named =
+            |program: &Program| program.source(true).replace("fn program(", &format!("fn seed_{}(", program.seed));
+        let mut rustc = self.write(programs.iter().map(|it| [named(it), it.source(false)]).collect(), items)?;
+        rustc.arg(format!("-Coverflow-checks={}", has_overflow_checks(programs[0].seed)));
+        Ok(rustc)
+    }
+
+    /// Writes a crate of `items` and of each source with and without attributes, and returns the command that builds it.
+    fn write(&self, sources: Vec<[String; 2]>, items: &str) -> io::Result<Command> {
         let mut modules = String::new();
-        for (at, program) in programs.iter().enumerate() {
-            // The log and the PTX then tell the programs apart.
-            let offloaded = program.source(true).replace("fn program(", &format!("fn seed_{}(", program.seed));
+        for (at, [offloaded, plain]) in sources.iter().enumerate() {
             fs::write(self.folder.join(format!("offloaded{at}.rs")), offloaded)?;
-            fs::write(self.folder.join(format!("plain{at}.rs")), program.source(false))?;
+            fs::write(self.folder.join(format!("plain{at}.rs")), plain)?;
             modules += &format!("mod offloaded{at};\nmod plain{at};\n");
         }
         fs::write(self.folder.join("main.rs"), modules + items)?;
 
-        let mut rustc = self.limited("rustc", PATIENCE + 3 * programs.len());
+        let mut rustc = self.limited("rustc", PATIENCE + 3 * sources.len());
         rustc.args(["main.rs", "--edition=2024", "--cap-lints=allow"]).env("OFFLOAD_STRICT", "1");
-        rustc.arg(format!("-Coverflow-checks={}", has_overflow_checks(programs[0].seed)));
         rustc.arg(format!("-Ldependency={}", self.libraries.join("deps").display()));
         for name in ["offload_rt", "offload_fuzz"] {
             rustc.arg(format!("--extern={name}={}", self.libraries.join(format!("lib{name}.rlib")).display()));
@@ -144,6 +166,11 @@ impl Bench<'_> {
         command.args([&format!("--cpu={seconds}"), "--core=0", program]).current_dir(&self.folder);
         command
     }
+}
+
+fn dispatcher(calls: impl Iterator<Item = String>) -> String {
+    let arms = String::from_iter(calls.enumerate().map(|(at, call)| format!("\"{at}\" => {call},\n")));
+    format!("fn main() {{ match &*std::env::args().nth(1).unwrap() {{\n{arms}_ => panic!(),\n}} }}\n")
 }
 
 /// The expression that compares the two builds of a crate's program number `at`.

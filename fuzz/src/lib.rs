@@ -1,10 +1,13 @@
 //! What the fuzzer's generated programs link: it runs one of them with and without its attributes, and compares.
 
+mod stopwatch;
+
 use std::fmt::Debug;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use offload_rt::{Isa, Settings, record};
-use offload_suite::Random;
+pub use offload_suite::Random;
+pub use stopwatch::{Job, NO_SLOWER, race};
 
 /// What a program prints if a parallel kernel ran at any of its sizes.
 pub const LAUNCHED: &str = "launched";

@@ -2,7 +2,9 @@
 
 mod batch;
 mod generate;
+mod jobs;
 mod program;
+mod timing;
 
 use std::ops::Range;
 use std::path::PathBuf;
@@ -10,18 +12,17 @@ use std::process::ExitCode;
 use std::sync::Mutex;
 use std::{io, thread};
 
-use batch::{Bench, Fault, Libraries};
+use batch::{BATCH, Bench, Fault, Libraries};
 use program::Program;
 
 const USAGE: &str = "\
 usage: offload-fuzz [--first SEED] [--count N] [--jobs N] [--no-shrink] [--list-plain] [--print] [--export FOLDER]
+       offload-fuzz --timing [--first SEED] [--count N] [--print]
 
 Builds the programs of the seeds from SEED (default 0), N of them (default 100), and compares each with its plain
 build, on the CPU kernels and on the simulator. --list-plain names the seeds that launch no parallel kernel.
---print only shows their source. --export only builds them, as test executables in FOLDER that need no Rust to run.";
-
-/// So many programs share a run of rustc.
-const BATCH: usize = 25;
+--print only shows their source. --export only builds them, as test executables in FOLDER that need no Rust to run.
+--timing times the jobs of those seeds beside their plain builds instead, and names the slow ones.";
 
 struct Options {
     seeds: Range<u64>,
@@ -29,6 +30,7 @@ struct Options {
     shrink: bool,
     list_plain: bool,
     print: bool,
+    timing: bool,
     export: Option<PathBuf>,
 }
 
@@ -41,7 +43,8 @@ struct Tally {
 }
 
 fn main() -> ExitCode {
-    let outcome = parse(std::env::args().skip(1)).and_then(|options| fuzz(&options).map_err(|error| error.to_string()));
+    let run = |options: Options| if options.timing { time(&options) } else { fuzz(&options) };
+    let outcome = parse(std::env::args().skip(1)).and_then(|options| run(options).map_err(|error| error.to_string()));
     match outcome {
         Ok(true) => ExitCode::SUCCESS,
         Ok(false) => ExitCode::FAILURE,
@@ -54,7 +57,7 @@ fn main() -> ExitCode {
 
 fn parse(mut arguments: impl Iterator<Item = String>) -> Result<Options, String> {
     let (mut first, mut count, mut shrink, mut print) = (0, 100, true, false);
-    let (mut list_plain, mut export) = (false, None);
+    let (mut list_plain, mut timing, mut export) = (false, false, None);
     let mut jobs = thread::available_parallelism().map_or(1, usize::from);
     while let Some(argument) = arguments.next() {
         let mut number =
@@ -66,11 +69,24 @@ fn parse(mut arguments: impl Iterator<Item = String>) -> Result<Options, String>
             "--no-shrink" => shrink = false,
             "--list-plain" => list_plain = true,
             "--print" => print = true,
+            "--timing" => timing = true,
             "--export" => export = Some(arguments.next().ok_or("--export needs a folder")?.into()),
             _ => return Err(format!("there is no option {argument}\n\n{USAGE}")),
         }
     }
-    Ok(Options { seeds: first..first + count, jobs, shrink, list_plain, print, export })
+    Ok(Options { seeds: first..first + count, jobs, shrink, list_plain, print, timing, export })
+}
+
+fn time(options: &Options) -> io::Result<bool> {
+    let jobs = Vec::from_iter(options.seeds.clone().map(jobs::job));
+    if options.print {
+        jobs.iter().for_each(|job| println!("// seed {}: {}\n{}", job.seed, job.summary, job.source(true)));
+        return Ok(true);
+    }
+    if cfg!(debug_assertions) {
+        return Err(io::Error::other("--timing needs a build with --release"));
+    }
+    timing::time(&jobs)
 }
 
 /// Whether no program failed, and over half launched a parallel kernel.

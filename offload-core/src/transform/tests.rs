@@ -97,9 +97,8 @@ fn apply(step: &str, region: &mut Region) -> Option<Block> {
             Some(vectorise::across_lanes(region, l.var, [l.start, l.end], l.body, FOUR_LANES, None))
         }),
         "fold" => in_model(region, |model, l| Some(folds::on_lanes(model, &l, &spreadable(model, &l)?, FOUR_LANES))),
-        "condense" => at_loop(region, |_, l| {
-            let sums = Vec::from_iter(crate::ir::visit::Effects::of(&l.body).assigned);
-            Some(vec![l.with_body(vectorise::condense::condense(l.body.clone(), &sums)).into()])
+        "condense" => in_model(region, |model, l| {
+            Some(folds::on_lanes(model, &l, &spreadable(model, &l)?, Choice { narrow: 16, wide: 16, ..FOUR_LANES }))
         }),
         "tasks" => at_loop(region, |region, l| {
             let nest = Nest::boxed(vec![Axis::new(l.var, l.start, l.end)], l.body, l.origin);
@@ -128,7 +127,7 @@ fn outcome(step: &str, mut region: Region) -> Result<String, String> {
         return Ok("nothing\n".to_owned());
     };
     region.body = body;
-    if matches!(step, "vectorise" | "fold") {
+    if matches!(step, "vectorise" | "fold" | "condense") {
         let body = std::mem::take(&mut region.body);
         region.body = vec![Stmt::Launch(Box::new(crate::ir::Kernel { body, ..crate::ir::Kernel::empty() }))];
     }

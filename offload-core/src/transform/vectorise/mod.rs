@@ -1,6 +1,6 @@
 //! Runs independent iterations on SIMD lanes: the bulk on whole registers, and the few at the ends by other means.
 
-pub mod condense;
+mod condense;
 pub mod folds;
 pub mod records;
 mod shuffles;
