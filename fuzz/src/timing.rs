@@ -14,6 +14,9 @@ use crate::jobs::Job;
 /// No job may have less than this share of its plain code's speed.
 const NEVER_BELOW: f64 = 0.5;
 
+/// A plain call that is over in so many seconds, as a search may be, shows only what deciding and launching cost.
+const BRIEF: f64 = 2e-6;
+
 /// Without the alignment, the same plain loop can differ by a third between two places in an executable.
 const FLAGS: [&str; 4] = ["-Copt-level=3", "-Ctarget-cpu=native", "-Cllvm-args=-align-loops=64", "-Cstrip=debuginfo"];
 
@@ -29,7 +32,7 @@ pub fn time(jobs: &[Job]) -> io::Result<bool> {
     };
     let built: Vec<_> = jobs.par_chunks(BATCH).enumerate().map(build).collect::<io::Result<_>>()?;
 
-    let (mut speeds, mut launched, mut late) = ([Vec::new(), Vec::new()], 0, 0);
+    let (mut speeds, mut brief, mut launched, mut late) = ([Vec::new(), Vec::new()], Vec::new(), 0, 0);
     for (at, job) in jobs.iter().enumerate() {
         let output = Command::new(&built[at / BATCH].1).arg((at % BATCH).to_string()).env_clear().output()?;
         let figures =
@@ -47,7 +50,11 @@ pub fn time(jobs: &[Job]) -> io::Result<bool> {
             );
         }
         (launched, late) = (launched + has_launched as usize, late + usize::from(is_late));
-        speeds.iter_mut().zip([auto, cpu]).for_each(|(all, speed)| all.push(speed));
+        if plain < BRIEF {
+            brief.push((auto, plain / auto - plain));
+        } else {
+            speeds.iter_mut().zip([auto, cpu]).for_each(|(all, speed)| all.push(speed));
+        }
     }
 
     let below = |all: &[f64], least| all.iter().filter(|&&speed| speed < least).count();
@@ -60,6 +67,17 @@ pub fn time(jobs: &[Job]) -> io::Result<bool> {
             "{device}: geometric mean {mean:.2}x, least {least:.2}x, {slow} below {NO_SLOWER}x, {far} below {NEVER_BELOW}x"
         );
     }
+    let (shares, added): (Vec<f64>, Vec<f64>) = brief.into_iter().unzip();
+    println!(
+        "Not among those are {} jobs of under {}. Under auto {} are below {NO_SLOWER}x and {} below {NEVER_BELOW}x, and a call takes at most {} longer.",
+        shares.len(),
+        Seconds(BRIEF),
+        below(&shares, NO_SLOWER),
+        below(&shares, NEVER_BELOW),
+        Seconds(added.into_iter().fold(0.0, f64::max))
+    );
     let auto = &speeds[0];
-    Ok(auto.len() == jobs.len() && below(auto, NEVER_BELOW) == 0 && 100 * below(auto, NO_SLOWER) < jobs.len().max(100))
+    Ok(auto.len() + shares.len() == jobs.len()
+        && below(auto, NEVER_BELOW) == 0
+        && 100 * below(auto, NO_SLOWER) < jobs.len().max(100))
 }

@@ -18,19 +18,26 @@ pub struct Rows {
 }
 
 /// The address of each of so many elements.
-pub fn elements(start: *mut u8, len: usize, size: usize) -> impl Iterator<Item = *mut u8> {
+pub fn elements(start: *mut u8, len: usize, size: usize) -> impl Iterator<Item = *mut u8> + Clone {
     (0..len).map(move |position| start.wrapping_add(position * size))
 }
 
 impl Rows {
     /// `follow` finds the row in each of `holders` that is not null. `element` is the size of the row's elements.
+    /// Rows that `must_be_equal` are looked at only up to the first that is not.
     pub fn new(
-        holders: impl Iterator<Item = *mut u8>,
+        holders: impl Iterator<Item = *mut u8> + Clone,
         element: usize,
+        must_be_equal: bool,
         follow: impl Fn(*mut u8) -> (*mut u8, usize),
     ) -> Rows {
-        let rows =
-            Vec::from_iter(holders.map(|holder| if holder.is_null() { (null_mut(), 0) } else { follow(holder) }));
+        let all = holders.map(|holder| if holder.is_null() { (null_mut(), 0) } else { follow(holder) });
+        let mut present = all.clone().filter(|row| !row.0.is_null());
+        let unequal = present
+            .next()
+            .filter(|_| must_be_equal)
+            .and_then(|first| Some(vec![first, present.find(|row| row.1 != first.1)?]));
+        let rows = unequal.unwrap_or_else(|| all.collect());
         Rows { width: rows.iter().map(|row| row.1).max().unwrap_or(0), rows, element, flat: None }
     }
 
@@ -50,7 +57,7 @@ impl Rows {
     }
 
     /// The address of the user's own element for each of those, or null for padding.
-    pub fn elements(&self) -> impl Iterator<Item = *mut u8> {
+    pub fn elements(&self) -> impl Iterator<Item = *mut u8> + Clone {
         let padded = |&(start, len): &(*mut u8, usize)| {
             elements(start, len, self.element).chain(std::iter::repeat_n(null_mut(), self.width - len))
         };

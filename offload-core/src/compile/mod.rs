@@ -31,6 +31,8 @@ pub struct Compiled {
     pub code: crate::llvm::Code,
     /// Whether it has made use of `Settings::may_hope`.
     pub has_hoped: bool,
+    /// Whether the data decides how much work there is.
+    pub is_guess: bool,
 
     /// The sites of the checks that no guard has taken over.
     pub sites: Vec<u32>,

@@ -62,6 +62,7 @@ fn generate(region: &Region, settings: &Settings, stages: &mut Stages) -> Result
     Ok(Compiled {
         report,
         has_hoped: model.guards.has_hoped,
+        is_guess: forecast.is_guess,
         sites: sites.into_iter().collect(),
         code: llvm::generate(&model.region, settings, &forecast, &programs)?,
     })

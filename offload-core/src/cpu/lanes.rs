@@ -5,7 +5,7 @@ use crate::access::independence::spreadable;
 use crate::access::nest::Axis;
 use crate::access::strides::{Along, Stride, each_weighted};
 use crate::ir::visit::Effects;
-use crate::ir::{BinOp, Block, Dim, Expr, For, Stmt, Storage, Ty, Unroll, Var, visit};
+use crate::ir::{BinOp, Block, Dim, Expr, For, Stmt, Storage, Ty, UnOp, Unroll, Var, visit};
 use crate::machine::Simd;
 use crate::machine::cpu::{LATENCY, STACK_BYTES};
 use crate::model::{polls, work};
@@ -54,18 +54,27 @@ pub fn choose(cx: &Context, body: &[Stmt], var: Var, simd: Simd, carries: bool) 
             (waiting, chains) = (f64::max(waiting, weight * LATENCY), true);
         }
         if matches!(stmt, Stmt::If(..)) && along.divergence.affects(stmt) {
-            // Under a mask, lanes that lie far apart are gathered.
+            // Under a mask, lanes that lie apart are gathered.
             visit::each_access(stmt.alone(), &mut |access, _| {
-                vector += if along.stride(access) == Stride::Long { weight * f64::from(narrow) * 2.0 } else { 0.0 }
+                let is_apart = matches!(along.stride(access), Stride::Long | Stride::Short);
+                vector += if is_apart { weight * f64::from(narrow) * 2.0 } else { 0.0 }
             });
         }
         diverges |= matches!(stmt, Stmt::For(l) if along.divergence.varies(&l.start));
     });
     diverges |=
         !along.divergence.labels.is_empty() || visit::any(body, &|s| s.is_loop() && along.divergence.affects(s));
-    // All lanes wait for the longest of their lists.
-    let is_ragged = visit::any(body, &|s| matches!(s, Stmt::For(l) if along.slope(&l.end).is_none()));
-    let idling = if diverges { 1.5 + f64::from(is_ragged) } else { 1.0 };
+    // All lanes wait for the longest of their lists, and within that for the slowest item.
+    let is_ragged = |s: &Stmt| matches!(s, Stmt::For(l) if along.slope(&l.end).is_none());
+    let is_uneven = |s: &Stmt| !is_ragged(s) && visit::depth(s.alone()) > 0 && along.divergence.affects(s);
+    let is_search = |s: &Stmt| matches!(s, Stmt::For(l) if visit::escape(&l.body).is_some() && !Effects::of(&l.body).loaded.is_empty());
+    let idling = match (diverges, visit::any(body, &is_ragged)) {
+        (false, _) => 1.0,
+        (true, false) if visit::any(body, &is_search) => 3.0,
+        (true, false) => 1.5,
+        (true, true) if visit::any(body, &is_uneven) => return None,
+        (true, true) => 4.0 * f64::max(waiting / scalar, 1.0),
+    };
     let speedup = f64::max(scalar, waiting) * f64::from(narrow) / (vector * idling).max(1.0);
 
     // Several registers of lanes at a time hide the latency of a chain, as long as they stay in registers.
@@ -89,6 +98,10 @@ pub fn choose(cx: &Context, body: &[Stmt], var: Var, simd: Simd, carries: bool) 
         ..=60.0 => 2,
         _ => 1,
     };
+    // What a loop carries may take half of the registers.
+    let carried: u32 = effects.carried().map(|var| var.ty.bits()).sum();
+    let together =
+        if together * narrow * carried > simd.registers() / 2 * simd.bits() { together.div_ceil(2) } else { together };
     let wide = (narrow * together).min(64);
     let bytes = effects
         .allocated
@@ -170,6 +183,11 @@ fn vector_cost(cx: &Context, stmt: &Stmt, along: &Along, lanes: u32, simd: Simd)
                 all * if along.divergence.labels.is_empty() { 2.5 } else { 7.0 }
             }
             Expr::Binary(BinOp::Div | BinOp::Rem, _) => registers(widest) * 6.0,
+            // Lanes look these up four bits at a time.
+            Expr::Unary(UnOp::CountOnes, _) => registers(widest) * 7.0,
+            Expr::Unary(UnOp::LeadingZeros | UnOp::TrailingZeros, _) if simd != Simd::Avx512 => {
+                registers(widest) * f64::from(widest.bits().ilog2()) * 4.0
+            }
             Expr::Binary(BinOp::MulOverflows, _) if widest.bits() == 64 => all * 3.0,
             Expr::Binary(BinOp::Mul, _) if widest.is_int() && widest.bits() == 64 => registers(widest) * 3.0,
             _ => registers(widest),

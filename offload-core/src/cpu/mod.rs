@@ -25,6 +25,8 @@ use tiles::{CpuTiles, TILED};
 
 /// How much slower than their count of operations lanes are that gather, or that start anew on each short loop.
 const SCATTERED: f64 = 2.5;
+/// The operations beyond which a loop is not short.
+const LONG: f64 = 8000.0;
 
 /// The host's code for `nest`. With `by_size`, it may pick among several kernels.
 pub fn cpu_nest(cx: &mut Context, nest: &Nest, simd: Simd, by_size: bool) -> Block {
@@ -55,8 +57,14 @@ pub fn cpu_nest(cx: &mut Context, nest: &Nest, simd: Simd, by_size: bool) -> Blo
             .add(CpuPoints::Across(choice), on_lanes(choice) * number(if is_contiguous { 1.0 } else { SCATTERED }));
     }
     if across.is_none() || within > 1.0 {
-        let slowness = if across.is_some() { SCATTERED } else { 1.0 };
-        candidates.add(CpuPoints::Within { simd, speedup: within }, &work * number(slowness / within));
+        // Even a long inner loop lacks the loads that lanes across the iterations would share.
+        let points = nest.axes.iter().fold(number(1.0), |all, axis| all * count(axis.len()));
+        let slowness = if across.is_some() {
+            (points * number(LONG * SCATTERED) / &work).min(number(SCATTERED)).max(number(1.3))
+        } else {
+            number(1.0)
+        };
+        candidates.add(CpuPoints::Within { simd, speedup: within }, &work * slowness / number(within));
     }
     // Hardly a processor still needs the baseline, so that is kept small.
     candidates.choose(cx, nest, by_size && simd != Simd::Baseline)

@@ -47,14 +47,19 @@ impl Attempt<'_> {
     /// The body of an `unsafe fn(call, closure, result, owns) -> bool`, which says whether the kernels have done the work.
     pub fn body(&self) -> TokenStream {
         let (raised, rt, region) = (self.raised, rt(), &self.region);
-        let (find, read) = (places::find(raised, &|_| true), places::read_inputs(raised));
+        let look_at =
+            |wanted: &dyn Fn(ObjectId) -> bool| [places::find(raised, wanted), places::read_inputs(raised, wanted)];
+        let is_flat = |id| raised.places[&id].rows.is_none();
+        let ([find, read], [find_rows, read_rows]) = (look_at(&is_flat), look_at(&|id| !is_flat(id)));
+        let recall = self.recall();
         let unequal = raised.places.iter().filter(|it| it.1.rows == Some(true)).map(|it| start(*it.0));
         let (overlaps, shared) =
             (places::overlaps(raised), decline("the loops write to memory that they also reach in another way"));
         let (rooms, growth, no_memory) =
             (self.rooms(), self.growth(), decline("there is no memory for what the loops might need"));
         let (before, trims) = self.trims();
-        let again = (!growth.is_empty()).then(|| code!(#before #(if !#growth #no_memory)* #find #read));
+        let again =
+            (!growth.is_empty()).then(|| code!(#before #(if !#growth #no_memory)* #find #read #find_rows #read_rows));
         let (sizes, slots) = (self.sizes(), self.slots());
         let copied = raised.buffers.iter().filter(|it| raised.places[it].rows.is_some()).map(|&it| start(it));
         let copied = Vec::from_iter(copied);
@@ -95,9 +100,9 @@ impl Attempt<'_> {
         let shadowed = Vec::from_iter(raised.buffers.iter().filter(is_shadowed).map(|&it| places::window(it)));
         let (results, failures) = (self.results(), self.failures(&restore));
         code!(loop {
-            #find
+            #find #read #recall #find_rows
             #(if !#unequal.are_equal() { call.decline("the rows differ in length"); return false; })*
-            #read #rooms #windows #(if #overlaps #shared)*
+            #read_rows #rooms #windows #(if #overlaps #shared)*
             #worth_it
             #again
             #(#capacities)*
@@ -116,6 +121,26 @@ impl Attempt<'_> {
                 #rt::Outcome::Panic { site, args } => #failures,
             }
         })
+    }
+
+    /// Leaves at once if the plain statements have been faster for the same sizes.
+    fn recall(&self) -> Option<TokenStream> {
+        let (raised, region) = (self.raised, &self.region);
+        let is_flat = |place: &Place| place.rows.is_none() && matches!(place.kind, PlaceKind::Behind(..));
+        let lens = raised
+            .places
+            .iter()
+            .filter(|it| is_flat(it.1) && it.1.is_sequence)
+            .map(|it| len(*it.0).into_token_stream());
+        let is_size =
+            |input| matches!(input, Input::Read(place, _, ty) if ty.is_int() && raised.places[&place].rows.is_none());
+        let sizes = lens.chain(raised.inputs.iter().filter(|it| is_size(it.1)).map(|it| places::input(it.0)));
+        // A `Buffer` may have gone to a GPU since.
+        let is_buffer =
+            |place: &Place| matches!(&place.kind, PlaceKind::Behind(_, link) if matches!(link.owner, Owner::Buffer(_)));
+        let is_slow_to_weigh = self.version.compiled.is_guess || raised.places.values().any(|it| it.rows.is_some());
+        (is_slow_to_weigh && !raised.places.values().any(is_buffer))
+            .then(|| code!(if call.recalls(&#region, [#(#sizes as u64),*]) { return false; }))
     }
 
     fn slots(&self) -> TokenStream {

@@ -107,7 +107,8 @@ pub fn find(raised: &Raised, wanted: &dyn Fn(ObjectId) -> bool) -> TokenStream {
                     code!(#rt::elements(#outer, #outer_len, #outer_size))
                 };
                 let found = follow(&Ident::new("holder", proc_macro2::Span::mixed_site()), link, false);
-                code!(let mut #own = #rt::Rows::new(#holders, #element, |holder| #found); let #count = #own.width;)
+                let must_be_equal = place.rows == Some(true);
+                code!(let mut #own = #rt::Rows::new(#holders, #element, #must_be_equal, |holder| #found); let #count = #own.width;)
             }
             PlaceKind::Behind(parent, link) => {
                 let found = follow(&start(*parent), link, raised.places[parent].is_optional);
@@ -118,8 +119,8 @@ pub fn find(raised: &Raised, wanted: &dyn Fn(ObjectId) -> bool) -> TokenStream {
     all
 }
 
-/// Declares the inputs that are in the user's memory.
-pub fn read_inputs(raised: &Raised) -> TokenStream {
+/// Declares the inputs that are in those places.
+pub fn read_inputs(raised: &Raised, wanted: &dyn Fn(ObjectId) -> bool) -> TokenStream {
     let read = |&(var, from): &(Var, Input)| {
         let (place, name) = (from.place(), input(var));
         let (own, count) = (start(place), len(place));
@@ -143,7 +144,7 @@ pub fn read_inputs(raised: &Raised) -> TokenStream {
         };
         Some(code!(let #name: u128 = #value;))
     };
-    raised.inputs.iter().filter_map(read).collect()
+    raised.inputs.iter().filter(|it| wanted(it.1.place())).filter_map(read).collect()
 }
 
 /// How many elements the memory of one of the user's `Vec`s or `Box`es has.

@@ -11,6 +11,8 @@ use crate::ir::{ArrayId, BinOp, Block, Expr, For, Hints, Label, Operators, Order
 /// quarter of those so far, which bounds the work that is done in vain.
 const FIRST_BLOCK: i64 = 1 << 7;
 const THREADED_BLOCK: i64 = 1 << 15;
+/// So many short iterations come before the blocks, one by one, since many searches end at once.
+const PROBED: i64 = 32;
 
 /// Appends the parallel form of the loop, if it has one. A search that only serves the loop's effects is `incidental`.
 pub fn in_blocks(region: &mut Region, counted: &For, incidental: &mut Vec<Var>, out: &mut Block) -> bool {
@@ -48,7 +50,16 @@ pub fn in_blocks(region: &mut Region, counted: &For, incidental: &mut Vec<Var>, 
     let runs = (&start).op(if counted.inclusive { BinOp::Le } else { BinOp::Lt }, &counted.end);
     let total =
         region.bind(out, Expr::select(runs, span.op(BinOp::SaturatingAdd, i64::from(counted.inclusive)), number(0)));
-    let (done, width) = (region.declare(out, number(0)), region.declare(out, number(FIRST_BLOCK)));
+    let probed = region.bind(out, (&total).min(if visit::depth(&trial) == 0 { PROBED } else { 0 }));
+    let (done, width) = (region.declare(out, probed.clone()), region.declare(out, number(FIRST_BLOCK)));
+    let in_order = Hints { unroll: None, order: Some(Order::Sequential) };
+    let mut search = Vec::new();
+    if visit::depth(&trial) == 0 {
+        let report = [Stmt::set(found, k.into()), Stmt::Break(end, counted.origin)];
+        let body = without_effects(at(k.into()).collect(), &mut Vec::new(), &report);
+        search.push(For { hints: in_order, ..For::new(k, number(0), probed, body, counted.origin) }.into());
+        super::rename_all(region, &mut search);
+    }
     let mut round = Vec::new();
     let from = region.bind(&mut round, done.into());
     let to = region.bind(&mut round, &from + width.min(&total - &from));
@@ -62,8 +73,8 @@ pub fn in_blocks(region: &mut Region, counted: &For, incidental: &mut Vec<Var>, 
         Stmt::set(done, to),
         Stmt::set(width, (width.min(THREADED_BLOCK / 4) * 4).max(done / 4)),
     ]);
-    let rounds = Stmt::Loop(round, Hints { unroll: None, order: Some(Order::Sequential) }, counted.origin);
-    out.extend([Stmt::Let(found, none.clone()), Stmt::Scope(end, vec![rounds])]);
+    search.push(Stmt::Loop(round, in_order, counted.origin));
+    out.extend([Stmt::Let(found, none.clone()), Stmt::Scope(end, search)]);
     if has_effects {
         let passed = without_effects(head.to_vec(), &mut Vec::new(), &[]);
         let stop = &start + Expr::from(found).cast(start.ty()) - i64::from(counted.inclusive);

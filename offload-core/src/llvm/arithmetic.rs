@@ -25,7 +25,9 @@ impl Writer<'_> {
             Expr::Select(_) => {
                 let arms = spread(self, &operands[1..]);
                 let [cond, yes, no] = [&operands[0], &arms[0], &arms[1]].map(|atom| self.typed(atom));
-                self.value(expr.ty(), wide, &format!("select {cond}, {yes}, {no}"))
+                // LLVM would make a branch of a choice that waits for a load. That suits only indices, which are `I64`s.
+                let hint = if wide || expr.ty() == Ty::I64 { "" } else { ", !unpredictable !{}" };
+                self.value(expr.ty(), wide, &format!("select {cond}, {yes}, {no}{hint}"))
             }
             Expr::Fma(_) => {
                 let all = spread(self, &operands);

@@ -1,6 +1,6 @@
 //! A rough count, at run time, of the operations that some code does.
 
-use crate::ir::{BinOp, Block, Expr, For, Operators, Region, Stmt, Ty, UnOp, Var, visit, visit::Effects};
+use crate::ir::{BinOp, Block, Expr, For, Operators, Region, Stmt, Storage, Ty, UnOp, Var, visit, visit::Effects};
 use std::collections::{BTreeSet, HashMap};
 
 /// Stands in for a trip count that the data decides.
@@ -81,6 +81,8 @@ struct Estimator<'a> {
     weight: &'a dyn Fn(&Stmt) -> Option<Expr>,
     /// The trip count of a loop whose bounds are unknown.
     guess: f64,
+    /// How often the current statements run.
+    runs: Expr,
     out: &'a mut Block,
 }
 
@@ -95,7 +97,8 @@ impl<'a> Estimator<'a> {
     ) -> Estimator<'a> {
         let effects = Effects::of(block);
         let unknown = effects.free().filter(|&var| !known(var)).chain(effects.declared.iter().copied()).collect();
-        Estimator { region, unknown, mutable: effects.assigned, values: HashMap::new(), weight, guess, out }
+        let runs = Expr::float(Ty::F64, 1.0);
+        Estimator { region, unknown, mutable: effects.assigned, values: HashMap::new(), weight, guess, runs, out }
     }
 
     fn value(&self, expr: &Expr) -> Option<Expr> {
@@ -106,6 +109,34 @@ impl<'a> Estimator<'a> {
     fn set(&mut self, var: Var, value: Expr) {
         let value = self.region.bind(self.out, value);
         self.values.insert(var, value);
+    }
+
+    /// The length of an array of which each run of `l` takes a stretch of its own, as the rows of a sparse matrix do.
+    fn walked(&self, l: &For) -> Option<Expr> {
+        let (mut moving, mut len) = (BTreeSet::from([l.var]), None);
+        for stmt in &l.body {
+            visit::own_accesses(stmt, &mut |access, _| {
+                let (array, is_moving) =
+                    (self.region.array(access.array), |e: &Expr| e.uses(&|var| moving.contains(&var)));
+                let is_data = |e: &Expr| e.uses(&|var| !moving.contains(&var) && self.value(&var.into()).is_none());
+                let is_own =
+                    self.value(&l.start).is_none() || access.index.len() > 1 || access.index.iter().any(is_data);
+                if len.is_none()
+                    && is_own
+                    && matches!(array.storage, Storage::Buffer(_))
+                    && access.index.iter().any(is_moving)
+                {
+                    len = self.value(&array.count());
+                }
+            });
+            if let Stmt::Let(var, value) = stmt
+                && !value.loads()
+                && value.uses(&|var| moving.contains(&var))
+            {
+                moving.insert(*var);
+            }
+        }
+        Some(len?.cast(Ty::F64))
     }
 
     fn block(&mut self, block: &[Stmt]) -> Expr {
@@ -133,12 +164,17 @@ impl<'a> Estimator<'a> {
                         times =
                             span.clone().cast(Ty::F64) / self.value(&l.step).map_or(number(1.0), |s| s.cast(Ty::F64));
                         self.set(l.var, start + span / 2);
+                    } else if let Some(len) = self.walked(l) {
+                        times = (len / (&self.runs).max(number(1.0))).max(number(self.guess / 2.0));
                     }
                 }
                 _ => {}
             }
             for inner in stmt.blocks() {
+                let runs = &self.runs * &times;
+                let around = std::mem::replace(&mut self.runs, runs);
                 let total = &times * self.block(inner);
+                self.runs = around;
                 loops.push(self.region.bind(self.out, total));
             }
         }

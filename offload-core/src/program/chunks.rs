@@ -6,15 +6,17 @@ use super::histogram::{histogram_copies, histograms};
 use super::warp_scan::scan_on_warps;
 use crate::access::nest::{Axis, Lineage, Nest};
 use crate::cpu::compress::compressed;
+use crate::cpu::lanes::choose;
 use crate::ir::visit::Effects;
-use crate::ir::{BinOp, Block, Expr, For, Hints, Operators, Stmt, Ty, Unroll, Var, visit};
-use crate::machine::Device;
+use crate::ir::{BinOp, Block, Expr, For, Hints, Operators, Stmt, Ty, UnOp, Unroll, Var, visit};
 use crate::machine::gpu::WARP;
+use crate::machine::{Device, Simd};
 use crate::model::carried::{Carry, Fold};
 use crate::model::verdict::Parallel;
-use crate::model::{carried, scan};
+use crate::model::{carried, scan, work};
 use crate::plan::Context;
 use crate::schedule::Step;
+use crate::simplify;
 use crate::transform::promote;
 use crate::transform::reduction::{Partials, Unchecked, identity, privatise, unchecked};
 
@@ -39,6 +41,8 @@ pub struct Running {
     pub sums: Vec<(BinOp, Var, Var)>,
     /// The part of an iteration that only accumulates.
     pub steps: Block,
+    /// On a CPU the last chunk needs no total. It saves the running values, and a later step applies them.
+    finish: [Block; 2],
 }
 
 impl Chunks {
@@ -87,6 +91,15 @@ fn chunked(cx: &mut Context, l: &For, parallel: &Parallel, outermost: bool) -> V
     if cx.device != Device::Gpu && !parallel.histograms.is_empty() {
         wanted = wanted.min(&copies.most);
     }
+    let is_exact = |carry: &Carry| !matches!(carry, Carry::Fold(fold) if fold.var.ty.is_float());
+    if let (Device::Cpu(simd), false, true) = (cx.device, scans.is_empty(), parallel.carries.iter().all(is_exact)) {
+        let least = threads_for_two_passes(cx, l, &scans, simd);
+        wanted = Expr::select(
+            Expr::unary(UnOp::Threads, work.clone().cast(Ty::I64)).at_least(least),
+            wanted,
+            Expr::index(1),
+        );
+    }
     let mut size = (&total).div_ceil(wanted.max(1)).max(1);
     if cx.device == Device::Gpu {
         // Each warp then starts on a sector.
@@ -106,7 +119,8 @@ fn chunked(cx: &mut Context, l: &For, parallel: &Parallel, outermost: bool) -> V
     let mut start = running.start.clone();
     let parts = privatise(cx.model, &mut body, &carries, chunks.counter);
     start.extend(parts.iter().flat_map(Partials::declare));
-    let (finish, combine) = partial_results(cx, l, &parts, &chunks);
+    let (mut finish, combine) = partial_results(cx, l, &parts, &chunks);
+    finish.extend(running.finish[0].clone());
 
     // A warp cannot stop when one of its threads fails.
     let endless = l.open && visit::any(&body, &Stmt::is_check);
@@ -121,6 +135,9 @@ fn chunked(cx: &mut Context, l: &For, parallel: &Parallel, outermost: bool) -> V
     } else {
         steps.extend(histograms(cx, l, &parallel.histograms, &chunks, &copies, [start, body, finish]));
     }
+    if !running.finish[1].is_empty() {
+        steps.push(cx.serial(running.finish[1].clone()));
+    }
     if !parts.is_empty() {
         steps.push(cx.serial([before, vec![combine], after].concat()));
     }
@@ -132,6 +149,13 @@ fn chunked(cx: &mut Context, l: &For, parallel: &Parallel, outermost: bool) -> V
         steps.push(Step::If((&chunks.count).above(1), apart, vec![Step::Serial(whole)]));
     }
     steps
+}
+
+/// With fewer threads than this, finding the chunks' totals first takes longer than one thread does with the whole.
+fn threads_for_two_passes(cx: &Context, l: &For, scans: &[&Fold], simd: Simd) -> i64 {
+    let totals = simplify::prune(scan::totals_only(&l.body, scans), &Vec::from_iter(scans.iter().map(|fold| fold.var)));
+    let first = work::size(&totals) / choose(cx, &totals, l.var, simd, true).map_or(1.0, |choice| choice.speedup);
+    (1.3 * (1.0 + first / work::size(&l.body))).ceil() as i64
 }
 
 /// Code that saves a chunk's private variables, and a loop that applies those of all chunks.
@@ -172,7 +196,8 @@ fn starting_values(
     visit::rename(&mut totals, &names);
     let (mut zero, mut save, mut prefix, mut start) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
     let each = cx.counter();
-    let (mut stores, mut sums) = (Vec::new(), Vec::new());
+    let (mut stores, mut sums, [mut keep, mut apply]) = (Vec::new(), Vec::new(), [Vec::new(), Vec::new()]);
+    let last = &chunks.count - 1;
     for fold in scans {
         let array = cx.scratch(fold.var.ty, [Expr::index(chunks.limit)]);
         let sum = cx.declare(&mut zero, identity(fold.op, fold.var.ty));
@@ -190,8 +215,16 @@ fn starting_values(
         let running = cx.declare(&mut start, first);
         visit::rename(body, &[(fold.var, running)].into());
         sums.push((fold.op, running, sum));
+        if cx.device != Device::Gpu {
+            keep.push(cx.store(array, [chunks.chunk.into()], running.into()));
+            apply.push(Stmt::when((&last).at_least(0), vec![Stmt::set(fold.var, cx.load(array, [last.clone()]))]));
+        }
     }
-    steps.push(chunks.nest(l, [zero, vec![chunks.run(l, totals.clone(), true)], save].concat()));
+    let mut run = chunks.run(l, totals.clone(), true);
+    if cx.device != Device::Gpu {
+        run = Stmt::when(Expr::from(chunks.chunk).below(&last), vec![run]);
+    }
+    steps.push(chunks.nest(l, [zero, vec![run], save].concat()));
 
     let prefix = For::new(each, Expr::index(0), chunks.count.clone(), [prefix, stores].concat(), l.origin);
     // A GPU has too many chunks for one thread, so their totals are scanned in chunks once more.
@@ -201,5 +234,5 @@ fn starting_values(
         }
         _ => steps.push(cx.serial(vec![prefix.into()])),
     }
-    Running { start, sums, steps: totals }
+    Running { start, sums, steps: totals, finish: [keep, apply] }
 }

@@ -3,7 +3,7 @@
 use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::sync::Mutex;
-use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU8, AtomicU64, Ordering::Relaxed};
 use std::time::Instant;
 
 use super::learner::{Grounds, Learner, Samples, Way};
@@ -17,10 +17,14 @@ use crate::{cpu, fork, lock};
 const SIZES: usize = 48;
 /// After its first few, one in this many of the calls on a GPU is timed.
 const GPU_RARITY: usize = 64;
+/// One in two to this power of the calls that had too little work for their rows is weighed again.
+const SCATTERED_RARITY: u8 = 4;
 
 pub(crate) struct Experience {
     /// For each size, the way in the lowest two bits, and above them the rarity with which calls ask anew and are timed.
     habits: [AtomicU8; SIZES],
+    /// The key of a call that has been better off as plain code, and in the lowest byte the rarity with which those ask anew.
+    plain: AtomicU64,
     known: Mutex<Known>,
 }
 
@@ -61,19 +65,60 @@ thread_local! {
     static TURN: Cell<u32> = const { Cell::new(0) };
 }
 
+/// Whether the next turn is the one in two to the power of `rarity`.
+#[inline(always)]
+fn is_due(rarity: u8) -> bool {
+    TURN.get() as u64 >> (32 - rarity) == 0
+}
+
+#[inline(always)]
+fn take_turn() {
+    TURN.set(TURN.get().wrapping_add(0x9e37_79b9));
+}
+
 impl Experience {
     pub const fn new() -> Experience {
         let known = Mutex::new(Known { sizes: BTreeMap::new(), running: None });
-        Experience { habits: [const { AtomicU8::new(0) }; SIZES], known }
+        Experience { habits: [const { AtomicU8::new(0) }; SIZES], plain: AtomicU64::new(0), known }
+    }
+
+    /// Whether a call with this key is to be plain code, with no further look at it.
+    #[inline(always)]
+    pub fn recalls(&self, key: u64) -> bool {
+        let plain = self.plain.load(Relaxed);
+        let is_recalled = (plain ^ key) >> 8 == 0 && !is_due(plain as u8);
+        if is_recalled {
+            take_turn();
+        }
+        is_recalled
+    }
+
+    /// Has `recalls` answer for most of the next calls with this key.
+    pub fn remember(&self, key: u64) {
+        take_turn();
+        self.note(key, SCATTERED_RARITY);
+    }
+
+    fn note(&self, key: u64, rarity: u8) {
+        let plain = key & !0xff | u64::from(rarity);
+        if self.plain.load(Relaxed) != plain {
+            self.plain.store(plain, Relaxed);
+        }
+    }
+
+    /// Whether such calls have been done before a GPU would have answered.
+    #[inline(always)]
+    pub fn is_brief(&self, estimate: &Estimate) -> bool {
+        estimate.is_reordered == 0 && self.habits[size(estimate.work)].load(Relaxed) >> 2 != 0
     }
 
     /// The way for a call. The plain statements are one only if they `give_the_same` bits.
     #[inline(always)]
     pub fn start(&'static self, estimate: &Estimate, give_the_same: bool) -> Lap {
         let habit = self.habits[size(estimate.work)].load(Relaxed);
-        let turn = TURN.get().wrapping_add(0x9e37_79b9);
-        TURN.set(turn);
-        if turn as u64 >> (32 - (habit >> 2)) != 0 {
+        let is_due = is_due(habit >> 2);
+        take_turn();
+        if !is_due {
             return Lap { way: Way::ALL[(habit & 3) as usize], timed: None };
         }
         self.ask(estimate, give_the_same).0
@@ -143,18 +188,21 @@ impl Lap {
 
     /// `is_each` says whether every call is timed, as when they are logged.
     #[inline(always)]
-    pub fn finish(self, is_each: bool) {
+    pub fn finish(self, is_each: bool, key: u64) {
         #[inline(never)]
-        fn enter(experience: &Experience, way: Way, work: f64, start: Instant, is_each: bool) {
+        fn enter(experience: &Experience, way: Way, work: f64, start: Instant, is_each: bool, key: u64) {
             let (seconds, habit) = (start.elapsed().as_secs_f64(), &experience.habits[size(work)]);
             let calls = if is_each { 1 } else { 1 << (habit.load(Relaxed) >> 2) };
             let mut known = lock(&experience.known);
             let learner = &mut known.sizes.entry(size(work)).or_default().host;
             learner.record(way, work, seconds, f64::from(calls));
-            habit.store(learner.best as u8 | (learner.rarity(work) as u8) << 2, Relaxed);
+            // Where the data decides the work, a change of it must be noticed soon.
+            let rarity = learner.rarity(work).min(if key == 0 { 16 } else { 7 }) as u8;
+            habit.store(learner.best as u8 | rarity << 2, Relaxed);
+            experience.note(key, if learner.best == Way::Plain { rarity } else { 0 });
         }
         if let Some((experience, work, start)) = self.timed {
-            enter(experience, self.way, work, start, is_each);
+            enter(experience, self.way, work, start, is_each, key);
         }
     }
 }

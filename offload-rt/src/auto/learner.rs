@@ -8,8 +8,11 @@ use std::fmt;
 const ALLOWANCE: f64 = 0.015;
 /// Another way must take less than this share of the time.
 const MARGIN: f64 = 0.95;
-/// A trial that is shorter than this, in seconds, is done twice, since the first finds the data in other cores' caches.
+/// A trial goes on for about this many seconds, since its first calls find caches and branch predictors cold.
 const SHORT: f64 = 1e-3;
+const MOST_CALLS: f64 = 24.0;
+/// It ends after two calls that take so many times as long as the best way.
+const HOPELESS: f64 = 3.0;
 /// One call is timed in about this many seconds, since that takes a tenth of a microsecond.
 const INTERVAL: f64 = 4e-5;
 
@@ -36,6 +39,8 @@ impl fmt::Display for Way {
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Samples {
     latest: [f64; 4],
+    /// Of a few dozen.
+    mean: f64,
     pub count: usize,
 }
 
@@ -43,19 +48,12 @@ impl Samples {
     pub fn add(&mut self, cost: f64) {
         self.latest[self.count % self.latest.len()] = cost;
         self.count += 1;
-    }
-
-    fn all(&self) -> impl Iterator<Item = f64> {
-        self.latest.into_iter().take(self.count)
+        self.mean += (cost - self.mean) / self.count.min(32) as f64;
     }
 
     /// Disturbances only ever add time.
     pub fn least(&self) -> Option<f64> {
-        self.all().reduce(f64::min)
-    }
-
-    fn mean(&self) -> f64 {
-        self.all().sum::<f64>() / self.all().count() as f64
+        self.latest.into_iter().take(self.count).reduce(f64::min)
     }
 }
 
@@ -90,8 +88,9 @@ impl Learner {
             self.trial = Way::ALL.into_iter().rev().filter(|&way| way != self.best).find_map(|way| {
                 let (count, ratio) = self.trials[way as usize];
                 let other = if count == 0 { feared(way, own)? } else { own * ratio.max(2.0 - MARGIN) };
-                let calls = 1 + usize::from(other < SHORT);
-                let price = (other - own) * calls as f64 * f64::from(1u32 << count.min(12));
+                let calls = (SHORT / other).ceil().clamp(1.0, MOST_CALLS) as usize;
+                let price = ((other - own) * calls.min(2) as f64).max((other.min(HOPELESS * own) - own) * calls as f64)
+                    * f64::from(1u32 << count.min(12));
                 (price <= self.credit).then_some((way, Samples::default(), calls))
             });
         }
@@ -108,13 +107,16 @@ impl Learner {
             self.samples.add(seconds / work);
             self.credit += ALLOWANCE * seconds * calls;
             // Where the data decides the cost, a trial may have met easy data.
-            if way != Way::Threads && self.samples.count > 2 && self.samples.mean() * MARGIN > self.usual.mean() {
-                self.switch(Way::Threads, self.usual, self.usual.mean() / self.samples.mean());
+            let (own, usual) = (self.samples, self.usual);
+            let is_slower = own.count > 3 && own.least().map(|cost| cost * MARGIN) > usual.least();
+            if way != Way::Threads && (is_slower || (own.count > 16 && own.mean > 2.0 * usual.mean)) {
+                self.switch(Way::Threads, usual, usual.mean / own.mean);
             }
         } else if let Some((_, samples, wanted)) = self.trial.as_mut().filter(|trial| trial.0 == way) {
             samples.add(seconds / work);
             let (samples, is_over, own) =
                 (*samples, samples.count >= *wanted, self.samples.least().unwrap_or(f64::MAX));
+            let is_over = is_over || (samples.count > 1 && samples.least() > Some(HOPELESS * own));
             self.credit -= (seconds - own * work).max(0.0);
             if let Some(ratio) = samples.least().map(|cost| cost / own).filter(|_| is_over) {
                 (self.trial, self.trials[way as usize]) = (None, (self.trials[way as usize].0 + 1, ratio));
@@ -139,7 +141,7 @@ impl Learner {
     pub fn rarity(&self, work: f64) -> u32 {
         match self.samples.least() {
             Some(cost) if self.trial.is_none() && self.samples.count > 2 => {
-                ((INTERVAL / (cost * work)) as u32 | 1).ilog2().min(16)
+                ((INTERVAL / (cost * work)) as u32 | 1).ilog2()
             }
             _ => 0,
         }

@@ -23,7 +23,7 @@ pub(super) fn feared_of_plain(estimate: &Estimate, threads: u64, own: f64) -> Op
         return Some(own * (threads * estimate.work / estimate.vector_work * SCALAR / PLAIN).max(1.5));
     }
     // Plain loops may be this much quicker on SIMD lanes, or slower for cache misses. A first call also starts the threads.
-    let (least, most) = (counted / 16.0, counted * 16.0 + 1e-3);
+    let (least, most) = (counted / 64.0, counted * 16.0 + 1e-3);
     (least < 2.0 * own).then(|| if most < own { most } else { counted.max(own * threads.clamp(1.5, 4.0)) })
 }
 

@@ -65,6 +65,8 @@ pub struct Call {
     state: ManuallyDrop<OnceCell<Box<RefCell<State>>>>,
     /// How the host runs the current statements, from when `auto` is first asked about them until they are done.
     lap: Cell<Option<Lap>>,
+    /// What [`recalls`](Call::recalls) has been given for them, or 0.
+    key: Cell<u64>,
 }
 
 impl Call {
@@ -76,7 +78,13 @@ impl Call {
             Shortcut::None => ManuallyDrop::new(OnceCell::from(State::new())),
             _ => const { ManuallyDrop::new(OnceCell::new()) },
         };
-        Call { function, shortcut: Cell::new(shortcut), state, lap: const { Cell::new(None) } }
+        Call {
+            function,
+            shortcut: Cell::new(shortcut),
+            state,
+            lap: const { Cell::new(None) },
+            key: const { Cell::new(0) },
+        }
     }
 
     /// Evaluates the region's guards, chooses a device and runs the region there.
@@ -100,7 +108,7 @@ impl Call {
                     )
                 } {
                     None => return Outcome::Plain,
-                    Some(estimate) if estimate.work < auto::SMALL => {
+                    Some(estimate) if estimate.work < auto::SMALL || region.experience.is_brief(&estimate) => {
                         let way = self.way(region, &estimate);
                         if let Way::Plain = way {
                             return Outcome::Plain;
@@ -115,6 +123,19 @@ impl Call {
         }
         // SAFETY: the same conditions as this function's.
         unsafe { self.dispatch(region, slots, args) }
+    }
+
+    /// Whether `auto` has found a region's plain statements faster for these `sizes`. Where the data decides the work, or
+    /// rows must be looked up first, that is far quicker to ask than [`run`](Call::run).
+    #[inline(always)]
+    pub fn recalls<const N: usize>(&self, region: &'static Region, sizes: [u64; N]) -> bool {
+        let (mut key, mut position) = (1u64, 0);
+        while position < N {
+            key = (key.rotate_left(21) ^ sizes[position]).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+            position += 1;
+        }
+        self.key.set(key | 1);
+        matches!(self.shortcut.get(), Shortcut::Auto(_)) && region.experience.recalls(key)
     }
 
     /// For a call that nobody observes.
@@ -133,8 +154,9 @@ impl Call {
     pub(crate) fn finish_lap(&self) {
         if let Some(lap) = self.lap.get() {
             self.lap.set(None);
-            lap.finish(matches!(self.shortcut.get(), Shortcut::None));
+            lap.finish(matches!(self.shortcut.get(), Shortcut::None), self.key.get());
         }
+        self.key.set(0);
     }
 
     #[inline(never)]
@@ -163,22 +185,26 @@ impl Call {
         };
         let may_save_time = is_auto && !region.has_transcendentals;
         // SAFETY: the caller vouches for the slots.
-        let reason = match unsafe {
-            region.estimate(slots as *mut [u128] as *mut u128, const { std::ptr::null_mut() }, 0.0)
-        } {
-            None => Reason::GuardFailed,
-            Some(estimate) if may_save_time && estimate.work < auto::TINY => Reason::Tiny,
-            Some(estimate) if may_save_time && estimate.work < rows as f64 * auto::WORK_PER_ROW => Reason::Scattered,
-            Some(estimate) if is_auto => match self.shortcut.get() {
-                Shortcut::Auto(_) if self.way(region, &estimate) == Way::Plain => return false,
-                Shortcut::None => match self.state().way(region, &estimate, &self.lap) {
-                    (Way::Plain, Some(reason)) => reason,
+        let reason =
+            match unsafe { region.estimate(slots as *mut [u128] as *mut u128, const { std::ptr::null_mut() }, 0.0) } {
+                None => Reason::GuardFailed,
+                Some(estimate) if may_save_time && estimate.work < auto::TINY => Reason::Tiny,
+                Some(estimate) if may_save_time && estimate.work < rows as f64 * auto::WORK_PER_ROW => {
+                    if region.has_plain_bits(&estimate) {
+                        region.experience.remember(self.key.get());
+                    }
+                    Reason::Scattered
+                }
+                Some(estimate) if is_auto => match self.shortcut.get() {
+                    Shortcut::Auto(_) if self.way(region, &estimate) == Way::Plain => return false,
+                    Shortcut::None => match self.state().way(region, &estimate, &self.lap) {
+                        (Way::Plain, Some(reason)) => reason,
+                        _ => return true,
+                    },
                     _ => return true,
                 },
-                _ => return true,
-            },
-            Some(_) => return true,
-        };
+                Some(_) => return true,
+            };
         self.stay_plain(reason);
         false
     }

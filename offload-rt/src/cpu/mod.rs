@@ -5,6 +5,7 @@ mod memory;
 mod team;
 
 use std::ffi::c_void;
+use std::mem::MaybeUninit;
 
 pub use isa::Isa;
 pub(crate) use memory::Aligned;
@@ -29,7 +30,14 @@ struct CpuHost {
     allocations: Vec<Aligned>,
     spare: Spare,
     is_alone: bool,
+    /// Small allocations come from here, up to the number of lines that are used.
+    lines: (*mut Line, usize),
 }
+
+#[repr(align(64))]
+struct Line(#[expect(dead_code)] [u8; 64]);
+
+const LINES: usize = 128;
 
 /// Runs `region` on the arrays at `addresses`.
 ///
@@ -38,12 +46,14 @@ struct CpuHost {
 /// The region's guards must have passed for `slots`, and `addresses` must point at those of its buffers, on the host.
 #[inline]
 pub(crate) unsafe fn run(region: &Region, isa: Isa, way: Way, slots: *mut u128, addresses: *const u64) -> Finished {
+    let mut lines = MaybeUninit::<[Line; LINES]>::uninit();
     let mut host = CpuHost {
         abi: Host { buffers: addresses, launch, alloc, read, threads: threads_of, cached, reserve: Some(reserve) },
         kernels: Launches::NONE,
         allocations: Vec::new(),
         spare: const { Spare::new(None) },
         is_alone: matches!(way, Way::Alone),
+        lines: (&raw mut lines as *mut Line, 0),
     };
     // SAFETY: the caller vouches for the arguments, and `Settings` holds only levels that this processor has.
     let status = unsafe { (region.entry)(isa.mode(), slots, &raw mut host as *mut c_void) };
@@ -62,7 +72,8 @@ unsafe extern "C" fn launch(host: *mut Host, launch: *const Launch) {
         // SAFETY: the arguments outlive the launch, each task runs once, and the scratch is as large as was asked.
         with_scratch(scratch, &host.spare, |scratch| unsafe { kernel(args as *const u64, first, end, scratch) })
     };
-    match if tasks < 2 || host.is_alone { 1 } else { threads_for(launch.work) } {
+    match if tasks < 2 || host.is_alone || !team::is_worth_starting(launch.work) { 1 } else { threads_for(launch.work) }
+    {
         1 => body(0, tasks),
         threads => team::spread(tasks, threads, launch.work / threads / WORK_PER_CHUNK, &body),
     }
@@ -85,6 +96,11 @@ pub(crate) extern "C" fn cached(_: *mut Host, bytes: u64) -> u64 {
 unsafe extern "C" fn alloc(host: *mut Host, bytes: u64, zeroed: u64) -> u64 {
     // SAFETY: native code passes the host that `run` gave it.
     let host = unsafe { &mut *(host as *mut CpuHost) };
+    let (lines, start) = (bytes.div_ceil(size_of::<Line>() as u64) as usize, host.lines.0.wrapping_add(host.lines.1));
+    if lines <= LINES - host.lines.1 && zeroed == 0 {
+        host.lines.1 += lines;
+        return start as u64;
+    }
     let Some(memory) = Aligned::try_new(bytes as usize, zeroed != 0) else { return 0 };
     let address = memory.start() as u64;
     host.allocations.push(memory);

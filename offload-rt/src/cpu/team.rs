@@ -8,11 +8,11 @@
 
 use std::cell::{OnceCell, UnsafeCell};
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
-use std::sync::atomic::{AtomicBool, AtomicUsize};
-use std::sync::{Arc, OnceLock};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
-use rayon::{ThreadPool, ThreadPoolBuilder};
+use rayon::{ThreadBuilder, ThreadPool, ThreadPoolBuilder};
 
 use crate::fork;
 
@@ -24,6 +24,9 @@ const LINGER: Duration = Duration::from_micros(50);
 
 /// After this long, a launching thread that has run out of chunks sleeps between looks.
 const PATIENCE: Duration = Duration::from_millis(2);
+
+/// The vector operations that take one thread about as long as starting the others.
+const WORK_TO_START: u64 = 1_000_000;
 
 /// Runs the tasks `first..end`. It must not panic.
 type Body<'a> = dyn Fn(u64, u64) + Sync + 'a;
@@ -63,7 +66,7 @@ struct Team {
     /// The launching thread's place in the pool, if it is one of the pool's.
     owner: Option<usize>,
     /// `None` is the pool that the launching thread is in.
-    pool: Option<&'static ThreadPool>,
+    pool: Option<&'static OwnPool>,
 }
 
 // SAFETY: `job` is written by the launching thread only while `pending` is zero, and read by others only while they
@@ -76,7 +79,7 @@ thread_local! {
     static TEAM: OnceCell<Arc<Team>> = const { OnceCell::new() };
 }
 
-/// The number of threads that a launch from this thread can use. This starts them if need be.
+/// The number of threads that a launch from this thread can use.
 pub(crate) fn threads() -> usize {
     with_team(|team| team.lanes.len()).unwrap_or(1)
 }
@@ -90,11 +93,49 @@ pub(crate) fn spread(tasks: u64, threads: u64, chunks_per_thread: u64, body: &Bo
     }
 }
 
+/// Whether launches have had enough work to repay starting the threads, with this one's.
+pub(super) fn is_worth_starting(work: u64) -> bool {
+    static WORK: AtomicU64 = AtomicU64::new(0);
+    WORK.load(Relaxed) >= WORK_TO_START
+        || WORK.fetch_add(work.min(WORK_TO_START), Relaxed) + work.min(WORK_TO_START) >= WORK_TO_START
+}
+
 /// For the threads that are in no pool. rayon's global one is the program's to set up, so it is not started from here.
-fn own_pool() -> Option<&'static ThreadPool> {
-    static POOL: OnceLock<Option<ThreadPool>> = OnceLock::new();
-    POOL.get_or_init(|| ThreadPoolBuilder::new().thread_name(|number| format!("offload-{number}")).build().ok())
-        .as_ref()
+struct OwnPool {
+    pool: ThreadPool,
+    unstarted: Mutex<Vec<ThreadBuilder>>,
+}
+
+impl OwnPool {
+    fn get() -> Option<&'static OwnPool> {
+        static POOL: OnceLock<Option<OwnPool>> = OnceLock::new();
+        let build = || {
+            let mut threads = Vec::new();
+            let put_off = |thread| {
+                threads.push(thread);
+                Ok(())
+            };
+            let pool = ThreadPoolBuilder::new().spawn_handler(put_off).build().ok()?;
+            Some(OwnPool { pool, unstarted: Mutex::new(threads) })
+        };
+        POOL.get_or_init(build).as_ref()
+    }
+
+    /// Each thread starts half of the others, so the caller pays for one. A thread that cannot be had is never waited for.
+    fn start(mut threads: Vec<ThreadBuilder>) {
+        let Some(own) = threads.pop() else { return };
+        _ = std::thread::Builder::new().name(format!("offload-{}", own.index())).spawn(move || {
+            OwnPool::start(threads.split_off(threads.len() / 2));
+            OwnPool::start(threads);
+            own.run();
+        });
+    }
+
+    fn spawn(&self, job: impl FnOnce() + Send + 'static) {
+        self.pool.spawn(job);
+        let threads = self.unstarted.try_lock().map(|mut threads| std::mem::take(&mut *threads));
+        OwnPool::start(threads.unwrap_or_default());
+    }
 }
 
 /// `None` in a forked child, and on a thread that is being torn down.
@@ -106,9 +147,9 @@ impl Team {
     fn new() -> Arc<Team> {
         fork::watch();
         let owner = rayon::current_thread_index();
-        let pool = if owner.is_some() { None } else { own_pool() };
-        let threads =
-            pool.map_or_else(|| owner.map_or(1, |_| rayon::current_num_threads()), ThreadPool::current_num_threads);
+        let pool = if owner.is_some() { None } else { OwnPool::get() };
+        let threads = pool
+            .map_or_else(|| owner.map_or(1, |_| rayon::current_num_threads()), |own| own.pool.current_num_threads());
         Arc::new(Team {
             lanes: (0..threads).map(|_| Apart::default()).collect(),
             signal: Apart::default(),
@@ -247,7 +288,6 @@ fn spin_until(limit: Duration, condition: impl Fn() -> bool) -> bool {
 #[cfg(test)]
 mod tests {
     use std::sync::Barrier;
-    use std::sync::atomic::AtomicU64;
 
     use rayon::prelude::*;
 

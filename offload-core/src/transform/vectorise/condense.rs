@@ -41,10 +41,17 @@ fn range(expr: &Expr, values: &HashMap<Var, Expr>) -> (i128, i128) {
             let [a, b] = sides.each_ref().map(|side| range(side, values));
             Some(if *op == BinOp::Add { (a.0 + b.0, a.1 + b.1) } else { (a.0 - b.1, a.1 - b.0) })
         }
+        Expr::Binary(BinOp::Min | BinOp::Max, sides) => Some(hull(&sides[..], values)),
+        Expr::Select(parts) => Some(hull(&parts[1..], values)),
         _ => None,
     };
     let whole = expr.ty().range();
     own.filter(|own| own.0 >= whole.0 && own.1 <= whole.1).unwrap_or(whole)
+}
+
+fn hull(pair: &[Expr], values: &HashMap<Var, Expr>) -> (i128, i128) {
+    let [a, b] = [0, 1].map(|side| range(&pair[side], values));
+    (a.0.min(b.0), a.1.max(b.1))
 }
 
 /// `term` in one of the forms that `UnOp::Condensed` takes.
