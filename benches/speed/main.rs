@@ -5,6 +5,7 @@
 
 mod kernels;
 mod math;
+mod ordinary;
 mod overhead;
 mod reductions;
 
@@ -15,8 +16,13 @@ use offload_suite::{Seconds, device_of};
 
 const BUDGET: Duration = Duration::from_millis(400);
 
-const SECTIONS: [(&str, fn()); 4] =
-    [("kernels", kernels::run), ("reductions", reductions::run), ("math", math::run), ("overhead", overhead::run)];
+const SECTIONS: [(&str, fn()); 5] = [
+    ("kernels", kernels::run),
+    ("reductions", reductions::run),
+    ("ordinary", ordinary::run),
+    ("math", math::run),
+    ("overhead", overhead::run),
+];
 
 fn main() {
     let wanted: Vec<String> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();

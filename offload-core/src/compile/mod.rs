@@ -33,6 +33,8 @@ pub struct Compiled {
     pub has_hoped: bool,
     /// Whether the data decides how much work there is.
     pub is_guess: bool,
+    /// The text of a region whose output is the forecast of its work.
+    pub work: String,
 
     /// The sites of the checks that no guard has taken over.
     pub sites: Vec<u32>,

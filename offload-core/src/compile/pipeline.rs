@@ -63,6 +63,7 @@ fn generate(region: &Region, settings: &Settings, stages: &mut Stages) -> Result
         report,
         has_hoped: model.guards.has_hoped,
         is_guess: forecast.is_guess,
+        work: forecast.work_alone(&model.region).to_string(),
         sites: sites.into_iter().collect(),
         code: llvm::generate(&model.region, settings, &forecast, &programs)?,
     })

@@ -152,6 +152,7 @@ fn vector_cost(cx: &Context, stmt: &Stmt, along: &Along, lanes: u32, simd: Simd)
             Stride::Unit => registers(access.ty),
             Stride::Short if !writes && fixed => all * 0.75,
             Stride::Short | Stride::Long => all * if writes { 2.0 } else { 1.5 },
+            Stride::Unknown if matches!(stmt, Stmt::Update(..)) => all * 7.0,
             Stride::Unknown => all * 3.0,
         }
     });

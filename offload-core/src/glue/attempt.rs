@@ -51,7 +51,7 @@ impl Attempt<'_> {
             |wanted: &dyn Fn(ObjectId) -> bool| [places::find(raised, wanted), places::read_inputs(raised, wanted)];
         let is_flat = |id| raised.places[&id].rows.is_none();
         let ([find, read], [find_rows, read_rows]) = (look_at(&is_flat), look_at(&|id| !is_flat(id)));
-        let recall = self.recall();
+        let exits = super::exits::early(self);
         let unequal = raised.places.iter().filter(|it| it.1.rows == Some(true)).map(|it| start(*it.0));
         let (overlaps, shared) =
             (places::overlaps(raised), decline("the loops write to memory that they also reach in another way"));
@@ -100,7 +100,7 @@ impl Attempt<'_> {
         let shadowed = Vec::from_iter(raised.buffers.iter().filter(is_shadowed).map(|&it| places::window(it)));
         let (results, failures) = (self.results(), self.failures(&restore));
         code!(loop {
-            #find #read #recall #find_rows
+            #find #read #exits #find_rows
             #(if !#unequal.are_equal() { call.decline("the rows differ in length"); return false; })*
             #read_rows #rooms #windows #(if #overlaps #shared)*
             #worth_it
@@ -121,26 +121,6 @@ impl Attempt<'_> {
                 #rt::Outcome::Panic { site, args } => #failures,
             }
         })
-    }
-
-    /// Leaves at once if the plain statements have been faster for the same sizes.
-    fn recall(&self) -> Option<TokenStream> {
-        let (raised, region) = (self.raised, &self.region);
-        let is_flat = |place: &Place| place.rows.is_none() && matches!(place.kind, PlaceKind::Behind(..));
-        let lens = raised
-            .places
-            .iter()
-            .filter(|it| is_flat(it.1) && it.1.is_sequence)
-            .map(|it| len(*it.0).into_token_stream());
-        let is_size =
-            |input| matches!(input, Input::Read(place, _, ty) if ty.is_int() && raised.places[&place].rows.is_none());
-        let sizes = lens.chain(raised.inputs.iter().filter(|it| is_size(it.1)).map(|it| places::input(it.0)));
-        // A `Buffer` may have gone to a GPU since.
-        let is_buffer =
-            |place: &Place| matches!(&place.kind, PlaceKind::Behind(_, link) if matches!(link.owner, Owner::Buffer(_)));
-        let is_slow_to_weigh = self.version.compiled.is_guess || raised.places.values().any(|it| it.rows.is_some());
-        (is_slow_to_weigh && !raised.places.values().any(is_buffer))
-            .then(|| code!(if call.recalls(&#region, [#(#sizes as u64),*]) { return false; }))
     }
 
     fn slots(&self) -> TokenStream {

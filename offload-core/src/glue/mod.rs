@@ -17,6 +17,7 @@ mod arithmetic;
 mod attempt;
 mod bindings;
 mod borrows;
+mod exits;
 mod mentions;
 mod native;
 mod places;

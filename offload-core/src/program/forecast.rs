@@ -31,6 +31,13 @@ pub struct Forecast {
 }
 
 impl Forecast {
+    /// Code whose only output is the work.
+    pub fn work_alone(&self, region: &Region) -> Region {
+        let (mut region, mut body) = (region.clone(), self.body.clone());
+        let outputs = vec![region.declare(&mut body, self.work.clone())];
+        Region { body: crate::simplify::prune(body, &outputs), outputs, ..region }
+    }
+
     /// Code whose outputs are the answers, in the order of the fields.
     pub fn as_region(&self, region: &Region) -> Region {
         let (mut region, mut body) = (region.clone(), self.body.clone());

@@ -125,6 +125,15 @@ impl Call {
         unsafe { self.dispatch(region, slots, args) }
     }
 
+    /// Whether `auto` leaves a region to its plain statements, given the bits of its `work`. [`run`](Call::run) would say
+    /// the same, but this is inlined.
+    #[inline(always)]
+    pub fn is_tiny(&self, work: impl FnOnce() -> u128) -> bool {
+        !cfg!(debug_assertions)
+            && matches!(self.shortcut.get(), Shortcut::Auto(_))
+            && f64::from_bits(work() as u64) < auto::TINY
+    }
+
     /// Whether `auto` has found a region's plain statements faster for these `sizes`. Where the data decides the work, or
     /// rows must be looked up first, that is far quicker to ask than [`run`](Call::run).
     #[inline(always)]
