@@ -27,6 +27,8 @@ use tiles::{CpuTiles, TILED};
 const SCATTERED: f64 = 2.5;
 /// The operations beyond which a loop is not short.
 const LONG: f64 = 8000.0;
+/// The operations for the last few iterations of a loop on lanes, and for combining the lanes.
+const COMBINING: f64 = 40.0;
 
 /// The host's code for `nest`. With `by_size`, it may pick among several kernels.
 pub fn cpu_nest(cx: &mut Context, nest: &Nest, simd: Simd, by_size: bool) -> Block {
@@ -59,12 +61,11 @@ pub fn cpu_nest(cx: &mut Context, nest: &Nest, simd: Simd, by_size: bool) -> Blo
     if across.is_none() || within > 1.0 {
         // Even a long inner loop lacks the loads that lanes across the iterations would share.
         let points = nest.axes.iter().fold(number(1.0), |all, axis| all * count(axis.len()));
-        let slowness = if across.is_some() {
-            (points * number(LONG * SCATTERED) / &work).min(number(SCATTERED)).max(number(1.3))
-        } else {
-            number(1.0)
-        };
-        candidates.add(CpuPoints::Within { simd, speedup: within }, &work * slowness / number(within));
+        let least = if is_contiguous { 1.3 } else { SCATTERED };
+let slowness = (&points * number(LONG * SCATTERED) / &work).min(number(SCATTERED)).max(number(least));
+let cost = &work / number(within);
+let cost = if across.is_some() { cost * slowness + points * number(COMBINING) } else { cost };
+candidates.add(CpuPoints::Within { simd, speedup: within }, cost);
     }
     // Hardly a processor still needs the baseline, so that is kept small.
     candidates.choose(cx, nest, by_size && simd != Simd::Baseline)
