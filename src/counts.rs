@@ -56,6 +56,12 @@ impl Event {
         digits.parse().unwrap_or_else(|_| panic!("{path} is not a number in {}", self.0))
     }
 
+    /// The threads of a launch.
+    pub fn threads(&self) -> u64 {
+        let sides = ["grid", "block"].into_iter().flat_map(|key| self.after(key)[1..].split([',', ']']).take(3));
+        sides.map(|side| side.parse::<u64>().expect("a side is a number")).product()
+    }
+
     /// The string at a path such as `kernel`.
     #[track_caller]
     pub fn text(&self, path: &str) -> &str {

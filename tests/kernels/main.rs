@@ -6,6 +6,7 @@
 mod endless;
 mod factorisations;
 mod failures;
+mod few_points;
 mod fusing;
 mod lanes;
 mod neighbours;

@@ -39,6 +39,8 @@ pub enum Lineage {
     TimeTiles,
     /// Each point is a run of the iterations of one loop.
     Chunks,
+    /// The chunks of each point's reduction, or the combining of those.
+    Parts,
     /// Each point is a thread of a GPU warp, and works with the others.
     Warps,
 }

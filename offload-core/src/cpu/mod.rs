@@ -10,8 +10,10 @@ mod strips;
 mod tiles;
 pub mod time_tiles;
 
-use crate::access::nest::Nest;
-use crate::ir::{Block, Operators};
+use crate::access::miss::Miss;
+use crate::access::nest::{Lineage, Nest};
+use crate::access::strides::Along;
+use crate::ir::{Block, Operators, Stmt, visit};
 use crate::machine::Simd;
 use crate::machine::cpu::CPU_LAUNCH;
 use crate::plan::Context;
@@ -35,7 +37,7 @@ pub fn cpu_nest(cx: &mut Context, nest: &Nest, simd: Simd, by_size: bool) -> Blo
     let mut candidates = Candidates::new(10.0 * CPU_LAUNCH);
     let nest = &nest_with_records(cx, nest);
     let work = cx.work(&nest.loops(), &mut candidates.sizes);
-    let tiles = CpuTiles::plan(cx, nest, simd);
+    let tiles = if nest.shape == Lineage::Parts { Err(Miss::OtherKind) } else { CpuTiles::plan(cx, nest, simd) };
     if let Some(tiles) = cx.consider(TILED, tiles) {
         let cost = tiles.cost(cx, nest, &mut candidates.sizes);
         candidates.add(tiles, cost);
@@ -43,7 +45,9 @@ pub fn cpu_nest(cx: &mut Context, nest: &Nest, simd: Simd, by_size: bool) -> Blo
 
     let (last, body) = (&nest.axes[nest.axes.len() - 1], nest.point());
     let within = speedup_within(cx, &body, simd);
-    let across = nest.work.is_none().then(|| choose_across(cx, &body, last, simd)).flatten();
+    // The points of a split reduction are few, unless they lie side by side.
+    let is_few = nest.shape == Lineage::Parts && has_long_row(cx, &body);
+    let across = (nest.work.is_none() && !is_few).then(|| choose_across(cx, &body, last, simd)).flatten();
     let is_contiguous = across.is_some_and(|choice| choice.contiguous);
     // Lanes that the last axis cannot fill are idle.
     let on_lanes = |choice: Choice| {
@@ -62,11 +66,15 @@ pub fn cpu_nest(cx: &mut Context, nest: &Nest, simd: Simd, by_size: bool) -> Blo
         // Even a long inner loop lacks the loads that lanes across the iterations would share.
         let points = nest.axes.iter().fold(number(1.0), |all, axis| all * count(axis.len()));
         let least = if is_contiguous { 1.3 } else { SCATTERED };
-let slowness = (&points * number(LONG * SCATTERED) / &work).min(number(SCATTERED)).max(number(least));
-let cost = &work / number(within);
-let cost = if across.is_some() { cost * slowness + points * number(COMBINING) } else { cost };
-candidates.add(CpuPoints::Within { simd, speedup: within }, cost);
+        let slowness = (&points * number(LONG * SCATTERED) / &work).min(number(SCATTERED)).max(number(least));
+        let cost = &work / number(within);
+        let cost = if across.is_some() { cost * slowness + points * number(COMBINING) } else { cost };
+        candidates.add(CpuPoints::Within { simd, speedup: within }, cost);
     }
     // Hardly a processor still needs the baseline, so that is kept small.
     candidates.choose(cx, nest, by_size && simd != Simd::Baseline)
+}
+
+fn has_long_row(cx: &Context, body: &[Stmt]) -> bool {
+    visit::any(body, &|stmt| matches!(stmt, Stmt::For(l) if Along::new(cx, &l.body, l.var).locality(&l.body) > 0.0))
 }

@@ -17,8 +17,8 @@ use crate::transform::split::split;
 use crate::transform::vectorise::Choice;
 use std::fmt::{Display, Formatter};
 
-/// The most columns of a strip, whose variables stay in the first-level cache.
-const COLUMNS: i64 = 2048;
+/// The most bits of a row of a strip, whose variables stay in the first-level cache.
+const STRIP_BITS: i64 = 8 * (16 << 10);
 /// A processor prefetches past the end of a strip, and takes lines away from the thread that stores there. So such
 /// strips are this wide, unless an iteration has more than a few operations to hide that.
 const STORED_BYTES: i64 = 1024;
@@ -92,7 +92,8 @@ impl Plan for Strips {
             }
         }
         let threads = cx.bind(&mut host, threads.max(1));
-        let strips = axis.len().div_ceil(COLUMNS).div_ceil(&threads) * threads;
+        let columns = (STRIP_BITS / i64::from(self.choice.simd.bits() / self.choice.narrow)).min(4096);
+        let strips = axis.len().div_ceil(columns).div_ceil(&threads) * threads;
         let mut sizes = vec![Expr::index(1); at];
         sizes.push(cx.bind(&mut host, axis.len().div_ceil(strips).div_ceil(lanes) * lanes));
         let tasks = Tasks::new(cx, nest, &sizes, host);

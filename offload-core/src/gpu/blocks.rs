@@ -29,7 +29,11 @@ impl Blocks {
             Stmt::Alloc(array) => cx.array(*array).storage == Storage::Tile,
             _ => matches!(stmt, Stmt::For(l) if can_share(cx, l)),
         };
-        nest.shape == Lineage::WaveTiles || (nest.shape == Lineage::Chunks && nest.body.iter().any(needs_block))
+        match nest.shape {
+            Lineage::Chunks => nest.body.iter().any(needs_block),
+            Lineage::Parts => has_shared_loop(cx, &nest.body),
+            shape => shape == Lineage::WaveTiles,
+        }
     }
 
     pub fn plan(cx: &mut Context, nest: &Nest) -> Option<Blocks> {

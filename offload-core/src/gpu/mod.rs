@@ -40,7 +40,7 @@ pub fn gpu_nest(cx: &mut Context, nest: &Nest, by_size: bool) -> Block {
     let mut candidates = Candidates::new(OVERHEAD);
     if Blocks::are_needed(cx, nest) {
         candidates.add(Blocks::default(), number(0.0));
-    } else if may_all_fail(nest) || has_polls(&nest.body) || nest.shape == Lineage::Warps {
+    } else if may_all_fail(nest) || has_polls(&nest.body) || matches!(nest.shape, Lineage::Warps | Lineage::Parts) {
         candidates.add(Points::General, number(0.0));
     } else {
         Tiles::propose(cx, nest, &mut candidates);

@@ -3,6 +3,7 @@
 mod cells;
 mod checks;
 mod chunks;
+mod few_points;
 mod forecast;
 mod histogram;
 mod locals;
@@ -79,6 +80,7 @@ pub fn expand(cx: &mut Context, steps: &[Step]) -> Vec<Step> {
             Step::Scope(label, inner) => out.push(Step::Scope(*label, expand(cx, inner))),
             Step::If(cond, yes, no) => out.push(Step::If(cond.clone(), expand(cx, yes), expand(cx, no))),
             Step::Serial(code) => out.push(cx.serial(code.clone())),
+            Step::Nest(nest) => out.push(few_points::with_long_reductions(cx, nest).unwrap_or(step)),
             _ => out.push(step),
         }
     }
@@ -89,9 +91,11 @@ pub fn expand(cx: &mut Context, steps: &[Step]) -> Vec<Step> {
 pub fn launch(cx: &mut Context, nest: &Nest) -> Stmt {
     let vars: Vec<Var> = nest.axes.iter().map(|axis| axis.var).collect();
     let points = if cx.device == Device::Gpu { nest.points() } else { nest.axes[vars.len() - 1].len() };
-    let variant = with_row_copy(cx, &nest.body, vars[vars.len() - 1], points, &vars);
-    // The parts of a factorisation have the sizes of its blocks.
-    let by_size = nest.shape != Lineage::Blocked;
+    let variant = (nest.shape != Lineage::Parts)
+        .then(|| with_row_copy(cx, &nest.body, vars[vars.len() - 1], points, &vars))
+        .flatten();
+    // These have the sizes that they were cut to.
+    let by_size = !matches!(nest.shape, Lineage::Blocked | Lineage::Parts);
     let map = |cx: &mut Context, nest: &Nest| {
         let code = match cx.device {
             Device::Gpu => gpu_nest(cx, nest, by_size),

@@ -7,6 +7,7 @@ pub mod forward;
 pub mod hoist;
 pub mod interchange;
 pub mod jam;
+pub mod partials;
 pub mod peel;
 pub mod promote;
 pub mod reduction;

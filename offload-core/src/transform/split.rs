@@ -1,5 +1,6 @@
 //! Splits a loop into two, one within the other, and joins two such loops into one.
 
+use crate::access::nest::{Axis, Nest};
 use crate::ir::visit::Effects;
 use crate::ir::{Block, Expr, For, Hints, IntoExpr, Operators, Region, Stmt, Ty, Unroll, visit};
 use crate::model::poly::Poly;
@@ -54,4 +55,13 @@ pub fn unflatten(region: &mut Region, flat: Expr, lens: &[Expr], out: &mut Block
         rest = rest / len;
     }
     places
+}
+
+/// The same points along one axis.
+pub fn flatten(region: &mut Region, nest: &Nest) -> Nest {
+    let (flat, lens, mut body) = (region.counter(), Vec::from_iter(nest.axes.iter().map(Axis::len)), Vec::new());
+    let places = unflatten(region, flat.into(), &lens, &mut body);
+    body.extend(nest.axes.iter().zip(places).map(|(axis, place)| Stmt::Let(axis.var, &axis.bounds[0] + place)));
+    body.push(Stmt::when(nest.within_box(), nest.body.clone()));
+    Nest { axes: vec![Axis::new(flat, Expr::index(0), nest.points())], inside: Expr::TRUE, body, ..nest.clone() }
 }
