@@ -9,8 +9,10 @@ use crate::cpu::Aligned;
 
 /// Where each row is.
 pub struct Rows {
-    /// The first element and the length. The address is null if there is no such row.
-    rows: Vec<(*mut u8, usize)>,
+    /// For each, the distance in bytes from the table itself to its first element, and its length. The address is null if there
+    /// is no such row. The table is empty if there was no memory for it.
+    table: Vec<[usize; 2]>,
+    count: usize,
     element: usize,
     /// The length of the longest.
     pub width: usize,
@@ -20,6 +22,18 @@ pub struct Rows {
 /// The address of each of so many elements.
 pub fn elements(start: *mut u8, len: usize, size: usize) -> impl Iterator<Item = *mut u8> + Clone {
     (0..len).map(move |position| start.wrapping_add(position * size))
+}
+
+/// See [`Rows::table`].
+fn table(rows: impl Iterator<Item = (*mut u8, usize)>, count: usize, element: usize) -> Vec<[usize; 2]> {
+    // A lane that is idle reads the table in the place of an element.
+    let (mut table, len) = (Vec::new(), count.saturating_add(element.div_ceil(16) + 1));
+    if table.try_reserve_exact(len).is_ok() {
+        let start = table.as_ptr() as usize;
+        table.extend(rows.map(|(row, len)| [(row as usize).wrapping_sub(start), len]));
+        table.resize(len, [0; 2]);
+    }
+    table
 }
 
 impl Rows {
@@ -37,38 +51,53 @@ impl Rows {
             .next()
             .filter(|_| must_be_equal)
             .and_then(|first| Some(vec![first, present.find(|row| row.1 != first.1)?]));
-        let rows = unequal.unwrap_or_else(|| all.collect());
-        Rows { width: rows.iter().map(|row| row.1).max().unwrap_or(0), rows, element, flat: None }
+        let count = unequal.as_ref().map_or_else(|| all.clone().count(), Vec::len);
+        let table = match unequal {
+            Some(two) => table(two.into_iter(), count, element),
+            None => table(all, count, element),
+        };
+        let width = table.iter().map(|row| row[1]).max().unwrap_or(0);
+        Rows { count: if table.is_empty() { 0 } else { count }, table, width, element, flat: None }
+    }
+
+    /// Whether there has been memory for the list of the rows.
+    pub fn is_whole(&self) -> bool {
+        !self.table.is_empty()
+    }
+
+    /// The first element and the length of each.
+    fn each(&self) -> impl Iterator<Item = (*mut u8, usize)> + Clone {
+        let start = self.table.as_ptr() as usize;
+        self.table[..self.count].iter().map(move |row| (row[0].wrapping_add(start) as *mut u8, row[1]))
     }
 
     /// Whether all rows are equally long.
     pub fn are_equal(&self) -> bool {
-        self.rows.iter().all(|row| row.1 == self.width || row.0.is_null())
+        self.each().all(|row| row.1 == self.width || row.0.is_null())
     }
 
     /// Whether a row shares a byte with so many from an address.
     pub fn overlap(&self, other: (*mut u8, usize)) -> bool {
-        self.rows.iter().any(|row| crate::room::overlap((row.0, row.1 * self.element), other))
+        self.each().any(|row| crate::room::overlap((row.0, row.1 * self.element), other))
     }
 
     /// The elements of the flat array.
     pub fn count(&self) -> usize {
-        self.rows.len().saturating_mul(self.width)
+        self.count.saturating_mul(self.width)
     }
 
     /// The address of the user's own element for each of those, or null for padding.
     pub fn elements(&self) -> impl Iterator<Item = *mut u8> + Clone {
-        let padded = |&(start, len): &(*mut u8, usize)| {
+        let padded = |(start, len): (*mut u8, usize)| {
             elements(start, len, self.element).chain(std::iter::repeat_n(null_mut(), self.width - len))
         };
-        self.rows.iter().flat_map(padded)
+        self.each().flat_map(padded)
     }
 
     /// Each row that has bytes: its address, that of its copy, and their size.
     fn pairs(&self) -> impl Iterator<Item = (*mut u8, *mut u8, usize)> {
-        let copies =
-            self.flat.iter().flat_map(|flat| elements(flat.start(), self.rows.len(), self.width * self.element));
-        self.rows.iter().zip(copies).map(|(row, copy)| (row.0, copy, row.1 * self.element)).filter(|pair| pair.2 > 0)
+        let copies = self.flat.iter().flat_map(|flat| elements(flat.start(), self.count, self.width * self.element));
+        self.each().zip(copies).map(|(row, copy)| (row.0, copy, row.1 * self.element)).filter(|pair| pair.2 > 0)
     }
 
     /// Makes the flat array, and says whether there was memory for it.
@@ -95,30 +124,28 @@ impl Rows {
 
     /// The number of rows.
     pub fn rows(&self) -> usize {
-        self.rows.len()
+        self.count
     }
 
     /// Whether a flat copy would be mostly padding, and large.
     pub fn is_sparse(&self) -> bool {
-        let used: usize = self.rows.iter().map(|row| row.1).sum();
+        let used: usize = self.each().map(|row| row.1).sum();
         self.count().saturating_sub(2 * used).saturating_mul(self.element) > 1 << 20
     }
 
     /// Whether some are missing, although a kernel that takes them to be equally long may read any.
     pub fn has_holes(&self) -> bool {
-        self.rows.iter().any(|row| row.0.is_null())
+        self.each().any(|row| row.0.is_null())
     }
 
-    /// The distance in bytes from the table itself to each row: in the flat array at `copy`, or where it is if that is 0.
-    pub(crate) fn table(&self, copy: usize) -> Vec<usize> {
-        // A lane that is idle reads the table in the place of an element.
-        let mut table = vec![0; self.rows.len() + self.element.div_ceil(8) + 2];
-        let start = table.as_ptr() as usize;
-        for ((entry, row), number) in table.iter_mut().zip(&self.rows).zip(0..) {
-            *entry =
-                if copy == 0 { row.0 as usize } else { copy + number * self.width * self.element }.wrapping_sub(start);
+    /// The address of the table for CPU kernels. If there is a flat array at `copy`, they get one of its rows, which is kept
+    /// in `others`. `None` if there is no memory for that.
+    pub(crate) fn table(&self, copy: usize, others: &mut Vec<Vec<[usize; 2]>>) -> Option<usize> {
+        if copy != 0 {
+            let rows = elements(copy as *mut u8, self.count, self.width * self.element);
+            others.push(Some(table(rows.map(|row| (row, 0)), self.count, self.element)).filter(|it| !it.is_empty())?);
         }
-        table
+        Some(others.last().filter(|_| copy != 0).unwrap_or(&self.table).as_ptr() as usize)
     }
 
     /// The flat array, once it is made.

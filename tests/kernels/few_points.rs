@@ -86,7 +86,6 @@ fn a_cpu_has_the_same_chunks_on_any_number_of_threads() {
 
 #[test]
 fn a_gpu_gets_many_threads_for_few_results() {
-    
     let calls = || {
         moments(5, &whole(5 * 64_000), &mut [0.0; 25]);
         row_sums(140_003, &numbers(280_006, 99), &mut [0; 2]);

@@ -11,6 +11,7 @@ use crate::with_threads;
 
 /// A request of this size is granted only while `LARGE_BLOCKS` allows.
 const LARGE: usize = 800 << 20;
+static LARGE_FROM: AtomicUsize = AtomicUsize::new(LARGE);
 static LARGE_BLOCKS: AtomicUsize = AtomicUsize::new(usize::MAX);
 
 struct Scarce;
@@ -18,8 +19,8 @@ struct Scarce;
 // SAFETY: a request is refused, or passed on to the system's allocator.
 unsafe impl GlobalAlloc for Scarce {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        let is_refused =
-            layout.size() >= LARGE && LARGE_BLOCKS.fetch_update(Relaxed, Relaxed, |n| n.checked_sub(1)).is_err();
+        let is_refused = layout.size() >= LARGE_FROM.load(Relaxed)
+            && LARGE_BLOCKS.fetch_update(Relaxed, Relaxed, |n| n.checked_sub(1)).is_err();
         // SAFETY: the caller's conditions are the same.
         if is_refused { std::ptr::null_mut() } else { unsafe { System.alloc(layout) } }
     }
@@ -138,4 +139,35 @@ fn threads_take_turns_with_the_only_memory_there_is() {
         LARGE_BLOCKS.store(1, Relaxed);
         assert_eq!(with_threads(4, || checked(|values| rare_lists(1, LARGE / 8, values))).0, Device::Cpu);
     });
+}
+
+#[test]
+fn without_memory_for_a_list_of_the_rows_the_plain_code_runs() {
+    #[offload]
+    fn total(rows: &[Vec<u8>]) -> u64 {
+        rows.iter()
+            .map(|row| row.iter().fold(0u64, |hash, &byte| hash.wrapping_mul(31) ^ byte as u64))
+            .fold(0, |a, b| a ^ b)
+    }
+    Process::without_driver().env("OFFLOAD_DEVICE", "cpu").run(|| {
+        let mut rows = vec![Vec::new(); 100_000];
+        rows[5].push(9);
+        assert_eq!(record(|| total(&rows)).1[0].device, Device::Cpu);
+        LARGE_FROM.store(16 * rows.len(), Relaxed);
+        LARGE_BLOCKS.store(0, Relaxed);
+        let (sum, reports) = record(|| total(&rows));
+        assert_eq!((sum, reports[0].device), (9, Device::Plain));
+    });
+}
+
+#[test]
+fn a_large_array_is_not_copied_to_be_updated_in_place() {
+    #[offload]
+    fn differences(values: &mut [u64]) {
+        for i in 0..values.len() - 1 {
+            values[i] = values[i + 1].wrapping_sub(values[i]);
+        }
+    }
+    let device = |len| with_device(Device::Cpu, || record(|| differences(&mut vec![0; len])).1[0].device);
+    assert_eq!([device(1000), device(9 << 20)], [Device::Cpu, Device::Plain]);
 }

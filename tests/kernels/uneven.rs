@@ -116,3 +116,36 @@ fn lanes_divide_small_and_large_numbers_alike() {
         })
     });
 }
+
+#[test]
+fn a_filter_may_leave_its_test_early() {
+    #[offload]
+    fn near_matches(text: &[u32], word: &[u32]) -> Vec<usize> {
+        let mut found = Vec::new();
+        for (at, window) in text.windows(word.len()).enumerate() {
+            let mut misses = 0u32;
+            for (a, b) in window.iter().zip(word) {
+                misses = misses.wrapping_add((a != b).into());
+                if misses > 1 {
+                    break;
+                }
+            }
+            if misses <= 1 {
+                found.push(at);
+            }
+        }
+        found
+    }
+    #[offload]
+    fn changes(values: &[u32]) -> Vec<u32> {
+        (0..values.len()).filter(|&at| at == 0 || values[at] != values[at - 1]).map(|at| values[at]).collect()
+    }
+    #[offload]
+    fn above_all(values: &[u32], limits: &[u32]) -> Vec<u32> {
+        values.iter().filter(|&value| limits.iter().all(|limit| value > limit)).copied().collect()
+    }
+    let text = numbers(30_011, 3);
+    matches_plain(|| near_matches(&text, &[0, 1, 2, 2, 1]));
+    matches_plain(|| changes(&text));
+    matches_plain(|| above_all(&numbers(30_011, 50), &[7, 40, 12]));
+}

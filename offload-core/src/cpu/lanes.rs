@@ -53,6 +53,8 @@ pub fn choose(cx: &Context, body: &[Stmt], var: Var, simd: Simd, carries: bool) 
         {
             (waiting, chains) = (f64::max(waiting, weight * LATENCY), true);
         }
+        // An integer that goes through several steps in each round is waited for too.
+        chains |= weight > 1.0 && !diverges && matches!(stmt, Stmt::Assign(var, ..) if var.ty.bits() <= 32);
         if matches!(stmt, Stmt::If(..)) && along.divergence.affects(stmt) {
             // Under a mask, lanes that lie apart are gathered.
             visit::each_access(stmt.alone(), &mut |access, _| {
@@ -251,6 +253,14 @@ pub fn vectorise_within(cx: &mut Context, block: Block, simd: Simd) -> Block {
             continue;
         }
         if let Stmt::For(l) = &mut stmt
+            && cx.model.reassociate
+            && simd != Simd::Baseline
+            && spreadable(cx.model, l).is_some()
+            && work::size(&l.body) <= 2.0 * TINY
+        {
+            keep_products_apart(&mut l.body);
+        }
+        if let Stmt::For(l) = &mut stmt
             && l.hints.unroll.is_none()
             && l.trips().is_none()
             && !visit::any(&l.body, &Stmt::is_loop)
@@ -264,6 +274,19 @@ pub fn vectorise_within(cx: &mut Context, block: Block, simd: Simd) -> Block {
         out.push(stmt);
     }
     out
+}
+
+/// A short scalar loop waits for the sums that it carries, and a fused multiply-add takes up to twice as long as an addition.
+fn keep_products_apart(body: &mut Block) {
+    if Effects::of(body).carried().any(|var| var.ty.is_float()) {
+        for stmt in body {
+            if let Stmt::Let(var, value) = stmt
+                && let (Expr::Binary(BinOp::Mul, sides), true) = (&*value, var.ty.is_float())
+            {
+                *value = Expr::Fma(Box::new([sides[0].clone(), sides[1].clone(), Expr::float(var.ty, -0.0)]));
+            }
+        }
+    }
 }
 
 /// A failed check must end a `Loop` at once, which a vectorised loop inside it could not do.

@@ -52,6 +52,7 @@ impl Attempt<'_> {
         let is_flat = |id| raised.places[&id].rows.is_none();
         let ([find, read], [find_rows, read_rows]) = (look_at(&is_flat), look_at(&|id| !is_flat(id)));
         let exits = super::exits::early(self);
+        let all_rows = raised.places.iter().filter(|it| it.1.rows.is_some()).map(|it| start(*it.0));
         let unequal = raised.places.iter().filter(|it| it.1.rows == Some(true)).map(|it| start(*it.0));
         let (overlaps, shared) =
             (places::overlaps(raised), decline("the loops write to memory that they also reach in another way"));
@@ -101,6 +102,7 @@ impl Attempt<'_> {
         let (results, failures) = (self.results(), self.failures(&restore));
         code!(loop {
             #find #read #exits #find_rows
+            #(if !#all_rows.is_whole() #no_memory)*
             #(if !#unequal.are_equal() { call.decline("the rows differ in length"); return false; })*
             #read_rows #rooms #windows #(if #overlaps #shared)*
             #worth_it

@@ -188,6 +188,10 @@ impl Lowering<'_> {
     }
 
     fn conditional(&mut self, cond: &Expr, arms: [&[Stmt]; 2]) {
+        // A choice of a value is no branch to mispredict.
+        if let ([Stmt::Assign(var, value @ Expr::Var(_), _)], [], 1) = (arms[0], arms[1], self.out.lanes) {
+            return self.statements(Stmt::set(*var, Expr::select(cond.clone(), value.clone(), (*var).into())).alone());
+        }
         let cond = self.value(cond);
         let likely = matches!(arms[0].first(), Some(Stmt::Fail(..))).then_some(false);
         let shared = |this: &mut Self, cond: &Expr| {

@@ -4,8 +4,13 @@ use super::Model;
 use super::dependences::{Group, Statement};
 use super::facts::Domain;
 use super::temporaries::coordinate;
-use crate::ir::{Array, ArrayId, Block, Expr, For, Operators, Stmt, Storage, Ty, visit, visit::Effects};
+use crate::ir::{
+    Array, ArrayId, Block, Check, CheckKind, Expr, For, Operators, Site, Stmt, Storage, Ty, visit, visit::Effects,
+};
 use crate::isl::{Relation, Set};
+
+/// With a larger copy, a call could take over half as much memory again as the plain code, and 32 MiB more.
+const MOST_BYTES: i64 = 64 << 20;
 
 impl Model {
     /// The copies and the loop that reads them.
@@ -16,6 +21,14 @@ impl Model {
             let old = self.region.array(array).clone();
             let lens = old.dims.into_iter().map(|dim| dim.len).collect();
             let copy = self.region.new_array(Array::dense(old.name, old.ty, Storage::Local, lens));
+            let (cond, site) = (self.region.array(copy).bytes().at_most(MOST_BYTES), Site(u32::MAX - 1));
+            out.push(Stmt::Check(Check {
+                cond,
+                kind: CheckKind::Assumption,
+                site,
+                args: Vec::new(),
+                origin: l.origin,
+            }));
             out.push(Stmt::Alloc(copy));
             out.extend(self.fill_box(l, copy, Some(array), bounds));
             visit::map_accesses(&mut reader.body, &mut |access| {

@@ -128,8 +128,8 @@ fn chunked(cx: &mut Context, l: &For, parallel: &Parallel, outermost: bool) -> V
         steps.push(scan_on_warps(cx, l, &chunks, &running, &parts, [start, body, finish]));
     } else if parallel.histograms.is_empty() {
         let mut run = chunks.run(l, body, scans.is_empty());
-        if let (Stmt::For(each), Device::Cpu(_), false) = (&run, cx.device, scans.is_empty()) {
-            run = compressed(cx, each).unwrap_or(run);
+        if let (Stmt::For(each), Device::Cpu(simd), false) = (&run, cx.device, scans.is_empty()) {
+            run = compressed(cx, each, simd).unwrap_or(run);
         }
         steps.push(chunks.nest(l, [start, vec![run], finish].concat()));
     } else {

@@ -1,5 +1,5 @@
 //! A CPU leaves the rows of a `Vec<Vec<T>>` where they are. In place of such a buffer it gets a table with the distance in
-//! bytes from that table to each row.
+//! bytes from that table to each row, in every other word.
 
 use crate::ir::visit::Effects;
 use crate::ir::{Array, Dim, Expr, Region, Stmt, Ty, visit};
@@ -10,7 +10,8 @@ pub fn look_up(region: &mut Region, code: &mut [Stmt]) {
     let used = Vec::from_iter(Effects::of(code).arrays().filter(|&array| region.is_in(&region.rows, array)));
     let through_table = |array| {
         let mut own = region.array(array).clone();
-        let table = region.new_array(Array::dense("", Ty::U64, own.storage.clone(), vec![own.dims[0].len.clone()]));
+        let dims = vec![Dim { len: own.dims[0].len.clone(), stride: Expr::int(Ty::U64, 16) }];
+        let table = region.new_array(Array { dims, ..Array::dense("", Ty::U64, own.storage.clone(), Vec::new()) });
         own.dims[0] = Dim { len: Expr::int(Ty::U64, -1), stride: Expr::int(Ty::U64, 1) };
         (array, (region.element(table, []), region.new_array(own)))
     };

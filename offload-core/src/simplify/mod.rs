@@ -10,6 +10,7 @@ mod moves;
 mod parity;
 mod progress;
 mod propagate;
+mod restores;
 mod scopes;
 mod versions;
 
@@ -23,7 +24,7 @@ use crate::ir::{Region, Stmt, visit, visit::Effects};
 pub fn run(region: &mut Region) {
     tidy(region);
     scopes::narrow(region);
-    if moves::run(region) {
+    if moves::run(region) | restores::run(&mut region.body) {
         tidy(region);
     }
     if exits::thread(region) {

@@ -419,8 +419,10 @@ unsafe fn run_on_host(region: &Region, isa: Isa, way: Way, slots: &mut [u128], a
         while position < args.len() {
             let Arg { mut address, rows, .. } = args[position];
             if let Some(rows) = rows {
-                tables.push(rows.table(address));
-                address = tables[tables.len() - 1].as_ptr() as usize;
+                let Some(table) = rows.table(address, &mut tables) else {
+                    return Finished { status: NO_MEMORY, kernels: Launches::NONE };
+                };
+                address = table;
             }
             *addresses.add(position) = address as u64;
             position += 1;

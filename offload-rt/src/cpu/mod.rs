@@ -1,5 +1,6 @@
 //! Runs a region's CPU kernels.
 
+mod cores;
 mod isa;
 mod memory;
 mod team;

@@ -14,6 +14,7 @@ use std::time::{Duration, Instant};
 
 use rayon::{ThreadBuilder, ThreadPool, ThreadPoolBuilder};
 
+use super::cores;
 use crate::fork;
 
 /// Enough to even out a triangular loop, and few enough that taking them costs nothing next to running them.
@@ -55,6 +56,8 @@ struct Lane {
 struct Signal {
     launches: AtomicUsize,
     lanes_in_use: AtomicUsize,
+    /// Where the launching thread was when it last woke a helper.
+    core: AtomicUsize,
 }
 
 struct Team {
@@ -221,6 +224,9 @@ impl Team {
     fn recruit(self: &Arc<Team>, lane: usize, lanes: usize) {
         if lane < lanes && self.claim(lane) {
             let team = Arc::clone(self);
+            if lane == 1 {
+                self.signal.0.core.store(cores::current(), Relaxed);
+            }
             match self.pool {
                 Some(pool) => pool.spawn(move || team.help(lane)),
                 None => rayon::spawn(move || team.help(lane)),
@@ -235,7 +241,10 @@ impl Team {
     }
 
     fn help(self: Arc<Team>, lane: usize) {
-        let Signal { launches, lanes_in_use } = &self.signal.0;
+        let Signal { launches, lanes_in_use, core } = &self.signal.0;
+        if self.pool.is_some() {
+            cores::leave(core.load(Relaxed));
+        }
         // When the launching thread itself gets round to this job, no launch can come while it lingers.
         let may_linger = rayon::current_thread_index() != self.owner;
         loop {
