@@ -6,13 +6,16 @@ None of it is a timing. The kernels are built with `reassociate` and assembled f
 
 import argparse
 import json
+import subprocess
 import sys
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import sass
 import suite
+import time_model
 from suite import Kernel
 
 # Sizes that the simulator gets through in seconds, and that fill whole tiles. The other kernels get 128.
@@ -36,6 +39,8 @@ SIZES = {
 }
 TILED = ["sgemm", "min_plus", "distances", "convolution"]
 SPARSE = ["histogram", "spmv", "compact"]
+# The warp instructions after which a sampled launch starts no further block.
+SAMPLE = 4000
 
 
 @dataclass(frozen=True)
@@ -57,13 +62,40 @@ class Figures:
         return self.counts.bytes_used / self.counts.bytes_moved
 
 
+def launches_in(log: Path) -> list[dict[str, Any]]:
+    events = map(json.loads, log.read_text().splitlines()) if log.exists() else []
+    return [event for event in events if event["event"] == "launch"]
+
+
+def estimate(
+    program: Path, kernel: Kernel, driver: dict[str, str], log: Path, dump: Path, detail: bool
+) -> list[object]:
+    """A row of the table of modelled times."""
+    env = driver | {"OFFLOAD_SIM_STATS": str(log), "OFFLOAD_SIM_RACES": "0", "OFFLOAD_SIM_SAMPLE": str(SAMPLE)}
+    subprocess.run([program, kernel.id, "--once"], env=env, check=True)
+    launches, resources = launches_in(log), sass.assemble(ptx_of(dump, kernel.name)).kernels
+    for name in dict.fromkeys(launch["kernel"] for launch in launches if detail):
+        own = [launch for launch in launches if launch["kernel"] == name]
+        middle, total = own[len(own) // 2], time_model.modelled(kernel, own, resources)
+        bounds = time_model.bounds(middle, resources[name], kernel.bytes)
+        figures = ", ".join(f"{bound} {seconds * 1e6:.1f}" for bound, seconds in bounds.items())
+        print(f"{name}: {total.seconds * 1e6:.0f} us in {len(own)} x {middle['grid']} x {middle['block']}; {figures}")
+    time = time_model.modelled(kernel, launches, resources)
+    floor = time_model.floor(kernel, any(launch["effort"]["doubles"] for launch in launches))
+    ours, least = (suite.figure(it.seconds * 1e6) for it in (time, floor))
+    return [kernel.name, len(launches), ours, time.bound, least, floor.bound, time.seconds / floor.seconds]
+
+
+def ptx_of(dump: Path, name: str) -> Path:
+    return dump / f"offload_bench.{name}.{name}.ptx"
+
+
 def simulate(program: Path, kernel: Kernel, driver: dict[str, str], log: Path) -> Counts:
     env = driver | {"OFFLOAD_SIM_STATS": str(log), "OFFLOAD_SIM_RACES": "0"}
     result = suite.measure(program, kernel, "gpu", ["--seconds", "0"], env=env)
     if result is None or result.is_failure:
         raise SystemExit(f"{kernel.name} fails on the simulator")
-    events = map(json.loads, log.read_text().splitlines()) if log.exists() else []
-    launches = [event for event in events if event["event"] == "launch"]
+    launches = launches_in(log)
     traffic = [launch[direction] for launch in launches for direction in ("global_loads", "global_stores")]
     moved, used = (sum(each[key] for each in traffic) for key in ("bytes_moved", "bytes_used"))
     return Counts(len(launches), moved, used, sum(launch["bank_conflicts"] for launch in launches))
@@ -114,6 +146,9 @@ def report(everything: dict[str, Figures]) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("kernels", nargs="*", help="default: all")
+    parser.add_argument(
+        "--model", action="store_true", help="estimate times at the large size, and not count at a small one"
+    )
     args = parser.parse_args()
 
     dump = suite.OUTPUT / "dump"
@@ -122,12 +157,20 @@ def main() -> None:
     everything = {}
     with tempfile.TemporaryDirectory() as scratch:
         driver = suite.as_driver(suite.build_simulator(suite.OUTPUT), Path(scratch))
+        if args.model:
+            kernels = suite.kernels_of(program, "large")
+            rows = [estimate(program, it, driver, Path(scratch) / it.name, dump, bool(args.kernels)) for it in kernels]
+            suite.table(["kernel", "launches", "estimated us", "mostly", "floor us", "set by", "over floor"], rows)
+            ratios = [row[-1] for row in rows if isinstance(row[-1], float)]
+            near, far = sum(ratio <= 2 for ratio in ratios), sum(ratio > 5 for ratio in ratios)
+            print(f"Estimates, not timings: {near} of {len(rows)} are within 2x of the floor, and {far} beyond 5x.")
+            return
         for name in (kernel.name for kernel in suite.kernels_of(program, "small")):
             print(name, file=sys.stderr)
             [kernel] = suite.kernels_of(program, sizes.get(name, "128"), [name])
             counts = simulate(program, kernel, driver, Path(scratch) / name)
             if counts.launches:
-                everything[name] = Figures(kernel, sass.assemble(dump / f"offload_bench.{name}.{name}.ptx"), counts)
+                everything[name] = Figures(kernel, sass.assemble(ptx_of(dump, name)), counts)
             else:
                 print(f"{name} launches no kernel.")
     report(everything)

@@ -31,7 +31,14 @@ class Loop:
 
 
 @dataclass(frozen=True)
+class Resources:
+    registers: int
+    shared_bytes: int
+
+
+@dataclass(frozen=True)
 class Module:
+    kernels: dict[str, Resources]
     most_registers: int
     spilled_bytes: int
     # The innermost loop with the most float arithmetic.
@@ -45,7 +52,12 @@ def assemble(ptx: Path, arch: str = "sm_90") -> Module:
         if log.returncode:
             raise SystemExit(f"ptxas rejects {ptx}:\n{log.stderr}")
         listing = subprocess.check_output(["nvdisasm", "-c", cubin.name], text=True)
+    entries = re.findall(r"entry function '(\w+)'.*?Used (\d+) registers([^\n]*)", log.stderr, re.DOTALL)
     return Module(
+        kernels={
+            name: Resources(int(registers), sum(map(int, re.findall(r"(\d+) bytes smem", rest))))
+            for name, registers, rest in entries
+        },
         most_registers=max(map(int, re.findall(r"Used (\d+) registers", log.stderr)), default=0),
         spilled_bytes=sum(map(int, re.findall(r"(\d+) bytes spill stores", log.stderr))),
         main_loop=max(innermost_loops(listing), key=lambda loop: loop.floats, default=Loop(Counter())),

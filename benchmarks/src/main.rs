@@ -41,10 +41,14 @@ fn run(options: &Options) -> Result<bool, String> {
     };
     let mut all_right = true;
     for (&(name, problem), size) in wanted {
-        let case = problem(size.as_ref().unwrap_or(&options.size));
+        let mut case = problem(size.as_ref().unwrap_or(&options.size));
         let (sizes, operations) = (case.size(), case.operations);
         if options.list {
             println!("{name}\t{sizes}\t{operations}\t{}\t{:e}", case.bytes, case.tolerance);
+            continue;
+        }
+        if options.once {
+            offload_rt::with_device(offload_rt::Device::Gpu, || case.run(problem::Code::Kernel));
             continue;
         }
         let (present, absent): (Vec<_>, Vec<_>) =

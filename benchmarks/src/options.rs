@@ -19,6 +19,7 @@ Checks each contender against the plain code, times it, and prints a line with t
   --seconds S        how long to repeat each measurement (default 0.5)
   --expected FOLDER  keep the plain results there, and use those that are there already
   --inputs           also keep the inputs there, for a peer in another process
+  --once             only run each kernel once on the GPU, with no check, for a simulator that samples
   --list             print each kernel's sizes, operations, bytes and tolerance, and run nothing";
 
 pub enum Contender {
@@ -46,6 +47,7 @@ pub struct Options {
     pub expected: Option<PathBuf>,
     pub keep_inputs: bool,
     pub list: bool,
+    pub once: bool,
 }
 
 impl Options {
@@ -58,6 +60,7 @@ impl Options {
             expected: None,
             keep_inputs: false,
             list: false,
+            once: false,
         };
         while let Some(argument) = arguments.next() {
             let mut value = || arguments.next().ok_or(format!("{argument} needs a value"));
@@ -71,6 +74,7 @@ impl Options {
                 "--expected" => options.expected = Some(value()?.into()),
                 "--inputs" => options.keep_inputs = true,
                 "--list" => options.list = true,
+                "--once" => options.once = true,
                 _ if argument.starts_with('-') => return Err(format!("there is no option {argument}")),
                 _ => options.kernels.push(match argument.split_once('@') {
                     Some((name, size)) => (name.to_owned(), Some(size.parse()?)),

@@ -26,6 +26,8 @@ pub struct Config {
     pub count: bool,
     /// The file to which the counts are appended.
     pub stats: Option<PathBuf>,
+    /// The warp instructions after which a launch leaves out the rest of its blocks. Its results are then wrong.
+    pub sample: Option<u64>,
     pub failures: Failures,
 }
 
@@ -82,6 +84,7 @@ impl Default for Config {
             watchdog: None,
             count: false,
             stats: None,
+            sample: None,
             failures: Failures::default(),
         }
     }
@@ -119,6 +122,7 @@ impl Config {
             "SEED" => self.seed = number(value)?,
             "RACES" => self.check_races = switch()?,
             "WATCHDOG" => self.watchdog = Some(number(value)?),
+            "SAMPLE" => self.sample = Some(number(value)?),
             "STATS" => (self.count, self.stats) = (true, Some(value.into())),
             "FAIL" => value.split(',').try_for_each(|failure| self.inject(failure))?,
             _ => return None,

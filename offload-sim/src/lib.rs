@@ -19,6 +19,7 @@
 mod config;
 mod decode;
 mod driver;
+mod effort;
 mod error;
 mod exec;
 #[allow(unsafe_code)]

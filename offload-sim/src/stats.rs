@@ -1,8 +1,9 @@
 //! What is counted, and its form as JSON.
 
+use crate::effort::Effort;
 use crate::exec::Shape;
 
-const SECTOR_BYTES: u64 = 32;
+pub(crate) const SECTOR_BYTES: u64 = 32;
 const BANKS: usize = 32;
 const BANK_BYTES: u64 = 4;
 
@@ -114,6 +115,8 @@ pub struct LaunchCounts {
     /// Stores and atomics.
     pub global_stores: Traffic,
     pub shared: SharedTraffic,
+    /// Only if the launch is sampled.
+    pub(crate) effort: Option<Effort>,
     pub(crate) by_kind: [u64; KIND_NAMES.len()],
 }
 
@@ -132,7 +135,8 @@ impl LaunchCounts {
             format!(r#""shared_requests":{},"bank_conflicts":{}"#, self.shared.requests, self.shared.bank_conflicts),
             format!(r#""instructions":{{{}}}"#, kinds.join(",")),
         ];
-        format!("{{{}}}", fields.join(","))
+        let effort = self.effort.as_ref().map(|effort| format!(r#","effort":{}"#, effort.json()));
+        format!("{{{}{}}}", fields.join(","), effort.unwrap_or_default())
     }
 }
 

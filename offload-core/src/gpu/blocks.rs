@@ -107,7 +107,8 @@ fn with_block_locals(cx: &mut Context, nest: &Nest) -> Option<(Nest, BlockLocals
     let mut body = nest.body.clone();
     for (old, local) in locals {
         let lens = [blocks.clone().cast(Ty::U64)].into_iter().chain(local.dims.into_iter().map(|dim| dim.len));
-        let new = cx.new_array(Array::dense("", local.ty, Storage::Scratch { zeroed: false }, lens.collect()));
+        let storage = cx.shared_storage();
+        let new = cx.temporary(local.ty, storage, lens);
         body = relocate(body, old, None, new, &|index| index.insert(0, Expr::from(block).cast(Ty::U64)));
     }
     Some((Nest { body, ..nest.clone() }, BlockLocals { block, blocks }))

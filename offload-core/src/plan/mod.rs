@@ -53,6 +53,12 @@ impl<'a> Context<'a> {
         Vec::from_iter(BTreeSet::from_iter(Effects::of(code).arrays().filter(is_own)))
     }
 
+    /// Where an array of the user's code goes that no thread has to itself.
+    pub fn shared_storage(&self) -> Storage {
+        // After a failed check, later loops read what has been skipped, which a checker would report.
+        Storage::Scratch { zeroed: self.device == Device::Gpu && visit::any(&self.model.region.body, &Stmt::is_check) }
+    }
+
     pub fn note(&mut self, at: Origin, message: impl Display) {
         let message = format!("{}: {message}", if self.device == Device::Gpu { "GPU" } else { "CPU" });
         if !self.report.iter().any(|said| said.at == at && said.message == message) {

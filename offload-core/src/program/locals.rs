@@ -50,8 +50,9 @@ pub fn with_locals(cx: &mut Context, mut kernel: Kernel) -> Block {
     for old in large {
         let local = cx.array(old).clone();
         let lens = local.dims.into_iter().map(|dim| dim.len);
+        let storage = cx.shared_storage();
         let new = match &own_column {
-            Some((threads, _)) => cx.scratch(local.ty, lens.chain([threads.clone()])),
+            Some((threads, _)) => cx.temporary(local.ty, storage, lens.chain([threads.clone()])),
             None => cx.temporary(local.ty, Storage::Tile, lens),
         };
         let own = own_column.as_ref().map(|(_, own)| own.clone().cast(Ty::U64));

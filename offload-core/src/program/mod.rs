@@ -16,7 +16,7 @@ mod warp_scan;
 use crate::access::nest::{Lineage, Nest};
 use crate::cpu::cpu_nest;
 use crate::gpu::gpu_nest;
-use crate::ir::{ArrayId, Block, Expr, Operators, Remark, Stmt, Storage, Var, visit};
+use crate::ir::{ArrayId, Block, Expr, Operators, Remark, Stmt, Var};
 use crate::machine::{Device, Simd};
 use crate::model::Model;
 use crate::plan::Context;
@@ -60,12 +60,8 @@ pub fn expand(cx: &mut Context, steps: &[Step]) -> Vec<Step> {
         match &step {
             Step::Alloc(array) => {
                 let local = cx.array(*array).clone();
-                // After a failed check, later kernels read what has been skipped, which a checker would report.
-                let zeroed = cx.device == Device::Gpu && visit::any(&cx.model.region.body, &Stmt::is_check);
-                shared.insert(
-                    *array,
-                    cx.temporary(local.ty, Storage::Scratch { zeroed }, local.dims.into_iter().map(|dim| dim.len)),
-                );
+                let storage = cx.shared_storage();
+                shared.insert(*array, cx.temporary(local.ty, storage, local.dims.into_iter().map(|dim| dim.len)));
             }
             Step::ByDevice { cpu, gpu } => out.extend(expand(cx, if cx.device == Device::Gpu { gpu } else { cpu })),
             Step::Rounds(l, stencil, one_by_one) => out.extend(rounds(cx, l, stencil, one_by_one)),

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use super::operands::Decoder;
 use super::symbols::{Globals, Locals, Scope, Symbol, Symbols, place_after};
+use crate::effort::Expansion;
 use crate::program::{Control, Instruction, Op, Pc, Program, Routine, order};
 use crate::ptx::{self, Function, Invalid, Module, Space, Statement, Variable};
 use crate::stats::InstructionKind;
@@ -43,7 +44,14 @@ fn routine<'a>(symbols: &mut Symbols<'a>, function: &'a Function<'a>) -> Result<
     let entry = symbols.program.code.len();
     block(symbols, scope, &function.body)?;
     let (op, line) = (Op::Control(Control::Return), function.last_line);
-    symbols.program.code.push(Instruction { op, guard: None, rank: 0, line, kind: InstructionKind::Branch });
+    symbols.program.code.push(Instruction {
+        op,
+        guard: None,
+        rank: 0,
+        line,
+        kind: InstructionKind::Branch,
+        expansion: Expansion::default(),
+    });
     relax_first_guesses(&mut symbols.program.code[entry..]);
 
     let Locals { frame_size, registers, .. } = std::mem::take(&mut symbols.locals);
@@ -112,7 +120,7 @@ fn decode<'a>(symbols: &mut Symbols<'a>, source: &'a ptx::Instruction<'a>) -> su
     let guard = source.guard.as_ref().map(|guard| decoder.predicate_in(guard)).transpose()?;
     let (op, kind) = super::instruction(&mut decoder)?;
     decoder.finish()?;
-    Ok(Instruction { op, guard, rank: 0, line: source.line, kind })
+    Ok(Instruction { op, guard, rank: 0, line: source.line, kind, expansion: Expansion::of(source.opcode, kind) })
 }
 
 /// LLVM expands an atomic operation that PTX lacks into a plain load and a compare-and-swap loop on the same address.

@@ -6,6 +6,7 @@ use crate::error::FaultKind;
 use crate::memory::{Allocation, Batch, Conflict, Intent, Region};
 use crate::program::address::{shared_base, shared_slot};
 use crate::program::{Access, Atomic, Lanes, Reg, Registers, WARP_SIZE, Window};
+use crate::stats::InstructionKind;
 
 /// One instruction's use of memory.
 #[derive(Clone, Copy)]
@@ -99,6 +100,10 @@ impl Machine<'_> {
         };
         let global = if intent.writes() { &mut counts.global_stores } else { &mut counts.global_loads };
         global.record(lanes_in(Window::Global).map(|(_, address)| address).collect(), access.size as u64);
+        if let Some(effort) = &mut counts.effort {
+            let is_async = self.program.code[path.pc].kind == InstructionKind::AsyncCopy;
+            effort.touch(lanes_in(Window::Global).map(|(_, address)| address), intent.writes(), is_async);
+        }
         counts.shared.record(&lanes_in(Window::Shared).collect::<Vec<_>>(), access.size as u64);
     }
 
@@ -162,7 +167,7 @@ impl Machine<'_> {
                 let observer = self.clock.observer(warp.index, window == Window::Shared);
                 region.record::<SIZE>(batch, intent, &observer).map_err(|race| (race.lane, Problem::Race(race)))?;
             }
-            let needs_value = intent.reads() && window != Window::CallParameters;
+            let needs_value = intent.reads() && window != Window::CallParameters && self.reserve.is_none();
             for lane in batch.lanes.iter_from(start) {
                 let offset = batch.offset(lane);
                 if needs_value && !region.is_initialised::<SIZE>(offset) {

@@ -4,6 +4,7 @@ use std::array;
 
 use super::warp::{Path, Warp};
 use super::{Machine, Outcome, coordinates, volume};
+use crate::effort::Effort;
 use crate::error::FaultKind;
 use crate::program::{Barrier, Control, Lanes, Op, Special, WARP_SIZE};
 
@@ -15,6 +16,10 @@ impl<'a> Machine<'a> {
         // A warp that has finished lends its registers to the next, so a kernel with no barrier needs one set.
         let (mut live, mut spare) = (Warps::new(), Warps::new());
         for block in blocks {
+            if Some(self.fuel) < self.reserve {
+                break;
+            }
+            self.effort().into_iter().for_each(Effort::start_block);
             self.block = coordinates(block, self.launch.shape.grid);
             self.clock.start_block();
             self.shared.iter_mut().for_each(|region| region.forget(0..region.len()));

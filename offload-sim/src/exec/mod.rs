@@ -12,6 +12,7 @@ mod step;
 mod warp;
 
 use crate::config::Config;
+use crate::effort::Effort;
 use crate::error::{Fault, FaultKind};
 use crate::memory::{Clock, Heap, Region};
 use crate::program::{Pc, Program, WARP_SIZE};
@@ -78,6 +79,8 @@ struct Machine<'a> {
     /// How many more instructions the watchdog allows.
     fuel: u64,
     counts: Option<LaunchCounts>,
+    /// If the launch is sampled, the fuel below which no further block starts.
+    reserve: Option<u64>,
 }
 
 /// Returns the counts if the configuration asks for them.
@@ -97,7 +100,10 @@ pub fn run(launch: &Launch, heap: &mut Heap, rng: &mut Rng, config: &Config) -> 
         clock: Clock::default(),
         check_races: config.check_races,
         fuel: config.watchdog.unwrap_or(u64::MAX),
-        counts: config.count.then(LaunchCounts::default),
+        counts: config
+            .count
+            .then(|| LaunchCounts { effort: config.sample.map(|_| Effort::default()), ..LaunchCounts::default() }),
+        reserve: config.sample.map(|sample| config.watchdog.unwrap_or(u64::MAX).saturating_sub(sample)),
     };
     let outcome = machine.run_blocks(blocks);
     machine.heap.forget_accesses();
@@ -109,6 +115,12 @@ pub fn run(launch: &Launch, heap: &mut Heap, rng: &mut Rng, config: &Config) -> 
         thread: coordinates(site.thread as u64, shape.block),
         detail: site.detail,
     })
+}
+
+impl Machine<'_> {
+    fn effort(&mut self) -> Option<&mut Effort> {
+        self.counts.as_mut()?.effort.as_mut()
+    }
 }
 
 fn thread_indices(block: [u32; 3]) -> Vec<[[u64; WARP_SIZE]; 3]> {

@@ -43,6 +43,9 @@ impl Machine<'_> {
                 return Err(warp.trouble(FaultKind::Timeout, pc, lanes.first(), "the watchdog's limit is reached"));
             }
             self.fuel -= 1;
+            if let Some(effort) = self.effort() {
+                effort.issue(instruction.expansion, instruction.kind);
+            }
             let active = instruction.guard.map_or(lanes, |guard| warp.registers.test(guard, lanes));
             if active.is_empty() {
                 pc += 1;

@@ -12,6 +12,7 @@ use std::ops::Range;
 
 pub use lanes::{Compute, Lanes, Reg, Registers, WARP_SIZE, lanewise};
 
+use crate::effort::Expansion;
 use crate::ptx::Type;
 use crate::stats::InstructionKind;
 
@@ -64,6 +65,7 @@ pub struct Instruction {
     pub rank: u32,
     pub line: u32,
     pub kind: InstructionKind,
+    pub expansion: Expansion,
 }
 
 #[derive(Clone, Copy)]

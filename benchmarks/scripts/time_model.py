@@ -1,0 +1,94 @@
+"""Estimates what launches would take on an H100 SXM, from the simulator's counts of a sample of their blocks.
+
+Nothing here is a timing, and the model has not been checked against a GPU. The rates are from NVIDIA's data sheet,
+less a tenth for memory. The latencies and the cost of a launch are assumptions.
+"""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from sass import Resources
+from suite import Kernel
+
+MULTIPROCESSORS = 132
+CYCLE = 1 / 1.755e9
+MEMORY, CACHE, CACHE_BYTES = 3.0e12, 5.5e12, 40e6
+LAUNCH = 2.5e-6
+# In cycles: from one instruction of a warp to its next, and for a load from the second-level cache or from memory.
+ISSUE, HIT, MISS = 3, 270, 600
+# One step of a recurrence that the threads of a block take together.
+STEP = 100 * CYCLE
+
+# The steps that any order of a kernel's work takes one after the other, from its sizes.
+STEPS: dict[str, Callable[..., int]] = {
+    **dict.fromkeys(["cholesky", "lu", "trisolv", "floyd_warshall", "nussinov"], lambda n: n),
+    "ludcmp": lambda n: 3 * n,
+    "durbin": lambda n: 4 * n,
+    "gramschmidt": lambda _, n: 8 * n,
+    "deriche": lambda w, h: (w + h) // 8,
+    "adi": lambda steps, n: steps * n // 2,
+    "seidel_2d": lambda steps, n: 4 * steps + 3 * n,
+    **dict.fromkeys(["jacobi_1d", "jacobi_2d", "heat_3d", "fdtd_2d"], lambda steps, *_: 2 * steps),
+}
+
+
+@dataclass(frozen=True)
+class Time:
+    """Seconds, by what bounds them."""
+
+    parts: dict[str, float]
+
+    @property
+    def seconds(self) -> float:
+        return sum(self.parts.values())
+
+    @property
+    def bound(self) -> str:
+        return max(self.parts, key=self.parts.__getitem__)
+
+
+def resident_blocks(threads: int, resources: Resources) -> int:
+    warps = math.ceil(threads / 32)
+    by_registers = 65536 // (warps * 32 * math.ceil(resources.registers / 8) * 8)
+    return max(1, min(32, 64 // warps, by_registers, (228 << 10) // (resources.shared_bytes + 1024)))
+
+
+def bounds(launch: Mapping[str, Any], resources: Resources, array_bytes: int) -> dict[str, float]:
+    blocks, threads = math.prod(launch["grid"]), math.prod(launch["block"])
+    each = {key: count / launch["effort"]["blocks"] for key, count in launch["effort"].items()}
+    requests = launch["shared_requests"] + launch["bank_conflicts"]
+    requests += sum(
+        max(launch[way]["requests"], launch[way]["sectors"] / 4) for way in ("global_loads", "global_stores")
+    )
+    warps, in_turn = math.ceil(threads / 32), math.ceil(blocks / MULTIPROCESSORS)
+    waves = math.ceil(in_turn / resident_blocks(threads, resources))
+    loaded, stored = (32 * blocks * each[key] for key in ("loaded", "stored"))
+    is_cached = array_bytes < CACHE_BYTES
+    # A multiprocessor issues four instructions in a cycle, of which two may be `f64` and one an access to memory.
+    return {
+        "arithmetic": in_turn * max(each["issued"] / 4, each["doubles"] / 2) * CYCLE,
+        "requests": in_turn * requests / launch["effort"]["blocks"] * CYCLE,
+        "memory": max((loaded + stored) / CACHE, 0 if is_cached else (min(loaded, array_bytes) + stored) / MEMORY),
+        "latency": waves * (each["issued"] * ISSUE + each["waits"] * (HIT if is_cached else MISS)) / warps * CYCLE,
+    }
+
+
+def modelled(kernel: Kernel, launches: Sequence[Mapping[str, Any]], resources: Mapping[str, Resources]) -> Time:
+    parts = {"launches": LAUNCH * len(launches)}
+    for launch in launches:
+        bound, seconds = max(bounds(launch, resources[launch["kernel"]], kernel.bytes).items(), key=lambda it: it[1])
+        parts[bound] = parts.get(bound, 0) + seconds
+    return Time(parts)
+
+
+def floor(kernel: Kernel, is_double: bool) -> Time:
+    """One launch, and the greatest of the bytes, the operations and the sequential steps."""
+    steps = STEPS[kernel.name](*map(int, kernel.size.split("x"))) if kernel.name in STEPS else 0
+    least = {
+        "bytes": kernel.bytes / (CACHE if kernel.bytes < CACHE_BYTES else MEMORY),
+        "operations": kernel.operations / (MULTIPROCESSORS * (128 if is_double else 256)) * CYCLE,
+        "steps": steps * STEP,
+    }
+    return Time(dict([max(least.items(), key=lambda it: it[1]), ("a launch", LAUNCH)]))
