@@ -32,6 +32,7 @@ mod stats;
 
 pub use config::{Config, Failures, Schedule};
 pub use driver::{Device, Driver, Event, Function, Module, Stream};
+pub use effort::Effort;
 pub use error::{Error, Fault, FaultKind};
 pub use exec::Shape;
 pub use stats::{InstructionKind, LaunchCounts, ProcessCounts, SharedTraffic, Traffic};

@@ -116,7 +116,7 @@ pub struct LaunchCounts {
     pub global_stores: Traffic,
     pub shared: SharedTraffic,
     /// Only if the launch is sampled.
-    pub(crate) effort: Option<Effort>,
+    pub effort: Option<Effort>,
     pub(crate) by_kind: [u64; KIND_NAMES.len()],
 }
 

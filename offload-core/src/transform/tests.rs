@@ -3,6 +3,7 @@
 
 use super::bind::{grid, tasks::Tasks};
 use super::distribute::{self, Expansion};
+use super::partials::{Cut, InnerReduction};
 use super::stage::Operand;
 use super::vectorise::{self, Choice, folds, records};
 use super::{demote, forward, hoist, interchange, jam, peel, promote, reduction, relocate, shift, split};
@@ -39,6 +40,16 @@ fn in_model(region: &mut Region, change: impl FnOnce(&mut Model, For) -> Option<
     let body = at_loop(&mut model.region.clone(), |_, l| change(&mut model, l))?;
     *region = model.region;
     Some([model.prologue, body].concat())
+}
+
+fn points(l: For) -> Nest {
+    Nest::boxed(vec![Axis::new(l.var, l.start, l.end)], l.body, l.origin)
+}
+
+fn loops(nest: Nest) -> Stmt {
+    let around =
+        |body, Axis { var, bounds: [start, end], .. }| vec![For::new(var, start, end, body, nest.origin).into()];
+    nest.axes.into_iter().rev().fold(nest.body, around).remove(0)
 }
 
 fn apply(step: &str, region: &mut Region) -> Option<Block> {
@@ -100,8 +111,27 @@ fn apply(step: &str, region: &mut Region) -> Option<Block> {
         "condense" => in_model(region, |model, l| {
             Some(folds::on_lanes(model, &l, &spreadable(model, &l)?, Choice { narrow: 16, wide: 16, ..FOUR_LANES }))
         }),
+        "flatten" => at_loop(region, |region, l| {
+            let [Stmt::For(inner)] = &l.body[..] else { return None };
+            let axes = [&l, inner].map(|l| Axis::new(l.var, l.start.clone(), l.end.clone()));
+            Some(vec![loops(split::flatten(region, &Nest::boxed(axes.into(), inner.body.clone(), l.origin)))])
+        }),
+        "partials" => in_model(region, |model, l| {
+            let (nest, chunk) = (points(l), model.region.counter());
+            let cut = Cut {
+                count: four,
+                size: Expr::index(100),
+                points: nest.points(),
+                room: Expr::index(12),
+                is_by_chunk: false,
+            };
+            let arrays = model.region.arrays.len();
+            let nests = InnerReduction::of(model, &nest)?.split(model, &nest, chunk, &cut);
+            let scratch = (arrays..model.region.arrays.len()).map(|at| Stmt::Alloc(ArrayId(at as _)));
+            Some(scratch.chain(nests.map(loops)).collect())
+        }),
         "tasks" => at_loop(region, |region, l| {
-            let nest = Nest::boxed(vec![Axis::new(l.var, l.start, l.end)], l.body, l.origin);
+            let nest = points(l);
             let tasks = Tasks::new(region, &nest, &[four], Vec::new());
             let body = tasks.loops(&nest, 1, nest.point());
             Some(tasks.launch(region, Expr::float(Ty::F64, 0.0), body))
