@@ -138,7 +138,8 @@ impl Bench<'_> {
         fs::write(self.folder.join("main.rs"), modules + items)?;
 
         let mut rustc = self.limited("rustc", PATIENCE + 3 * sources.len());
-        rustc.args(["main.rs", "--edition=2024", "--cap-lints=allow"]).env("OFFLOAD_STRICT", "1");
+        // With a folder for its output, the compiler uses its cache, as it does under cargo.
+        rustc.args(["main.rs", "--edition=2024", "--cap-lints=allow", "--out-dir", "."]).env("OFFLOAD_STRICT", "1");
         rustc.arg(format!("-Ldependency={}", self.libraries.join("deps").display()));
         for name in ["offload_rt", "offload_fuzz"] {
             rustc.arg(format!("--extern={name}={}", self.libraries.join(format!("lib{name}.rlib")).display()));

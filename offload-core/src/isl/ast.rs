@@ -1,7 +1,9 @@
 //! isl's code generator, with its output copied into plain Rust trees.
 
 use super::ffi::{Ctx, Kept, functions, handles};
-use super::sets::{PwAff, Relation, Set, Val, as_context};
+use super::sets::{PwAff, Relation, Set, Val, as_context, pw_text, set_text};
+use std::cell::RefCell;
+use std::collections::hash_map::{Entry, HashMap};
 
 #[derive(Clone, Debug)]
 pub enum Formula {
@@ -139,26 +141,39 @@ fn nodes(node: Node) -> Option<Vec<Ast>> {
     Some(vec![ast])
 }
 
-impl Set {
-    /// A test for membership that is right within `context`.
-    pub fn condition(&self, context: &Set) -> Option<Formula> {
-        let set = self.given(context);
-        if set.is_surely_empty() {
-            return Some(Formula::Int(0));
-        }
-        let aligned = context.and(&Set::new(&set.names(), "true"));
-        term(build_condition(&build(&aligned), set))
-    }
-}
+/// Builds expressions for sets and functions. That is slow, and the same few are asked for again and again.
+#[derive(Default)]
+pub struct Formulas(RefCell<HashMap<[String; 2], Formula>>);
 
-impl PwAff {
+impl Formulas {
+    /// A test for membership that is right within `context`.
+    pub fn condition(&self, set: &Set, context: &Set) -> Option<Formula> {
+        self.remembered([set_text(set)?, set_text(context)?], || {
+            let set = set.given(context);
+            if set.is_surely_empty() {
+                return Some(Formula::Int(0));
+            }
+            let aligned = context.and(&Set::new(&set.names(), "true"));
+            term(build_condition(&build(&aligned), set))
+        })
+    }
+
     /// An expression that is right where the function has a value within `context`.
-    pub fn term(&self, context: &Set) -> Option<Formula> {
-        let domain = self.domain().and(context);
-        if domain.is_surely_empty() {
-            return Some(Formula::Int(0));
-        }
-        term(build_value(&build(&domain), self.clone()))
+    pub fn value(&self, f: &PwAff, context: &Set) -> Option<Formula> {
+        self.remembered([pw_text(f)?, set_text(context)?], || {
+            let domain = f.domain().and(context);
+            if domain.is_surely_empty() {
+                return Some(Formula::Int(0));
+            }
+            term(build_value(&build(&domain), f.clone()))
+        })
+    }
+
+    fn remembered(&self, key: [String; 2], find: impl FnOnce() -> Option<Formula>) -> Option<Formula> {
+        Some(match self.0.borrow_mut().entry(key) {
+            Entry::Occupied(known) => known.get().clone(),
+            Entry::Vacant(new) => new.insert(find()?).clone(),
+        })
     }
 }
 

@@ -8,7 +8,7 @@ mod ffi;
 mod schedule;
 mod sets;
 
-pub use ast::{Ast, Formula, Op};
+pub use ast::{Ast, Formula, Formulas, Op};
 pub use ffi::budget;
 pub use schedule::{Component, Goal, schedule};
 pub use sets::{PwAff, Relation, Set};

@@ -22,6 +22,7 @@ const OUT: i32 = 3;
 
 functions! {
     fn set_read = isl_set_read_from_str(ctx: Ctx, source: &'a CString) -> Set;
+    pub(super) fn set_text = isl_set_to_str(set: &'a Set) -> Option<String>;
     fn set_and = isl_set_intersect(a: Set, b: Set) -> Set;
     fn set_or = isl_set_union(a: Set, b: Set) -> Set;
     fn set_minus = isl_set_subtract(a: Set, b: Set) -> Set;
@@ -51,6 +52,7 @@ functions! {
     fn val_read = isl_val_read_from_str(ctx: Ctx, source: &'a CString) -> Val;
 
     fn pw_read = isl_pw_aff_read_from_str(ctx: Ctx, source: &'a CString) -> PwAff;
+    pub(super) fn pw_text = isl_pw_aff_to_str(f: &'a PwAff) -> Option<String>;
     fn pw_add = isl_pw_aff_add(a: PwAff, b: PwAff) -> PwAff;
     fn pw_join = isl_pw_aff_union_add(a: PwAff, b: PwAff) -> PwAff;
     fn pw_scale = isl_pw_aff_scale_val(f: PwAff, by: Val) -> PwAff;

@@ -3,7 +3,7 @@
 use super::ceilings::Ceilings;
 use super::poly::{Monomial, Poly};
 use crate::ir::{ArrayId, BinOp, Expr, Operators, Ty, UnOp, Var};
-use crate::isl::{Formula, Op, PwAff, Set};
+use crate::isl::{Formula, Formulas, Op, PwAff, Set};
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 /// A guard keeps every size, and so every loop bound, within this. Generated loop code then cannot overflow.
@@ -74,6 +74,7 @@ pub struct Facts {
     pub ceilings: Ceilings,
     /// For each array, the sizes by which its subscripts multiply iterators.
     pub row_lens: HashMap<ArrayId, BTreeSet<Poly>>,
+    pub formulas: Formulas,
 }
 
 pub fn name(monomial: &[Var]) -> String {
@@ -99,6 +100,7 @@ impl Facts {
             branches: HashMap::new(),
             ceilings: Ceilings::default(),
             row_lens: HashMap::new(),
+            formulas: Formulas::default(),
         }
     }
 
@@ -242,9 +244,14 @@ impl Facts {
         Some(if wide.ty() == Ty::Bool { wide } else { wide.cast(Ty::I64) })
     }
 
+    /// Computes `f` at run time.
+    pub fn value(&self, f: &PwAff) -> Option<Expr> {
+        self.compute(&self.formulas.value(f, &self.context)?)
+    }
+
     /// Tests at run time whether the variables are in `set`.
     pub fn test(&self, set: &Set) -> Option<Expr> {
-        let term = set.condition(&self.context)?;
+        let term = self.formulas.condition(set, &self.context)?;
         Some(truth(translate(&term, Ty::I128, &HashMap::new())?))
     }
 }

@@ -80,7 +80,7 @@ impl Scene {
         let set = &self.domain.set;
         let compute = |poly: &Poly| {
             let range = set.range_of(&facts.affine(poly)?, &|name| facts.names_params(name));
-            let [least, most] = range.map(|f| facts.compute(&f.term(&facts.context)?));
+            let [least, most] = range.map(|f| facts.value(&f));
             Some([least?, most?])
         };
         self.extents.entry(poly).or_insert_with_key(compute).clone()

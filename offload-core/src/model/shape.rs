@@ -131,7 +131,7 @@ fn guard(
 
     let occupied = facts.test(&widths[0].domain())?;
     let steps = strides.iter().zip(&widths).map(|(stride, width)| {
-        let width = facts.compute(&width.term(&facts.context)?)?;
+        let width = facts.value(width)?;
         Some([Expr::unary(UnOp::Abs, stride.expr(Ty::I64)), width])
     });
     Some(!occupied | distinct(&steps.collect::<Option<Vec<_>>>()?))

@@ -109,7 +109,7 @@ impl Model {
     /// From the least and the greatest value, the start and the end of a range, which is empty where there are none.
     pub(super) fn span(&self, [low, high]: [PwAff; 2]) -> Option<[Expr; 2]> {
         let occupied = self.facts.test(&low.domain())?;
-        let [low, high] = [low, high].map(|f| self.facts.compute(&f.term(&self.facts.context)?));
+        let [low, high] = [low, high].map(|f| self.facts.value(&f));
         Some([low?, high? + 1].map(|end| Expr::select(occupied.clone(), end, Expr::index(0))))
     }
 

@@ -39,11 +39,11 @@ fn name(var: Var) -> String {
 }
 
 fn value(model: &Model, f: &PwAff, context: &Set) -> Option<Expr> {
-    model.facts.compute(&f.term(context)?)
+    model.facts.compute(&model.facts.formulas.value(f, context)?)
 }
 
 fn condition(model: &Model, set: &Set, context: &Set) -> Option<Expr> {
-    Some(truth(model.facts.compute(&set.condition(context)?)?))
+    Some(truth(model.facts.compute(&model.facts.formulas.condition(set, context)?)?))
 }
 
 /// Accesses are compared by their text, so `(j - k) + k` must become `j`.
