@@ -316,3 +316,30 @@ fn an_array_that_is_moved_takes_its_room_once() {
     let stored = |launches: &[_]| assert_eq!(total(launches, "global_stores.bytes_used"), 64 * 4);
     counted(|| drop(looked_up(moved_tables)), stored);
 }
+
+#[test]
+fn a_copy_holds_only_what_an_iteration_uses() {
+    #[offload]
+    fn through_one_element(at: usize, picks: &[usize], a: &[f32], spare: &mut [f32], out: &mut [f32]) {
+        for i in 0..picks.len() {
+            spare[at] = a[picks[i]];
+            out[i] = spare[at] * 2.0;
+        }
+    }
+    #[offload]
+    fn through_a_part(len: usize, end: usize, picks: &[usize], a: &[f32], out: &mut [f32]) {
+        let mut spare = vec![0.0; len];
+        for i in 0..picks.len() {
+            (3..end).for_each(|j| spare[j] = a[picks[i]] + j as f32);
+            out[i] = (3..end).map(|j| spare[end + 2 - j] * j as f32).sum();
+        }
+    }
+    // Whole copies would be cleared for hours on the simulator.
+    let (picks, a) = (Vec::from_iter((0..5000).map(|i| i * 7 % 50)), floats(50));
+    matches_plain(|| {
+        let (mut spare, mut first, mut second) = (vec![1.0; 200_000], floats(5000), floats(5000));
+        through_one_element(199_990, &picks, &a, &mut spare, &mut first);
+        through_a_part(200_000, 7, &picks, &a, &mut second);
+        (spare, first, second)
+    });
+}

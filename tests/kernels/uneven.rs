@@ -149,3 +149,38 @@ fn a_filter_may_leave_its_test_early() {
     matches_plain(|| changes(&text));
     matches_plain(|| above_all(&numbers(30_011, 50), &[7, 40, 12]));
 }
+
+#[test]
+fn a_costly_branch_gives_the_same_bits_however_few_lanes_take_it() {
+    macro_rules! refine {
+        ($name:ident $($option:ident)?) => {
+            #[offload($($option)?)]
+            fn $name(x: &[f64], flagged: &[bool], rounds: usize, out: &mut [f64], steps: &mut [u32]) {
+                for i in 0..x.len() {
+                    let (mut guess, square) = (x[i], x[i] * x[i]);
+                    if flagged[i] {
+                        for _ in 0..rounds {
+                            guess = (square + 1.0 / (guess.abs() + 0.3)).sqrt();
+                        }
+                        steps[i] += 1;
+                    }
+                    out[i] = guess;
+                }
+            }
+        };
+    }
+    refine!(exact);
+    refine!(fused reassociate);
+    let x = Vec::from_iter(floats(1000).into_iter().map(|x| f64::from(x) / 3.0));
+    let run = |refine: fn(&[f64], &[bool], usize, &mut [f64], &mut [u32]), period: usize| {
+        let (mut out, mut steps) = (vec![0.0; x.len()], vec![7; x.len()]);
+        refine(&x, &Vec::from_iter((0..x.len()).map(|at| at % period == 0)), 3, &mut out, &mut steps);
+        (out, steps)
+    };
+    let dense = with_device(Device::Cpu, || run(fused, 1)).0;
+    for period in [1, 5, 17, 40] {
+        matches_plain(|| run(exact, period));
+        let sparse = with_device(Device::Cpu, || run(fused, period)).0;
+        assert!(sparse.iter().zip(&dense).step_by(period).all(|(a, b)| a == b), "every {period}th");
+    }
+}

@@ -6,7 +6,7 @@ use crate::access::flow::can_abandon;
 use crate::access::nest::{Lineage, Nest};
 use crate::access::strides::{Along, Stride};
 use crate::ir::visit::Effects;
-use crate::ir::{Block, Expr, Operators, Stmt, Storage, Ty, UnOp, visit};
+use crate::ir::{Block, Expr, Operators, Stmt, Storage, Ty, UnOp, Unroll, visit};
 use crate::machine::cpu::STREAMS;
 use crate::model::work;
 use crate::plan::Context;
@@ -108,7 +108,9 @@ impl Plan for Strips {
             };
             match &part[0] {
                 Stmt::For(l) if *walks => {
-                    let [rounds, round] = split(cx, l, STREAMS);
+                    let [rounds, mut round] = split(cx, l, STREAMS);
+                    // With a load of its own for each row, the processor sees which way each goes.
+                    round.hints.unroll = (work::size(&l.body) <= LIGHT).then_some(Unroll::By(STREAMS as u32));
                     code.push(rounds.with_body(across(cx, vec![round.into()])).into());
                 }
                 _ => code.extend(across(cx, part.clone())),

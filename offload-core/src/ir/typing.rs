@@ -4,7 +4,7 @@ use super::{BinOp, Expr, Ty, UnOp};
 
 impl UnOp {
     /// Whether this means nothing until code has been mapped to a machine.
-    pub(super) fn is_of_machine(self) -> bool {
+    pub fn is_of_machine(self) -> bool {
         use UnOp::*;
         matches!(
             self,

@@ -3,14 +3,17 @@
 use super::lower::{Exit, Lowering, StackSlot};
 use super::ramps::Ramp;
 use super::text::BlockName;
-use crate::ir::{Divergence, Expr, Label, Operators, Stmt, Ty, UnOp, Var, visit};
+use crate::ir::{Divergence, Expr, Label, Operators, Stmt, Ty, UnOp, Var, visit, visit::Effects};
 use crate::machine::{Device, Simd};
 use crate::model::work;
+use std::ops::Range;
 
 /// The operations that are quicker done than skipped.
 const CHEAP: f64 = 24.0;
 /// The operations that are worth a second copy, for when all lanes agree on a condition.
 const SMALL: f64 = 200.0;
+/// The operations that are worth a scalar copy, for when few lanes take them.
+const COSTLY: Range<f64> = 80.0..800.0;
 
 fn size(block: &[Stmt]) -> f64 {
     let mut total = 0.0;
@@ -205,6 +208,7 @@ impl Lowering<'_> {
             return;
         }
         let worthwhile = !self.cold && likely.is_none() && size(arms[0]) + size(arms[1]) <= SMALL;
+        let is_by_data = cond.ramp.is_none();
         let ramp = cond.ramp.filter(|_| worthwhile && !arms.iter().all(|arm| is_cheap(arm)));
         let (agree, first) = ramp.map_or((Expr::FALSE, Expr::FALSE), |ramp| (ramp.holds, ramp.first));
         self.branch(&agree, Some(true), |this, agree| {
@@ -216,8 +220,34 @@ impl Lowering<'_> {
                 this.scoped(|this| {
                     this.mask = this.out.eval(&(&this.mask & taken));
                     let needed = if is_cheap(arm) { Expr::TRUE } else { this.any_lane(&this.mask.clone()) };
-                    this.when(&needed, likely, |this| this.block(arm));
+                    this.when(&needed, likely, |this| if is_by_data { this.sparse(arm) } else { this.block(arm) });
                 });
+            }
+            None
+        });
+    }
+
+    /// A costly arm takes as long for one lane as for all registers of them, so a few lanes run it one by one.
+    fn sparse(&mut self, arm: &[Stmt]) {
+        let (effects, mut bits, mut is_apart) = (Effects::of(arm), 0, true);
+        visit::each_expr(arm, &mut |e| {
+            bits = bits.max(if e.ty().is_float() { e.ty().bits() } else { 0 });
+            is_apart &= !matches!(e, Expr::Unary(op, _) if op.is_of_machine());
+        });
+        let Device::Cpu(simd) = self.target.device else { return self.block(arm) };
+        let few = self.out.lanes * bits / simd.bits() / 2;
+        let is_closed = visit::escape(arm).is_none()
+            && !visit::any(arm, &|stmt| matches!(stmt, Stmt::Fail(..) | Stmt::Alloc(_)))
+            && effects.arrays().into_iter().all(|array| !self.arrays.get(&array).is_some_and(|base| base.per_lane));
+        if self.cold || few < 2 || !is_apart || !is_closed || !COSTLY.contains(&size(arm)) {
+            return self.block(arm);
+        }
+        let mask = self.mask.clone();
+        let active = Expr::unary(UnOp::CountOnes, self.lane_bits(&mask));
+        self.branch(&active.at_most(i64::from(few)), None, |this, is_few| {
+            match is_few {
+                true => this.each_lane(&mask, |this, lane| this.in_lane(lane, &effects, |this| this.block(arm))),
+                false => this.block(arm),
             }
             None
         });

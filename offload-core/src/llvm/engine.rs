@@ -33,17 +33,15 @@ pub fn compile(job: &Job) -> Result<Output, String> {
     });
     let explain = |problem: &dyn std::fmt::Display| format!("{problem}\n{}", job.text);
     let triple = TargetTriple::create(job.triple);
-    let machine = Target::from_triple(&triple)
-        .map_err(|problem| explain(&problem))?
-        .create_target_machine(
-            &triple,
-            &job.processor,
-            "",
-            OptimizationLevel::Default,
-            RelocMode::PIC,
-            CodeModel::Default,
-        )
-        .ok_or_else(|| explain(&"LLVM has no such processor"))?;
+    let target = Target::from_triple(&triple).map_err(|problem| explain(&problem))?;
+    let with = |features| {
+        let (level, reloc, size) = (OptimizationLevel::Default, RelocMode::PIC, CodeModel::Default);
+        let machine = target.create_target_machine(&triple, &job.processor, features, level, reloc, size);
+        machine.ok_or_else(|| explain(&"LLVM has no such processor"))
+    };
+    let is_x86 = job.triple.starts_with("x86");
+    // LLVM's vectoriser takes gathers and scatters to be cheap, and they are slower than the scalar loop. Our own must stay.
+    let (machine, for_passes) = (with("")?, with(if is_x86 { "+prefer-no-gather,+prefer-no-scatter" } else { "" })?);
 
     let context = Context::create();
     let layout = machine.get_target_data().get_data_layout();
@@ -55,10 +53,10 @@ pub fn compile(job: &Job) -> Result<Output, String> {
     module.verify().map_err(|problem| explain(&problem.to_string_lossy()))?;
 
     let options = PassBuilderOptions::create();
-    options.set_loop_slp_vectorization(job.triple.starts_with("x86"));
+    options.set_loop_slp_vectorization(is_x86);
     options.set_loop_interleaving(false);
-    module.run_passes(job.passes, &machine, options).map_err(|problem| explain(&problem))?;
-    if job.triple.starts_with("x86") {
+    module.run_passes(job.passes, &for_passes, options).map_err(|problem| explain(&problem))?;
+    if is_x86 {
         without_branches(&context, &module);
     }
     keep_divisions_in_place(&context, &module);

@@ -3,9 +3,10 @@
 use super::ramps::Lowered;
 use super::text::{BlockName, Module, Writer};
 use super::{Target, fusing, kernel::Kernels};
-use crate::ir::{ArrayId, Divergence, Expr, Label, Region, Stmt, Ty, Var, visit, visit::Effects};
+use crate::ir::{ArrayId, Divergence, Expr, Label, Operators, Region, Stmt, Ty, Var, visit, visit::Effects};
 use crate::machine::Device;
 use std::collections::{BTreeSet, HashMap};
+use std::mem::{replace, take};
 use std::rc::Rc;
 
 /// A variable on the stack.
@@ -181,6 +182,41 @@ impl<'a> Lowering<'a> {
             };
         }
         self.mask = mask;
+    }
+
+    /// Runs `inside` as scalar code, in which `vars` have their values in `lane`. Its assignments go back there.
+    pub fn in_lane(&mut self, lane: &Expr, vars: &Effects, inside: impl FnOnce(&mut Self)) {
+        self.scoped(|this| {
+            let mut changed = Vec::new();
+            for var in vars.free() {
+                let value = this.variable(var);
+                let mut own = |e: &Expr| {
+                    let atom = this.out.eval(e);
+                    this.out.extract(&atom, lane)
+                };
+                let products = value.products.iter().map(|factors| factors.each_ref().map(&mut own)).collect();
+                let value = Lowered { all: own(&value.all), ramp: None, products };
+                let binding = match this.binding(var) {
+                    Residence::Fixed(_, depth) => Residence::Fixed(Rc::new(value), depth),
+                    Residence::Mutable(all, _) => {
+                        let slot = this.new_slot(var.ty, false);
+                        this.write(&slot, &value.all);
+                        changed.extend(vars.assigned.contains(&var).then(|| (all, slot.clone())));
+                        Residence::Mutable(slot, Expr::TRUE)
+                    }
+                };
+                this.shadowed.push((var, this.bindings.insert(var, binding)));
+            }
+            let outer = (replace(&mut this.out.lanes, 1), take(&mut this.divergence));
+            this.mask = Expr::TRUE;
+            inside(this);
+            (this.out.lanes, this.divergence) = outer;
+            for (all, own) in changed {
+                let is_own = this.out.iota(Ty::I32).equals(lane.clone().cast(Ty::I32));
+                let value = Expr::select(is_own, this.read(&own), this.read(&all));
+                this.write(&all, &value);
+            }
+        });
     }
 
     /// The atom for an expression of the program's.

@@ -62,22 +62,36 @@ impl Model {
         }
 
         let old = self.region.array(array).clone();
+        // After a failed check, an element may be read that was never written, so each iteration clears its copy.
+        let is_cleared = visit::any(&l.body, &Stmt::is_check);
         let written = match last {
             Some(_) => Some(self.written_box(l, array, domain)?),
+            None if is_cleared && old.count().as_int().is_none() => self.written_box(l, array, domain),
             None => None,
         };
         let lens = match &written {
-            Some(bounds) => bounds.iter().map(|[_, end]| end.clone().cast(Ty::U64)).collect(),
+            Some(bounds) => bounds.iter().map(|[start, end]| (end - start).cast(Ty::U64)).collect(),
             None => old.dims.into_iter().map(|dim| dim.len).collect(),
         };
         let copy = self.region.new_array(Array::dense(old.name, old.ty, Storage::Local, lens));
-        let hand_over =
-            last.zip(written).map(|(last, bounds)| Stmt::when(last, self.fill_box(l, array, Some(copy), bounds)));
-        visit::map_accesses(&mut l.body, &mut |access| {
-            access.array = if access.array == array { copy } else { access.array }
-        });
-        // After a failed check, an element may be read that was never written.
-        if visit::any(&l.body, &Stmt::is_check) {
+        let mut hand_over = Vec::from_iter(
+            last.zip(written.clone())
+                .map(|(last, bounds)| Stmt::when(last, self.fill_box(l, array, Some(copy), bounds))),
+        );
+        let move_to_copy = |access: &mut Access| {
+            access.array = copy;
+            for (subscript, [start, _]) in access.index.iter_mut().zip(written.iter().flatten()) {
+                *subscript = &*subscript - start.clone().cast(Ty::U64);
+            }
+        };
+        for (code, from) in [(&mut l.body, array), (&mut hand_over, copy)] {
+            visit::map_accesses(code, &mut |access| {
+                if access.array == from {
+                    move_to_copy(access)
+                }
+            });
+        }
+        if is_cleared {
             let whole = self.region.array(copy).dims.iter().map(|dim| [Expr::index(0), dim.len.clone().cast(Ty::I64)]);
             let clear = self.fill_box(l, copy, None, whole.collect());
             l.body.splice(0..0, clear);
