@@ -170,10 +170,15 @@ impl Machine<'_> {
             let needs_value = intent.reads() && window != Window::CallParameters && self.reserve.is_none();
             for lane in batch.lanes.iter_from(start) {
                 let offset = batch.offset(lane);
-                if needs_value && !region.is_initialised::<SIZE>(offset) {
-                    return Err((lane, Problem::Uninitialised));
-                }
-                if let Some(value) = act(&mut warp.registers, lane, window, region.get::<SIZE>(offset)) {
+                let value = match !needs_value || region.is_initialised::<SIZE>(offset) {
+                    true => region.get::<SIZE>(offset),
+                    // LLVM widens loads from the stack over elements that nothing uses, after it has dropped their stores.
+                    false => region
+                        .with_gaps(offset, SIZE)
+                        .filter(|_| window == Window::Local)
+                        .ok_or((lane, Problem::Uninitialised))?,
+                };
+                if let Some(value) = act(&mut warp.registers, lane, window, value) {
                     region.set::<SIZE>(offset, value);
                 }
             }

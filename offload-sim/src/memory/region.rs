@@ -65,6 +65,14 @@ impl Region {
         self.holes(range).for_each(|hole| out[hole - start] = POISON);
     }
 
+    /// A value of which some bytes are initialised, with poison for the others.
+    #[cold]
+    pub fn with_gaps(&self, offset: usize, size: usize) -> Option<u128> {
+        let mut bytes = [0; 16];
+        self.read_into(offset, &mut bytes[..size]);
+        (self.holes(offset..offset + size).count() < size).then_some(u128::from_le_bytes(bytes))
+    }
+
     /// A copy of some bytes that keeps which of them are initialised.
     pub fn extract(&self, range: Range<usize>) -> Self {
         let mut copy = Self::holding(self.bytes[range.clone()].to_vec());

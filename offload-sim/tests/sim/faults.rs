@@ -51,6 +51,9 @@ fn misaligned() {
 fn uninitialised_shared_and_local_memory() {
     twins(Uninitialised, 1, 2, "st.shared.# [%slot], 1; ld.shared.u32 %r0, [%slot];", ["u16", "u32"]);
     twins(Uninitialised, 1, 2, ".local .b32 x[2]; st.local.u32 [x], 1; ld.local.u32 %r0, [x+#];", ["4", "0"]);
+    // A local load may have gaps, and they are no zeros.
+    let gaps = ".local .b32 x; st.local.u16 [x], 1; ld.local.u32 %r0, [x]; setp.ne.u32 %p0, %r0, #; @%p0 trap;";
+    twins(Trap, 1, 2, gaps, ["1", "0xcdcd0001"]);
     // Whichever block runs first writes the word, and the other must not inherit it.
     let inherits = |space: &str| {
         format!(
