@@ -218,3 +218,23 @@ fn a_sum_that_reads_the_old_value_of_its_own_element() {
         })
     });
 }
+
+#[test]
+fn a_back_substitution_is_blocked_if_its_sums_may_be_reordered() {
+    #[offload]
+    fn solve(n: usize, m: usize, u: &[u32], b: &mut [u32]) {
+        for i in (0..n).rev() {
+            for j in 0..m {
+                let sum = (i + 1..n).fold(0u32, |sum, k| sum.wrapping_add(u[i * n + k].wrapping_mul(b[k * m + j])));
+                b[i * m + j] = b[i * m + j].wrapping_sub(sum) / 3;
+            }
+        }
+    }
+    let run = |n: usize, m: usize| {
+        let mut b = numbers(n * m, 1000);
+        solve(n, m, &numbers(n * n, 50), &mut b);
+        b
+    };
+    matches_plain(|| [(0, 3), (1, 1), (16, 5), (71, 37)].map(|(n, m)| run(n, m)));
+    assert!((2..=8).contains(&cpu_launches(|| drop(run(200, 100)))));
+}

@@ -9,6 +9,7 @@ mod first_case;
 pub mod footprint;
 pub mod guards;
 pub mod hints;
+mod newest_last;
 mod normalise;
 mod old_values;
 mod order;

@@ -44,7 +44,8 @@ impl Model {
             {
                 isl::budget(BUDGET);
                 let private = self.with_private_arrays(l, &domains[0]).map(|private| vec![private.into()]);
-                if let Some(better) = private.or_else(|| self.rewritten(l, &domains[0], within)) {
+                let rewritten = private.or_else(|| self.rewritten(l, &domains[0], within));
+                if let Some(better) = rewritten.or_else(|| self.with_newest_last(l)) {
                     *changed = true;
                     out.extend(better);
                     continue;
