@@ -3,6 +3,7 @@
 // The loops are those of the textbooks.
 #![allow(clippy::needless_range_loop)]
 
+mod gaps;
 mod kernels;
 mod math;
 mod ordinary;
@@ -16,10 +17,11 @@ use offload_suite::{Seconds, device_of};
 
 const BUDGET: Duration = Duration::from_millis(400);
 
-const SECTIONS: [(&str, fn()); 5] = [
+const SECTIONS: [(&str, fn()); 6] = [
     ("kernels", kernels::run),
     ("reductions", reductions::run),
     ("ordinary", ordinary::run),
+    ("gaps", gaps::run),
     ("math", math::run),
     ("overhead", overhead::run),
 ];

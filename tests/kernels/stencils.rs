@@ -1,7 +1,7 @@
 //! Time loops, whose steps are run several at a time.
 
-use offload_rt::{Device, offload, with_device};
-use offload_suite::matches_plain;
+use offload_rt::{Device, offload, record, with_device};
+use offload_suite::{matches_plain, panic_message};
 
 use crate::{counted, cpu_launches, doubles, floats, total, with_threads};
 
@@ -204,4 +204,58 @@ fn short_rounds_of_a_constant_length_count_as_a_parallel_kernel() {
         mirror_thrice(&mut a, &mut b);
         (a, b)
     });
+}
+
+#[test]
+fn a_row_may_be_a_range_of_flat_indices() {
+    #[offload]
+    fn smooth(steps: usize, h: usize, w: usize, a: &mut [f32], b: &mut [f32]) {
+        for _ in 0..steps {
+            for y in 1..h - 1 {
+                for at in y * w + 1..(y + 1) * w - 1 {
+                    b[at] = 0.25 * (a[at - 1] + a[at + 1] + a[at - w] + a[at + w]);
+                }
+            }
+            let w = w as i32;
+            for y in 1..h as i32 - 1 {
+                for at in y * w + 1..=y * w + w - 2 {
+                    a[at as usize] = b[(at - w) as usize] - b[at as usize + 1];
+                }
+            }
+        }
+    }
+    let run = |steps: usize, h: usize, w: usize| {
+        let (mut a, mut b) = (floats(h * w), floats(h * w + 1));
+        smooth(steps, h, w, &mut a, &mut b);
+        (a, b)
+    };
+    matches_plain(|| [(5, 70, 90), (2, 5, 3), (2, 5, 2), (2, 5, 1), (1, 2, 9)].map(|(t, h, w)| run(t, h, w)));
+    assert!(cpu_launches(|| drop(run(64, 20, 20))) <= 4);
+}
+
+#[test]
+fn a_time_loop_that_ends_early_keeps_no_checks_in_its_kernels() {
+    #[offload]
+    fn settle(limit: usize, n: usize, a: &mut [f32], b: &mut [f32]) -> usize {
+        for step in 0..limit {
+            let mut most = 0f32;
+            for i in 1..n - 1 {
+                b[i] = 0.25 * (a[i - 1] + a[i + 1]);
+                most = most.max(b[i].abs());
+            }
+            (1..n - 1).for_each(|i| a[i] = b[i]);
+            if most < 0.3 {
+                return step;
+            }
+        }
+        limit
+    }
+    let run = |n: usize| {
+        let (mut a, mut b) = (floats(500), floats(500));
+        (settle(9, n, &mut a, &mut b), a, b)
+    };
+    matches_plain(|| run(500));
+    // A test of the sizes finds the index that is out of bounds, so no kernel starts.
+    let (_, reports) = record(|| with_device(Device::Cpu, || panic_message(|| run(501))));
+    assert!(reports.iter().all(|report| report.device == Device::Plain), "{reports:?}");
 }

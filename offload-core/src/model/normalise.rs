@@ -5,7 +5,7 @@ use super::guards::{Guards, Resort, Scene};
 use super::params;
 use super::poly::Poly;
 use super::values::Reader;
-use crate::ir::{Access, ArrayId, BinOp, Block, CheckKind, Expr, For, Region, Stmt, Ty, UnOp, visit};
+use crate::ir::{Access, ArrayId, BinOp, Block, CheckKind, Divergence, Expr, For, Region, Stmt, Ty, UnOp, visit};
 use crate::isl::{self, PwAff, Set};
 use std::collections::HashMap;
 
@@ -53,6 +53,12 @@ pub fn run(region: &mut Region, facts: &mut Facts, guards: &mut Guards) -> Block
     let prologue = reader.prologue;
     region.body = declared;
     prologue
+}
+
+/// Whether the checks in `l` may differ from one iteration to the next. Those of a time loop do not.
+fn steers_checks(l: &For) -> bool {
+    let apart = Divergence::of_values(&l.body, [l.var]);
+    visit::any(&l.body, &|stmt| apart.affects(stmt) && visit::any(stmt.alone(), &Stmt::is_check))
 }
 
 impl Reader<'_> {
@@ -194,25 +200,31 @@ impl Reader<'_> {
     /// Makes a loop such as `i * n..i * n + m` count from 0, which gives it affine bounds. If its end is the lesser of
     /// such a value and another, the result is that limit to its length.
     fn count_from_zero(&mut self, l: &mut For) -> Option<Poly> {
-        let start = self.exact(&l.start).filter(|start| self.facts.affine(start).is_none() && l.var.ty == Ty::U64)?;
+        let start = self.exact(&l.start).filter(|start| self.facts.affine(start).is_none())?;
         let length = |reader: &mut Self, end: &Expr| {
             let length = reader.exact(end)?.minus(&start).plus(&i128::from(l.inclusive).into());
-            reader.facts.affine(&length).filter(|_| reader.facts.interval(&length).0 >= 0).map(|_| length)
+            reader.facts.affine(&length).map(|_| length)
         };
+        let is_natural = |reader: &Self, length: &Poly| reader.facts.interval(length).0 >= 0;
         let mut end = l.end.clone();
         while let Some(value) = if let Expr::Var(var) = end { self.definitions.get(&var) } else { None } {
             end = value.clone();
         }
-        let (count, most) = match (length(self, &end), &end) {
-            (Some(length), _) => (length.expr(Ty::I64), None),
-            (None, Expr::Binary(BinOp::Min, ends)) => (
+        let (ty, count, most) = match (length(self, &end), &end) {
+            (Some(length), _) if is_natural(self, &length) => (Ty::U64, length.expr(Ty::I64), None),
+            // As for `i * n + 1..i * n + n - 1`, the length may be negative.
+            (Some(length), _) if length.vars().all(|var| self.facts.is_small(var)) => {
+                (Ty::I64, length.expr(Ty::I64), None)
+            }
+            (None, Expr::Binary(BinOp::Min, ends)) if l.var.ty == Ty::U64 => (
+                Ty::U64,
                 For { open: true, ..l.with_body(Vec::new()) }.count(),
-                Some(ends.iter().find_map(|end| length(self, end))?),
+                Some(ends.iter().find_map(|end| length(self, end).filter(|length| is_natural(self, length)))?),
             ),
             _ => return None,
         };
-        let counter = self.region.new_var("", Ty::U64);
-        let value = start.expr(Ty::I64).cast(Ty::U64) + counter;
+        let counter = self.region.new_var("", ty);
+        let value = (start.expr(Ty::I64).cast(ty) + counter).cast(l.var.ty);
         self.definitions.insert(l.var, value.clone());
         if let (Some(_), Expr::Binary(BinOp::Min, ends)) = (&most, &end) {
             let fixed = ends
@@ -221,14 +233,18 @@ impl Reader<'_> {
             self.stops.extend(fixed.map(|end| (counter, end.minus(&start).minus(&i128::from(!l.inclusive).into()))));
         }
         l.body.insert(0, Stmt::Let(l.var, value));
-        (l.var, l.start, l.end, l.inclusive) = (counter, Expr::int(Ty::U64, 0), count.cast(Ty::U64), false);
+        (l.var, l.start, l.end, l.inclusive) = (counter, Expr::int(ty, 0), count.cast(ty), false);
         most
     }
 
     /// Gives a loop with affine bounds an `I64` iterator and an exclusive end. Returns when its iterations run.
     fn bounds(&mut self, l: &mut For, most: Option<Poly>) -> Domain {
         // A loop that may be left early is often given a bound that it never reaches.
-        let precision = if visit::escape(&l.body).is_some() { Precision::Tangled } else { Precision::Exact };
+        let precision = match visit::escape(&l.body) {
+            Some(_) if steers_checks(l) => Precision::Tangled,
+            Some(_) => Precision::Data,
+            None => Precision::Exact,
+        };
         let Some(((start, from), (last, to))) = self.affine(&l.start).zip(self.affine(&l.end)) else {
             let bounds = &l.start + &l.end;
             self.record(l.var, &bounds);
