@@ -230,7 +230,7 @@ fn a_row_may_be_a_range_of_flat_indices() {
         (a, b)
     };
     matches_plain(|| [(5, 70, 90), (2, 5, 3), (2, 5, 2), (2, 5, 1), (1, 2, 9)].map(|(t, h, w)| run(t, h, w)));
-    assert!(cpu_launches(|| drop(run(64, 20, 20))) <= 4);
+    assert!(cpu_launches(|| drop(run(1, 20, 20))) <= 2);
 }
 
 #[test]

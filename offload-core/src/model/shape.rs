@@ -66,6 +66,17 @@ fn strides(facts: &Facts, subscripts: &[(Poly, &Set)]) -> Option<Vec<Poly>> {
     strides.sort_by_key(|stride| (lead(stride), stride.terms().count()));
     // The diagonal's `n + 1` is a step in each of the rows and columns that `n` gives.
     strides.dedup_by_key(|stride| lead(stride));
+    // Two lengths that no subscript combines, such as `n` and `n as i32`, are two views of the rows. No guard could part them.
+    let has = |subscript: &Poly, stride: &Poly| {
+        subscript
+            .vars()
+            .any(|var| !facts.is_param(var) && subscript.slope(var).is_some_and(|it| lead(&it) == lead(stride)))
+    };
+    let are_views = |pair: &[Poly]| {
+        lead(&pair[0]).map(|it| it.0) == lead(&pair[1]).map(|it| it.0)
+            && !subscripts.iter().any(|(subscript, _)| pair.iter().all(|stride| has(subscript, stride)))
+    };
+    (!strides.windows(2).any(are_views)).then_some(())?;
     strides.push(1.into());
     (strides.len() > 1).then_some(strides)
 }
