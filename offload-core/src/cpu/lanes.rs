@@ -40,7 +40,7 @@ pub fn choose(cx: &Context, body: &[Stmt], var: Var, simd: Simd, carries: bool) 
     let (mut scalar, mut vector, mut size) = (0.0, 0.0, 0.0);
     let (mut waiting, mut chains) = (0.0, carries);
     // Lanes that start their loops in different places share no memory, and short loops overlap anyway.
-    let mut diverges = false;
+    let (mut diverges, mut masked_gathers) = (false, 0.0);
     each_weighted(body, 1.0, &mut |stmt, weight| {
         size += work::operations(stmt);
         scalar += weight * work::operations(stmt);
@@ -59,6 +59,7 @@ pub fn choose(cx: &Context, body: &[Stmt], var: Var, simd: Simd, carries: bool) 
             // Under a mask, lanes that lie apart are gathered.
             visit::each_access(stmt.alone(), &mut |access, _| {
                 let is_apart = matches!(along.stride(access), Stride::Long | Stride::Short);
+                masked_gathers += f64::from(u8::from(along.stride(access) == Stride::Unknown));
                 vector += if is_apart { weight * f64::from(narrow) * 2.0 } else { 0.0 }
             });
         }
@@ -112,7 +113,8 @@ pub fn choose(cx: &Context, body: &[Stmt], var: Var, simd: Simd, carries: bool) 
     let fits = bytes.sum::<Option<i128>>().is_some_and(|bytes| bytes * i128::from(wide) <= STACK_BYTES);
     let simple = !visit::any(body, &|stmt| matches!(stmt, Stmt::Lanes(..))) && !polls::stalls_in_lock_step(body);
     // A loop that does little but gather is bound by its loads either way.
-    (fits && simple && !(gathers && size <= 20.0) && speedup > if scatters { 1.5 } else { 1.2 }).then_some(Choice {
+    let only_gathers = gathers && size <= 20.0 + 12.0 * masked_gathers;
+    (fits && simple && !only_gathers && speedup > if scatters { 1.5 } else { 1.2 }).then_some(Choice {
         simd,
         interior: [wide; 2],
         narrow,

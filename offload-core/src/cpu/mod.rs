@@ -70,6 +70,9 @@ pub fn cpu_nest(cx: &mut Context, nest: &Nest, simd: Simd, by_size: bool) -> Blo
         let cost = &work / number(within);
         let cost = if across.is_some() { cost * slowness + points * number(COMBINING) } else { cost };
         candidates.add(CpuPoints::Within { simd, speedup: within }, cost);
+    } else if is_contiguous && visit::any(&body, &Stmt::is_loop) {
+        // A few points may not fill enough lanes to repay their masks.
+        candidates.add(CpuPoints::Within { simd, speedup: within }, work.clone());
     }
     // Hardly a processor still needs the baseline, so that is kept small.
     candidates.choose(cx, nest, by_size && simd != Simd::Baseline)

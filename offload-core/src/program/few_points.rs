@@ -45,7 +45,7 @@ pub fn with_long_reductions(cx: &mut Context, nest: &Nest) -> Option<Step> {
         (Device::Gpu, false) => (Expr::index(4 * MULTIPROCESSORS * MAX_BLOCK) / &all, Expr::index(32), 8),
         (_, true) => (Expr::index(64) / &all, Expr::index(worthwhile), 4),
         (_, false) if is_across => {
-            let is_one_row = (&all).equals(last.len()) & (&all).at_most(8192);
+            let is_one_row = (&all).equals(last.len()) & (&all).at_least(16) & (&all).at_most(8192);
             (Expr::select(is_one_row, Expr::index(32), Expr::index(1)), (Expr::index(worthwhile) / &all).max(64), 8)
         }
         _ => return None,
