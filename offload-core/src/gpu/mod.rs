@@ -32,6 +32,8 @@ use wide::in_runs;
 const BUSY: i64 = MULTIPROCESSORS * MAX_BLOCK;
 /// How many times more it takes of threads that wait for each load, and do not fetch ahead.
 pub const WAITING: f64 = (RESIDENT_BLOCKS / MULTIPROCESSORS) as f64;
+/// How much slower the second-level cache makes a kernel in which many blocks read the same operands.
+const REREADING: i64 = 4;
 /// What any launch takes.
 const OVERHEAD: f64 = 2000.0;
 
@@ -43,24 +45,25 @@ pub fn gpu_nest(cx: &mut Context, nest: &Nest, by_size: bool) -> Block {
     } else if may_all_fail(nest) || has_polls(&nest.body) || matches!(nest.shape, Lineage::Warps | Lineage::Parts) {
         candidates.add(Points::General, number(0.0));
     } else {
-        Tiles::propose(cx, nest, &mut candidates);
+        let reuse = Tiles::propose(cx, nest, &mut candidates);
         let patches = Patches::plan(cx, nest);
         if let Some(patches) = cx.consider(PATCHED, patches) {
             let work = cx.work(&nest.loops(), &mut candidates.sizes);
             candidates.add(patches, work / number(BUSY as f64));
         } else {
-            untiled(cx, nest, &mut candidates);
+            untiled(cx, nest, reuse, &mut candidates);
         }
     }
     candidates.choose(cx, nest, by_size)
 }
 
 /// The plans in which a point has a thread or a block to itself.
-fn untiled(cx: &mut Context, nest: &Nest, candidates: &mut Candidates) {
+fn untiled(cx: &mut Context, nest: &Nest, reuse: Option<Expr>, candidates: &mut Candidates) {
+    let rereading = reuse.map_or(number(1.0), |points| count((points / 8).min(REREADING)));
     let x = nest.axes[nest.axes.len() - 1].var;
     let [direct, staged] = [false, true].map(|is_staged| {
         let work = with_traffic(cx, &nest.loops(), &nest.body, x, is_staged, &mut candidates.sizes);
-        time(work, count(nest.points()) / number(WAITING))
+        time(work, count(nest.points()) / number(WAITING)) * &rereading
     });
     if nest.axes.iter().any(|axis| axis.unroll.is_some()) {
         return candidates.add(Points::General, direct);
@@ -80,7 +83,7 @@ fn untiled(cx: &mut Context, nest: &Nest, candidates: &mut Candidates) {
     let is_coalesced = Along::new(cx, &nest.body, x).locality(&nest.body) > 0.0;
     if let Some(blocks) = (!walks && !is_coalesced).then(|| Blocks::plan(cx, nest)).flatten() {
         let cost = blocks.cost(cx, nest, &mut candidates.sizes);
-        candidates.add(blocks, cost);
+        candidates.add(blocks, cost * rereading);
     }
 }
 

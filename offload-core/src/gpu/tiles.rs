@@ -93,10 +93,10 @@ impl Tiles {
         1 + i64::from(matches!(self.work, TileWork::Loop(..)))
     }
 
-    /// Adds large and small tiles, if the nest is a contraction.
-    pub fn propose(cx: &mut Context, nest: &Nest, candidates: &mut Candidates) {
+    /// Adds large and small tiles, if the nest is a contraction. Gives the least number of points that use each operand.
+    pub fn propose(cx: &mut Context, nest: &Nest, candidates: &mut Candidates) -> Option<Expr> {
         let contraction = Contraction::of(cx.model, nest);
-        let Some(Contraction { inner, y, x }) = cx.consider(TILED, contraction) else { return };
+        let Contraction { inner, y, x } = cx.consider(TILED, contraction)?;
         let run = inner.operands.iter().map(|operand| 16 / operand.bytes()).fold(4, i64::min);
         let plan = |each: i64, depth: u32| {
             let side = |axis: usize| match nest.axes[axis].unroll.map(i64::from) {
@@ -130,6 +130,7 @@ impl Tiles {
             let work = &iterations * &waste * number(work::size(&inner.l.body) / 2.0 + traffic.sum::<f64>());
             candidates.add(tiles, time(work, count(nest.points()) * waste / number(each)));
         }
+        Some(nest.axes[y].len().min(nest.axes[x].len()))
     }
 
     /// That takes one fused instruction for each point, and few addresses: an operand read across its rows needs several.

@@ -42,7 +42,15 @@ pub fn with_long_reductions(cx: &mut Context, nest: &Nest) -> Option<Step> {
     let all = (&points).max(1);
     let (wanted, least, fewest) = match (cx.device, is_along) {
         (Device::Gpu, true) => (Expr::index(RESIDENT_BLOCKS) / &all, Expr::index(8 * MAX_BLOCK), 2),
-        (Device::Gpu, false) => (Expr::index(4 * MULTIPROCESSORS * MAX_BLOCK) / &all, Expr::index(32), 8),
+        (Device::Gpu, false) => {
+            // With one column, neighbouring threads would be in different rows.
+            let has_columns = last.len().above(i64::from(nest.axes.len() > 1 && is_across));
+            (
+                Expr::select(has_columns, Expr::index(4 * MULTIPROCESSORS * MAX_BLOCK) / &all, Expr::index(1)),
+                Expr::index(32),
+                8,
+            )
+        }
         (_, true) => (Expr::index(64) / &all, Expr::index(worthwhile), 4),
         (_, false) if is_across => {
             let is_one_row = (&all).equals(last.len()) & (&all).at_least(16) & (&all).at_most(8192);
