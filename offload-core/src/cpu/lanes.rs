@@ -73,7 +73,7 @@ pub fn choose(cx: &Context, body: &[Stmt], var: Var, simd: Simd, carries: bool) 
     let is_search = |s: &Stmt| matches!(s, Stmt::For(l) if visit::escape(&l.body).is_some() && !Effects::of(&l.body).loaded.is_empty());
     let idling = match (diverges, visit::any(body, &is_ragged)) {
         (false, _) => 1.0,
-        (true, false) if visit::any(body, &is_search) => 3.0,
+        (true, false) if visit::any(body, &is_search) => 4.0,
         (true, false) => 1.5,
         (true, true) if visit::any(body, &is_uneven) => return None,
         (true, true) => 4.0 * f64::max(waiting / scalar, 1.0),

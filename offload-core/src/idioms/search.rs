@@ -7,7 +7,7 @@
 use crate::ir::visit::{self, Effects};
 use crate::ir::{ArrayId, BinOp, Block, Expr, For, Hints, Label, Operators, Order, Region, Stmt, Ty, Var};
 
-/// The iterations of the first block. Each next one is four times as long until that is worth threads, and from then on a
+/// The iterations of the first block. Each next one is twice as long until that is worth threads, and from then on a
 /// quarter of those so far, which bounds the work that is done in vain.
 const FIRST_BLOCK: i64 = 1 << 7;
 const THREADED_BLOCK: i64 = 1 << 15;
@@ -71,7 +71,7 @@ pub fn in_blocks(region: &mut Region, counted: &For, incidental: &mut Vec<Var>, 
         .into(),
         Stmt::when(found.op(BinOp::Ne, &none) | (&to).equals(total), vec![Stmt::Break(end, counted.origin)]),
         Stmt::set(done, to),
-        Stmt::set(width, (width.min(THREADED_BLOCK / 4) * 4).max(done / 4)),
+        Stmt::set(width, (width.min(THREADED_BLOCK / 2) * 2).max(done / 4)),
     ]);
     search.push(Stmt::Loop(round, in_order, counted.origin));
     out.extend([Stmt::Let(found, none.clone()), Stmt::Scope(end, search)]);
