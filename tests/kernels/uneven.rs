@@ -169,10 +169,11 @@ fn a_costly_branch_gives_the_same_bits_however_few_lanes_take_it() {
             }
         };
     }
+    type Refine = fn(&[f64], &[bool], usize, &mut [f64], &mut [u32]);
     refine!(exact);
     refine!(fused reassociate);
     let x = Vec::from_iter(floats(1000).into_iter().map(|x| f64::from(x) / 3.0));
-    let run = |refine: fn(&[f64], &[bool], usize, &mut [f64], &mut [u32]), period: usize| {
+    let run = |refine: Refine, period: usize| {
         let (mut out, mut steps) = (vec![0.0; x.len()], vec![7; x.len()]);
         refine(&x, &Vec::from_iter((0..x.len()).map(|at| at % period == 0)), 3, &mut out, &mut steps);
         (out, steps)
