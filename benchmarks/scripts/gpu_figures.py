@@ -6,9 +6,11 @@ None of it is a timing. The kernels are built with `reassociate` and assembled f
 
 import argparse
 import json
+import os
 import subprocess
 import sys
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -39,8 +41,8 @@ SIZES = {
 }
 TILED = ["sgemm", "min_plus", "distances", "convolution"]
 SPARSE = ["histogram", "spmv", "compact"]
-# The warp instructions after which a sampled launch starts no further block.
-SAMPLE = 4000
+# The warp instructions after which a sampled launch starts no further block, for a kernel with few launches and with many.
+SAMPLES = (3_000_000, 20_000)
 
 
 @dataclass(frozen=True)
@@ -71,15 +73,22 @@ def estimate(
     program: Path, kernel: Kernel, driver: dict[str, str], log: Path, dump: Path, detail: bool
 ) -> list[object]:
     """A row of the table of modelled times."""
-    env = driver | {"OFFLOAD_SIM_STATS": str(log), "OFFLOAD_SIM_RACES": "0", "OFFLOAD_SIM_SAMPLE": str(SAMPLE)}
+    sample = SAMPLES[kernel.name in time_model.STEPS]
+    env = driver | {"OFFLOAD_SIM_STATS": str(log), "OFFLOAD_SIM_RACES": "0", "OFFLOAD_SIM_SAMPLE": str(sample)}
     subprocess.run([program, kernel.id, "--once"], env=env, check=True)
     launches, resources = launches_in(log), sass.assemble(ptx_of(dump, kernel.name)).kernels
+    sampled: dict[str, dict[str, Any]] = {}
+    for launch in launches:
+        if launch["effort"]["blocks"]:
+            sampled[launch["kernel"]] = launch
+        launch |= sampled[launch["kernel"]] | {"grid": launch["grid"]}
     for name in dict.fromkeys(launch["kernel"] for launch in launches if detail):
         own = [launch for launch in launches if launch["kernel"] == name]
         middle, total = own[len(own) // 2], time_model.modelled(kernel, own, resources)
         bounds = time_model.bounds(middle, resources[name], kernel.bytes)
         figures = ", ".join(f"{bound} {seconds * 1e6:.1f}" for bound, seconds in bounds.items())
-        print(f"{name}: {total.seconds * 1e6:.0f} us in {len(own)} x {middle['grid']} x {middle['block']}; {figures}")
+        shape = f"{len(own)} x {middle['grid']} x {middle['block']}, {resources[name].registers} registers"
+        sys.stdout.write(f"{name}: {total.seconds * 1e6:.0f} us in {shape}; {figures}\n")
     time = time_model.modelled(kernel, launches, resources)
     floor = time_model.floor(kernel, any(launch["effort"]["doubles"] for launch in launches))
     ours, least = (suite.figure(it.seconds * 1e6) for it in (time, floor))
@@ -159,7 +168,9 @@ def main() -> None:
         driver = suite.as_driver(suite.build_simulator(suite.OUTPUT), Path(scratch))
         if args.model:
             kernels = suite.kernels_of(program, "large")
-            rows = [estimate(program, it, driver, Path(scratch) / it.name, dump, bool(args.kernels)) for it in kernels]
+            with ThreadPoolExecutor(os.cpu_count()) as pool:
+                detail = bool(args.kernels)
+                rows = list(pool.map(lambda it: estimate(program, it, driver, Path(scratch) / it.name, dump, detail), kernels))
             suite.table(["kernel", "launches", "estimated us", "mostly", "floor us", "set by", "over floor"], rows)
             ratios = [row[-1] for row in rows if isinstance(row[-1], float)]
             near, far = sum(ratio <= 2 for ratio in ratios), sum(ratio > 5 for ratio in ratios)

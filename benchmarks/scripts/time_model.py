@@ -16,8 +16,8 @@ MULTIPROCESSORS = 132
 CYCLE = 1 / 1.755e9
 MEMORY, CACHE, CACHE_BYTES = 3.0e12, 5.5e12, 40e6
 LAUNCH = 2.5e-6
-# In cycles: from one instruction of a warp to its next, and for a load from the second-level cache or from memory.
-ISSUE, HIT, MISS = 3, 270, 600
+# The bytes that one multiprocessor gets from the second-level cache in a cycle.
+PORT = 64
 # One step of a recurrence that the threads of a block take together.
 STEP = 100 * CYCLE
 
@@ -56,22 +56,27 @@ def resident_blocks(threads: int, resources: Resources) -> int:
 
 
 def bounds(launch: Mapping[str, Any], resources: Resources, array_bytes: int) -> dict[str, float]:
-    blocks, threads = math.prod(launch["grid"]), math.prod(launch["block"])
-    each = {key: count / launch["effort"]["blocks"] for key, count in launch["effort"].items()}
+    effort, is_cached = launch["effort"], array_bytes < CACHE_BYTES
+    cycles, longest = (max(1, effort[key][0 if is_cached else 1]) for key in ("cycles", "longest"))
+    # Blocks that differ, as those of a triangle do, count as fewer of the longest.
+    sampled = cycles / longest
+    blocks = math.prod(launch["grid"]) * sampled / effort["blocks"]
+    each = {key: effort[key] / sampled for key in ("issued", "doubles", "loaded", "reloaded", "stored")}
     requests = launch["shared_requests"] + launch["bank_conflicts"]
     requests += sum(
         max(launch[way]["requests"], launch[way]["sectors"] / 4) for way in ("global_loads", "global_stores")
     )
-    warps, in_turn = math.ceil(threads / 32), math.ceil(blocks / MULTIPROCESSORS)
-    waves = math.ceil(in_turn / resident_blocks(threads, resources))
-    loaded, stored = (32 * blocks * each[key] for key in ("loaded", "stored"))
-    is_cached = array_bytes < CACHE_BYTES
+    in_turn = math.ceil(blocks / MULTIPROCESSORS)
+    waves = math.ceil(in_turn / resident_blocks(math.prod(launch["block"]), resources))
+    loaded = 32 * blocks * (each["loaded"] - each["reloaded"] * (1 - 1 / in_turn))
+    stored = 32 * blocks * each["stored"]
+    cache = max((loaded + stored) / CACHE, in_turn * loaded / blocks / PORT * CYCLE)
     # A multiprocessor issues four instructions in a cycle, of which two may be `f64` and one an access to memory.
     return {
         "arithmetic": in_turn * max(each["issued"] / 4, each["doubles"] / 2) * CYCLE,
-        "requests": in_turn * requests / launch["effort"]["blocks"] * CYCLE,
-        "memory": max((loaded + stored) / CACHE, 0 if is_cached else (min(loaded, array_bytes) + stored) / MEMORY),
-        "latency": waves * (each["issued"] * ISSUE + each["waits"] * (HIT if is_cached else MISS)) / warps * CYCLE,
+        "requests": in_turn * requests / sampled * CYCLE,
+        "memory": max(cache, 0 if is_cached else (min(loaded, array_bytes) + stored) / MEMORY),
+        "latency": waves * longest * CYCLE,
     }
 
 

@@ -84,6 +84,7 @@ pub struct Host {
     /// Waits for the kernels so far, and copies device memory that came from `alloc`.
     pub read: unsafe extern "C" fn(host: *mut Host, to: *mut u8, from: u64, bytes: u64),
     /// How many threads a CPU kernel gets whose [`Launch::work`] is that. It starts none if the answer is 1.
+    /// A GPU answers with its multiprocessors, or with `work` if it does not know them.
     pub threads: unsafe extern "C" fn(host: *mut Host, work: u64) -> u64,
     /// How many things of that size fit one core's second-level cache.
     pub cached: extern "C" fn(host: *mut Host, bytes: u64) -> u64,

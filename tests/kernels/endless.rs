@@ -183,5 +183,8 @@ fn loops_that_surely_end_do_not_poll() {
     let atomics = |launches: &[Event]| total(launches, "instructions.atomic");
     let bounded = || shades(&floats(600), 20, &Vec::from_iter(0..22), &mut [0; 600]);
     counted(bounded, |launches| assert_eq!(atomics(launches), 0));
-    counted(|| checked_first(&seeds(600, 600), &mut [0; 600]), |launches| assert_eq!(atomics(launches), 3));
+    counted(
+        || checked_first(&seeds(600, 600), &mut [0; 600]),
+        |launches| assert_eq!(atomics(launches) * 32, launches[0].threads()),
+    );
 }

@@ -193,7 +193,7 @@ fn one_wave_goes_through_three_loops() {
         t
     };
     matches_plain(|| [(2, 2), (35, 9), (3, 260)].map(run));
-    counted(|| drop(run((11, 11))), |launches| assert_eq!(launches.len(), 28));
+    counted(|| drop(run((31, 31))), |launches| assert_eq!(launches.len(), 3));
 }
 
 #[test]

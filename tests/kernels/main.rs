@@ -16,6 +16,7 @@ mod records;
 mod reductions;
 mod room;
 mod rows;
+mod single_precision;
 mod stencils;
 mod temporaries;
 mod uneven;

@@ -25,7 +25,8 @@ fn keeps_to_own_elements(l: &For) -> bool {
 
 /// What `l` carries, if its iterations can be dealt out in any order.
 pub fn spreadable(model: &Model, l: &For) -> Option<Vec<Carry>> {
-    spreadable_if(l, &|var| model.may_reorder(var))
+    let most = Poly::of(&(&l.end - &l.start)).map_or(i128::MAX, |len| model.facts.interval(&len).1);
+    spreadable_if(l, &|var| model.may_reorder(var)).filter(|_| most >= FEW_TRIPS)
 }
 
 pub fn spreadable_if(l: &For, may_reorder: &dyn Fn(Var) -> bool) -> Option<Vec<Carry>> {

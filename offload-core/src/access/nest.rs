@@ -21,6 +21,8 @@ pub struct Nest {
     pub shape: Lineage,
     /// If the points are tiles for CPU threads, whose bounds hide it: an `F64` estimate of all their operations.
     pub work: Option<Expr>,
+    /// If the points are tiles for GPU blocks: the most iterations of their outer parallel loops.
+    pub side: Option<i64>,
 }
 
 /// How a nest relates to the user's loops.
@@ -31,8 +33,7 @@ pub enum Lineage {
     Rearranged,
     /// One front of a wave through loops that all carry dependences.
     Wavefront,
-    /// The same, where each point is a tile with a wave of its own.
-    WaveTiles,
+
     /// One part of the work for a block of a sequential loop's iterations.
     Blocked,
     /// Each point takes a band of rows through several time steps.
@@ -83,6 +84,7 @@ impl Nest {
             origin,
             shape: Lineage::AsWritten,
             work: None,
+            side: None,
         }
     }
 

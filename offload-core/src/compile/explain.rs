@@ -45,7 +45,7 @@ pub fn analysis(model: &Model, steps: &[Step]) -> Vec<Remark> {
             Step::Nest(nest) if nest.shape == Lineage::Rearranged => {
                 (nest.origin, "the loops from here inwards are interchanged, split or fused to bring parallel ones out")
             }
-            Step::Nest(nest) if matches!(nest.shape, Lineage::Wavefront | Lineage::WaveTiles) => {
+            Step::Nest(nest) if nest.shape == Lineage::Wavefront => {
                 (nest.origin, "the loops from here inwards run as a wave: each diagonal of iterations is parallel")
             }
             Step::Nest(nest) if nest.shape == Lineage::Blocked => {

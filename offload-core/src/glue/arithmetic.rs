@@ -86,6 +86,7 @@ fn binary(op: BinOp, ty: Ty, a: &TokenStream, b: &TokenStream) -> TokenStream {
         BinOp::Min => code!(#a.min(#b)),
         BinOp::Max => code!(#a.max(#b)),
         BinOp::CopySign => code!(#a.copysign(#b)),
+        BinOp::RoughExp | BinOp::RoughLn | BinOp::RoughSin | BinOp::RoughCos | BinOp::RoughTanh => b.clone(),
         BinOp::SaturatingAdd => code!(#a.saturating_add(#b)),
         BinOp::SaturatingSub => code!(#a.saturating_sub(#b)),
         BinOp::Eq => code!((#a == #b)),

@@ -1,8 +1,11 @@
 //! The plan in which each point has a block, whose threads share its inner loops.
 
-use super::cooperative::{Threads, can_share, cooperative, depth_alone, has_shared_loop};
+use super::cooperative::{
+    Crew, Layout, can_share, cooperative, depth_alone, has_any_shared_loop, has_shared_loop, is_shared,
+};
 use super::{WAITING, time, with_traffic};
 use crate::access::nest::{Lineage, Nest};
+use crate::ir::For;
 use crate::ir::visit::{Effects, depth};
 use crate::ir::{Array, ArrayId, Block, Expr, Id, Kernel, Operators, Ranges, Stmt, Storage, Ty, Var, visit};
 use crate::machine::gpu::{GPU_ROOM, MAX_BLOCK, RESIDENT_BLOCKS, WARP};
@@ -14,7 +17,7 @@ use std::collections::BTreeSet;
 use std::fmt::{Display, Formatter};
 
 /// The operations with which each thread combines the results of a shared loop.
-const COMBINING: f64 = 30.0;
+pub const COMBINING: f64 = 30.0;
 
 #[derive(Default)]
 pub struct Blocks {
@@ -32,7 +35,7 @@ impl Blocks {
         match nest.shape {
             Lineage::Chunks => nest.body.iter().any(needs_block),
             Lineage::Parts => has_shared_loop(cx, &nest.body),
-            shape => shape == Lineage::WaveTiles,
+            _ => nest.side.is_some(),
         }
     }
 
@@ -44,21 +47,49 @@ impl Blocks {
 
     pub fn cost(&self, cx: &mut Context, nest: &Nest, sizes: &mut Block) -> Expr {
         let nest = self.shared.as_ref().map_or(nest, |it| &it.0);
-        let mut along = None;
-        visit::each(&nest.body, &mut |stmt| match stmt {
-            Stmt::For(l) if can_share(cx, l) && !has_shared_loop(cx, &l.body) => along = along.or(Some(l)),
-            _ => {}
-        });
-        let l = along.expect("a loop is shared");
+        let l = first_shared(cx, &nest.body, false);
         let (work, points) = (with_traffic(cx, &nest.loops(), &l.body, l.var, false, sizes), count(nest.points()));
         let threads = threads_for(cx, nest, sizes).cast(Ty::F64) * points;
         time(work + &threads * number(COMBINING), threads / number(WAITING))
     }
 }
 
+/// The first loop of `block` that a crew shares. There must be one.
+pub fn first_shared<'a>(cx: &Context, block: &'a [Stmt], takes_any: bool) -> &'a For {
+    let mut first = None;
+    visit::each(block, &mut |stmt| match stmt {
+        Stmt::For(l) if first.is_none() && is_shared(cx, l, takes_any) => first = Some(l),
+        _ => {}
+    });
+    first.expect("a loop is shared")
+}
+
+/// How many threads a point has work for.
+pub fn worthwhile_threads(cx: &mut Context, nest: &Nest, host: &mut Block) -> Expr {
+    cx.work(&nest.loops(), host).cast(Ty::I64) / nest.points().max(1) / 16
+}
+
 fn threads_for(cx: &mut Context, nest: &Nest, host: &mut Block) -> Expr {
-    let work = if nest.shape == Lineage::WaveTiles { number(0.0) } else { cx.work(&nest.loops(), host) };
-    (work.cast(Ty::I64) / nest.points().max(1) / 16).max(WARP).min(MAX_BLOCK)
+    let Some(side) = nest.side else { return worthwhile_threads(cx, nest, host).max(WARP).min(MAX_BLOCK) };
+    let is_nested = |stmt: &Stmt| matches!(stmt, Stmt::For(l) if can_share(cx, l) && has_any_shared_loop(cx, &l.body));
+    let is_alone = nest.points().as_int() == Some(1);
+    Expr::index(if is_alone || visit::any(&nest.body, &is_nested) { MAX_BLOCK } else { side.max(WARP) })
+}
+
+/// `body` in which a loop that only fills tiles does not wait for each load.
+fn with_copies(cx: &Context, mut body: Block) -> Block {
+    let is_far = |array| matches!(cx.array(array).storage, Storage::Buffer(_) | Storage::Scratch { .. });
+    for fill in body.iter_mut().filter(|it| it.is_loop() && Effects::of(it.alone()).loaded.into_iter().all(is_far)) {
+        visit::each_mut(std::slice::from_mut(fill), &mut |stmt| match stmt {
+            Stmt::Store(to, from @ Expr::Load(_))
+                if cx.array(to.array).storage == Storage::Tile && matches!(to.ty.bytes(), 4 | 8) =>
+            {
+                *stmt = Stmt::Copy(to.clone(), from.clone());
+            }
+            _ => {}
+        });
+    }
+    body
 }
 
 impl Display for Blocks {
@@ -79,8 +110,15 @@ impl Plan for Blocks {
         let mut grid = Grid::new([1, 1, 1].map(Expr::index));
         let threads = threads_for(cx, nest, &mut grid.host);
         grid.kernel.block[0] = cx.bind(&mut grid.host, power_of_two(threads, Expr::index(MAX_BLOCK)));
-        let threads = Threads { thread: id(cx, &mut grid, Id::Thread(0)), size: id(cx, &mut grid, Id::BlockSize(0)) };
-        let body = cooperative(cx, vec![Stmt::when(nest.within_box(), nest.body.clone())], threads);
+        let size = grid.kernel.block[0].clone();
+        let crew = Crew {
+            thread: id(cx, &mut grid, Id::Thread(0)),
+            size,
+            layout: Layout::Block(nest.side),
+            takes_any: nest.side.is_some(),
+        };
+        let body = if nest.side.is_some() { with_copies(cx, nest.body.clone()) } else { nest.body.clone() };
+        let body = cooperative(cx, vec![Stmt::when(nest.within_box(), body)], &crew);
         let body = block_per_point(cx, &mut grid, 0, &Vec::from_iter(&nest.axes), body);
         if let Some((_, BlockLocals { block, blocks })) = &self.shared {
             grid.kernel.ids.push((*block, Id::Block(0)));
@@ -124,7 +162,7 @@ fn longest_shared_loop(cx: &Context, block: &[Stmt], ranges: Ranges, unknown: &B
         let mut ranges = ranges.to_vec();
         if let Stmt::For(l) = stmt {
             let range = bound(&l.start, 0).zip(bound(&l.end, 1));
-            if can_share(cx, l) && !has_shared_loop(cx, &l.body) {
+            if is_shared(cx, l, false) {
                 return range.map(|(start, end)| most.max(end - start));
             }
             ranges.extend(range.map(|(start, end)| (l.var, [start, end])));
@@ -142,7 +180,8 @@ pub fn gpu_serial(cx: &mut Context, kernel: Kernel) -> Kernel {
     let longest = longest_shared_loop(cx, &kernel.body, &[], &Effects::of(&kernel.body).declared);
     let threads = power_of_two(longest.unwrap_or(Expr::index(MAX_BLOCK)).max(WARP), Expr::index(MAX_BLOCK));
     let mut grid = Grid::around(kernel);
-    let all = Threads { thread: id(cx, &mut grid, Id::Thread(0)), size: id(cx, &mut grid, Id::BlockSize(0)) };
-    let body = cooperative(cx, std::mem::take(&mut grid.kernel.body), all);
+    let [thread, size] = [Id::Thread(0), Id::BlockSize(0)].map(|which| id(cx, &mut grid, which));
+    let all = Crew { thread, size: size.into(), layout: Layout::Block(None), takes_any: false };
+    let body = cooperative(cx, std::mem::take(&mut grid.kernel.body), &all);
     Kernel { block: [threads, Expr::index(1), Expr::index(1)], body, ..grid.kernel }
 }

@@ -1,7 +1,9 @@
 //! The plans for a nest on a GPU. A cost is the time of the whole GPU, in operations of one thread.
 
+mod ahead;
 pub mod blocks;
 pub mod cooperative;
+pub mod crews;
 pub mod overlap;
 mod patches;
 mod pipeline;
@@ -13,7 +15,9 @@ mod wide;
 
 use crate::access::nest::{Lineage, Nest};
 use crate::access::strides::{Along, Stride};
-use crate::ir::visit::depth;
+use crate::ir::{Ty, UnOp};
+use crews::{Columns, Teams};
+
 use crate::ir::{Block, Expr, Operators, Stmt, Storage, Var, visit};
 use crate::machine::gpu::{MAX_BLOCK, MULTIPROCESSORS, RESIDENT_BLOCKS, SECTOR, TRAFFIC};
 use crate::model::polls::has_polls;
@@ -61,30 +65,44 @@ pub fn gpu_nest(cx: &mut Context, nest: &Nest, by_size: bool) -> Block {
 fn untiled(cx: &mut Context, nest: &Nest, reuse: Option<Expr>, candidates: &mut Candidates) {
     let rereading = reuse.map_or(number(1.0), |points| count((points / 8).min(REREADING)));
     let x = nest.axes[nest.axes.len() - 1].var;
-    let [direct, staged] = [false, true].map(|is_staged| {
-        let work = with_traffic(cx, &nest.loops(), &nest.body, x, is_staged, &mut candidates.sizes);
-        time(work, count(nest.points()) / number(WAITING)) * &rereading
-    });
+    let work =
+        [false, true].map(|is_staged| with_traffic(cx, &nest.loops(), &nest.body, x, is_staged, &mut candidates.sizes));
+    let [direct, staged] = work.clone().map(|work| time(work, count(nest.points()) / number(WAITING)) * &rereading);
     if nest.axes.iter().any(|axis| axis.unroll.is_some()) {
         return candidates.add(Points::General, direct);
     }
-    let mut walks = false;
+
     if let Some((runs, aligned)) = in_runs(cx, nest) {
         candidates.add(Points::Runs(runs.into(), aligned), staged);
     } else if let Some(tiles) = Tiles::against_the_grain(cx, nest) {
         candidates.add(tiles, staged);
     } else if let Some(rows) = Rows::plan(cx, nest) {
-        // The loops within a block of a factorisation are too short to share.
-        walks = nest.shape == Lineage::Blocked && depth(&nest.body) > 1;
         candidates.add(rows, staged);
     } else {
         candidates.add(Points::BySize, direct);
     }
-    let is_coalesced = Along::new(cx, &nest.body, x).locality(&nest.body) > 0.0;
-    if let Some(blocks) = (!walks && !is_coalesced).then(|| Blocks::plan(cx, nest)).flatten() {
-        let cost = blocks.cost(cx, nest, &mut candidates.sizes);
-        candidates.add(blocks, cost * rereading);
+    if Columns::suit(cx, nest) {
+        candidates.add(Columns, Columns::cost(nest, work[0].clone()) * &rereading);
     }
+    if !is_coalesced(cx, nest)
+        && let Some(blocks) = Blocks::plan(cx, nest)
+    {
+        let cost = blocks.cost(cx, nest, &mut candidates.sizes);
+        candidates.add(blocks, cost * &rereading);
+        Teams::propose(cx, nest, &rereading, candidates);
+    }
+}
+
+/// Whether neighbouring points touch neighbouring memory, and none walks where the data leads it.
+fn is_coalesced(cx: &Context, nest: &Nest) -> bool {
+    let (along, mut is_known) = (Along::new(cx, &nest.body, nest.axes[nest.axes.len() - 1].var), true);
+    visit::each(&nest.body, &mut |stmt| is_known &= !matches!(stmt, Stmt::For(l) if along.slope(&l.start).is_none()));
+    is_known && along.locality(&nest.body) > 0.0
+}
+
+/// How many the card has, as an `F64`. No choice that changes the order of a sum depends on it.
+pub fn multiprocessors(cx: &mut Context, host: &mut Block) -> Expr {
+    cx.bind(host, Expr::unary(UnOp::Threads, Expr::index(MULTIPROCESSORS)).cast(Ty::F64))
 }
 
 /// How long that many threads take for `work`.

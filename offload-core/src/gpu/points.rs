@@ -1,9 +1,11 @@
 //! GPU kernels in which each point of a nest belongs to one thread.
 
+use super::ahead::Ahead;
 use crate::access::nest::{Axis, Nest};
+use crate::access::strides::Along;
 use crate::ir::visit::Effects;
 use crate::ir::{Block, Expr, Id, Kernel, Operators, Stmt, Ty, Unroll, visit};
-use crate::machine::gpu::{MAX_BLOCK, MAX_GRID, RESIDENT_BLOCKS, SECTOR};
+use crate::machine::gpu::{MAX_BLOCK, MAX_GRID, MULTIPROCESSORS, RESIDENT_BLOCKS, SECTOR, WARP};
 use crate::model::work;
 use crate::plan::Context;
 use crate::plan::choice::Plan;
@@ -23,6 +25,20 @@ pub fn may_all_fail(nest: &Nest) -> bool {
 fn on_sectors(nest: &Nest) -> Nest {
     let mut nest = nest.clone();
     nest.axes.last_mut().into_iter().for_each(|x| x.bounds[0] = &x.bounds[0] & -SECTOR);
+    nest
+}
+
+/// The nest in which a walk down columns loads far ahead, since there are seldom columns enough to hide its waits.
+fn with_loads_ahead(cx: &mut Context, mut nest: Nest) -> Nest {
+    let x = nest.axes[nest.axes.len() - 1].var;
+    nest.body = visit::flat_map(nest.body, &mut |stmt, out| match &stmt {
+        Stmt::For(l) if l.is_regular() && l.trips().is_none_or(|trips| trips >= 64) => {
+            let [across, down] = [x, l.var].map(|var| Along::new(cx, &l.body, var).locality(&l.body));
+            let ahead = (across > 0.0 && down < 0.0).then(|| Ahead::of(cx, l, false)).flatten();
+            out.extend(ahead.map_or(vec![stmt], |ahead| ahead.far(cx)));
+        }
+        _ => out.push(stmt),
+    });
     nest
 }
 
@@ -53,7 +69,10 @@ impl Plan for Points {
     fn emit(&self, cx: &mut Context, nest: &Nest) -> Block {
         match self {
             Points::General => thread_per_point(cx, nest),
-            Points::BySize => by_size(cx, &on_sectors(nest)),
+            Points::BySize => {
+                let nest = with_loads_ahead(cx, on_sectors(nest));
+                by_size(cx, &nest)
+            }
             Points::Runs(runs, aligned) => {
                 vec![Stmt::If(aligned.clone(), thread_per_point(cx, runs), by_size(cx, &on_sectors(nest)))]
             }
@@ -111,6 +130,10 @@ fn shaped_grid(cx: &mut Context, nest: &Nest) -> Grid {
         let width = cx.bind(&mut grid.host, power_of_two(x.len(), Expr::index(MAX_BLOCK) / rows));
         let height = cx.bind(&mut grid.host, Expr::index(MAX_BLOCK) / &width);
         grid.kernel.block = [width, height, Expr::index(1)];
+    } else if visit::any(&nest.body, &Stmt::is_loop) {
+        // Few points that take long should not crowd into few multiprocessors.
+        let each = (nest.points() / (2 * MULTIPROCESSORS)).max(WARP);
+        grid.kernel.block[0] = cx.bind(&mut grid.host, power_of_two(each, Expr::index(MAX_BLOCK)));
     }
     grid
 }

@@ -3,11 +3,13 @@
 //! The copy follows the grain of the source, so global loads coalesce whatever the layout. Each point still runs
 //! its loop in order, so the results are those of the plain code.
 
+use super::multiprocessors;
 use super::pipeline::tiled;
 use super::time;
 use crate::access::miss::require;
 use crate::access::nest::{Nest, transposed_axis};
 use crate::access::strides::{Along, Stride};
+use crate::ir::UnOp;
 use crate::ir::visit::Effects;
 use crate::ir::{BinOp, Block, Expr, Operators, Region, Stmt, visit};
 use crate::machine::gpu::{MAX_BLOCK, SECTOR, SHARED_BYTES, TRAFFIC, WARP};
@@ -93,7 +95,7 @@ impl Tiles {
         1 + i64::from(matches!(self.work, TileWork::Loop(..)))
     }
 
-    /// Adds large and small tiles, if the nest is a contraction. Gives the least number of points that use each operand.
+    /// Adds tiles of three sizes, if the nest is a contraction. Gives the least number of points that use each operand.
     pub fn propose(cx: &mut Context, nest: &Nest, candidates: &mut Candidates) -> Option<Expr> {
         let contraction = Contraction::of(cx.model, nest);
         let Contraction { inner, y, x } = cx.consider(TILED, contraction)?;
@@ -106,15 +108,15 @@ impl Tiles {
             Tiles::of_loop(nest, vec![side(x)?, side(y)?], &inner, depth)
         };
         let light = inner.operations() <= 16.0 && !visit::any(&nest.body, &Stmt::is_check);
-        let shapes = [(4, 16), (4, 8), (2, 8), (2, 4)].into_iter();
-        let small = shapes.filter(|it| it.0 == 2 || (light && inner.registers() <= 4)).find_map(|it| plan(it.0, it.1));
+        let medium = [16, 8].into_iter().filter(|_| light && inner.registers() <= 4).find_map(|depth| plan(4, depth));
+        let small = [32, 16, 8, 4].into_iter().skip(if light { 0 } else { 2 }).find_map(|depth| plan(2, depth));
         let large =
             plan(8, 8).filter(|_| light && inner.registers() == 1 && inner.l.unroll_factor().is_none_or(|it| it <= 8));
         let why = "its operands do not fit shared memory, or a hint asks for more than 8 iterations to a thread";
-        cx.consider(TILED, require(small.is_some() || large.is_some(), nest.origin, why));
+        cx.consider(TILED, require(small.is_some() || medium.is_some() || large.is_some(), nest.origin, why));
 
         let iterations = cx.iterations(nest, &inner.l, &mut candidates.sizes);
-        for mut tiles in large.into_iter().chain(small) {
+        for mut tiles in large.into_iter().chain(medium).chain(small) {
             tiles.is_lean = tiles.has_spare_registers(cx, nest, &inner);
             let padded = |side: &Side| {
                 count(nest.axes[side.axis].len().max(1).div_ceil(side.len()) * side.len())
@@ -128,7 +130,13 @@ impl Tiles {
                 TRAFFIC / other.len() as f64 + 2.0 / other.each as f64
             });
             let work = &iterations * &waste * number(work::size(&inner.l.body) / 2.0 + traffic.sum::<f64>());
-            candidates.add(tiles, time(work, count(nest.points()) * waste / number(each)));
+            // A multiprocessor takes whole tiles, and the last round of them may leave most idle.
+            let (blocks, card) = (
+                count(nest.points()) * waste / number(each * MAX_BLOCK as f64),
+                multiprocessors(cx, &mut candidates.sizes),
+            );
+            let rounds = Expr::unary(UnOp::Ceil, &blocks / card);
+            candidates.add(tiles, work / blocks * rounds / number(MAX_BLOCK as f64));
         }
         Some(nest.axes[y].len().min(nest.axes[x].len()))
     }

@@ -1,6 +1,7 @@
 //! Element-wise GPU kernels in which a thread takes 16 bytes at once, where the addresses allow it.
 
 use crate::access::nest::{Axis, Nest};
+use crate::ir::Region;
 use crate::ir::visit::Effects;
 use crate::ir::{Access, Block, Expr, For, Operators, Stmt, Ty, UnOp, Var, visit};
 use crate::model::poly::Poly;
@@ -22,27 +23,8 @@ pub fn in_runs(cx: &mut Context, nest: &Nest) -> Option<(Nest, Expr)> {
     accesses.retain(|access| access.index.iter().any(|e| e.uses(&|var| var == x.var)));
     let run = accesses.iter().map(|access| (16 / access.ty.bytes() as i64).min(4)).min().filter(|&run| run > 1)?;
 
-    let corner = nest.axes.iter().map(|axis| (axis.var, axis.bounds[0].clone())).collect();
-    let (mut aligned, mut seen) = (Expr::TRUE, Vec::<(&Access, Poly)>::new());
-    for access in accesses {
-        let (dims, size) = (&cx.model.region.array(access.array).dims, access.ty.bytes() as i64);
-        let mut parts = access.index.iter().zip(dims).map(|(e, dim)| Poly::of(e)?.times(&Poly::of(&dim.stride)?));
-        let bytes = parts.try_fold(Poly::default(), |sum, part| Some(sum.plus(&part?)))?;
-        let step = |var: Var| {
-            bytes.slope(var).filter(|slope| slope.vars().all(|var| nest.axes.iter().all(|axis| axis.var != var)))
-        };
-        // Neighbours, as in a stencil, are never all aligned.
-        let clashes = |(other, at): &(&Access, Poly)| {
-            other.array == access.array
-                && bytes.minus(at).as_constant().is_some_and(|gap| gap % i128::from(run * size) != 0)
-        };
-        (step(x.var)?.as_constant()? == size.into() && !seen.iter().any(clashes)).then_some(())?;
-        let first = Expr::unary(UnOp::Address, Expr::Load(access.clone()).substitute(&corner)).cast(Ty::I64);
-        let all = outer.iter().try_fold(first, |all, axis| Some(all | step(axis.var)?.expr(Ty::I64)))?;
-        aligned = aligned & (all & (run * size - 1)).equals(0);
-        seen.push((access, bytes));
-    }
-
+    let corner = Vec::from_iter(nest.axes.iter().map(|axis| (axis.var, axis.bounds[0].clone())));
+    let aligned = alignment(cx, &accesses, run, &corner)?;
     let (group, lane) = (Axis::new(cx.counter(), Expr::index(0), x.len().div_ceil(run)), cx.counter());
     let first = &x.bounds[0] + group.var * run;
     let whole: Block = [&[Stmt::Let(x.var, &first + lane)], &nest.body[..]].concat();
@@ -53,4 +35,29 @@ pub fn in_runs(cx: &mut Context, nest: &Nest) -> Option<(Nest, Expr)> {
         vec![rest.into()],
     )];
     Some((Nest { axes: [outer, &[group]].concat(), body, ..nest.clone() }, aligned))
+}
+
+/// When each `run` of the elements is aligned, if those are neighbours along the last of some variables. `corner` has their
+/// first values.
+pub fn alignment(region: &Region, accesses: &[&Access], run: i64, corner: &[(Var, Expr)]) -> Option<Expr> {
+    let ((x, outer), point) = (corner.split_last()?, corner.iter().cloned().collect());
+    let (mut aligned, mut seen) = (Expr::TRUE, Vec::<(&Access, Poly)>::new());
+    for &access in accesses {
+        let (dims, size) = (&region.array(access.array).dims, access.ty.bytes() as i64);
+        let mut parts = access.index.iter().zip(dims).map(|(e, dim)| Poly::of(e)?.times(&Poly::of(&dim.stride)?));
+        let bytes = parts.try_fold(Poly::default(), |sum, part| Some(sum.plus(&part?)))?;
+        let step =
+            |var: Var| bytes.slope(var).filter(|slope| slope.vars().all(|var| corner.iter().all(|it| it.0 != var)));
+        // Neighbours, as in a stencil, are never all aligned.
+        let clashes = |(other, at): &(&Access, Poly)| {
+            other.array == access.array
+                && bytes.minus(at).as_constant().is_some_and(|gap| gap % i128::from(run * size) != 0)
+        };
+        (step(x.0)?.as_constant()? == size.into() && !seen.iter().any(clashes)).then_some(())?;
+        let first = Expr::unary(UnOp::Address, Expr::Load(access.clone()).substitute(&point)).cast(Ty::I64);
+        let all = outer.iter().try_fold(first, |all, axis| Some(all | step(axis.0)?.expr(Ty::I64)))?;
+        aligned = aligned & (all & (run * size - 1)).equals(0);
+        seen.push((access, bytes));
+    }
+    Some(aligned)
 }

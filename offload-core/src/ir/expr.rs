@@ -89,7 +89,8 @@ pub enum UnOp {
     FirstLane,
     /// Integers whose sum over all lanes is that of the operand's. That is a `Bool` or a product of two `I16`s, widened.
     Condensed,
-    /// How many threads a CPU kernel of that much work gets. Only the host's code asks this and the next.
+    /// How many threads a CPU kernel of that much work gets, or how many multiprocessors a GPU has, with the operand for a
+    /// guess. Only the host's code asks this and the next.
     Threads,
     /// How many things of that many bytes fit one core's second-level cache.
     Cached,
@@ -124,6 +125,12 @@ pub enum BinOp {
     Min,
     Max,
     CopySign,
+    /// These five take an `F32` and that function of it, for which a GPU may use its special function unit.
+    RoughExp,
+    RoughLn,
+    RoughSin,
+    RoughCos,
+    RoughTanh,
     SaturatingAdd,
     SaturatingSub,
     /// From here on the result is a `Bool`.

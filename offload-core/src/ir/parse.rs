@@ -21,7 +21,7 @@ const BINARY: &[BinOp] = {
     use BinOp::*;
     &[
         Add, Sub, Mul, Div, Rem, And, Or, Xor, Shl, Shr, Min, Max, CopySign, SaturatingAdd, SaturatingSub, Eq, Ne, Lt,
-        Le, Gt, Ge, AddOverflows, SubOverflows, MulOverflows,
+        Le, Gt, Ge, AddOverflows, SubOverflows, MulOverflows, RoughExp, RoughLn, RoughSin, RoughCos, RoughTanh,
     ]
 };
 
@@ -253,6 +253,7 @@ impl Parser<'_> {
             "unit" => Stmt::Unit(self.block()?),
             "fail" => Stmt::Fail(Site(self.number()?), self.after("with", Self::exprs)?),
             "lanes" => Stmt::Lanes(self.var()?, self.after("of", Self::number)?, self.block()?),
+            "teams" => Stmt::Teams(self.expr()?, self.block()?),
             "barrier" => Stmt::Barrier,
             "update" => {
                 let (access, op) = (self.access()?, self.after("by", |this| Ok(this.tokens.variant(BINARY)))?);

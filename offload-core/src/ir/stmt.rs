@@ -37,12 +37,15 @@ pub enum Stmt {
     /// Runs the block in lock step on that many SIMD lanes, numbered by the `I64` variable. Variables from outside
     /// are only assigned values that all lanes share. On a GPU they are one thread's, and its accesses are aligned.
     Lanes(Var, u32, Block),
-    /// Waits for all threads of the GPU block.
+    /// Within it, each so many neighbouring threads of a GPU are a team, which has its `Barrier`s, `Exchange`s and
+    /// `FirstLane`s to itself. The `I64` is a power of two, up to a warp.
+    Teams(Expr, Block),
+    /// Waits for all threads of the GPU block, or of the team.
     Barrier,
     /// `element = element op value`, also if other lanes, or other threads of a GPU, update the same element.
     Update(BinOp, Access, Expr),
-    /// Stores a `Load` of 4 or 8 bytes from main memory in a tile, at some time before the next `Barrier` ends. It
-    /// needs [`Id::CanCopy`].
+    /// Stores a `Load` of 4 or 8 bytes from main memory in a tile, at some time before the next `Barrier` of the
+    /// block ends.
     Copy(Access, Expr),
     Launch(Box<Kernel>),
 }
@@ -93,7 +96,7 @@ pub enum Id {
     Block(usize),
     BlockSize(usize),
     GridSize(usize),
-    /// 1 on a GPU that can run a `Copy`, and 0 on another.
+    /// 1 on a GPU whose `Copy` does not wait for its load, and 0 on another.
     CanCopy,
     FirstTask,
     EndTask,

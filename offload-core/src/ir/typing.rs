@@ -38,6 +38,7 @@ impl BinOp {
             Rem | Shl | Shr | SaturatingAdd | SaturatingSub | AddOverflows | SubOverflows | MulOverflows => ty.is_int(),
             And | Or | Xor => !ty.is_float(),
             CopySign => ty.is_float(),
+            RoughExp | RoughLn | RoughSin | RoughCos | RoughTanh => ty == Ty::F32,
             Min | Max | Eq | Ne | Lt | Le | Gt | Ge => true,
         }
     }

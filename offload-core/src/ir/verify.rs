@@ -209,7 +209,9 @@ impl<'a> Verifier<'a> {
             Stmt::Unit(_) => self.form == Form::Schedule,
             Stmt::Launch(_) => self.form == Form::Program && self.kernel.is_none(),
             Stmt::Lanes(..) => self.kernel.is_some() && self.lanes.is_none(),
-            Stmt::Fail(..) | Stmt::Barrier | Stmt::Update(..) | Stmt::Copy(..) => self.kernel.is_some(),
+            Stmt::Fail(..) | Stmt::Teams(..) | Stmt::Barrier | Stmt::Update(..) | Stmt::Copy(..) => {
+                self.kernel.is_some()
+            }
             _ => true,
         };
         require!(is_allowed, "this statement has no place here in the form {:?}", self.form);
@@ -219,6 +221,7 @@ impl<'a> Verifier<'a> {
             Stmt::Alloc(array) => self.alloc(*array)?,
             Stmt::Store(access, value) => self.store(access, value)?,
             Stmt::If(cond, ..) => self.typed(cond, Ty::Bool)?,
+            Stmt::Teams(size, _) => self.typed(size, Ty::I64)?,
             Stmt::For(l) => self.counted(l)?,
             Stmt::Scope(label, _) => {
                 require!(label.0 < self.region.labels, "the label is beyond the region's");
@@ -300,8 +303,6 @@ impl<'a> Verifier<'a> {
         let in_memory = |access| matches!(storage(access), Storage::Buffer(_) | Storage::Scratch { .. });
         let fits = matches!(from, Expr::Load(from) if in_memory(from) && matches!(from.ty.bytes(), 4 | 8));
         require!(fits && *storage(to) == Storage::Tile, "a copy takes 4 or 8 bytes from main memory to a tile");
-        let has_asked = self.kernel.is_some_and(|kernel| kernel.ids.iter().any(|(_, id)| *id == Id::CanCopy));
-        require!(has_asked, "the kernel does not know whether it can copy");
         Ok(())
     }
 

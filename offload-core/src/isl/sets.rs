@@ -14,6 +14,10 @@ handles! {
     UnionSet: isl_union_set_copy, isl_union_set_free;
     Point: isl_point_copy, isl_point_free;
     Val: isl_val_copy, isl_val_free;
+    FixedBox: isl_fixed_box_copy, isl_fixed_box_free;
+    MultiAff: isl_multi_aff_copy, isl_multi_aff_free;
+    MultiVal: isl_multi_val_copy, isl_multi_val_free;
+    Aff: isl_aff_copy, isl_aff_free;
 }
 
 /// The values of `enum isl_dim_type`.
@@ -50,6 +54,14 @@ functions! {
     fn point_coordinate = isl_point_get_coordinate_val(point: &'a Point, kind: i32, position: i32) -> Val;
     fn val_text = isl_val_to_str(value: &'a Val) -> Option<String>;
     fn val_read = isl_val_read_from_str(ctx: Ctx, source: &'a CString) -> Val;
+
+    fn box_around = isl_set_get_simple_fixed_box_hull(set: &'a Set) -> FixedBox;
+    fn box_is_valid = isl_fixed_box_is_valid(hull: &'a FixedBox) -> Option<i32>;
+    fn box_corner = isl_fixed_box_get_offset(hull: &'a FixedBox) -> MultiAff;
+    fn box_size = isl_fixed_box_get_size(hull: &'a FixedBox) -> MultiVal;
+    fn aff_at = isl_multi_aff_get_aff(all: &'a MultiAff, position: i32) -> Aff;
+    fn val_at = isl_multi_val_get_val(all: &'a MultiVal, position: i32) -> Val;
+    fn pw_from_aff = isl_pw_aff_from_aff(f: Aff) -> PwAff;
 
     fn pw_read = isl_pw_aff_read_from_str(ctx: Ctx, source: &'a CString) -> PwAff;
     pub(super) fn pw_text = isl_pw_aff_to_str(f: &'a PwAff) -> Option<String>;
@@ -161,6 +173,13 @@ impl Set {
     /// Like `range_of`, but perhaps wider.
     pub fn bounds_of(&self, f: &PwAff, keep: &dyn Fn(&str) -> bool) -> [PwAff; 2] {
         self.values_of(f, keep).relaxed().ends()
+    }
+
+    /// A first value and a constant count that cover the values of `f`, if there are such.
+    pub fn window_of(&self, f: &PwAff, keep: &dyn Fn(&str) -> bool) -> Option<(PwAff, i128)> {
+        let hull = box_around(&self.values_of(f, keep).relaxed());
+        (box_is_valid(&hull)? == 1).then_some(())?;
+        Some((pw_from_aff(aff_at(&box_corner(&hull), 0)), val_at(&box_size(&hull), 0).get()?))
     }
 
     /// A superset without the divisibility that projections leave behind. Making that explicit can take minutes of

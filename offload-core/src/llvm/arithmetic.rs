@@ -82,20 +82,25 @@ impl Writer<'_> {
         self.intrinsic(name, std::slice::from_ref(a), matches!(name, "abs" | "ctlz" | "cttz"))
     }
 
+    /// For an instruction of a GPU that takes no vector. Its result has the type of its operand.
+    pub fn lane_by_lane(&mut self, a: &Expr, each: impl Fn(&mut Self, &Expr) -> Expr) -> Expr {
+        let mut all = "poison".to_owned();
+        for lane in 0..self.lanes {
+            let one = self.extract(a, &Expr::index(lane.into()));
+            let one = each(self, &one);
+            let (vector, one) = (self.type_of(a.ty(), true), self.typed(&one));
+            all = self.named(&format!("insertelement {vector} {all}, {one}, i32 {lane}"));
+        }
+        self.atom(a.ty(), true, all)
+    }
+
     fn half(&mut self, op: UnOp, a: &Expr) -> Expr {
         if let Some(steps) = op.written_out(a).filter(|_| self.device == Device::Cpu(Simd::Baseline)) {
             return self.eval(&steps);
         }
         let wide = self.is_wide(a);
         if wide && self.device == Device::Gpu {
-            let mut all = "poison".to_owned();
-            for lane in 0..self.lanes {
-                let one = self.extract(a, &Expr::index(lane.into()));
-                let one = self.half(op, &one);
-                let (vector, one) = (self.type_of(Ty::U32, true), self.typed(&one));
-                all = self.named(&format!("insertelement {vector} {all}, {one}, i32 {lane}"));
-            }
-            return self.atom(Ty::U32, true, all);
+            return self.lane_by_lane(a, |this, one| this.half(op, one));
         }
         let half = if wide { format!("<{} x half>", self.lanes) } else { "half".to_owned() };
         let (from, to, there, back) = match op {
@@ -156,6 +161,7 @@ impl Writer<'_> {
             Min => return call(pick("minnum", "smin", "umin")),
             Max => return call(pick("maxnum", "smax", "umax")),
             CopySign => return call("copysign"),
+            RoughExp | RoughLn | RoughSin | RoughCos | RoughTanh => return self.rough(op, a, b),
             SaturatingAdd => return call(pick("", "sadd.sat", "uadd.sat")),
             SaturatingSub => return call(pick("", "ssub.sat", "usub.sat")),
             AddOverflows => return self.overflows(pick("", "sadd", "uadd"), a, b),

@@ -67,6 +67,7 @@ impl Lowering<'_> {
             Stmt::Break(label, _) => self.leave(*label),
             Stmt::Lanes(lane, count, body) => self.lanes(*lane, *count, body),
             Stmt::Fail(site, words) => self.fail(*site, words),
+            Stmt::Teams(size, body) => self.teams(size, body),
             Stmt::Barrier => self.barrier(),
             Stmt::Launch(kernel) => self.launch(kernel),
             Stmt::Check(_) | Stmt::Unit(_) => unreachable!("checks have been lowered"),

@@ -70,6 +70,8 @@ pub struct Lowering<'a> {
     pub is_narrow: bool,
     /// Whether the function has a `Copy`, for which its barriers must wait.
     pub has_copies: bool,
+    /// Within `Teams`: the `U32` mask of the team's lanes, and the first of them.
+    pub team: Option<[Expr; 2]>,
     mutable: BTreeSet<Var>,
     /// The variables that are not fused into any sum.
     rounded: BTreeSet<Var>,
@@ -94,6 +96,7 @@ impl<'a> Lowering<'a> {
             watching: Vec::new(),
             cold: false,
             is_narrow: false,
+            team: None,
             has_copies: visit::any(body, &|stmt| matches!(stmt, Stmt::Copy(..))),
             mutable: Effects::of(body).assigned,
             rounded: if target.fuses() { fusing::seen_rounded(body) } else { BTreeSet::new() },

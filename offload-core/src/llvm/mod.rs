@@ -16,6 +16,7 @@ mod loops;
 mod lower;
 mod memory;
 mod ramps;
+mod rough;
 mod shuffles;
 mod text;
 

@@ -54,31 +54,40 @@ pub fn hypot_f64(x: f64, y: f64) -> f64 {
     if (a == f64::INFINITY) | (b == f64::INFINITY) { f64::INFINITY } else { length }
 }
 
+/// Of a number m from 1 to 8. Each of the steps of Newton's method for y^-3 = m doubles the 5 bits of its seed.
+macro_rules! cube_root {
+    ($m:expr, $float:ty, $product:ident, $steps:literal) => {{
+        let m: $float = $m;
+        let mut inverse = m.mul_add(-0.0025488983, 0.045894608).mul_add(m, -0.2972074).mul_add(m, 1.2370192);
+        for _ in 0..$steps {
+            inverse = (m * inverse).mul_add(-(inverse * inverse), 1.0).mul_add(inverse * (1.0 / 3.0), inverse);
+        }
+        let rough = m * (inverse * inverse);
+        let square = $product(rough, rough);
+        let excess = square.1.mul_add(rough, square.0.mul_add(rough, -m));
+        excess.mul_add(inverse * inverse * (-1.0 / 3.0), rough)
+    }};
+}
+
 pub fn cbrt_f32(x: f32) -> f32 {
-    cbrt_f64(x as f64) as f32
+    let size = x.abs();
+    let is_subnormal = size < f32::MIN_POSITIVE;
+    let normal = if is_subnormal { size * two_to_f32(24) } else { size };
+    // The number is 2^(3 k) m with m from 1 to 8. The exponent's bias is 3 * 43 - 2.
+    let k = (normal.to_bits() >> 23).div_ceil(3) as i32 - 43;
+    let root = cube_root!(f32::from_bits(normal.to_bits().wrapping_sub(((3 * k) as u32) << 23)), f32, product_f32, 2);
+    let scaled = root * two_to_f32(if is_subnormal { k - 8 } else { k });
+    if (size > 0.0) & (size < f32::INFINITY) { scaled.copysign(x) } else { x }
 }
 
 pub fn cbrt_f64(x: f64) -> f64 {
     let size = x.abs();
     let is_subnormal = size < f64::MIN_POSITIVE;
     let normal = if is_subnormal { size * two_to_f64(54) } else { size };
-    // The number is 2^(3 k) m with m from 1 to 8. The exponent's bias is 3 * 341.
-    let k = ((normal.to_bits() >> 52) as u32 / 3) as i64 - 341;
-    let m = f64::from_bits(normal.to_bits().wrapping_sub(((3 * k) as u64) << 52));
 
-    // m^(-1/3), to 5 bits and then to 40.
-    let seed = m.mul_add(-0.0025488983, 0.045894608).mul_add(m, -0.2972074).mul_add(m, 1.2370192);
-    let inverse = refine_inverse_cbrt(m, refine_inverse_cbrt(m, refine_inverse_cbrt(m, seed)));
-    let rough = m * (inverse * inverse);
-    let square = product_f64(rough, rough);
-    let excess = square.1.mul_add(rough, square.0.mul_add(rough, -m));
-    let root = excess.mul_add(inverse * inverse * (-1.0 / 3.0), rough);
+    let k = ((normal.to_bits() >> 52) as u32 / 3) as i64 - 341;
+    let root = cube_root!(f64::from_bits(normal.to_bits().wrapping_sub(((3 * k) as u64) << 52)), f64, product_f64, 3);
 
     let scaled = root * two_to_f64(if is_subnormal { k - 18 } else { k });
     if (size > 0.0) & (size < f64::INFINITY) { scaled.copysign(x) } else { x }
-}
-
-/// One step of Newton's method for y^-3 = m, which needs no division.
-fn refine_inverse_cbrt(m: f64, y: f64) -> f64 {
-    (m * y).mul_add(-(y * y), 1.0).mul_add(y * (1.0 / 3.0), y)
 }

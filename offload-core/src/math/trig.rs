@@ -13,20 +13,24 @@ const TWO_OVER_PI: [u32; 40] = [
     0x6bfb5fb1, 0x1f8d5d08, 0x56033046, 0xfc7b6bab,
 ];
 
+/// 32 of the digits, that many words after the `first`.
+fn digits_from(first: u32, words: usize) -> u64 {
+    let word = (first >> 5) as usize + words;
+    ((((TWO_OVER_PI[word] as u64) << 32) | TWO_OVER_PI[word + 1] as u64) >> (32 - (first & 31))) & 0xffff_ffff
+}
+
 /// (k mod 4, r) for any x from 1 up, by Payne and Hanek's method. No `f64` is nearer than 2^-62 to a multiple of pi/2.
-fn reduce_huge(x: f64) -> (u32, (f64, f64)) {
+fn reduce_huge_f64(x: f64) -> (u32, (f64, f64)) {
     const LOW: u64 = 0xffff_ffff;
     let bits = x.to_bits();
     let (mantissa_high, mantissa_low) = (((bits >> 32) & 0xf_ffff) | 0x10_0000, bits & LOW);
     // The digits before this one add only multiples of 4 to x 2/pi, and those 192 places on add nothing that shows.
     let first = ((bits >> 52) as u32).max(1023) - 1013;
-    let (word, shift) = ((first >> 5) as usize, 32 - (first & 31));
 
     // The top 128 bits of the product modulo 2^192, which has two bits before the point.
     let (mut high, mut low, mut carry) = (0u64, 0u64, 0u64);
-    for step in 0..6usize {
-        let pair = ((TWO_OVER_PI[word + 5 - step] as u64) << 32) | TWO_OVER_PI[word + 6 - step] as u64;
-        let digits = (pair >> shift) & LOW;
+    for step in 0..6 {
+        let digits = digits_from(first, 5 - step);
         let sum = digits * mantissa_low + (carry & LOW);
         carry = (carry >> 32) + (sum >> 32) + digits * mantissa_high;
         low = (low >> 32) | (high << 32);
@@ -45,6 +49,19 @@ fn reduce_huge(x: f64) -> (u32, (f64, f64)) {
 
 pub(super) const HALF_PI_F32: (f32, f32, f32) = (1.5707964, -4.371139e-8, -1.7151245e-15);
 
+/// Likewise with 96 digits, since no `f32` is nearer than 2^-30.
+fn reduce_huge_f32(x: f32) -> (u32, (f32, f32)) {
+    let (mantissa, first) = (((x.to_bits() & 0x7f_ffff) | 0x80_0000) as u64, (x.to_bits() >> 23).max(127) - 88);
+    let part = |words| digits_from(first, words) * mantissa;
+    let high = (part(0) << 32).wrapping_add(part(1) + (part(2) >> 32));
+    let fraction = high << 2;
+    let upper = ((fraction as i64) >> 42) as i32 as f32 * two_to_f32(-22);
+    let heads = ordered_sum_f32(upper, ((fraction >> 20) as u32 & 0x3f_ffff) as f32 * two_to_f32(-44));
+    let turns = sum_f32(heads.0, heads.1 + (fraction as u32 & 0xf_ffff) as f32 * two_to_f32(-64));
+    let r = wide_mul_f32(turns, (HALF_PI_F32.0, HALF_PI_F32.1));
+    ((high.wrapping_add(1 << 61) >> 62) as u32, (x.mul_add(0.0, r.0), r.1))
+}
+
 /// (k mod 4, r) for an x that is not negative.
 fn reduce_f32(x: f32) -> (u32, (f32, f32)) {
     let sum = x.mul_add(0.63661975, ROUNDER_F32);
@@ -54,9 +71,7 @@ fn reduce_f32(x: f32) -> (u32, (f32, f32)) {
     let r = ordered_sum_f32(k.mul_add(-HALF_PI_F32.0, x), second.0);
     let mut reduced = (sum.to_bits(), (r.0, k.mul_add(-HALF_PI_F32.2, r.1 + second.1)));
     if x > 1e6 {
-        let (k, r) = reduce_huge(x as f64);
-        let head = r.0 as f32;
-        reduced = (k, (head, (r.0 - head as f64) as f32));
+        reduced = reduce_huge_f32(x);
     }
     reduced
 }
@@ -112,7 +127,7 @@ fn reduce_f64(x: f64) -> (u32, (f64, f64)) {
     let r = ordered_sum_f64(k.mul_add(-HALF_PI_F64.0, x), second.0);
     let mut reduced = (sum.to_bits() as u32, (r.0, k.mul_add(-HALF_PI_F64.2, r.1 + second.1)));
     if x > 1e9 {
-        reduced = reduce_huge(x);
+        reduced = reduce_huge_f64(x);
     }
     reduced
 }

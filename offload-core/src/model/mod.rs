@@ -15,7 +15,7 @@ mod old_values;
 mod order;
 mod pairs;
 mod params;
-mod pivot;
+pub mod pivot;
 pub mod polls;
 pub mod poly;
 mod previous;

@@ -43,6 +43,10 @@ impl Model {
                 && !Effects::of(&l.body).changed().any(|array| self.region.is_in(&self.region.ragged, array))
             {
                 isl::budget(BUDGET);
+                if self.pivotal(l, around).is_some() {
+                    out.push(stmt);
+                    continue;
+                }
                 let private = self.with_private_arrays(l, &domains[0]).map(|private| vec![private.into()]);
                 let rewritten = private.or_else(|| self.rewritten(l, &domains[0], within));
                 if let Some(better) = rewritten.or_else(|| self.with_newest_last(l)) {

@@ -3,16 +3,19 @@
 use super::Context;
 use crate::access::nest::Nest;
 use crate::ir::{BinOp, Block, Expr, Operators, Stmt, Ty, UnOp, Var, visit};
+use crate::machine::Device;
 use crate::simplify::prune;
 use std::collections::HashMap;
 use std::fmt::Display;
 
 /// The values that each size is tried with, and the most combinations of them.
 const SAMPLES: [f64; 5] = [1.0, 3.0, 24.0, 300.0, 4000.0];
+/// What takes the place of the largest in a second round for a GPU, which few loops of one dimension fill otherwise.
+const FILLS_A_GPU: f64 = 300_000.0;
 const MAX_TRIALS: usize = 400;
-/// A further version of the nest must be this much quicker than the others for some sizes.
-const GAIN: f64 = 1.8;
-const MAX_VERSIONS: usize = 3;
+/// For a CPU and for a GPU: how much quicker than the others a further version of the nest must be for some sizes, and the
+/// most versions. A CPU's are compiled three times.
+const VERSIONS: [(f64, usize); 2] = [(1.8, 3), (1.4, 4)];
 
 /// How a nest is to run. It says what it does, for the report.
 pub trait Plan: Display {
@@ -52,18 +55,22 @@ impl Candidates {
 
     /// The code for the plans that are worth having, of which there is only one unless `by_size`.
     pub fn choose(mut self, cx: &mut Context, nest: &Nest, by_size: bool) -> Block {
-        let trials = self.trials();
+        let mut trials = self.trials(SAMPLES[SAMPLES.len() - 1]);
         // Speed matters most where even the best plan takes long.
         let least = |costs: &&Vec<f64>| costs.iter().copied().fold(f64::MAX, f64::min);
-        let typical = trials.iter().max_by(|a, b| least(a).total_cmp(&least(b))).expect("there is a trial");
+        let typical = trials.iter().max_by(|a, b| least(a).total_cmp(&least(b))).expect("there is a trial").clone();
+        if cx.device == Device::Gpu {
+            trials.extend(self.trials(FILLS_A_GPU));
+        }
         let mut kept = Vec::from_iter((0..self.plans.len()).min_by(|&a, &b| typical[a].total_cmp(&typical[b])));
-        while by_size && kept.len() < MAX_VERSIONS {
+        let (least_gain, most) = VERSIONS[usize::from(cx.device == Device::Gpu)];
+        while by_size && kept.len() < most {
             let gain = |other: usize| {
                 let each = |costs: &Vec<f64>| kept.iter().map(|&at| costs[at]).fold(f64::MAX, f64::min) / costs[other];
                 trials.iter().map(each).fold(1.0, f64::max)
             };
             let best = (0..self.plans.len()).rev().max_by(|&a, &b| gain(a).total_cmp(&gain(b)));
-            let Some(best) = best.filter(|&it| gain(it) >= GAIN) else { break };
+            let Some(best) = best.filter(|&it| gain(it) >= least_gain) else { break };
             kept.push(best);
         }
         for (at, (plan, _)) in self.plans.iter().enumerate() {
@@ -90,7 +97,9 @@ impl Candidates {
     }
 
     /// The cost of each plan for various sizes.
-    fn trials(&self) -> Vec<Vec<f64>> {
+    fn trials(&self, largest: f64) -> Vec<Vec<f64>> {
+        let mut samples = SAMPLES;
+        samples[SAMPLES.len() - 1] = largest;
         let costs = Vec::from_iter(self.plans.iter().map(|(_, cost)| Stmt::when(cost.clone(), Vec::new())));
         let sizes = visit::free(&[&self.sizes[..], &costs].concat());
         let all = SAMPLES.len().saturating_pow(sizes.len().min(12) as u32);
@@ -99,7 +108,7 @@ impl Candidates {
             let mut digits = number * 7919 % all;
             let mut values = HashMap::new();
             for &size in &sizes {
-                values.insert(size, SAMPLES[SAMPLES.len() - 1 - digits % SAMPLES.len()]);
+                values.insert(size, samples[SAMPLES.len() - 1 - digits % SAMPLES.len()]);
                 digits /= SAMPLES.len();
             }
             for stmt in &self.sizes {
@@ -119,6 +128,7 @@ fn evaluate(e: &Expr, values: &HashMap<Var, f64>) -> f64 {
         Expr::Var(var) => values[var],
         Expr::Select(_) => part(if part(0) != 0.0 { 1 } else { 2 }),
         Expr::Unary(UnOp::Neg, _) => -part(0),
+        Expr::Unary(UnOp::Ceil, _) => part(0).ceil(),
         Expr::Unary(UnOp::Not, _) => 1.0 - part(0),
         Expr::Binary(op, _) => {
             let (a, b) = (part(0), part(1));

@@ -4,7 +4,9 @@
 
 use crate::access::nest::{Lineage, Nest};
 use crate::access::strides::{Along, each_weighted};
+use crate::gpu::crews::Columns;
 use crate::ir::{Expr, Operators, Var};
+use crate::machine::gpu::SECTOR;
 use crate::machine::gpu::{MAX_BLOCK, MULTIPROCESSORS, RESIDENT_BLOCKS};
 use crate::machine::{Device, Simd};
 use crate::model::work;
@@ -45,8 +47,13 @@ pub fn with_long_reductions(cx: &mut Context, nest: &Nest) -> Option<Step> {
         (Device::Gpu, false) => {
             // With one column, neighbouring threads would be in different rows.
             let has_columns = last.len().above(i64::from(nest.axes.len() > 1 && is_across));
+            let is_few = if Columns::suit(cx, nest) {
+                (&all).below(Columns::FEWEST) | last.len().below(SECTOR)
+            } else {
+                Expr::TRUE
+            };
             (
-                Expr::select(has_columns, Expr::index(4 * MULTIPROCESSORS * MAX_BLOCK) / &all, Expr::index(1)),
+                Expr::select(has_columns & is_few, Expr::index(4 * MULTIPROCESSORS * MAX_BLOCK) / &all, Expr::index(1)),
                 Expr::index(32),
                 8,
             )

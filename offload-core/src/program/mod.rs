@@ -87,7 +87,7 @@ pub fn expand(cx: &mut Context, steps: &[Step]) -> Vec<Step> {
 pub fn launch(cx: &mut Context, nest: &Nest) -> Stmt {
     let vars: Vec<Var> = nest.axes.iter().map(|axis| axis.var).collect();
     let points = if cx.device == Device::Gpu { nest.points() } else { nest.axes[vars.len() - 1].len() };
-    let variant = (nest.shape != Lineage::Parts)
+    let variant = (nest.shape != Lineage::Parts && nest.side.is_none())
         .then(|| with_row_copy(cx, &nest.body, vars[vars.len() - 1], points, &vars))
         .flatten();
     // These have the sizes that they were cut to.

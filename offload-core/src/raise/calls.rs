@@ -18,6 +18,14 @@ const MAX_SORTED: u128 = 128;
 /// The float functions whose results are exactly those of plain Rust.
 const EXACT: [&str; 4] = ["round_", "rem_", "powi_", "compare_"];
 
+const ROUGH: [(&str, BinOp); 5] = [
+    ("exp_f32", BinOp::RoughExp),
+    ("ln_f32", BinOp::RoughLn),
+    ("sin_f32", BinOp::RoughSin),
+    ("cos_f32", BinOp::RoughCos),
+    ("tanh_f32", BinOp::RoughTanh),
+];
+
 /// Our name for a function of the C library or an intrinsic, without its type.
 fn math_name(name: &str) -> &str {
     let names = [("log", "ln"), ("log1p", "ln_1p"), ("expm1", "exp_m1"), ("pow", "powf"), ("fmod", "rem")];
@@ -265,7 +273,9 @@ impl Raiser<'_> {
         let values =
             self.enter_function(call, it, symbol, arguments.iter().map(|&it| vec![it]).collect(), true, state, out)?;
         state.facts = facts;
-        Ok(values.map_or_else(|| self.terms.undefined(result), |values| values[0]))
+        let value = values.map_or_else(|| self.terms.undefined(result), |values| values[0]);
+        let rough = ROUGH.iter().find(|it| self.is_fast && it.0 == name);
+        Ok(rough.map_or(value, |it| self.terms.binary(it.1, Unsigned, arguments[0], value)))
     }
 
     fn intrinsic(

@@ -140,6 +140,8 @@ struct Raiser<'a> {
     program: &'a Bitcode,
     /// Whether to take the usual case for granted: rows of equal length, and elements that lie side by side.
     is_hopeful: bool,
+    /// Whether the function has `fast_math`.
+    is_fast: bool,
     has_destructors: bool,
     terms: Terms,
     objects: Objects,
@@ -201,7 +203,7 @@ struct Run {
 }
 
 /// Terms nest as deeply as a computation is long, so this has a stack of its own.
-pub fn raise(program: &Bitcode, root: &Root, is_hopeful: bool) -> Result<Raised> {
+pub fn raise(program: &Bitcode, root: &Root, is_hopeful: bool, is_fast: bool) -> Result<Raised> {
     struct Lent<T>(T);
     // SAFETY: the calling thread only waits, so no two threads use the value or LLVM at once.
     unsafe impl<T> Send for Lent<T> {}
@@ -209,18 +211,19 @@ pub fn raise(program: &Bitcode, root: &Root, is_hopeful: bool) -> Result<Raised>
     std::thread::scope(|scope| {
         let work = move || {
             let Lent((program, root)) = { lent };
-            Lent(raise_here(program, root, is_hopeful))
+            Lent(raise_here(program, root, is_hopeful, is_fast))
         };
         let thread = std::thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, work);
         thread.expect("a thread can be started").join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)).0
     })
 }
 
-fn raise_here(program: &Bitcode, root: &Root, is_hopeful: bool) -> Result<Raised> {
+fn raise_here(program: &Bitcode, root: &Root, is_hopeful: bool, is_fast: bool) -> Result<Raised> {
     let (objects, keys, inputs, flows, names, contexts, learnt, run) = Default::default();
     let mut raiser = Raiser {
         program,
         is_hopeful,
+        is_fast,
         has_destructors: root.has_destructors,
         terms: Terms::new(),
         objects,

@@ -30,7 +30,9 @@ impl GridLayout {
             }
             let mut all = Vec::from_iter(all);
             all.sort_by_key(|stride| std::cmp::Reverse(stride.leading().map(|(monomial, by)| (monomial.len(), by))));
-            Some(all)
+            // A diagonal's `n + 1` is a step in both the rows and the columns that `n` gives.
+            let is_diagonal = |it: &Poly| it.as_constant().is_none() && all.contains(&it.minus(&1.into()));
+            Some(Vec::from_iter(all.iter().filter(|it| !is_diagonal(it)).cloned()))
         });
         Some(GridLayout { strides: strides.collect::<Option<_>>()? })
     }

@@ -1,5 +1,6 @@
 //! Walks a region from the outside in, and keeps on the host whatever surrounds parallel loops.
 
+use super::pivots;
 use super::stencil::Stencil;
 use super::{Step, blocked, has_parallel, in_order, polyhedral, wavefront};
 use crate::access::miss::require;
@@ -174,7 +175,7 @@ impl Planner<'_> {
         super::each(&first, &mut |step| {
             shapes.extend(if let Step::Nest(nest) = step { Some(nest.shape) } else { None })
         });
-        let only_waves = shapes.iter().all(|shape| matches!(shape, Lineage::Wavefront | Lineage::WaveTiles));
+        let only_waves = shapes.iter().all(|shape| *shape == Lineage::Wavefront);
         let wanted =
             (only_waves || shapes.contains(&Lineage::Blocked)) && depth(stmt.alone()) == 3 && !shapes.is_empty();
         let wave = wanted.then(|| self.as_wave(stmt, around)).flatten();
@@ -185,6 +186,9 @@ impl Planner<'_> {
         if only_waves && in_space && wave.is_some() {
             return wave;
         }
+        let panels =
+            |this: &mut Self, l: &For| this.is_flexible(l).then(|| blocked::in_panels(this.model, l, around)).flatten();
+        let wave = wave.or_else(|| if let Stmt::For(l) = stmt { panels(self, l) } else { None });
         first.extend((checks && stmt.is_unbounded()).then_some(Step::Stop));
         Some(vec![match head {
             Stmt::If(cond, ..) => Step::If(cond, first, inner.remove(0)),
@@ -246,6 +250,9 @@ impl Planner<'_> {
         let verdict = self.model.verdicts[&l.var].clone();
         let plain = self.model.is_plainly_parallel(l);
         let flexible = self.is_flexible(l);
+        if let Some(pivotal) = self.model.pivotal(l, around) {
+            return Some(pivots::in_blocks(self.model, &pivotal));
+        }
         if let Some(steps) = flexible.then(|| blocked::run(self.model, l, around)).flatten() {
             return Some(steps);
         }

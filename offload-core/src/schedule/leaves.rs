@@ -15,6 +15,7 @@ use std::collections::{BTreeSet, HashMap};
 /// An inner loop of at most this many iterations, such as one over colour channels, is no axis of its own.
 const FEW_TRIPS: i128 = 8;
 
+#[derive(Clone)]
 pub struct LeafStatement {
     /// The loops that were opened around it, with empty bodies.
     pub loops: Vec<For>,

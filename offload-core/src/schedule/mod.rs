@@ -8,9 +8,12 @@ mod host;
 mod in_order;
 pub mod leaves;
 mod nest;
+mod pivots;
 mod polyhedral;
 mod problem;
+mod staging;
 pub mod stencil;
+mod wave_tiles;
 mod wavefront;
 
 pub use code::as_code;

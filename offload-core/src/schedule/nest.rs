@@ -2,18 +2,21 @@
 
 use super::Step;
 use super::leaves::LeafStatement;
-use super::problem::{Hazards, coordinates};
+use super::problem::{Hazards, coordinates, only};
+use super::staging::Staged;
 use crate::access::flow::contain;
 use crate::access::nest::{Axis, Lineage, Nest};
 use crate::access::strides::Along;
 use crate::ir::visit::Effects;
 use crate::ir::{Access, ArrayId, Block, Expr, For, Hints, Origin, Stmt, Ty, Unroll, Var, visit};
+use crate::isl::{self, BUDGET};
 use crate::isl::{Ast, Formula, Op, PwAff, Relation, Set};
 use crate::model::facts::{translate, truth};
 use crate::model::poly::Poly;
 use crate::model::{Model, facts};
 use crate::transform::promote::Apart;
 use crate::transform::{promote, shift};
+use std::collections::BTreeSet;
 use std::collections::HashMap;
 
 /// Leaves, with `{ S<position>[iterators] -> [time] }`, for the values of the outer variables in `context`.
@@ -38,12 +41,27 @@ fn name(var: Var) -> String {
     facts::name(&[var])
 }
 
-fn value(model: &Model, f: &PwAff, context: &Set) -> Option<Expr> {
+pub fn value(model: &Model, f: &PwAff, context: &Set) -> Option<Expr> {
     model.facts.compute(&model.facts.formulas.value(f, context)?)
 }
 
-fn condition(model: &Model, set: &Set, context: &Set) -> Option<Expr> {
+pub fn condition(model: &Model, set: &Set, context: &Set) -> Option<Expr> {
     Some(truth(model.facts.compute(&model.facts.formulas.condition(set, context)?)?))
+}
+
+fn position_of(call: &[Formula]) -> Option<usize> {
+    let Formula::Name(name) = call.first()? else { return None };
+    name.strip_prefix('S')?.parse().ok()
+}
+
+fn leaves_in(nodes: &[Ast]) -> BTreeSet<usize> {
+    let of = |node: &Ast| match node {
+        Ast::For { body, .. } => leaves_in(body),
+        Ast::If(_, yes, no) => &leaves_in(yes) | &leaves_in(no),
+        Ast::Statement(Formula::Op(_, call)) => position_of(call).into_iter().collect(),
+        Ast::Statement(_) => BTreeSet::new(),
+    };
+    nodes.iter().flat_map(of).collect()
 }
 
 /// Accesses are compared by their text, so `(j - k) + k` must become `j`.
@@ -57,12 +75,16 @@ impl Scheduled<'_> {
     /// Turns one coordinate of the time into a new variable from outside.
     pub fn fix(&mut self, model: &mut Model, coordinate: usize) -> Option<Var> {
         let var = model.region.counter();
+        self.fix_as(coordinate, var).map(|()| var)
+    }
+
+    pub fn fix_as(&mut self, coordinate: usize, var: Var) -> Option<()> {
         let time: Vec<String> = coordinates('t', self.order.image_rank()?);
         let (name, time) = (name(var), time.join(", "));
         self.order = self
             .order
             .then(&Relation::new(&format!("[{name}] -> {{ [{time}] -> [{time}] : t{coordinate} = {name} }}")));
-        Some(var)
+        Some(())
     }
 
     /// The values of the outer and the fixed variables for which anything may run.
@@ -80,7 +102,7 @@ impl Scheduled<'_> {
     }
 
     /// Sequential code for one of the `points`, and the hints.
-    fn code(&self, model: &mut Model, context: &Set) -> Option<(Block, HashMap<Var, u32>)> {
+    pub fn code(&self, model: &mut Model, context: &Set) -> Option<(Block, HashMap<Var, u32>)> {
         let small = |name: &String| {
             facts::monomial(name)
                 .is_some_and(|vars| vars.iter().all(|&v| !model.facts.is_param(v) || model.facts.is_small(v)))
@@ -106,6 +128,17 @@ impl Scheduled<'_> {
         self.hazards.and_then(|hazards| self.separates(&hazards.dependences, shared, Some(coordinate))) == Some(true)
     }
 
+    /// Whether the loop for `coordinate` is parallel, which only the leaves in its `body` decide.
+    fn is_independent(&self, coordinate: usize, body: &[Ast]) -> bool {
+        let own = Vec::from_iter(leaves_in(body).into_iter().map(|at| only(self.leaves, at)));
+        let order = if own.len() < self.leaves.len() {
+            Relation::union(own.iter()).then(&self.order)
+        } else {
+            self.order.clone()
+        };
+        Scheduled { order, context: self.context.clone(), ..*self }.is_parallel(coordinate, coordinate)
+    }
+
     fn apart(&self, shared: usize) -> Vec<ArrayId> {
         let aliases = self.hazards.iter().flat_map(|hazards| &hazards.aliases);
         aliases.filter(|(_, pairs)| self.separates(pairs, shared, None) == Some(true)).map(|alias| alias.0).collect()
@@ -122,11 +155,25 @@ impl Scheduled<'_> {
     /// The nest over the time's `coordinates`, which no dependence crosses.
     pub fn nest(mut self, model: &mut Model, coordinates: &[usize], origin: Origin, shape: Lineage) -> Option<Nest> {
         let vars: Vec<Var> = coordinates.iter().map(|&at| self.fix(model, at)).collect::<Option<_>>()?;
+        self.over(model, &vars, origin, shape, None)
+    }
+
+    /// Likewise where each point is a tile for a GPU's block, which works in shared memory as far as it can.
+    pub fn tiles(mut self, model: &mut Model, coordinates: &[usize], origin: Origin, side: i64) -> Option<Nest> {
+        let vars: Vec<Var> = coordinates.iter().map(|&at| self.fix(model, at)).collect::<Option<_>>()?;
+        let Staged { leaves, hazards, before, after } = Staged::of(model, &self)?;
+        isl::budget(BUDGET);
+        let staged = Scheduled { leaves: &leaves, hazards: Some(&hazards), ..self };
+        let nest = staged.over(model, &vars, origin, Lineage::Blocked, Some(side))?;
+        Some(Nest { body: [before, nest.body, after].concat(), ..nest })
+    }
+
+    fn over(self, model: &mut Model, vars: &[Var], origin: Origin, shape: Lineage, side: Option<i64>) -> Option<Nest> {
         let points = self.points();
         let (mut body, hints) = self.code(model, &points)?;
         if shape != Lineage::Blocked {
             let declared = Effects::of(&body).declared;
-            body = shift::to_offsets(&mut model.region, body, &vars, &|var| {
+            body = shift::to_offsets(&mut model.region, body, vars, &|var| {
                 !vars.contains(&var) && !declared.contains(&var)
             });
             visit::map_accesses(&mut body, &mut in_normal_form);
@@ -142,7 +189,7 @@ impl Scheduled<'_> {
         let mut convex = true;
         for (depth, &at) in order.iter().enumerate() {
             let bounds;
-            (bounds, occupied) = self.range(model, vars[at], &vars)?;
+            (bounds, occupied) = self.range(model, vars[at], vars)?;
             let hidden: Vec<String> = order[depth..].iter().map(|&at| name(vars[at])).collect();
             let f = PwAff::variable(&hidden[0]);
             let [low, high] = points.bounds_of(&f, &|n| !hidden.iter().any(|h| h == n));
@@ -157,7 +204,7 @@ impl Scheduled<'_> {
             inside = condition(model, &points, &self.context)?;
             axes.iter_mut().for_each(|axis| axis.tight = axis.bounds.clone());
         }
-        Some(Nest { axes, occupied, inside, body, guard: Expr::TRUE, origin, shape, work: None })
+        Some(Nest { axes, occupied, inside, body, guard: Expr::TRUE, origin, shape, work: None, side })
     }
 
     fn block(&self, model: &mut Model, nodes: &[Ast], generated: &mut Generated) -> Option<Block> {
@@ -181,17 +228,14 @@ impl Scheduled<'_> {
                     let plain =
                         For::new(var, start, end, self.block(model, body, generated)?, self.leaves[0].loops[0].origin);
                     let hints = Hints { unroll: generated.hints.get(&var).copied().map(Unroll::By), order: None };
-                    out.push(
-                        For { step, hints, independent: self.is_parallel(coordinate, coordinate), ..plain }.into(),
-                    );
+                    out.push(For { step, hints, independent: self.is_independent(coordinate, body), ..plain }.into());
                 }
                 Ast::If(cond, yes, no) => {
                     let cond = truth(translate(cond, Ty::I64, &generated.locals)?);
                     out.push(Stmt::If(cond, self.block(model, yes, generated)?, self.block(model, no, generated)?));
                 }
                 Ast::Statement(Formula::Op(Op::Call, call)) => {
-                    let (Formula::Name(name), coordinates) = call.split_first()? else { return None };
-                    let leaf = self.leaves.get(name.strip_prefix('S')?.parse::<usize>().ok()?)?;
+                    let (leaf, coordinates) = (self.leaves.get(position_of(call)?)?, &call[1..]);
                     let mut values = HashMap::new();
                     for (l, term) in leaf.loops.iter().zip(coordinates) {
                         let value = translate(term, Ty::I64, &generated.locals)?;

@@ -26,8 +26,11 @@ pub struct Problem {
 }
 
 /// Pairs of statement instances.
+#[derive(Clone)]
 pub struct Hazards {
     pub dependences: Relation,
+    /// Those whose order matters, as that of two updates which commute does not.
+    pub ordered: Relation,
     /// For each written array, a store and a load of its element that is not written like all stores of its own leaf.
     pub aliases: Vec<(ArrayId, Relation)>,
 }
@@ -37,6 +40,12 @@ pub fn place(position: usize, leaf: &LeafStatement, time: &[String]) -> Relation
     let iters: Vec<String> = leaf.iters().into_iter().map(|var| facts::name(&[var])).collect();
     let outer = |name: &str| !iters.iter().any(|iter| iter == name);
     leaf.domain.set.relate((&format!("S{position}"), &iters), ("", time), &outer)
+}
+
+/// `{ S<position>[iterators] -> S<position>[iterators] }`
+pub fn only(leaves: &[LeafStatement], position: usize) -> Relation {
+    let iters = coordinates('i', leaves[position].loops.len()).join(", ");
+    Relation::new(&format!("{{ S{position}[{iters}] -> S{position}[{iters}] }}"))
 }
 
 /// The names of the coordinates of a time.
@@ -77,7 +86,10 @@ pub fn solve(model: &Model, loops: &[&For], around: &Domain, goal: Goal) -> Opti
     let inner = loops.iter().flat_map(|l| Effects::of(&l.body).declared.into_iter().chain([l.var])).collect();
     let group = Group { facts: &model.facts, statements: &statements, inner };
     let (mut conflicts, mut guard, mut aliases) = (Relation::nothing(), Expr::TRUE, Vec::new());
-    let (folded, mut fixed) = (if goal == Goal::Blocks { commuting(&leaves) } else { Vec::new() }, Relation::nothing());
+    let (folded, mut fixed) = (
+        if matches!(goal, Goal::Tilable | Goal::Blocks) { commuting(&leaves) } else { Vec::new() },
+        Relation::nothing(),
+    );
     for array in group.written() {
         let touches = group.touches(array, false);
         let foreign = touches.union(&|touch| !own.iter().any(|access| std::ptr::eq(*access, touch.access)));
@@ -101,8 +113,9 @@ pub fn solve(model: &Model, loops: &[&For], around: &Domain, goal: Goal) -> Opti
         aliases.iter_mut().for_each(|(_, pairs)| *pairs = renamed(pairs));
         (dependences, ordered, source) = (renamed(&dependences), renamed(&ordered), merge.reversed().then(&source));
     }
-    let components = isl::schedule(&source, &ordered, &dependences, goal)?;
-    Some(Problem { leaves, components, guard, hazards: Hazards { dependences, aliases } })
+    let components =
+        isl::schedule(&source, if goal == Goal::Blocks { &ordered } else { &dependences }, &dependences, goal)?;
+    Some(Problem { leaves, components, guard, hazards: Hazards { dependences, ordered, aliases } })
 }
 
 /// Whether the leaves are sweeps that touch each other's near neighbours along every axis. The scheduler would take seconds

@@ -153,7 +153,8 @@ impl Selector<'_> {
     fn raise(&mut self, root: &Root, is_hopeful: bool) -> Raising {
         let (program, candidate) = (self.inner.program(), self.candidate(root.candidate as usize));
         let root = program.twin(root).expect("other crates add no candidates");
-        let raised = catch_unwind(AssertUnwindSafe(|| raise::raise(&program, root, is_hopeful).map(Rc::new)));
+        let is_fast = self.function.settings.fast_math;
+        let raised = catch_unwind(AssertUnwindSafe(|| raise::raise(&program, root, is_hopeful, is_fast).map(Rc::new)));
         if let Ok(Err(Unsupported { missing: Some(missing), .. })) = &raised
             && (missing.1 || self.is_thorough || candidate.is_likely_loop && !candidate.is_group)
             && self.inner.fetch(&missing.0)
@@ -356,9 +357,10 @@ impl Selector<'_> {
             return self.compile(root, general, versions);
         }
         let at = self.candidate(root.candidate as usize).at;
-        let is_hopeful = raised.was_free_to_hope;
-        let describe =
-            |program: &Bitcode, own: &Root| raise::raise(program, own, is_hopeful).ok().map(|it| it.description());
+        let (is_hopeful, is_fast) = (raised.was_free_to_hope, self.function.settings.fast_math);
+        let describe = |program: &Bitcode, own: &Root| {
+            raise::raise(program, own, is_hopeful, is_fast).ok().map(|it| it.description())
+        };
         if version.is_ok() && !self.inner.is_repeatable(root, &raised.description(), describe) {
             self.is_excused = true;
             let message = "this cannot be offloaded: a procedural macro gives it other constants each time it is compiled; \

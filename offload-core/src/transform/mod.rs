@@ -3,6 +3,7 @@
 pub mod bind;
 pub mod demote;
 pub mod distribute;
+pub mod fence;
 pub mod forward;
 pub mod hoist;
 pub mod interchange;

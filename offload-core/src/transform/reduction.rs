@@ -171,13 +171,16 @@ pub fn total_fits(l: &For, check: &Check, total: Expr, estimate: Expr) -> Stmt {
 
 /// Leaves the combination of all `lanes` copies of `parts` in each lane.
 pub fn butterfly(region: &mut Region, parts: &[Partials], lanes: u32) -> Block {
+    (0..lanes.ilog2()).rev().flat_map(|bit| exchange(region, parts, 1 << bit)).collect()
+}
+
+/// Merges the copies of each two lanes whose numbers differ by `mask`.
+pub fn exchange(region: &mut Region, parts: &[Partials], mask: u8) -> Block {
     let mut out = Vec::new();
-    for mask in (0..lanes.ilog2()).rev().map(|bit| 1 << bit) {
-        for part in parts {
-            let exchange = |&var: &Var| Expr::unary(UnOp::Exchange(mask), var.into());
-            let other: Vec<Expr> = part.own.iter().map(|var| region.bind(&mut out, exchange(var))).collect();
-            out.extend(part.merge(&other));
-        }
+    for part in parts {
+        let swap = |&var: &Var| Expr::unary(UnOp::Exchange(mask), var.into());
+        let other: Vec<Expr> = part.own.iter().map(|var| region.bind(&mut out, swap(var))).collect();
+        out.extend(part.merge(&other));
     }
     out
 }

@@ -44,6 +44,7 @@ pub(crate) struct Specs {
     /// The compute capability, such as 90.
     pub sm: u32,
     pub memory: usize,
+    pub multiprocessors: u32,
     /// The clock cycles per second of all multiprocessors together.
     pub cycles: f64,
     /// The memory's peak, in bytes per second.
@@ -114,6 +115,7 @@ impl Gpu {
         let specs = Specs {
             sm: attribute(Attribute::ComputeCapabilityMajor)? * 10 + attribute(Attribute::ComputeCapabilityMinor)?,
             memory,
+            multiprocessors: attribute(Attribute::MultiprocessorCount).unwrap_or(0),
             // Clocks are given in kilohertz, and the memory moves data on both edges of its clock.
             cycles: figure(Attribute::MultiprocessorCount) * (figure(Attribute::ClockRate) * 1e3),
             bandwidth: figure(Attribute::GlobalMemoryBusWidth) / 8.0 * (figure(Attribute::MemoryClockRate) * 2e3),

@@ -95,9 +95,9 @@ unsafe extern "C" fn launch(host: *mut Host, launch: *const Launch) {
     }
 }
 
-/// Only plans for a CPU ask.
-extern "C" fn threads(_: *mut Host, _: u64) -> u64 {
-    1
+unsafe extern "C" fn threads(host: *mut Host, guess: u64) -> u64 {
+    // SAFETY: native code passes its host.
+    unsafe { serve(host, |host| Ok(host.gpu.specs.multiprocessors.into())) }.filter(|&count| count > 0).unwrap_or(guess)
 }
 
 unsafe extern "C" fn alloc(host: *mut Host, bytes: u64, zeroed: u64) -> u64 {

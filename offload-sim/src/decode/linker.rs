@@ -119,8 +119,9 @@ fn decode<'a>(symbols: &mut Symbols<'a>, source: &'a ptx::Instruction<'a>) -> su
     let mut decoder = Decoder::new(symbols, source);
     let guard = source.guard.as_ref().map(|guard| decoder.predicate_in(guard)).transpose()?;
     let (op, kind) = super::instruction(&mut decoder)?;
-    decoder.finish()?;
-    Ok(Instruction { op, guard, rank: 0, line: source.line, kind, expansion: Expansion::of(source.opcode, kind) })
+    let mut expansion = Expansion::of(source.opcode, kind);
+    [expansion.reads, expansion.writes] = decoder.finish()?;
+    Ok(Instruction { op, guard, rank: 0, line: source.line, kind, expansion })
 }
 
 /// LLVM expands an atomic operation that PTX lacks into a plain load and a compare-and-swap loop on the same address.

@@ -16,20 +16,32 @@ pub struct Decoder<'s, 'a> {
     operands: slice::Iter<'a, Operand<'a>>,
     /// The last type read, which is that of the sources.
     source_type: Type,
+    /// The registers that have been read and written so far.
+    reads: Vec<Reg>,
+    writes: Vec<Reg>,
 }
 
 impl<'s, 'a> Decoder<'s, 'a> {
     pub fn new(symbols: &'s mut Symbols<'a>, instruction: &'a Instruction<'a>) -> Self {
         let mut modifiers: Vec<_> = instruction.opcode.split('.').collect();
         let name = modifiers.remove(0);
-        Self { symbols, name, modifiers, operands: instruction.operands.iter(), source_type: Type::U32 }
+        Self {
+            symbols,
+            name,
+            modifiers,
+            operands: instruction.operands.iter(),
+            source_type: Type::U32,
+            reads: Vec::new(),
+            writes: Vec::new(),
+        }
     }
 
-    pub fn finish(self) -> Decoded<()> {
+    /// Gives the registers that the instruction reads, and those that it writes.
+    pub fn finish(self) -> Decoded<[Vec<Reg>; 2]> {
         match self.modifiers.first() {
             Some(modifier) => Err(format!("unknown modifier `.{modifier}`")),
             None if self.peek().is_some() => Err("too many operands".into()),
-            None => Ok(()),
+            None => Ok([self.reads, self.writes]),
         }
     }
 
@@ -97,7 +109,10 @@ impl<'s, 'a> Decoder<'s, 'a> {
             return Ok(Symbols::SINK);
         }
         match self.symbol_in(operand)? {
-            Symbol::Register(reg, _) => Ok(reg),
+            Symbol::Register(reg, _) => {
+                self.writes.push(reg);
+                Ok(reg)
+            }
             _ => Err("expected a register".into()),
         }
     }
@@ -127,6 +142,7 @@ impl<'s, 'a> Decoder<'s, 'a> {
             },
             _ => return Err("expected a register or a constant".into()),
         };
+        self.reads.push(base);
         Ok(Address { base, offset: offset as u64, mask })
     }
 

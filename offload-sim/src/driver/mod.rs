@@ -58,6 +58,8 @@ pub struct Driver {
     attempts: Attempts,
     totals: ProcessCounts,
     last_launch: Option<LaunchCounts>,
+    /// By each kernel's name, how many of its next launches a sampling leaves out.
+    unsampled: HashMap<String, u64>,
 }
 
 impl Driver {
@@ -78,6 +80,7 @@ impl Driver {
             attempts: Attempts::default(),
             totals: ProcessCounts::default(),
             last_launch: None,
+            unsampled: HashMap::new(),
             config,
         }
     }

@@ -1,5 +1,6 @@
 //! Streams and events. Work runs as late as the rules allow, so that a missing synchronisation shows.
 
+use crate::{Effort, LaunchCounts};
 use std::collections::VecDeque;
 
 use super::memory::Transfer;
@@ -139,6 +140,14 @@ impl Driver {
     }
 
     fn run_launch(&mut self, launch: &Launch) -> Result<()> {
+        // A launch whose first block alone overran its sample stands for the kernel's next few.
+        let skipped = self.config.sample.map(|_| self.unsampled.entry(launch.program.name.clone()).or_default());
+        if let Some(left @ 1..) = skipped {
+            *left -= 1;
+            let counts = LaunchCounts { effort: Some(Effort::default()), ..LaunchCounts::default() };
+            self.write_stats(|| counts.json(&launch.program.name, launch.device, launch.shape));
+            return Ok(());
+        }
         self.last_launch = exec::run(launch, &mut self.heap, &mut self.rng, &self.config).map_err(|fault| {
             let error = fault.kind.error().because(&fault);
             self.contexts[launch.device as usize].fault = Some(fault);
@@ -146,6 +155,9 @@ impl Driver {
         })?;
         if let Some(counts) = &self.last_launch {
             self.write_stats(|| counts.json(&launch.program.name, launch.device, launch.shape));
+            if let Some((effort, sample)) = counts.effort.as_ref().zip(self.config.sample) {
+                self.unsampled.insert(launch.program.name.clone(), (effort.issued / sample.max(1) / 2).min(15));
+            }
         }
         Ok(())
     }

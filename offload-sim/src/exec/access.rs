@@ -6,7 +6,6 @@ use crate::error::FaultKind;
 use crate::memory::{Allocation, Batch, Conflict, Intent, Region};
 use crate::program::address::{shared_base, shared_slot};
 use crate::program::{Access, Atomic, Lanes, Reg, Registers, WARP_SIZE, Window};
-use crate::stats::InstructionKind;
 
 /// One instruction's use of memory.
 #[derive(Clone, Copy)]
@@ -38,7 +37,7 @@ impl Machine<'_> {
             _ => Intent::Read,
         };
         let request = Request { path, access, intent, addresses };
-        self.count(request);
+        self.count(warp, request);
         let element = access.element;
         let &[result] = data else {
             return self.visit(warp, request, |registers, lane, _, value| {
@@ -71,7 +70,7 @@ impl Machine<'_> {
             intent: if access.strong { Intent::StrongWrite } else { Intent::Write },
             addresses,
         };
-        self.count(request);
+        self.count(warp, request);
         let element = access.element;
         self.visit(warp, request, |registers, lane, _, _| {
             Some(
@@ -84,7 +83,7 @@ impl Machine<'_> {
     pub(super) fn atomic(&mut self, warp: &mut Warp, path: Path, access: &Access, atomic: &Atomic) -> Outcome {
         let addresses = &access.address.in_lanes(&warp.registers);
         let request = Request { path, access, intent: Intent::Update, addresses };
-        self.count(request);
+        self.count(warp, request);
         self.visit(warp, request, |registers, lane, window, old| {
             let operands = atomic.operands.map(|reg| registers[reg][lane]);
             registers[atomic.old][lane] = old as u64;
@@ -92,7 +91,7 @@ impl Machine<'_> {
         })
     }
 
-    pub(super) fn count(&mut self, Request { path, access, intent, addresses }: Request) {
+    pub(super) fn count(&mut self, warp: &Warp, Request { path, access, intent, addresses }: Request) {
         let Some(counts) = &mut self.counts else { return };
         let lanes_in = |wanted: Window| {
             let resolved = path.lanes.iter().map(|lane| (lane, access.window.resolve(addresses[lane])));
@@ -101,8 +100,8 @@ impl Machine<'_> {
         let global = if intent.writes() { &mut counts.global_stores } else { &mut counts.global_loads };
         global.record(lanes_in(Window::Global).map(|(_, address)| address).collect(), access.size as u64);
         if let Some(effort) = &mut counts.effort {
-            let is_async = self.program.code[path.pc].kind == InstructionKind::AsyncCopy;
-            effort.touch(lanes_in(Window::Global).map(|(_, address)| address), intent.writes(), is_async);
+            let addresses = lanes_in(Window::Global).map(|(_, address)| address);
+            effort.touch(warp.index, &self.program.code[path.pc].expansion, addresses, intent.writes());
         }
         counts.shared.record(&lanes_in(Window::Shared).collect::<Vec<_>>(), access.size as u64);
     }

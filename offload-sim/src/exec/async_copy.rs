@@ -45,7 +45,7 @@ impl Machine<'_> {
         let values = self.read_sources(warp, path, copy)?;
         let addresses = &copy.to.address.in_lanes(&warp.registers);
         let request = Request { path, access: &copy.to, intent: Intent::Write, addresses };
-        self.count(request);
+        self.count(warp, request);
         self.visit(warp, request, |_, _, _, _| None)?;
         for lane in path.lanes.iter() {
             let (address, queue) = (addresses[lane], &mut warp.threads[lane].copies);
@@ -81,7 +81,7 @@ impl Machine<'_> {
             }
         }
         let request = Request { path, access: &copy.from, intent: Intent::Read, addresses: &addresses };
-        self.count(Request { path: select(&|lane| lengths[lane] > 0), ..request });
+        self.count(warp, Request { path: select(&|lane| lengths[lane] > 0), ..request });
 
         let mut values = [0; WARP_SIZE];
         let mut read = |request: Request, place: usize| {

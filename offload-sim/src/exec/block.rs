@@ -19,7 +19,7 @@ impl<'a> Machine<'a> {
             if Some(self.fuel) < self.reserve {
                 break;
             }
-            self.effort().into_iter().for_each(Effort::start_block);
+            self.effort().into_iter().for_each(|effort| effort.start_block(order.len()));
             self.block = coordinates(block, self.launch.shape.grid);
             self.clock.start_block();
             self.shared.iter_mut().for_each(|region| region.forget(0..region.len()));
@@ -38,6 +38,7 @@ impl<'a> Machine<'a> {
                 live.iter_mut().try_for_each(|warp| self.run_warp(warp))?;
                 spare.extend(live.extract_if(.., |warp| warp.exited == warp.present));
             }
+            self.effort().into_iter().for_each(Effort::end_block);
         }
         Ok(())
     }
@@ -109,6 +110,7 @@ impl<'a> Machine<'a> {
             }
         }
         self.clock.pass_barrier();
+        self.effort().into_iter().for_each(Effort::pass_barrier);
         Ok(())
     }
 }

@@ -44,7 +44,7 @@ impl Machine<'_> {
             }
             self.fuel -= 1;
             if let Some(effort) = self.effort() {
-                effort.issue(instruction.expansion, instruction.kind);
+                effort.issue(warp.index, &instruction.expansion, instruction.kind);
             }
             let active = instruction.guard.map_or(lanes, |guard| warp.registers.test(guard, lanes));
             if active.is_empty() {

@@ -59,10 +59,20 @@ fn a_sample_runs_whole_blocks_until_its_instructions_are_spent() {
     let effort = |sample| {
         let mut machine = Machine::new(Config { count: true, sample, ..Config::default() });
         let buffer = machine.counting(64);
-        let body = "mad.wide.u32 %d0, %t, 4, %buf; ld.global.u32 %r0, [%d0]; ld.global.u32 %r1, [%d0];";
+        let body =
+            "mad.wide.u32 %d0, %t, 4, %buf; ld.global.u32 %r0, [%d0]; ld.global.u32 %r1, [%d0]; add.u32 %r0, %r0, %r1;";
         machine.run_on(body, Shape::linear(5, 64), buffer, 0).unwrap();
-        machine.driver.last_launch().unwrap().effort.as_ref().map(|it| (it.blocks, it.waits, it.sectors))
+        machine
+            .driver
+            .last_launch()
+            .unwrap()
+            .effort
+            .as_ref()
+            .map(|it| (it.blocks, it.cycles.map(|all| all / it.blocks / 100), it.sectors))
     };
-    // Each warp waits once, and a block's second load finds its eight sectors touched.
-    assert_eq!([None, Some(1), Some(1 << 20)].map(effort), [None, Some((1, 2, [8, 0])), Some((5, 10, [40, 0]))]);
+    // The warps wait once and together, and a block's second load finds its eight sectors touched.
+    assert_eq!(
+        [None, Some(1), Some(1 << 20)].map(effort),
+        [None, Some((1, [2, 6], [8, 0])), Some((5, [2, 6], [40, 0]))]
+    );
 }
