@@ -53,6 +53,8 @@ pub struct Estimate {
     pub is_reordered: u64,
     /// 1 if these figures grow with the time that the code takes, so that it is worth measuring.
     pub is_learnt: u64,
+    /// How many pieces of the region would each fill a GPU, if it can be cut at all: see [`Host::pieces`].
+    pub pieces: u64,
     /// Set by the runtime: null, or room for one footprint per buffer.
     pub footprints: *mut Footprint,
 }
@@ -91,6 +93,11 @@ pub struct Host {
     /// CPU only, before the first launch: makes sure that kernels whose [`Launch::scratch`] is at most `bytes` can run.
     /// The answer is 0 if there is no such memory.
     pub reserve: Option<unsafe extern "C" fn(host: *mut Host, bytes: u64) -> u64>,
+    /// GPU only: into how many pieces to cut the region, from 1 to [`Estimate::pieces`]. They run in ascending order.
+    pub pieces: u64,
+    /// GPU only, before each piece: it touches only the bytes of that buffer below `touched`, and neither it nor a later one
+    /// writes below `written`. A launch that nothing has announced may touch anything.
+    pub ready: Option<unsafe extern "C" fn(host: *mut Host, buffer: u64, touched: u64, written: u64)>,
 }
 
 #[repr(C)]

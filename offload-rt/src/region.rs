@@ -112,6 +112,7 @@ impl Region {
             is_guess: 0,
             is_reordered: 0,
             is_learnt: 0,
+            pieces: 0,
             footprints,
         };
         // SAFETY: the caller vouches for both pointers.

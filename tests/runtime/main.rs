@@ -18,3 +18,4 @@ mod settings;
 mod threads;
 mod transcendentals;
 mod transfers;
+mod waits;

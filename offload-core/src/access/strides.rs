@@ -185,3 +185,10 @@ pub fn is_unmoved(code: &[Stmt], moves: [(Var, i128); 2]) -> bool {
     });
     is_still
 }
+
+/// Accesses are compared by their text, so `(j - k) + k` must become `j`.
+pub fn in_normal_form(access: &mut Access) {
+    for subscript in &mut access.index {
+        *subscript = Poly::of(subscript).map_or(subscript.clone(), |it| it.expr(Ty::I64).cast(Ty::U64));
+    }
+}

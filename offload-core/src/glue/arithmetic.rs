@@ -46,6 +46,7 @@ fn unary(op: UnOp, ty: Ty, a: &TokenStream) -> TokenStream {
         | UnOp::Condensed
         | UnOp::Threads
         | UnOp::Cached
+        | UnOp::Pieces
         | UnOp::Address
         | UnOp::Ahead(_)
         | UnOp::Shifted(_)

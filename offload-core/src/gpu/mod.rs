@@ -9,6 +9,8 @@ mod patches;
 mod pipeline;
 mod points;
 mod rows;
+mod spans;
+mod stacks;
 mod tiles;
 mod time_tiles;
 mod wide;
@@ -17,6 +19,7 @@ use crate::access::nest::{Lineage, Nest};
 use crate::access::strides::{Along, Stride};
 use crate::ir::{Ty, UnOp};
 use crews::{Columns, Teams};
+use spans::Spans;
 
 use crate::ir::{Block, Expr, Operators, Stmt, Storage, Var, visit};
 use crate::machine::gpu::{MAX_BLOCK, MULTIPROCESSORS, RESIDENT_BLOCKS, SECTOR, TRAFFIC};
@@ -55,7 +58,13 @@ pub fn gpu_nest(cx: &mut Context, nest: &Nest, by_size: bool) -> Block {
             let work = cx.work(&nest.loops(), &mut candidates.sizes);
             candidates.add(patches, work / number(BUSY as f64));
         } else {
+            let spans = reuse.is_none().then(|| Spans::plan(cx, nest)).flatten();
             untiled(cx, nest, reuse, &mut candidates);
+            if let Some(spans) = spans {
+                cx.note(nest.origin, &spans);
+                let otherwise = if spans.fit == Expr::TRUE { Vec::new() } else { candidates.choose(cx, nest, by_size) };
+                return vec![Stmt::If(spans.fit.clone(), spans.emit(cx, nest), otherwise)];
+            }
         }
     }
     candidates.choose(cx, nest, by_size)
@@ -63,6 +72,7 @@ pub fn gpu_nest(cx: &mut Context, nest: &Nest, by_size: bool) -> Block {
 
 /// The plans in which a point has a thread or a block to itself.
 fn untiled(cx: &mut Context, nest: &Nest, reuse: Option<Expr>, candidates: &mut Candidates) {
+    let is_product = reuse.is_some();
     let rereading = reuse.map_or(number(1.0), |points| count((points / 8).min(REREADING)));
     let x = nest.axes[nest.axes.len() - 1].var;
     let work =
@@ -89,7 +99,9 @@ fn untiled(cx: &mut Context, nest: &Nest, reuse: Option<Expr>, candidates: &mut 
     {
         let cost = blocks.cost(cx, nest, &mut candidates.sizes);
         candidates.add(blocks, cost * &rereading);
-        Teams::propose(cx, nest, &rereading, candidates);
+        if !is_product {
+            Teams::propose(cx, nest, &rereading, candidates);
+        }
     }
 }
 

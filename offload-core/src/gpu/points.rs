@@ -1,6 +1,7 @@
 //! GPU kernels in which each point of a nest belongs to one thread.
 
 use super::ahead::Ahead;
+use super::stacks::in_stacks;
 use crate::access::nest::{Axis, Nest};
 use crate::access::strides::Along;
 use crate::ir::visit::Effects;
@@ -71,7 +72,12 @@ impl Plan for Points {
             Points::General => thread_per_point(cx, nest),
             Points::BySize => {
                 let nest = with_loads_ahead(cx, on_sectors(nest));
-                by_size(cx, &nest)
+                if is_light(&nest) {
+                    let stacked = in_stacks(cx, &nest);
+                    by_size(cx, &stacked.unwrap_or(nest))
+                } else {
+                    thread_per_point(cx, &nest)
+                }
             }
             Points::Runs(runs, aligned) => {
                 vec![Stmt::If(aligned.clone(), thread_per_point(cx, runs), by_size(cx, &on_sectors(nest)))]
@@ -80,14 +86,15 @@ impl Plan for Points {
     }
 }
 
+fn is_light(nest: &Nest) -> bool {
+    let takes_long = |stmt: &Stmt| stmt.is_loop() || matches!(stmt, Stmt::Alloc(_));
+    !visit::any(&nest.body, &takes_long) && work::size(&nest.body) <= LIGHT
+}
+
 /// Setting up 64-bit addresses and loops over the grid would take most of a light body's time, so a launch of
 /// usual size gets a kernel with neither.
 fn by_size(cx: &mut Context, nest: &Nest) -> Block {
     let general = thread_per_point(cx, nest);
-    let takes_long = |stmt: &Stmt| stmt.is_loop() || matches!(stmt, Stmt::Alloc(_));
-    if visit::any(&nest.body, &takes_long) || work::size(&nest.body) > LIGHT {
-        return general;
-    }
 
     let mut grid = shaped_grid(cx, nest);
     let (beyond, plane) = nest.axes.split_at(nest.axes.len().saturating_sub(2));

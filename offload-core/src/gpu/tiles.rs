@@ -5,7 +5,7 @@
 
 use super::multiprocessors;
 use super::pipeline::tiled;
-use super::time;
+
 use crate::access::miss::require;
 use crate::access::nest::{Nest, transposed_axis};
 use crate::access::strides::{Along, Stride};
@@ -127,7 +127,7 @@ impl Tiles {
             // An operand serves the points of the other side: all of the tile's in global memory, and a thread's in shared.
             let traffic = inner.operands.iter().map(|operand| {
                 let other = tiles.sides[usize::from(operand.uses(nest.axes[x].var))];
-                TRAFFIC / other.len() as f64 + 2.0 / other.each as f64
+                TRAFFIC / other.len() as f64 + 1.0 / other.each as f64
             });
             let work = &iterations * &waste * number(work::size(&inner.l.body) / 2.0 + traffic.sum::<f64>());
             // A multiprocessor takes whole tiles, and the last round of them may leave most idle.

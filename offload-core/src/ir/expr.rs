@@ -90,10 +90,12 @@ pub enum UnOp {
     /// Integers whose sum over all lanes is that of the operand's. That is a `Bool` or a product of two `I16`s, widened.
     Condensed,
     /// How many threads a CPU kernel of that much work gets, or how many multiprocessors a GPU has, with the operand for a
-    /// guess. Only the host's code asks this and the next.
+    /// guess. Only the host's code asks this and the next two.
     Threads,
     /// How many things of that many bytes fit one core's second-level cache.
     Cached,
+    /// Into how many pieces a GPU's runtime wants the region cut, so that its copies overlap its kernels. The operand is unused.
+    Pieces,
     /// Of a `Load`, which is not done: the `U64` address of its element.
     Address,
     /// Of a `Load` on SIMD lanes, whose element starts 16 bytes that all exist: the element that many places on.

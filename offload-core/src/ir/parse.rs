@@ -12,7 +12,7 @@ const UNARY: &[UnOp] = {
     use UnOp::*;
     &[
         Neg, Not, Abs, Sqrt, Floor, Ceil, Trunc, RoundTiesEven, CountOnes, LeadingZeros, TrailingZeros, SwapBytes,
-        ReverseBits, FromHalf, ToHalf, FirstLane, Condensed, Threads, Cached, Address,
+        ReverseBits, FromHalf, ToHalf, FirstLane, Condensed, Threads, Cached, Pieces, Address,
     ]
 };
 
@@ -254,6 +254,10 @@ impl Parser<'_> {
             "fail" => Stmt::Fail(Site(self.number()?), self.after("with", Self::exprs)?),
             "lanes" => Stmt::Lanes(self.var()?, self.after("of", Self::number)?, self.block()?),
             "teams" => Stmt::Teams(self.expr()?, self.block()?),
+            "ready" => Stmt::Ready(
+                BufferId(self.number()?),
+                [self.after("below", Self::expr)?, self.after("from", Self::expr)?],
+            ),
             "barrier" => Stmt::Barrier,
             "update" => {
                 let (access, op) = (self.access()?, self.after("by", |this| Ok(this.tokens.variant(BINARY)))?);

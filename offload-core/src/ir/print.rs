@@ -193,6 +193,7 @@ impl<'a> Printer<'a> {
             Stmt::Fail(site, words) => format!("fail {} with ({})", site.0, self.list(words)),
             Stmt::Lanes(lane, count, _) => format!("lanes {} of {count}", self.declaration(*lane)),
             Stmt::Teams(size, _) => format!("teams {size}"),
+            Stmt::Ready(buffer, [touched, written]) => format!("ready {} below {touched} from {written}", buffer.0),
             Stmt::Barrier => "barrier".to_owned(),
             Stmt::Update(op, to, value) => format!("update {} by {op:?} with {}", self.access(to), self.expr(value)),
             Stmt::Copy(to, from) => format!("copy {} from {}", self.access(to), self.expr(from)),

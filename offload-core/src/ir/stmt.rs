@@ -1,5 +1,6 @@
 //! Statements: structured control flow over scalar variables and arrays.
 
+use super::BufferId;
 use super::{Access, ArrayId, BinOp, Expr, IntoExpr, Operators, Origin, Ty, Var};
 
 pub type Block = Vec<Stmt>;
@@ -48,6 +49,9 @@ pub enum Stmt {
     /// block ends.
     Copy(Access, Expr),
     Launch(Box<Kernel>),
+    /// Tells the runtime of a GPU that kernels touch only a buffer's bytes below the first `I64`, until it is told more. None
+    /// will write below the second any longer.
+    Ready(BufferId, [Expr; 2]),
 }
 
 /// Code that runs on a device. The variables and arrays that it takes from around it become its arguments.

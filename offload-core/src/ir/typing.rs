@@ -8,7 +8,16 @@ impl UnOp {
         use UnOp::*;
         matches!(
             self,
-            Exchange(_) | FirstLane | Condensed | Threads | Cached | Address | Ahead(_) | Shifted(_) | Field(..)
+            Exchange(_)
+                | FirstLane
+                | Condensed
+                | Threads
+                | Cached
+                | Pieces
+                | Address
+                | Ahead(_)
+                | Shifted(_)
+                | Field(..)
         )
     }
 
@@ -22,7 +31,7 @@ impl UnOp {
             CountOnes | LeadingZeros | TrailingZeros | SwapBytes | ReverseBits | Condensed => ty.is_int(),
             FromHalf | ToHalf => ty == Ty::U32,
             Exchange(_) | FirstLane => true,
-            Threads | Cached => ty == Ty::I64,
+            Threads | Cached | Pieces => ty == Ty::I64,
             Address | Shifted(_) => is_load,
             Ahead(places) => is_load && u64::from(places) * ty.bytes() < 16,
             Field(place, count) => is_load && place < count,

@@ -141,7 +141,7 @@ impl<'a> Verifier<'a> {
             Expr::Unary(op, _) if op.is_of_machine() => {
                 require!(self.form >= Form::Schedule, "only the back end has {op:?}");
                 let is_allowed = match op {
-                    UnOp::Threads | UnOp::Cached => self.kernel.is_none(),
+                    UnOp::Threads | UnOp::Cached | UnOp::Pieces => self.kernel.is_none(),
                     UnOp::Ahead(_) | UnOp::Shifted(_) | UnOp::Field(..) => self.lanes.is_some(),
                     UnOp::Address => true,
                     _ => self.kernel.is_some(),
@@ -207,7 +207,7 @@ impl<'a> Verifier<'a> {
         let is_allowed = match stmt {
             Stmt::Check(_) => self.form < Form::Program && (self.form > Form::Source || !stmt.is_poll()),
             Stmt::Unit(_) => self.form == Form::Schedule,
-            Stmt::Launch(_) => self.form == Form::Program && self.kernel.is_none(),
+            Stmt::Launch(_) | Stmt::Ready(..) => self.form == Form::Program && self.kernel.is_none(),
             Stmt::Lanes(..) => self.kernel.is_some() && self.lanes.is_none(),
             Stmt::Fail(..) | Stmt::Teams(..) | Stmt::Barrier | Stmt::Update(..) | Stmt::Copy(..) => {
                 self.kernel.is_some()
@@ -221,6 +221,7 @@ impl<'a> Verifier<'a> {
             Stmt::Alloc(array) => self.alloc(*array)?,
             Stmt::Store(access, value) => self.store(access, value)?,
             Stmt::If(cond, ..) => self.typed(cond, Ty::Bool)?,
+            Stmt::Ready(_, ends) => ends.iter().try_for_each(|end| self.typed(end, Ty::I64))?,
             Stmt::Teams(size, _) => self.typed(size, Ty::I64)?,
             Stmt::For(l) => self.counted(l)?,
             Stmt::Scope(label, _) => {

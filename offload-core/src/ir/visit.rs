@@ -86,6 +86,7 @@ macro_rules! parts {
                 Stmt::For(l) => vec![&$($mutable)? l.start, &$($mutable)? l.end, &$($mutable)? l.step],
                 Stmt::Check(check) => [&$($mutable)? check.cond].into_iter().chain(check.args.$iter()).collect(),
                 Stmt::Fail(_, words) => words.$iter().collect(),
+                Stmt::Ready(_, ends) => ends.$iter().collect(),
                 Stmt::Launch(k) => k.grid.$iter().chain(k.block.$iter()).chain([&$($mutable)? k.work]).collect(),
                 _ => Vec::new(),
             }

@@ -37,6 +37,9 @@ fn terms(expr: &Expr) -> Vec<Summand<'_>> {
 impl Lowering<'_> {
     /// The place that is `bytes` further on, but for a constant, which is returned too.
     pub fn offset_by(&mut self, mut place: Base, bytes: &Expr) -> (Base, Expr) {
+        if self.is_narrow {
+            return self.narrow_offset(place, bytes);
+        }
         let mut by_age: BTreeMap<usize, Expr> = BTreeMap::new();
         for (mut product, mut factors) in terms(bytes) {
             factors.sort_by_key(|factor| self.recency(factor));
@@ -57,7 +60,7 @@ impl Lowering<'_> {
     }
 
     /// The same in 32 bits. Terms may wrap around, since their sum is known to fit.
-    pub fn narrow_offset(&mut self, mut place: Base, bytes: &Expr) -> (Base, Expr) {
+    fn narrow_offset(&mut self, mut place: Base, bytes: &Expr) -> (Base, Expr) {
         let (mut all, mut constant) = (terms(bytes), Expr::index(0));
         let is_near = |sum: &Expr| {
             sum.as_int().is_some_and(|sum| sum.abs() < i128::from(i64::from(i32::MAX) - Kernel::NARROW_BYTES))

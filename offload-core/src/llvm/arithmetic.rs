@@ -71,6 +71,7 @@ impl Writer<'_> {
             UnOp::Condensed
             | UnOp::Threads
             | UnOp::Cached
+            | UnOp::Pieces
             | UnOp::Address
             | UnOp::Ahead(_)
             | UnOp::Shifted(_)

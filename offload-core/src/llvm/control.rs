@@ -70,6 +70,7 @@ impl Lowering<'_> {
             Stmt::Teams(size, body) => self.teams(size, body),
             Stmt::Barrier => self.barrier(),
             Stmt::Launch(kernel) => self.launch(kernel),
+            Stmt::Ready(buffer, ends) => self.ready(*buffer, ends),
             Stmt::Check(_) | Stmt::Unit(_) => unreachable!("checks have been lowered"),
         }
     }

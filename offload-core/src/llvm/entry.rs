@@ -5,6 +5,7 @@ use super::kernel::{Kernels, from_bits, to_bits, working_memory};
 use super::lower::{Base, Lowering};
 use super::text::Module;
 use crate::abi::{self, Host, NO_MEMORY};
+use crate::ir::BufferId;
 use crate::ir::{ArrayId, Check, Expr, Operators, Stmt, Storage, Ty, UnOp};
 use crate::machine::Device;
 use crate::program::{Forecast, Program, RECORD_SITE, RECORD_WORDS};
@@ -37,6 +38,7 @@ pub fn forecast(module: &mut Module, target: Target, forecast: &Forecast, name: 
         (offset_of!(abi::Estimate, is_guess), &Expr::index(forecast.is_guess.into())),
         (offset_of!(abi::Estimate, is_reordered), &Expr::index(forecast.is_reordered.into())),
         (offset_of!(abi::Estimate, is_learnt), &Expr::index(1)),
+        (offset_of!(abi::Estimate, pieces), &forecast.pieces),
     ] {
         let figure = this.atom(figure);
         this.set_field("%context", offset, &figure);
@@ -91,7 +93,11 @@ pub fn run(module: &mut Module, target: Target, program: &Program, name: &str) -
     let mut status = Expr::int(Ty::U32, 0);
     if let Some(record) = program.record {
         let word = |at: usize| Expr::Load(target.region.element(record, [Expr::index(at as i64)]));
-        status = this.atom(&word(RECORD_SITE).cast(Ty::U32));
+        let may_fail = this.atom(&program.may_fail);
+        let site = |this: &mut Lowering, may_fail| {
+            Some(if may_fail { this.atom(&word(RECORD_SITE).cast(Ty::U32)) } else { status.clone() })
+        };
+        status = this.branch(&may_fail, None, site).expect("both arms have a value");
         this.when(&(&status).above(0), Some(false), |this| {
             for at in 0..Check::MAX_ARGS {
                 let arg = this.atom(&to_bits(word(RECORD_WORDS + at), Ty::U128));
@@ -151,6 +157,9 @@ impl<'a> Lowering<'a> {
 
     /// What the runtime knows about the machine.
     pub fn ask(&mut self, question: UnOp, about: &Expr) -> Expr {
+        if question == UnOp::Pieces {
+            return self.field("%context", offset_of!(Host, pieces), Ty::I64);
+        }
         let about = self.atom(about);
         let call = self.service(
             if question == UnOp::Threads { offset_of!(Host, threads) } else { offset_of!(Host, cached) },
@@ -158,6 +167,12 @@ impl<'a> Lowering<'a> {
             &self.out.typed(&about),
         );
         self.out.value(Ty::I64, false, &call)
+    }
+
+    pub fn ready(&mut self, buffer: BufferId, ends: &[Expr; 2]) {
+        let [touched, written] = ends.each_ref().map(|end| self.atom(&end.max(0))).map(|end| self.out.typed(&end));
+        let call = self.service(offset_of!(Host, ready), "void", &format!("i64 {}, {touched}, {written}", buffer.0));
+        self.out.line(&call);
     }
 
     /// Ends the region if the runtime's `answer` is zero. No kernel has been launched yet, so the plain code can run.

@@ -33,8 +33,7 @@ struct Signature {
 impl Signature {
     fn of(target: Target, kernel: &Kernel) -> Signature {
         let mut effects = Effects::of(&kernel.body);
-        let fails = visit::any(&kernel.body, &|stmt| matches!(stmt, Stmt::Fail(..)));
-        effects.stored.extend(target.record.filter(|_| fails));
+        effects.stored.extend(target.record.filter(|_| fails(kernel)));
         let (mut arrays, mut tiles, mut tile_bytes) = (Vec::new(), Vec::new(), Expr::int(Ty::U64, 0));
         let mut free = visit::free(&kernel.body);
         for id in effects.arrays() {
@@ -54,6 +53,10 @@ impl Signature {
         let vars = free.into_iter().filter(|var| kernel.ids.iter().all(|id| id.0 != *var)).collect();
         Signature { effects, vars, arrays, tiles, tile_bytes }
     }
+}
+
+fn fails(kernel: &Kernel) -> bool {
+    visit::any(&kernel.body, &|stmt| matches!(stmt, Stmt::Fail(..)))
 }
 
 /// The bytes that a tile takes of a CPU thread's working memory.
@@ -132,7 +135,7 @@ fn define(module: &mut Module, target: Target, kernel: &Kernel, signature: &Sign
             this.embed(array, entries);
         }
     }
-    let polls = target.record.is_some_and(|record| signature.effects.loaded.contains(&record));
+    let polls = fails(kernel) && target.record.is_some_and(|record| signature.effects.loaded.contains(&record));
     let ticket = (gpu && polls).then(|| this.take_ticket());
     for &(var, id) in &kernel.ids {
         let value = match id {

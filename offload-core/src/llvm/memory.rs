@@ -66,10 +66,7 @@ impl Lowering<'_> {
         assert!(dims.len() == access.index.len(), "{access} has the wrong number of subscripts");
         let bytes = access.index.iter().zip(dims).fold(Expr::int(Ty::U64, 0), |sum, (at, dim)| sum + at * &dim.stride);
         if self.out.lanes == 1 {
-            let is_narrow =
-                self.is_narrow || (self.on_gpu() && self.region.array(access.array).storage == Storage::Tile);
-            let (place, constant) =
-                if is_narrow { self.narrow_offset(place, &bytes) } else { self.offset_by(place, &bytes) };
+            let (place, constant) = self.offset_by(place, &bytes);
             return (place, constant.into());
         }
         let offset = self.value(&bytes.cast(Ty::I64));

@@ -71,7 +71,7 @@ impl Lowering<'_> {
                 let own = self.atom(a);
                 return self.shuffle_in_warp(*op, &own).into();
             }
-            Expr::Unary(op @ (UnOp::Threads | UnOp::Cached), a) => return self.ask(*op, a).into(),
+            Expr::Unary(op @ (UnOp::Threads | UnOp::Cached | UnOp::Pieces), a) => return self.ask(*op, a).into(),
             Expr::Unary(UnOp::Ahead(places), load) => return self.load_ahead(load, *places).into(),
             Expr::Unary(UnOp::Shifted(places), load) => return self.load_shifted(load, *places).into(),
             Expr::Unary(UnOp::Field(place, count), load) => return self.load_field(load, *place, *count).into(),

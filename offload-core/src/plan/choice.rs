@@ -10,12 +10,12 @@ use std::fmt::Display;
 
 /// The values that each size is tried with, and the most combinations of them.
 const SAMPLES: [f64; 5] = [1.0, 3.0, 24.0, 300.0, 4000.0];
-/// What takes the place of the largest in a second round for a GPU, which few loops of one dimension fill otherwise.
-const FILLS_A_GPU: f64 = 300_000.0;
+/// Further values for a GPU, which few loops of one dimension fill otherwise.
+const GPU_SAMPLES: [f64; 5] = [1.0, 8.0, 100.0, 700.0, 300_000.0];
 const MAX_TRIALS: usize = 400;
 /// For a CPU and for a GPU: how much quicker than the others a further version of the nest must be for some sizes, and the
 /// most versions. A CPU's are compiled three times.
-const VERSIONS: [(f64, usize); 2] = [(1.8, 3), (1.4, 4)];
+const VERSIONS: [(f64, usize); 2] = [(1.8, 3), (1.4, 5)];
 
 /// How a nest is to run. It says what it does, for the report.
 pub trait Plan: Display {
@@ -55,12 +55,12 @@ impl Candidates {
 
     /// The code for the plans that are worth having, of which there is only one unless `by_size`.
     pub fn choose(mut self, cx: &mut Context, nest: &Nest, by_size: bool) -> Block {
-        let mut trials = self.trials(SAMPLES[SAMPLES.len() - 1]);
+        let mut trials = self.trials(SAMPLES);
         // Speed matters most where even the best plan takes long.
         let least = |costs: &&Vec<f64>| costs.iter().copied().fold(f64::MAX, f64::min);
         let typical = trials.iter().max_by(|a, b| least(a).total_cmp(&least(b))).expect("there is a trial").clone();
         if cx.device == Device::Gpu {
-            trials.extend(self.trials(FILLS_A_GPU));
+            trials.extend(self.trials(GPU_SAMPLES));
         }
         let mut kept = Vec::from_iter((0..self.plans.len()).min_by(|&a, &b| typical[a].total_cmp(&typical[b])));
         let (least_gain, most) = VERSIONS[usize::from(cx.device == Device::Gpu)];
@@ -97,9 +97,7 @@ impl Candidates {
     }
 
     /// The cost of each plan for various sizes.
-    fn trials(&self, largest: f64) -> Vec<Vec<f64>> {
-        let mut samples = SAMPLES;
-        samples[SAMPLES.len() - 1] = largest;
+    fn trials(&self, samples: [f64; 5]) -> Vec<Vec<f64>> {
         let costs = Vec::from_iter(self.plans.iter().map(|(_, cost)| Stmt::when(cost.clone(), Vec::new())));
         let sizes = visit::free(&[&self.sizes[..], &costs].concat());
         let all = SAMPLES.len().saturating_pow(sizes.len().min(12) as u32);

@@ -5,6 +5,7 @@ use super::checks::{RECORD_SITE, RECORD_WORDS};
 use super::locals::{place_locals, with_locals};
 use super::polls::lower_polls;
 use super::rounds::is_parallel_loop;
+use super::safety::cannot_fail;
 use super::{Program, checks, launch};
 use crate::access::flow::{can_abandon, contain};
 use crate::cpu::lanes::vectorise_within;
@@ -35,10 +36,22 @@ pub fn connect(mut cx: Context, steps: Vec<Step>) -> Program {
     let words = Expr::index((RECORD_WORDS + cx.model.check_words) as i64);
     let record = checks.then(|| cx.temporary(Ty::I64, Storage::Scratch { zeroed: true }, [words]));
     let exit = cx.new_label();
-    let mut linker = Linker { cx, wanted, cells: BTreeMap::new(), waiting: Vec::new(), record, exit };
+    let mut body = cx.model.prologue.clone();
+    let may_fail = if checks && cx.device == Device::Gpu { !cannot_fail(cx.model, &mut body) } else { Expr::TRUE };
+    let mut linker = Linker {
+        cx,
+        wanted,
+        cells: BTreeMap::new(),
+        waiting: Vec::new(),
+        record,
+        may_fail,
+        exit,
+        latch: None,
+        is_endless: false,
+    };
 
     let mut code = linker.steps(steps, true);
-    let (mut body, mut outputs) = (linker.cx.model.prologue.clone(), Vec::new());
+    let mut outputs = Vec::new();
     for var in linker.cx.model.region.outputs.clone() {
         let output = linker.cx.declare(&mut body, Expr::Const(var.ty, 0));
         let mut fetch = vec![Stmt::set(output, var.into())];
@@ -46,17 +59,20 @@ pub fn connect(mut cx: Context, steps: Vec<Step>) -> Program {
         code.extend(fetch);
         outputs.push(output);
     }
-    let Linker { mut cx, .. } = linker;
+    let Linker { mut cx, latch, may_fail, .. } = linker;
     each_kernel(&mut code, &mut |kernel| {
         if let Some(record) = record {
             kernel.body = lower_polls(&mut cx, std::mem::take(&mut kernel.body), record);
         }
         kernel.body = checks::lower(&mut cx.model.region, std::mem::take(&mut kernel.body));
+        if let Some(latch) = latch.filter(|latch| !Effects::of(&kernel.body).stored.contains(latch)) {
+            kernel.body = vec![Stmt::when(cx.load(latch, []).equals(0), std::mem::take(&mut kernel.body))];
+        }
     });
     let scratch = cx.scratch_in(&code).into_iter().filter(|&array| Some(array) != record);
     body.extend(scratch.chain(record).map(Stmt::Alloc));
     body.push(Stmt::Scope(exit, code));
-    Program { body, outputs, record, report: cx.report }
+    Program { body, outputs, record, may_fail, report: cx.report }
 }
 
 fn each_kernel(host: &mut [Stmt], f: &mut dyn FnMut(&mut Kernel)) {
@@ -75,7 +91,12 @@ struct Linker<'a> {
     /// Declarations whose values the host knows, such as `let mut sum = 0`. No kernel is launched just for them.
     waiting: Block,
     record: Option<ArrayId>,
+    may_fail: Expr,
     exit: Label,
+    /// On a GPU, a cell that tells the kernels after a `Stop` that they are not to run, so that the host need not wait to see.
+    latch: Option<ArrayId>,
+    /// Whether the host is within a loop that only a failure might end.
+    is_endless: bool,
 }
 
 impl Linker<'_> {
@@ -88,7 +109,10 @@ impl Linker<'_> {
             let mut stmt = match step {
                 Step::Host(stmt) => place_locals(&mut self.cx, vec![stmt]).remove(0),
                 Step::Repeat(mut head, inner) => {
+                    let around = self.is_endless;
+                    self.is_endless |= head.is_unbounded();
                     *head.blocks_mut().remove(0) = self.steps(inner, false);
+                    self.is_endless = around;
                     head
                 }
                 Step::Scope(label, inner) => Stmt::Scope(label, self.steps(inner, false)),
@@ -106,7 +130,7 @@ impl Linker<'_> {
                     continue;
                 }
                 Step::Stop => {
-                    out.extend(self.stop_if_failed());
+                    out.extend(self.stop());
                     continue;
                 }
                 _ => unreachable!("the device has expanded its own steps"),
@@ -161,9 +185,24 @@ impl Linker<'_> {
         self.stop_if_failed().filter(|_| waits).into_iter().chain(loads).collect()
     }
 
+    /// Keeps all later kernels from running if a check has failed.
+    fn stop(&mut self) -> Option<Stmt> {
+        if self.cx.device != Device::Gpu || self.is_endless {
+            return self.stop_if_failed();
+        }
+        let site = self.cx.load(self.record?, [Expr::index(RECORD_SITE as i64)]);
+        let latch =
+            *self.latch.get_or_insert_with(|| self.cx.temporary(Ty::I64, Storage::Scratch { zeroed: true }, []));
+        let kernel = Kernel { parallel: false, body: vec![self.cx.store(latch, [], site)], ..Kernel::empty() };
+        Some(Stmt::when(self.may_fail.clone(), vec![Stmt::Launch(kernel.into())]))
+    }
+
     fn stop_if_failed(&self) -> Option<Stmt> {
         let failed = self.cx.load(self.record?, [Expr::index(RECORD_SITE as i64)]).above(0);
-        Some(Stmt::when(failed, vec![Stmt::Break(self.exit, Origin::default())]))
+        Some(Stmt::when(
+            self.may_fail.clone(),
+            vec![Stmt::when(failed, vec![Stmt::Break(self.exit, Origin::default())])],
+        ))
     }
 
     fn serial(&mut self, code: Block, out: &mut Block) {
@@ -182,7 +221,7 @@ impl Linker<'_> {
             return;
         }
         // Later steps may rely on these checks.
-        let stop = self.stop_if_failed().filter(|_| can_abandon(&code));
+        let stop = can_abandon(&code).then(|| self.stop()).flatten();
         let kernel = serial_kernel(&mut self.cx, contain(code));
         out.extend(with_locals(&mut self.cx, kernel));
         out.extend(stop);

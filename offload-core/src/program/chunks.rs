@@ -81,7 +81,8 @@ fn chunked(cx: &mut Context, l: &For, parallel: &Parallel, outermost: bool) -> V
     let (least_work, limit) = match cx.device {
         Device::Cpu(_) => (65_536.0, 256),
         Device::Gpu if scans.is_empty() => (8192.0, 1024),
-        Device::Gpu => (8192.0, 16_384),
+        Device::Gpu if outermost => (8192.0, 16_384),
+        Device::Gpu => (1024.0, 256),
     };
     let mut host = Vec::new();
     let total = cx.bind(&mut host, l.count());

@@ -1,5 +1,6 @@
 //! What the runtime asks before it chooses a device: whether the guards hold, and what a run would take.
 
+use super::pieces;
 use crate::abi::Footprint;
 use crate::access::independence::spreadable;
 use crate::cpu::lanes::{choose_across, speedup_within};
@@ -25,6 +26,7 @@ pub struct Forecast {
     pub span: Expr,
     pub vector_work: Expr,
     pub double_work: Expr,
+    pub pieces: Expr,
     pub is_guess: bool,
     pub is_reordered: bool,
     pub footprints: Vec<Footprint<Expr>>,
@@ -50,6 +52,7 @@ impl Forecast {
             &self.span,
             &self.vector_work,
             &self.double_work,
+            &self.pieces,
         ]
         .into_iter()
         .chain(ends);
@@ -90,6 +93,7 @@ pub fn forecast(model: &mut Model, steps: &[Step]) -> Forecast {
         span,
         vector_work,
         double_work,
+        pieces: pieces::most(model, steps),
         is_guess: work::is_guess(&everything, &is_known),
         is_reordered: model.reassociate && has_floats,
         footprints: model.footprints().to_vec(),

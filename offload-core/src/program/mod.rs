@@ -7,10 +7,12 @@ mod few_points;
 mod forecast;
 mod histogram;
 mod locals;
+mod pieces;
 mod polls;
 mod rounds;
 mod row_copy;
 mod row_tables;
+mod safety;
 mod warp_scan;
 
 use crate::access::nest::{Lineage, Nest};
@@ -36,6 +38,8 @@ pub struct Program {
     pub outputs: Vec<Var>,
     /// The `I64`s in which `Fail` leaves its record.
     pub record: Option<ArrayId>,
+    /// Whether the host must look at that.
+    pub may_fail: Expr,
     pub report: Vec<Remark>,
 }
 
@@ -44,7 +48,8 @@ pub use forecast::{Forecast, forecast};
 
 pub fn build(model: &mut Model, steps: &[Step], device: Device) -> Program {
     let mut cx = Context::new(model, device);
-    let steps = expand(&mut cx, steps);
+    let in_pieces = (device == Device::Gpu).then(|| pieces::cut(&mut cx, steps)).flatten();
+    let steps = in_pieces.unwrap_or_else(|| expand(&mut cx, steps));
     let mut program = cells::connect(cx, steps);
     if device != Device::Gpu {
         row_tables::look_up(&mut model.region, &mut program.body);

@@ -6,9 +6,9 @@ use super::problem::{Hazards, coordinates, only};
 use super::staging::Staged;
 use crate::access::flow::contain;
 use crate::access::nest::{Axis, Lineage, Nest};
-use crate::access::strides::Along;
+use crate::access::strides::{Along, in_normal_form};
 use crate::ir::visit::Effects;
-use crate::ir::{Access, ArrayId, Block, Expr, For, Hints, Origin, Stmt, Ty, Unroll, Var, visit};
+use crate::ir::{ArrayId, Block, Expr, For, Hints, Origin, Stmt, Ty, Unroll, Var, visit};
 use crate::isl::{self, BUDGET};
 use crate::isl::{Ast, Formula, Op, PwAff, Relation, Set};
 use crate::model::facts::{translate, truth};
@@ -62,13 +62,6 @@ fn leaves_in(nodes: &[Ast]) -> BTreeSet<usize> {
         Ast::Statement(_) => BTreeSet::new(),
     };
     nodes.iter().flat_map(of).collect()
-}
-
-/// Accesses are compared by their text, so `(j - k) + k` must become `j`.
-fn in_normal_form(access: &mut Access) {
-    for subscript in &mut access.index {
-        *subscript = Poly::of(subscript).map_or(subscript.clone(), |it| it.expr(Ty::I64).cast(Ty::U64));
-    }
 }
 
 impl Scheduled<'_> {

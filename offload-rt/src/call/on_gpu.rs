@@ -3,6 +3,7 @@
 use super::dispatch::{Job, State, fate_before, lose_results};
 use super::resident::Fate;
 use crate::arg::{Arg, Use};
+use crate::gpu::Flow;
 use crate::gpu::{self, Effect, Gpu, GpuError, Mirror};
 use crate::region::Finished;
 use crate::settings::Device;
@@ -11,6 +12,10 @@ use crate::window::Shadow;
 
 /// A loop that hands each region another part of an array would otherwise gather parts without end.
 const MOST_RESIDENTS: usize = 256;
+
+/// The least bytes that a piece of a region moves, and the most pieces.
+const PIECE_BYTES: usize = 4 << 20;
+const MOST_PIECES: u64 = 32;
 
 impl State {
     /// After an error the region counts as not having run. A download must not overwrite the gaps in a window, so the GPU
@@ -41,16 +46,26 @@ impl State {
         // The mirrors of slices that may not stay.
         let mut passing = Vec::new();
         let mut addresses = Vec::with_capacity(job.args.len());
+        let (pieces, mut flows) = (self.pieces(job), Vec::new());
         for (arg, used) in job.uses() {
-            addresses.push(self.upload(gpu, arg, &used, &mut passing)?);
+            let (address, flow) = self.upload(gpu, arg, &used, &mut passing, pieces > 1)?;
+            addresses.push(address);
+            flows.extend((pieces > 1).then(|| flow.unwrap_or_default()));
         }
         if let Some(recorder) = &gpu.recorder {
             job.args.iter().zip(&addresses).for_each(|(arg, &address)| recorder.memory("array", address, arg.bytes));
         }
 
         // SAFETY: a job's guards have passed, and the kernels and addresses are its own.
-        let queue = || unsafe { gpu::run(gpu, job.region, kernels, job.slots.as_mut_ptr(), &addresses) };
-        let (result, effect) = match job.region.experience.on_gpu(gpu, job.estimate, queue) {
+        let mut queue =
+            || unsafe { gpu::run(gpu, job.region, kernels, job.slots.as_mut_ptr(), &addresses, (pieces, &mut flows)) };
+        // The time of pieces would be that of their copies.
+        let outcome = if pieces > 1 { queue() } else { job.region.experience.on_gpu(gpu, job.estimate, queue) };
+        for ((arg, used), flow) in job.uses().zip(&flows).filter(|(_, flow)| outcome.is_ok() && flow.device != 0) {
+            let mirror = passing.iter_mut().find(|it| it.address() == flow.device).or_else(|| self.residents.find(arg));
+            mirror.expect("a flow has a mirror").has_flowed(&used, flow);
+        }
+        let (result, effect) = match outcome {
             Ok(finished) if finished.status != 0 => (Ok(finished), Effect::Abandoned),
             Ok(finished) => match self.secure(gpu, job, passing) {
                 Ok(()) => (Ok(finished), Effect::Written),
@@ -64,7 +79,10 @@ impl State {
                 (Err(error.cause), Effect::Spoiled(error.cause))
             }
         };
-        for (arg, Use { written, .. }) in job.uses().filter(|(_, used)| !used.written.is_empty()) {
+        for (at, (arg, Use { written, .. })) in job.uses().enumerate().filter(|(_, it)| !it.1.written.is_empty()) {
+            if result.is_ok() && flows.get(at).is_some_and(|flow| flow.device != 0) {
+                continue;
+            }
             if let Some(buffer) = arg.buffer {
                 // SAFETY: something is written, so the argument borrows the buffer exclusively.
                 unsafe { buffer.apply(&written, effect) };
@@ -87,30 +105,47 @@ impl State {
         self.settle(|entry| fate_before(entry, args.iter().filter(|arg| !entry.is(arg))).max(least));
     }
 
-    /// Gives an argument a place on the GPU with the bytes that the region needs, and answers its address.
+    /// Into how many pieces to cut the region, given the bytes of its slices that have no place on the GPU yet.
+    fn pieces(&mut self, job: &Job<'_>) -> u64 {
+        let new = job
+            .uses()
+            .filter(|(arg, _)| job.estimate.pieces > 1 && arg.buffer.is_none() && self.residents.find(arg).is_none());
+        let bytes: usize = new.map(|(_, used)| used.needed.len() + used.written.len()).sum();
+        ((bytes / PIECE_BYTES) as u64).min(job.estimate.pieces).clamp(1, MOST_PIECES)
+    }
+
+    /// Gives an argument a place on the GPU, and answers its address. The bytes that the region needs are there, unless
+    /// they `may_flow` and a flow has them.
     fn upload(
         &mut self,
         gpu: &'static Gpu,
         arg: &Arg<'_>,
         used: &Use,
         passing: &mut Vec<Mirror>,
-    ) -> Result<u64, GpuError> {
+        may_flow: bool,
+    ) -> Result<(u64, Option<Flow>), GpuError> {
         let mirror = match (arg.buffer, arg.root) {
-            // SAFETY: the argument is the buffer's own, and `used` was clipped to it.
-            (Some(buffer), _) => return unsafe { buffer.lend_to_gpu(gpu, arg, &used.needed) },
+            (Some(buffer), _) => {
+                // SAFETY: the argument is the buffer's own, and `used` was clipped to it.
+
+                return unsafe { buffer.lend_to_gpu(gpu, arg, &used.needed) }.map(|address| (address, None));
+            }
             (None, Some(root)) => self.residents.find_or_add(gpu, root, arg)?,
             (None, None) => {
                 passing.push(Mirror::new(gpu, arg.address, arg.bytes)?);
                 passing.last_mut().expect("one was just added")
             }
         };
+        if let Some(flow) = mirror.flow(used).filter(|_| may_flow) {
+            return Ok((mirror.address(), Some(flow)));
+        }
         // SAFETY: the argument borrows the array, `used` was clipped to it, and `make_way` fetched what overlaps it.
         unsafe { mirror.upload(&used.needed) }?;
         if arg.root.is_none() {
             // It is downloaded only if the region succeeds, so it can be marked for that now.
             mirror.apply(&used.written, Effect::Written);
         }
-        Ok(mirror.address())
+        Ok((mirror.address(), None))
     }
 
     /// Brings back the slices that may not stay, and under `auto` sees to it that a kernel which fails later does not

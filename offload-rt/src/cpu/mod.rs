@@ -49,7 +49,17 @@ const LINES: usize = 128;
 pub(crate) unsafe fn run(region: &Region, isa: Isa, way: Way, slots: *mut u128, addresses: *const u64) -> Finished {
     let mut lines = MaybeUninit::<[Line; LINES]>::uninit();
     let mut host = CpuHost {
-        abi: Host { buffers: addresses, launch, alloc, read, threads: threads_of, cached, reserve: Some(reserve) },
+        abi: Host {
+            buffers: addresses,
+            launch,
+            alloc,
+            read,
+            threads: threads_of,
+            cached,
+            reserve: Some(reserve),
+            pieces: 1,
+            ready: None,
+        },
         kernels: Launches::NONE,
         allocations: Vec::new(),
         spare: const { Spare::new(None) },

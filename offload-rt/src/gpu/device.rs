@@ -1,5 +1,6 @@
 //! One GPU: its context, its stream and what is known about it.
 
+use super::overlap::Sidings;
 use std::ffi::{CStr, c_void};
 use std::fmt;
 use std::sync::{Mutex, OnceLock};
@@ -32,6 +33,7 @@ pub struct Gpu {
     pub(super) stream: Handle<sys::Stream>,
     pub(super) pool: Mutex<Pool>,
     pub(super) staging: Mutex<Staging>,
+    pub(super) sidings: Mutex<Option<Sidings>>,
     pub(super) graphs: Mutex<Graphs>,
     pub(crate) recorder: Option<Recorder>,
     /// The error that destroyed the context.
@@ -131,6 +133,7 @@ impl Gpu {
             stream: Handle::null(),
             pool: Mutex::default(),
             staging: Mutex::default(),
+            sidings: Mutex::default(),
             graphs: Mutex::default(),
             recorder: Recorder::from_environment(),
             lost: OnceLock::new(),

@@ -1,6 +1,7 @@
 //! Serves a region's native code while it drives the GPU.
 
 use super::module::Kernel;
+use super::overlap::{Flow, Overlap};
 use super::pool::Block;
 use super::queue::Queue;
 use super::staging::Transfer;
@@ -15,6 +16,7 @@ struct GpuHost<'a> {
     gpu: &'static Gpu,
     kernels: &'a [Kernel],
     queue: Queue,
+    overlap: Option<Overlap<'a>>,
     blocks: Vec<Block>,
     launches: Launches,
     error: Option<GpuError>,
@@ -32,13 +34,14 @@ pub(crate) struct RunError {
 /// # Safety
 ///
 /// The region's guards must have passed for `slots`. `kernels` must be the region's, and `addresses` those of its
-/// buffers, both on `gpu`.
+/// buffers, both on `gpu`. With more than one piece there is a flow for each buffer, as [`Overlap::new`] requires.
 pub(crate) unsafe fn run(
     gpu: &'static Gpu,
     region: &Region,
     kernels: &[Kernel],
     slots: *mut u128,
     addresses: &[u64],
+    (pieces, flows): (u64, &mut [Flow]),
 ) -> Result<Finished, RunError> {
     let mut host = GpuHost {
         abi: Host {
@@ -49,19 +52,26 @@ pub(crate) unsafe fn run(
             threads,
             cached: crate::cpu::cached,
             reserve: None,
+            pieces,
+            ready: Some(ready),
         },
         gpu,
         kernels,
         queue: Queue::new(gpu),
+        overlap: None,
         blocks: Vec::new(),
         launches: Launches::NONE,
         error: None,
     };
     let status = gpu.with_context(|| {
+        // SAFETY: the caller vouches for the flows.
+        host.overlap = (pieces > 1).then(|| unsafe { Overlap::new(gpu, flows) }).transpose()?;
         // SAFETY: the caller vouches for the arguments.
         let status = unsafe { (region.entry)(Mode::Gpu, slots, (&raw mut host).cast()) };
         // SAFETY: the context is current.
-        host.error.map_or_else(|| unsafe { host.queue.flush() }, Err).map(|()| status)
+        let sent = host.error.map_or_else(|| unsafe { host.queue.flush() }, Err);
+        let finished = sent.and_then(|()| host.overlap.as_mut().map_or(Ok(()), Overlap::finish));
+        finished.inspect_err(|_| host.overlap.iter().for_each(Overlap::abandon)).map(|()| status)
     });
     match status {
         Ok(status) => Ok(Finished { status, kernels: host.launches }),
@@ -89,8 +99,20 @@ unsafe extern "C" fn launch(host: *mut Host, launch: *const Launch) {
         let launch @ &Launch { kernel, args, arg_count, grid, block, .. } = &*launch;
         serve(host, |host| {
             host.launches.count(launch);
+            host.overlap.as_mut().filter(|it| !it.is_announced).map_or(Ok(()), Overlap::send_the_rest)?;
             let args = std::slice::from_raw_parts(args, arg_count as usize);
             host.queue.push(host.kernels[kernel as usize].0, [grid, block], args)
+        });
+    }
+}
+
+unsafe extern "C" fn ready(host: *mut Host, buffer: u64, touched: u64, written: u64) {
+    // SAFETY: native code passes its host, while the context is current.
+    unsafe {
+        serve(host, |host| {
+            let Some(overlap) = &mut host.overlap else { return Ok(()) };
+            overlap.is_announced = true;
+            host.queue.flush().and_then(|()| overlap.ready(buffer as usize, touched, written))
         });
     }
 }

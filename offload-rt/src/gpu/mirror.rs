@@ -1,5 +1,6 @@
 //! A device copy of an array, and which side has the current value of each byte.
 
+use super::overlap::Flow;
 use super::pool::Block;
 use super::staging::{DownloadError, Transfer};
 use super::{Gpu, GpuError};
@@ -91,6 +92,24 @@ impl Mirror {
             self.valid.insert(span);
         }
         Ok(())
+    }
+
+    /// What a region moves of a mirror that holds nothing yet, if that is left to its pieces.
+    pub fn flow(&self, used: &Use) -> Option<Flow> {
+        let down = if used.needed.is_empty() { used.written.clone() } else { 0..0 };
+        self.valid.is_empty().then(|| Flow { host: self.host, device: self.address(), up: used.needed.clone(), down })
+    }
+
+    /// Notes that the region has succeeded, and has moved all but what is `left`.
+    pub fn has_flowed(&mut self, used: &Use, left: &Flow) {
+        self.valid.insert(&used.needed);
+        self.apply(&used.written, Effect::Written);
+        if used.needed.is_empty() {
+            let fetched = used.written.start..left.down.start;
+            self.dirty.remove(&fetched);
+            count_transfer(0, fetched.len());
+        }
+        count_transfer(used.needed.len(), 0);
     }
 
     /// Makes the host current in `span` of each mirror, with one wait for all of them. They must be on one GPU.

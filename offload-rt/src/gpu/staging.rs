@@ -71,12 +71,12 @@ impl Part {
 
 impl Staging {
     /// Cuts as much from the front of `rest` as fits into the ring's next free place.
-    fn place(&mut self, gpu: &Gpu, rest: &mut Transfer) -> Result<Piece, GpuError> {
+    fn place(&mut self, stream: *mut sys::Stream, rest: &mut Transfer) -> Result<Piece, GpuError> {
         if self.parts.is_empty() {
             self.parts.push(Part::new()?);
         } else if self.used == PART_BYTES {
             // SAFETY: the event and the stream are never destroyed.
-            unsafe { sys::cuEventRecord(self.parts[self.current].left.0, gpu.stream.0) }?;
+            unsafe { sys::cuEventRecord(self.parts[self.current].left.0, stream) }?;
             let next = (self.current + 1) % PARTS;
             match self.parts.get(next) {
                 Some(part) => part.wait()?,
@@ -93,66 +93,107 @@ impl Staging {
     }
 }
 
-impl Gpu {
+/// Copies from the device that are on their way.
+#[derive(Default)]
+pub(super) struct Arrivals {
+    queued: VecDeque<Piece>,
+    /// Whether some of the host's bytes have been overwritten.
+    torn: bool,
+}
+
+impl Arrivals {
+    /// The piece must be in the ring, and its place on the host writable.
+    unsafe fn deliver(&mut self, piece: Piece) {
+        self.torn = true;
+        // SAFETY: the caller vouches for both.
+        unsafe { cpu::copy(piece.pinned, piece.transfer.host, piece.transfer.bytes) }
+    }
+}
+
+/// A ring always serves the same `stream`, whose context must be current. The device's bytes must lie in blocks.
+impl Staging {
     /// Queues a copy to the device. The host's bytes have been read by the time it returns.
     ///
     /// # Safety
     ///
-    /// The host's bytes must be readable, and the device's must lie in a block.
-    pub(super) unsafe fn upload(&self, mut rest: Transfer) -> Result<(), GpuError> {
-        self.with_context(|| {
-            let mut staging = lock(&self.staging);
-            while rest.bytes > 0 {
-                let Piece { transfer: Transfer { host, device, bytes }, pinned, .. } =
-                    staging.place(self, &mut rest)?;
-                // SAFETY: the device is done with this place in the ring; the caller vouches for the other two.
-                unsafe {
-                    cpu::copy(host, pinned, bytes);
-                    sys::cuMemcpyHtoDAsync_v2(device, pinned as *const c_void, bytes, self.stream.0)?;
-                }
+    /// The host's bytes must be readable.
+    pub unsafe fn send(&mut self, stream: *mut sys::Stream, mut rest: Transfer) -> Result<(), GpuError> {
+        while rest.bytes > 0 {
+            let Piece { transfer: Transfer { host, device, bytes }, pinned, .. } = self.place(stream, &mut rest)?;
+            // SAFETY: the device is done with this place in the ring; the caller vouches for the other two.
+            unsafe {
+                cpu::copy(host, pinned, bytes);
+                sys::cuMemcpyHtoDAsync_v2(device, pinned as *const c_void, bytes, stream)?;
             }
-            Ok(())
-        })
+        }
+        Ok(())
     }
 
-    /// Waits for the work so far, and copies from the device. If a kernel failed, the host is left as it was.
+    /// Queues a copy from the device.
     ///
     /// # Safety
     ///
-    /// The host's bytes must be writable and otherwise unused, and the device's must lie in blocks.
-    pub(super) unsafe fn download(&self, transfers: &[Transfer]) -> Result<(), DownloadError> {
-        let mut torn = false;
-        let mut deliver = |piece: Piece| {
-            torn = true;
-            // SAFETY: the piece has arrived in the ring, and the caller vouches for its place on the host.
-            unsafe { cpu::copy(piece.pinned, piece.transfer.host, piece.transfer.bytes) }
-        };
-        let result = self.with_context(|| {
-            let mut staging = lock(&self.staging);
-            let mut queued = VecDeque::<Piece>::new();
-            for mut rest in transfers.iter().copied() {
-                while rest.bytes > 0 {
-                    let piece = staging.place(self, &mut rest)?;
-                    // If the ring has come round, `place` has waited for the oldest pieces, which must now make room.
-                    let came_round = queued.back().is_some_and(|last| last.part != piece.part);
-                    while came_round && queued.front().is_some_and(|oldest| oldest.part == piece.part) {
-                        queued.pop_front().map(&mut deliver);
-                    }
-                    let Transfer { device, bytes, .. } = piece.transfer;
-                    // SAFETY: nothing else uses this place in the ring; the caller vouches for the device's bytes.
-                    unsafe { sys::cuMemcpyDtoHAsync_v2(piece.pinned as *mut c_void, device, bytes, self.stream.0) }?;
-                    queued.push_back(piece);
-                }
+    /// The host's bytes must be writable and otherwise unused, until [`Staging::receive`] has returned.
+    pub unsafe fn request(
+        &mut self,
+        stream: *mut sys::Stream,
+        mut rest: Transfer,
+        all: &mut Arrivals,
+    ) -> Result<(), GpuError> {
+        while rest.bytes > 0 {
+            let piece = self.place(stream, &mut rest)?;
+            // If the ring has come round, `place` has waited for the oldest pieces, which must now make room.
+            let came_round = all.queued.back().is_some_and(|last| last.part != piece.part);
+            while came_round && all.queued.front().is_some_and(|oldest| oldest.part == piece.part) {
+                let oldest = all.queued.pop_front().expect("it is there");
+                // SAFETY: it has arrived, and the caller vouches for its place.
+                unsafe { all.deliver(oldest) };
             }
-            let mut arrived = None;
-            for piece in queued {
+            let Transfer { device, bytes, .. } = piece.transfer;
+            // SAFETY: nothing else uses this place in the ring; the caller vouches for the device's bytes.
+            unsafe { sys::cuMemcpyDtoHAsync_v2(piece.pinned as *mut c_void, device, bytes, stream) }?;
+            all.queued.push_back(piece);
+        }
+        Ok(())
+    }
+
+    /// Waits for what has been requested, and hands it to the host. Has the contract of [`Staging::request`].
+    pub unsafe fn receive(&mut self, stream: *mut sys::Stream, all: &mut Arrivals) -> Result<(), GpuError> {
+        let mut arrived = None;
+        while let Some(piece) = all.queued.pop_front() {
+            // SAFETY: the stream is never destroyed, and the piece has arrived once the wait is over.
+            unsafe {
                 if arrived.replace(piece.part) != Some(piece.part) {
-                    if piece.part == staging.current { self.synchronize() } else { staging.parts[piece.part].wait() }?;
+                    if piece.part == self.current {
+                        sys::cuStreamSynchronize(stream)
+                    } else {
+                        self.parts[piece.part].wait()
+                    }?;
                 }
-                deliver(piece);
+                all.deliver(piece);
             }
-            Ok(())
+        }
+        Ok(())
+    }
+}
+
+impl Gpu {
+    /// Has the contract of [`Staging::send`].
+    pub(super) unsafe fn upload(&self, transfer: Transfer) -> Result<(), GpuError> {
+        // SAFETY: the caller vouches for it.
+        self.with_context(|| unsafe { lock(&self.staging).send(self.stream.0, transfer) })
+    }
+
+    /// Waits for the work so far, and copies from the device. If a kernel failed, the host is left as it was. Has the
+    /// contract of [`Staging::request`].
+    pub(super) unsafe fn download(&self, transfers: &[Transfer]) -> Result<(), DownloadError> {
+        let mut all = Arrivals::default();
+        // SAFETY: the caller vouches for it.
+        let result = self.with_context(|| unsafe {
+            let mut staging = lock(&self.staging);
+            transfers.iter().try_for_each(|&transfer| staging.request(self.stream.0, transfer, &mut all))?;
+            staging.receive(self.stream.0, &mut all)
         });
-        result.map_err(|cause| DownloadError { cause, torn })
+        result.map_err(|cause| DownloadError { cause, torn: all.torn })
     }
 }

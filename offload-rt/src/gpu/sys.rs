@@ -108,6 +108,7 @@ functions! {
 
     fn cuStreamCreate(stream: *mut *mut Stream, flags: c_uint);
     fn cuStreamSynchronize(stream: *mut Stream);
+    fn cuStreamWaitEvent(stream: *mut Stream, event: *mut Event, flags: c_uint);
 
     fn cuEventCreate(event: *mut *mut Event, flags: c_uint);
     fn cuEventDestroy_v2(event: *mut Event);
