@@ -6,10 +6,13 @@ None of it is a timing. The kernels are built with `reassociate` and assembled f
 
 import argparse
 import json
+import math
 import os
+import re
 import subprocess
 import sys
 import tempfile
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
@@ -41,7 +44,7 @@ SIZES = {
 }
 TILED = ["sgemm", "min_plus", "distances", "convolution"]
 SPARSE = ["histogram", "spmv", "compact"]
-# The warp instructions after which a sampled launch starts no further block, for a kernel with few launches and with many.
+# The warp instructions after which a sampled launch starts no further block, where launches are few and where many.
 SAMPLES = (3_000_000, 20_000)
 
 
@@ -57,6 +60,8 @@ class Counts:
 class Figures:
     kernel: Kernel
     module: sass.Module
+    # The most on sm_75, sm_90 and sm_120.
+    spilled_bytes: int
     counts: Counts
 
     @property
@@ -69,30 +74,76 @@ def launches_in(log: Path) -> list[dict[str, Any]]:
     return [event for event in events if event["event"] == "launch"]
 
 
-def estimate(
-    program: Path, kernel: Kernel, driver: dict[str, str], log: Path, dump: Path, detail: bool
-) -> list[object]:
-    """A row of the table of modelled times."""
-    sample = SAMPLES[kernel.name in time_model.STEPS]
+def sampled(
+    command: Sequence[str | Path], driver: dict[str, str], log: Path, sample: int
+) -> tuple[list[dict[str, Any]], str]:
+    """Run a program for its launches and its log. A launch that is left out gets the counts of the one before."""
     env = driver | {"OFFLOAD_SIM_STATS": str(log), "OFFLOAD_SIM_RACES": "0", "OFFLOAD_SIM_SAMPLE": str(sample)}
-    subprocess.run([program, kernel.id, "--once"], env=env, check=True)
-    launches, resources = launches_in(log), sass.assemble(ptx_of(dump, kernel.name)).kernels
-    sampled: dict[str, dict[str, Any]] = {}
+    env |= {"OFFLOAD_DEVICE": "gpu", "OFFLOAD_LOG": "1"}
+    done = subprocess.run(command, env=env, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
+    if done.returncode:
+        raise SystemExit(done.stderr)
+    launches, latest = launches_in(log), dict[str, dict[str, Any]]()
     for launch in launches:
         if launch["effort"]["blocks"]:
-            sampled[launch["kernel"]] = launch
-        launch |= sampled[launch["kernel"]] | {"grid": launch["grid"]}
+            latest[launch["kernel"]] = launch
+        launch |= latest[launch["kernel"]] | {"grid": launch["grid"]}
+    return launches, done.stderr
+
+
+def estimate(
+    kernel: Kernel, launches: Sequence[dict[str, Any]], resources: dict[str, sass.Resources], detail: bool
+) -> list[object]:
+    """A row of the table of modelled times."""
     for name in dict.fromkeys(launch["kernel"] for launch in launches if detail):
         own = [launch for launch in launches if launch["kernel"] == name]
-        middle, total = own[len(own) // 2], time_model.modelled(kernel, own, resources)
+        middle, total = own[len(own) // 2], time_model.modelled(kernel.bytes, own, resources)
         bounds = time_model.bounds(middle, resources[name], kernel.bytes)
         figures = ", ".join(f"{bound} {seconds * 1e6:.1f}" for bound, seconds in bounds.items())
         shape = f"{len(own)} x {middle['grid']} x {middle['block']}, {resources[name].registers} registers"
         sys.stdout.write(f"{name}: {total.seconds * 1e6:.0f} us in {shape}; {figures}\n")
-    time = time_model.modelled(kernel, launches, resources)
+    time = time_model.modelled(kernel.bytes, launches, resources)
     floor = time_model.floor(kernel, any(launch["effort"]["doubles"] for launch in launches))
     ours, least = (suite.figure(it.seconds * 1e6) for it in (time, floor))
     return [kernel.name, len(launches), ours, time.bound, least, floor.bound, time.seconds / floor.seconds]
+
+
+def estimate_calls(command: Sequence[str], dump: Path, driver: dict[str, str], log: Path) -> list[list[object]]:
+    """A row for the first call of each function of any program. Its floor counts the bytes that cross the bus,
+    and the float operations that the kernels do."""
+    launches, lines = sampled(command, driver, log, SAMPLES[0])
+    resources = {name: it for ptx in dump.glob("*.ptx") for name, it in sass.assemble(ptx).kernels.items()}
+    rows = {}
+    for name, count, up, down in re.findall(r"fn=(\w+) device=gpu kernels=(\d+) to_device=(\d+) to_host=(\d+)", lines):
+        own, launches = launches[: int(count)], launches[int(count) :]
+        operations = sum(
+            (it["instructions"]["float"] + 2 * it["instructions"]["fma"])
+            * math.prod(it["grid"])
+            // it["effort"]["blocks"]
+            for it in own
+        )
+        if name not in rows:
+            rows[name] = estimate(Kernel(name, "0", operations, int(up) + int(down), 0), own, resources, True)
+    return list(rows.values())
+
+
+def estimate_suite(
+    program: Path, dump: Path, driver: dict[str, str], scratch: Path, detail: bool
+) -> list[list[object]]:
+    def row(kernel: Kernel) -> list[object]:
+        sample = SAMPLES[kernel.name in time_model.STEPS]
+        launches, _ = sampled([program, kernel.id, "--once"], driver, scratch / kernel.name, sample)
+        return estimate(kernel, launches, sass.assemble(ptx_of(dump, kernel.name)).kernels, detail)
+
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        return list(pool.map(row, suite.kernels_of(program, "large")))
+
+
+def report_estimates(rows: list[list[object]]) -> None:
+    suite.table(["kernel", "launches", "estimated us", "mostly", "floor us", "set by", "over floor"], rows)
+    ratios = [row[-1] for row in rows if isinstance(row[-1], float)]
+    near, far = sum(ratio <= 2 for ratio in ratios), sum(ratio > 5 for ratio in ratios)
+    print(f"Estimates, not timings: {near} of {len(rows)} are within 2x of the floor, and {far} beyond 5x.")
 
 
 def ptx_of(dump: Path, name: str) -> Path:
@@ -117,13 +168,13 @@ def verdict(is_met: bool, text: str) -> None:
 def report(everything: dict[str, Figures]) -> None:
     header = ["kernel", "size", "launches", "registers", "spilled bytes", "global bytes used", "bank conflicts"]
     rows = [
-        [name, f.kernel.size, f.counts.launches, f.module.most_registers, f.module.spilled_bytes]
+        [name, f.kernel.size, f.counts.launches, f.module.most_registers, f.spilled_bytes]
         + [f"{f.used:.0%}", f.counts.bank_conflicts]
         for name, f in everything.items()
     ]
     suite.table(header, rows)
 
-    spilling = [name for name, f in everything.items() if f.module.spilled_bytes]
+    spilling = [name for name, f in everything.items() if f.spilled_bytes]
     verdict(not spilling, f"no register spills. Kernels that spill: {', '.join(spilling) or 'none'}.")
     wasteful = [name for name, f in everything.items() if name not in SPARSE and f.used < 0.9]
     verdict(not wasteful, f"dense kernels use 90% of the global bytes moved. Below: {', '.join(wasteful) or 'none'}.")
@@ -158,30 +209,30 @@ def main() -> None:
     parser.add_argument(
         "--model", action="store_true", help="estimate times at the large size, and not count at a small one"
     )
+    parser.add_argument(
+        "--dump", type=Path, help="estimate the calls of the command that follows, built with this OFFLOAD_DUMP"
+    )
     args = parser.parse_args()
 
-    dump = suite.OUTPUT / "dump"
-    program = suite.build("reassociate", args.kernels, dump=dump)
     sizes = {name: size for size, names in SIZES.items() for name in names.split()}
     everything = {}
     with tempfile.TemporaryDirectory() as scratch:
         driver = suite.as_driver(suite.build_simulator(suite.OUTPUT), Path(scratch))
+        if args.dump:
+            return report_estimates(estimate_calls(args.kernels, args.dump, driver, Path(scratch) / "log"))
+        dump = suite.OUTPUT / "dump"
+        program = suite.build("reassociate", args.kernels, dump=dump)
         if args.model:
-            kernels = suite.kernels_of(program, "large")
-            with ThreadPoolExecutor(os.cpu_count()) as pool:
-                detail = bool(args.kernels)
-                rows = list(pool.map(lambda it: estimate(program, it, driver, Path(scratch) / it.name, dump, detail), kernels))
-            suite.table(["kernel", "launches", "estimated us", "mostly", "floor us", "set by", "over floor"], rows)
-            ratios = [row[-1] for row in rows if isinstance(row[-1], float)]
-            near, far = sum(ratio <= 2 for ratio in ratios), sum(ratio > 5 for ratio in ratios)
-            print(f"Estimates, not timings: {near} of {len(rows)} are within 2x of the floor, and {far} beyond 5x.")
-            return
+            return report_estimates(estimate_suite(program, dump, driver, Path(scratch), bool(args.kernels)))
         for name in (kernel.name for kernel in suite.kernels_of(program, "small")):
             print(name, file=sys.stderr)
             [kernel] = suite.kernels_of(program, sizes.get(name, "128"), [name])
             counts = simulate(program, kernel, driver, Path(scratch) / name)
             if counts.launches:
-                everything[name] = Figures(kernel, sass.assemble(ptx_of(dump, name)), counts)
+                ptx = ptx_of(dump, name)
+                oldest = ptx.with_suffix(".sm_75") if ptx.with_suffix(".sm_75").exists() else ptx
+                modules = [sass.assemble(ptx), sass.assemble(oldest, "sm_75"), sass.assemble(ptx, "sm_120")]
+                everything[name] = Figures(kernel, modules[0], max(it.spilled_bytes for it in modules), counts)
             else:
                 print(f"{name} launches no kernel.")
     report(everything)

@@ -28,10 +28,13 @@ STEPS: dict[str, Callable[..., int]] = {
     "durbin": lambda n: 4 * n,
     "gramschmidt": lambda _, n: 8 * n,
     "deriche": lambda w, h: (w + h) // 8,
-    "adi": lambda steps, n: steps * n // 2,
+    # Two sweeps, in which each element waits for a division.
+    "adi": lambda steps, n: 2 * steps * n,
     "seidel_2d": lambda steps, n: 4 * steps + 3 * n,
     **dict.fromkeys(["jacobi_1d", "jacobi_2d", "heat_3d", "fdtd_2d"], lambda steps, *_: 2 * steps),
 }
+# A multiply-add counts as two operations. These kernels have next to none, so each of theirs takes an instruction.
+UNFUSED = "floyd_warshall nussinov min_plus hamming jacobi_1d jacobi_2d seidel_2d".split()
 
 
 @dataclass(frozen=True)
@@ -80,10 +83,10 @@ def bounds(launch: Mapping[str, Any], resources: Resources, array_bytes: int) ->
     }
 
 
-def modelled(kernel: Kernel, launches: Sequence[Mapping[str, Any]], resources: Mapping[str, Resources]) -> Time:
+def modelled(array_bytes: int, launches: Sequence[Mapping[str, Any]], resources: Mapping[str, Resources]) -> Time:
     parts = {"launches": LAUNCH * len(launches)}
     for launch in launches:
-        bound, seconds = max(bounds(launch, resources[launch["kernel"]], kernel.bytes).items(), key=lambda it: it[1])
+        bound, seconds = max(bounds(launch, resources[launch["kernel"]], array_bytes).items(), key=lambda it: it[1])
         parts[bound] = parts.get(bound, 0) + seconds
     return Time(parts)
 
@@ -91,9 +94,10 @@ def modelled(kernel: Kernel, launches: Sequence[Mapping[str, Any]], resources: M
 def floor(kernel: Kernel, is_double: bool) -> Time:
     """One launch, and the greatest of the bytes, the operations and the sequential steps."""
     steps = STEPS[kernel.name](*map(int, kernel.size.split("x"))) if kernel.name in STEPS else 0
+    lanes = 64 if is_double else 128
     least = {
         "bytes": kernel.bytes / (CACHE if kernel.bytes < CACHE_BYTES else MEMORY),
-        "operations": kernel.operations / (MULTIPROCESSORS * (128 if is_double else 256)) * CYCLE,
+        "operations": kernel.operations / (MULTIPROCESSORS * lanes * (1 if kernel.name in UNFUSED else 2)) * CYCLE,
         "steps": steps * STEP,
     }
     return Time(dict([max(least.items(), key=lambda it: it[1]), ("a launch", LAUNCH)]))

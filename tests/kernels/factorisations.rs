@@ -1,9 +1,9 @@
-//! Loops that feed on their own results: blocks, waves and pivots.
+//! Loops that feed on their own results: blocks and waves.
 
 use offload_rt::offload;
 use offload_suite::matches_plain;
 
-use crate::{counted, cpu_launches, doubles, numbers};
+use crate::{counted, cpu_launches, doubles, numbers, share_used};
 
 fn dominant(n: usize) -> Vec<f64> {
     let mut a = doubles(n * n);
@@ -113,28 +113,6 @@ fn a_gpu_launches_for_each_diagonal_of_tiles() {
     counted(run, |launches| assert_eq!(launches.len(), 7));
 }
 
-#[offload]
-fn shortest_paths(n: usize, d: &mut [f64]) {
-    for k in 0..n {
-        for i in 0..n {
-            for j in 0..n {
-                d[i * n + j] = d[i * n + j].min(d[i * n + k] + d[k * n + j]);
-            }
-        }
-    }
-}
-
-#[test]
-fn the_pivot_changes_in_place_when_cycles_are_negative() {
-    matches_plain(|| {
-        [1, 2, 37].map(|n| {
-            let mut d = doubles(n * n);
-            shortest_paths(n, &mut d);
-            d
-        })
-    });
-}
-
 /// The best split of each stretch, which also takes what its neighbours have found.
 #[offload]
 fn best_splits(n: usize, gains: &[u32], table: &mut [u32]) {
@@ -237,4 +215,44 @@ fn a_back_substitution_is_blocked_if_its_sums_may_be_reordered() {
     };
     matches_plain(|| [(0, 3), (1, 1), (16, 5), (71, 37)].map(|(n, m)| run(n, m)));
     assert!((2..=8).contains(&cpu_launches(|| drop(run(200, 100)))));
+}
+
+#[offload(reassociate)]
+fn orthogonalise(m: usize, n: usize, a: &mut [u32], r: &mut [u32]) {
+    for k in 0..n {
+        r[k * n + k] = (0..m).fold(0u32, |sum, i| sum.wrapping_add(a[i * n + k].wrapping_pow(2)));
+        for j in k + 1..n {
+            r[k * n + j] = (0..m).fold(0u32, |sum, i| sum.wrapping_add(a[i * n + k].wrapping_mul(a[i * n + j])));
+            for i in 0..m {
+                a[i * n + j] ^= a[i * n + k].wrapping_mul(r[k * n + j]) / (r[k * n + k] | 1);
+            }
+        }
+    }
+}
+
+#[test]
+fn columns_that_change_all_later_ones_go_in_panels() {
+    let run = |(m, n): (usize, usize)| {
+        let (mut a, mut r) = (numbers(m * n, 100), vec![0; n * n]);
+        orthogonalise(m, n, &mut a, &mut r);
+        (a, r)
+    };
+    matches_plain(|| [(0, 3), (1, 1), (300, 21)].map(run));
+    counted(|| drop(run((50, 32))), |launches| assert_eq!(launches.len(), 7));
+}
+
+#[test]
+fn waves_on_a_gpu_take_few_launches_and_waste_few_bytes() {
+    let check = |most: usize, least: f64| {
+        move |launches: &[_]| {
+            assert!(
+                launches.len() <= most && share_used(launches) > least,
+                "{} {}",
+                launches.len(),
+                share_used(launches)
+            );
+        }
+    };
+    counted(|| gauss_seidel(16, 96, &mut doubles(96 * 96)), check(14, 0.8));
+    counted(|| best_splits(160, &numbers(160, 50), &mut numbers(160 * 160, 1000)), check(12, 0.8));
 }

@@ -3,13 +3,16 @@
 
 #![allow(clippy::needless_range_loop, clippy::manual_memcpy)]
 
+mod crews;
 mod endless;
 mod factorisations;
 mod failures;
 mod few_points;
 mod fusing;
+mod interleaved;
 mod lanes;
 mod neighbours;
+mod pivots;
 mod plans;
 mod products;
 mod records;
@@ -54,6 +57,14 @@ fn counted(body: impl FnOnce(), check: impl FnOnce(&[Event])) {
 
 fn total(launches: &[Event], path: &str) -> u64 {
     launches.iter().map(|launch| launch.count(path)).sum()
+}
+
+/// The share of the bytes that the launches move which they ask for.
+fn share_used(launches: &[Event]) -> f64 {
+    let [used, moved] = ["used", "moved"].map(|kind| {
+        total(launches, &format!("global_loads.bytes_{kind}")) + total(launches, &format!("global_stores.bytes_{kind}"))
+    });
+    used as f64 / moved as f64
 }
 
 fn cpu_launches(body: impl FnOnce()) -> u64 {

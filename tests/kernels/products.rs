@@ -1,5 +1,6 @@
 //! Nests that get tiles of registers.
 
+use offload_rt::Buffer;
 use offload_rt::{Device, offload, with_device};
 use offload_suite::{Process, launches, matches_plain};
 
@@ -71,7 +72,7 @@ fn a_product_loads_each_operand_once_a_tile_without_bank_conflicts() {
     let (n, k) = (128, 64);
     let run = || scaled_product(n, n, k, &floats(n * k), &floats(k * n), &mut floats(n * n));
     counted(run, |launches| {
-        assert_eq!(total(launches, "global_loads.bytes_moved") as usize, 4 * (n * n + 2 * 2 * n * k));
+        assert_eq!(total(launches, "global_loads.bytes_moved") as usize, 4 * (n * n + 2 * (n / 32) * n * k));
         assert_eq!(total(launches, "bank_conflicts"), 0);
     });
 }
@@ -157,7 +158,7 @@ fn filters_smaller_and_larger_than_a_patch() {
 }
 
 #[offload]
-fn transpose(m: usize, n: usize, a: &[f32], b: &mut [f32]) {
+fn transpose(m: usize, n: usize, a: &Buffer<f32>, b: &mut Buffer<f32>) {
     for i in 0..m {
         for j in 0..n {
             b[j * m + i] = a[i * n + j];
@@ -169,8 +170,8 @@ fn transpose(m: usize, n: usize, a: &[f32], b: &mut [f32]) {
 fn more_rows_of_tiles_than_a_grid_has() {
     let (m, n) = (2, 65_535 * 32 + 5);
     let run = || {
-        let mut b = vec![0.0; m * n];
-        transpose(m, n, &floats(m * n), &mut b);
+        let mut b = Buffer::from(vec![0.0; m * n]);
+        transpose(m, n, &floats(m * n).into(), &mut b);
         b
     };
     let expected = || with_device(Device::Plain, run);
@@ -180,8 +181,8 @@ fn more_rows_of_tiles_than_a_grid_has() {
 #[test]
 fn a_transpose_uses_every_byte_that_it_moves() {
     let run = |m: usize, n: usize| {
-        let mut b = floats(m * n);
-        transpose(m, n, &floats(m * n + 1), &mut b);
+        let mut b = Buffer::from(floats(m * n));
+        transpose(m, n, &floats(m * n + 1).into(), &mut b);
         b
     };
     matches_plain(|| run(45, 133));

@@ -182,8 +182,7 @@ fn stage(
     let mut lens: Vec<i64> = used.iter().map(|c| c.len).collect();
     let run = plan.sides.iter().map(|side| side.run).fold(1, i64::max);
     if against {
-        // Padding spreads a column over the banks, and keeps runs aligned.
-        lens[1] += run;
+        lens[1] += plan.sides.iter().map(|side| side.padding(operand)).fold(1, i64::max);
     }
     let tile =
         region.temporary(operand.var.ty, Storage::Tile, [plan.copies()].into_iter().chain(lens).map(Expr::index));

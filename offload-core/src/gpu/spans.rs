@@ -30,6 +30,8 @@ struct Span {
     base: Poly,
     /// Each access with those places, whether it stores, and the least and the greatest that the places are.
     uses: Vec<(Access, Poly, bool, [Expr; 2])>,
+    /// Whether a point may load an element. It need not be sure to.
+    is_loaded: bool,
 }
 
 pub struct Spans {
@@ -141,14 +143,15 @@ impl Spans {
             }
         }
         let has_checks = visit::any(&nest.body, &Stmt::is_check);
-        spans.retain(|span| {
+        spans.retain_mut(|span| {
             let (mut is_stored, mut is_alone) = (false, true);
             visit::each_access(&nest.body, &mut |access, writes| {
                 let is_here = cx.array(access.array).storage == span.storage;
                 is_stored |= is_here && writes;
+                span.is_loaded |= is_here && !writes;
                 is_alone &= !is_here || span.uses.iter().any(|it| it.0 == *access);
             });
-            let has_values = !has_checks || span.uses.iter().any(|it| !it.2);
+            let has_values = !has_checks || span.is_loaded;
             let has_several = span.uses.iter().any(|it| it.3[0] != span.uses[0].3[1]);
             has_several && (!is_stored || (is_alone && has_values && span.is_filled()))
         });
@@ -193,7 +196,7 @@ impl Spans {
             let skew = cx.bind(&mut body, (address >> i64::from(span.size().ilog2())) & (span.run() - 1));
             let range = [skew.clone(), cx.bind(&mut body, &skew + span.len(count.clone()))];
             let mut copy = |is_in| copy(cx, span, thread, [far, tile], &start - &skew, &range, is_in);
-            body.extend(span.uses.iter().any(|it| !it.2).then(|| copy(true)));
+            body.extend(span.is_loaded.then(|| copy(true)));
             drain.extend(span.uses.iter().any(|it| it.2).then(|| copy(false)));
             visit::map_accesses(&mut point, &mut |access| {
                 if let Some((_, places, ..)) = span.uses.iter().find(|it| it.0 == *access) {
@@ -228,7 +231,14 @@ fn locate(cx: &Context, access: &Access, x: Var, loops: &[(Var, [Expr; 2])]) -> 
     let rest = index.minus(&step.times(&x.into())?);
     let places = rest.filter(&|monomial, _| monomial.is_empty() || loops.iter().any(|it| monomial.contains(&it.0)));
     Some((
-        Span { storage: array.storage.clone(), ty: access.ty, step, base: rest.minus(&places), uses: Vec::new() },
+        Span {
+            storage: array.storage.clone(),
+            ty: access.ty,
+            step,
+            base: rest.minus(&places),
+            uses: Vec::new(),
+            is_loaded: false,
+        },
         places,
     ))
 }

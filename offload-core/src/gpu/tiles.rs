@@ -38,6 +38,11 @@ impl Side {
         self.threads * self.each
     }
 
+    /// The elements after a row of a tile that spread a column over the banks, and keep runs aligned.
+    pub fn padding(self, operand: &Operand) -> i64 {
+        if self.run == 1 { 1 } else { (16 / operand.bytes()).clamp(self.run, 4) }
+    }
+
     /// The offset along the axis of the point at a position in the tile. A thread's run is spread out, so that
     /// neighbouring threads have neighbouring points, and their own loads and stores fill whole sectors.
     pub fn offset(self, position: &Expr) -> Expr {
@@ -70,7 +75,7 @@ impl Tiles {
         let depth = if let TileWork::Loop(_, depth) = tiles.work { depth } else { 1 };
         let bytes = |operand: &Operand| {
             let sides = tiles.sides.iter().filter(|side| operand.uses(nest.axes[side.axis].var));
-            sides.fold(depth * operand.bytes(), |count, side| count * (side.len() + side.run))
+            sides.fold(depth * operand.bytes(), |count, side| count * (side.len() + side.padding(operand)))
         };
         (1..=SHARED_BYTES)
             .contains(&(tiles.operands().iter().map(bytes).sum::<i64>() * tiles.copies()))
@@ -117,7 +122,7 @@ impl Tiles {
 
         let iterations = cx.iterations(nest, &inner.l, &mut candidates.sizes);
         for mut tiles in large.into_iter().chain(medium).chain(small) {
-            tiles.is_lean = tiles.has_spare_registers(cx, nest, &inner);
+            tiles.is_lean = (light && tiles.sides[0].each < 8) || tiles.has_spare_registers(cx, nest, &inner);
             let padded = |side: &Side| {
                 count(nest.axes[side.axis].len().max(1).div_ceil(side.len()) * side.len())
                     / count(nest.axes[side.axis].len())

@@ -222,6 +222,14 @@ impl Stager<'_> {
             for (it, found) in uses.iter().zip(&mut found) {
                 found.at_home = it.writes || places.widen(&mut home, &it.elements, &first);
             }
+            // What a use has next to the home may be all that keeps the rest of it from fitting a box.
+            for (it, _) in uses.iter().zip(&found).filter(|it| !it.1.at_home) {
+                if places.frame(it.elements.minus(&places.inside(&home))).is_none() {
+                    let sides = home.sides.iter().map(|(at, len)| (at.plus(&PwAff::constant(-1)), len + 2)).collect();
+                    let around = places.inside(&Frame { sides, ..home.clone() });
+                    places.widen(&mut home, &it.elements.and(&around), &first);
+                }
+            }
             at_home = places.inside(&home);
             frames.push(home);
         }
