@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Print what can be known of the suite's GPU kernels with no GPU, from ptxas, nvdisasm and the simulator's counts.
 
-None of it is a timing. The kernels are built with `reassociate` and assembled for sm_90.
+None of it is a timing. The kernels are built with `reassociate` on buffers, and assembled for sm_90.
 """
 
 import argparse
@@ -26,18 +26,20 @@ from suite import Kernel
 # Sizes that the simulator gets through in seconds, and that fill whole tiles. The other kernels get 128.
 SIZES = {
     "512": "correlation covariance cholesky lu ludcmp trisolv",
-    "384": "floyd_warshall",
+    "384": "floyd_warshall nussinov",
     "256": "gramschmidt",
     "8x8x160": "doitgen",
     "4x64x64x64": "batched_product",
-    "2x128": "adi seidel_2d",
+    "2x128": "adi",
+    "32x256": "seidel_2d",
+    "64x512": "max_pool",
     "4x32": "heat_3d",
     "16x256": "jacobi_2d fdtd_2d",
     "16x4096": "jacobi_1d",
     "256x256x7": "convolution",
     "1024x1024x32": "sgemm min_plus distances",
     "256x1024": "softmax",
-    "4096x16": "decimate nearest_centre",
+    "16384x16": "decimate nearest_centre",
     "4x32x1024": "channels_last",
     "1024": "nbody",
     "65536": "saxpy dot histogram prefix_sum black_scholes spmv grey compact",
@@ -221,7 +223,7 @@ def main() -> None:
         if args.dump:
             return report_estimates(estimate_calls(args.kernels, args.dump, driver, Path(scratch) / "log"))
         dump = suite.OUTPUT / "dump"
-        program = suite.build("reassociate", args.kernels, dump=dump)
+        program = suite.build("reassociate,buffers", args.kernels, dump=dump)
         if args.model:
             return report_estimates(estimate_suite(program, dump, driver, Path(scratch), bool(args.kernels)))
         for name in (kernel.name for kernel in suite.kernels_of(program, "small")):

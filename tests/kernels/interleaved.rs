@@ -86,9 +86,9 @@ fn elements_that_all_points_store_and_only_some_load() {
 fn laplace(n: usize, m: usize, a: &[f32], b: &mut [f32]) {
     for i in 1..n - 1 {
         for j in 0..m {
-            for k in 0..m {
+            for k in 1..m {
                 let at = (i * m + j) * m + k;
-                b[at] = a[at - m * m] - 2.0 * a[at] + a[at + m * m];
+                b[at] = a[at - m * m] - a[at] - a[at - 1] + a[at + m * m];
             }
         }
     }
@@ -104,6 +104,6 @@ fn a_thread_loads_each_plane_of_its_stack_once() {
     matches_plain(|| [(2, 1), (5, 3), (21, 37)].map(run));
     counted(
         || drop(run((18, 32))),
-        |launches| assert_eq!(total(launches, "global_loads.bytes_used"), 4 * 24 * 32 * 32),
+        |launches| assert_eq!(total(launches, "global_loads.bytes_used"), 4 * (20 + 16) * 32 * 31),
     );
 }

@@ -3,12 +3,13 @@
 use super::cooperative::{
     Crew, Layout, can_share, cooperative, depth_alone, has_any_shared_loop, has_shared_loop, is_shared,
 };
-use super::{WAITING, time, with_traffic};
+use super::{WAITING, resident, time, with_traffic};
 use crate::access::nest::{Lineage, Nest};
 use crate::ir::For;
 use crate::ir::visit::{Effects, depth};
 use crate::ir::{Array, ArrayId, Block, Expr, Id, Kernel, Operators, Ranges, Stmt, Storage, Ty, Var, visit};
 use crate::machine::gpu::{GPU_ROOM, MAX_BLOCK, RESIDENT_BLOCKS, WARP};
+
 use crate::plan::Context;
 use crate::plan::choice::{Plan, count, number};
 use crate::transform::bind::grid::{Grid, block_per_point, finish, id, power_of_two};
@@ -110,6 +111,7 @@ impl Plan for Blocks {
         let mut grid = Grid::new([1, 1, 1].map(Expr::index));
         let threads = threads_for(cx, nest, &mut grid.host);
         grid.kernel.block[0] = cx.bind(&mut grid.host, power_of_two(threads, Expr::index(MAX_BLOCK)));
+        grid.kernel.resident = resident(nest);
         let size = grid.kernel.block[0].clone();
         let crew = Crew {
             thread: id(cx, &mut grid, Id::Thread(0)),

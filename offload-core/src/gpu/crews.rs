@@ -2,7 +2,7 @@
 
 use super::blocks::{COMBINING, first_shared, worthwhile_threads};
 use super::cooperative::{Crew, Layout, cooperative, has_any_shared_loop, has_shared_loop, keeps_in_step, log2};
-use super::{WAITING, time, with_traffic};
+use super::{WAITING, resident, time, with_traffic};
 use crate::access::nest::Nest;
 use crate::access::strides::Along;
 use crate::ir::visit::Effects;
@@ -50,6 +50,7 @@ impl Plan for Teams {
 
     fn emit(&self, cx: &mut Context, nest: &Nest) -> Block {
         let mut grid = Grid::new([MAX_BLOCK, 1, 1].map(Expr::index));
+        grid.kernel.resident = resident(nest);
         let size = team_size(cx, nest, &mut grid.host);
         let size = cx.bind(&mut grid.host, power_of_two(size, Expr::index(WARP)));
         let (flat, thread, first) = (flatten(cx, nest), id(cx, &mut grid, Id::Thread(0)), cx.counter());
@@ -102,6 +103,8 @@ impl Plan for Columns {
     fn emit(&self, cx: &mut Context, nest: &Nest) -> Block {
         let (x, outer) = nest.axes.split_last().expect("a nest has an axis");
         let mut grid = Grid::new([MAX_BLOCK, 1, 1].map(Expr::index));
+
+        grid.kernel.resident = resident(nest).filter(|&blocks| blocks > 3);
         let width = power_of_two(Columns::width(nest), Expr::index(WARP));
         let width = cx.bind(&mut grid.host, width);
         let size = cx.bind(&mut grid.host, Expr::index(MAX_BLOCK) / &width);

@@ -117,6 +117,19 @@ pub fn multiprocessors(cx: &mut Context, host: &mut Block) -> Expr {
     cx.bind(host, Expr::unary(UnOp::Threads, Expr::index(MULTIPROCESSORS)).cast(Ty::F64))
 }
 
+/// The loads that a loop makes ahead would tempt the assembler to spill, so it is told how many blocks share the registers.
+fn resident(nest: &Nest) -> Option<u32> {
+    let (size, mut loops) = (work::size(&nest.body), 0);
+    visit::each(&nest.body, &mut |stmt| loops += usize::from(stmt.is_loop()));
+    Some(if size > 200.0 || nest.side.is_some() {
+        1
+    } else if size > 16.0 || loops > 1 {
+        3
+    } else {
+        4
+    })
+}
+
 /// How long that many threads take for `work`.
 pub fn time(work: Expr, threads: Expr) -> Expr {
     work / threads.min(BUSY)

@@ -39,7 +39,7 @@ pub fn tiled(region: &mut Region, nest: &Nest, plan: &Tiles) -> Block {
     let threads: i64 = plan.sides.iter().map(|side| side.threads).product();
     let mut grid = Grid::new([threads, 1, 1].map(Expr::index));
     let thread = id(region, &mut grid, Id::Thread(0));
-    grid.kernel.resident = plan.is_lean.then_some(2);
+    grid.kernel.resident = plan.resident;
 
     // A point is given by its position within the tile along each side.
     let (mut coordinates, mut positions, mut jammed, mut below) = (Vec::new(), Vec::new(), Vec::new(), 1);
@@ -150,7 +150,7 @@ fn pipelined(
         let (count, unroll) = match inner.l.hints.unroll {
             None if edge => ((&to - first).min(depth), Some(Unroll::By(1))),
             hint if edge => ((&to - first).min(depth), hint),
-            None if inner.operations() <= 16.0 && depth <= 32 => (Expr::index(depth), Some(Unroll::Full)),
+            None if inner.is_light() && depth <= 32 => (Expr::index(depth), Some(Unroll::Full)),
             hint => (Expr::index(depth), hint),
         };
         let body = [&[Stmt::Let(inner.l.var, first + step)], &each[usize::from(edge)][..]].concat();

@@ -1,6 +1,7 @@
 //! GPU kernels in which each point of a nest belongs to one thread.
 
 use super::ahead::Ahead;
+use super::resident;
 use super::stacks::in_stacks;
 use crate::access::nest::{Axis, Nest};
 use crate::access::strides::Along;
@@ -29,13 +30,14 @@ fn on_sectors(nest: &Nest) -> Nest {
     nest
 }
 
-/// The nest in which a walk down columns loads far ahead, since there are seldom columns enough to hide its waits.
+/// The nest in which a walk down columns, or along a window, loads far ahead. There are seldom points enough to hide its waits.
 fn with_loads_ahead(cx: &mut Context, mut nest: Nest) -> Nest {
     let x = nest.axes[nest.axes.len() - 1].var;
     nest.body = visit::flat_map(nest.body, &mut |stmt, out| match &stmt {
         Stmt::For(l) if l.is_regular() && l.trips().is_none_or(|trips| trips >= 64) => {
             let [across, down] = [x, l.var].map(|var| Along::new(cx, &l.body, var).locality(&l.body));
-            let ahead = (across > 0.0 && down < 0.0).then(|| Ahead::of(cx, l, false)).flatten();
+            let ahead =
+                (across > 0.0 && (down < 0.0 || nest.axes.len() == 1)).then(|| Ahead::of(cx, l, false)).flatten();
             out.extend(ahead.map_or(vec![stmt], |ahead| ahead.far(cx)));
         }
         _ => out.push(stmt),
@@ -132,6 +134,7 @@ fn by_size(cx: &mut Context, nest: &Nest) -> Block {
 /// A block is as wide as the rows, up to a few warps, so that narrow arrays waste no threads.
 fn shaped_grid(cx: &mut Context, nest: &Nest) -> Grid {
     let mut grid = Grid::new([MAX_BLOCK, 1, 1].map(Expr::index));
+    grid.kernel.resident = resident(nest).filter(|_| nest.body.iter().any(Stmt::is_loop));
     if let [.., y, x] = &nest.axes[..] {
         let rows = power_of_two(y.len(), Expr::index(4));
         let width = cx.bind(&mut grid.host, power_of_two(x.len(), Expr::index(MAX_BLOCK) / rows));

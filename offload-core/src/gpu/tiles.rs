@@ -58,8 +58,8 @@ pub struct Tiles {
     /// The x side, and perhaps a y side.
     pub sides: Vec<Side>,
     pub work: TileWork,
-    /// Whether two blocks have registers enough, so that one computes while the other waits.
-    pub is_lean: bool,
+    /// How many blocks have registers enough, so that one computes while another waits, if that is known.
+    pub resident: Option<u32>,
 }
 
 pub enum TileWork {
@@ -71,7 +71,7 @@ pub enum TileWork {
 
 impl Tiles {
     fn new(nest: &Nest, sides: Vec<Side>, work: TileWork) -> Option<Tiles> {
-        let tiles = Tiles { sides, work, is_lean: false };
+        let tiles = Tiles { sides, work, resident: None };
         let depth = if let TileWork::Loop(_, depth) = tiles.work { depth } else { 1 };
         let bytes = |operand: &Operand| {
             let sides = tiles.sides.iter().filter(|side| operand.uses(nest.axes[side.axis].var));
@@ -112,7 +112,7 @@ impl Tiles {
             };
             Tiles::of_loop(nest, vec![side(x)?, side(y)?], &inner, depth)
         };
-        let light = inner.operations() <= 16.0 && !visit::any(&nest.body, &Stmt::is_check);
+        let light = inner.is_light() && !visit::any(&nest.body, &Stmt::is_check);
         let medium = [16, 8].into_iter().filter(|_| light && inner.registers() <= 4).find_map(|depth| plan(4, depth));
         let small = [32, 16, 8, 4].into_iter().skip(if light { 0 } else { 2 }).find_map(|depth| plan(2, depth));
         let large =
@@ -122,7 +122,10 @@ impl Tiles {
 
         let iterations = cx.iterations(nest, &inner.l, &mut candidates.sizes);
         for mut tiles in large.into_iter().chain(medium).chain(small) {
-            tiles.is_lean = (light && tiles.sides[0].each < 8) || tiles.has_spare_registers(cx, nest, &inner);
+            tiles.resident = match tiles.sides[0].each {
+                8 => tiles.has_spare_registers(cx, nest, &inner).then_some(2),
+                each => (light && each == 2).then_some(2),
+            };
             let padded = |side: &Side| {
                 count(nest.axes[side.axis].len().max(1).div_ceil(side.len()) * side.len())
                     / count(nest.axes[side.axis].len())
@@ -156,7 +159,7 @@ impl Tiles {
         });
         let is_direct = inner.operands.iter().all(|operand| operand.code().len() <= 2);
         let simple = fused && is_direct && cx.model.reassociate && inner.operations() <= 4.0 && nest.axes.len() == 2;
-        self.sides[0].each == 8 && simple && inner.operands.iter().filter(across_rows).count() < 2
+        simple && inner.operands.iter().filter(across_rows).count() < 2
     }
 
     /// Tiles for a loop whose loads all threads share or walk along rows, and for transposed loads.
@@ -179,8 +182,17 @@ impl Tiles {
                     || (stride(region, code, across) == Stride::Zero && stride(region, code, var) != Stride::Zero)
             };
             let inner = inner.staging(cx.model, nest, &[across], &helps);
-            // A thread holds as many elements of each row on their way as the tile is deep.
+
             let row_bytes: i64 = inner.operands.iter().filter(|it| it.uses(across)).map(Operand::bytes).sum();
+            let mut has_own = false;
+            visit::each_access(&inner.l.body, &mut |access, writes| {
+                has_own |= !writes && access.index.iter().any(|e| e.mentions(var));
+            });
+            // Points that wait for loads of their own do better to make all of them far ahead.
+            if row_bytes == 0 && has_own {
+                continue;
+            }
+            // A thread holds as many elements of each row on their way as the tile is deep.
             let depth = if row_bytes <= 4 { 32 } else { 16 };
             let shapes: &[(i64, u32)] = if row_bytes > 0 { &[(64, depth), (32, 16), (32, 8)] } else { &[(128, 128)] };
             let plan = |&(threads, depth): &(i64, u32)| {

@@ -64,7 +64,7 @@ pub struct Kernel {
     pub work: Expr,
     pub parallel: bool,
     /// How many blocks must fit one of a GPU's multiprocessors at a time, which limits their registers. Without a
-    /// number it is one: an assembler that is told nothing spills to fit more.
+    /// number the assembler chooses, and may spill to fit more.
     pub resident: Option<u32>,
     /// Whether all elements that it uses start within [`Kernel::NARROW_BYTES`] of their array's first.
     pub is_narrow: bool,

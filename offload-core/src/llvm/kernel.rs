@@ -156,8 +156,9 @@ fn define(module: &mut Module, target: Target, kernel: &Kernel, signature: &Sign
     let threads = kernel.block.iter().try_fold(1, |all, side| Some(all * side.as_int()?));
     let flat = kernel.block[1..].iter().all(|side| side.as_int() == Some(1));
     let most = threads.filter(|_| flat).unwrap_or(MAX_BLOCK.into());
-    for (limit, value) in [("minctasm", kernel.resident.unwrap_or(1).into()), ("maxntidx", most)] {
-        let node = module.node(&format!("!{{ptr @{name}, !\"{limit}\", i32 {value}}}"));
+    let bound = module.node(&format!("!{{ptr @{name}, !\"maxntidx\", i32 {most}}}"));
+    let company = kernel.resident.map(|blocks| format!("!{{ptr @{name}, !\"minctasm\", i32 {blocks}}}"));
+    for node in company.map(|text| module.node(&text)).into_iter().chain([bound]) {
         module.shared.insert(format!("!nvvm.annotations = !{{{node}}}"));
     }
 }

@@ -149,6 +149,12 @@ impl InnerLoop {
         self.operands.len() as f64 + work::size(&self.l.body)
     }
 
+    /// Whether an iteration may be written out many times.
+    pub fn is_light(&self) -> bool {
+        let is_long = |stmt: &Stmt| matches!(stmt, Stmt::For(l) if l.trips().is_some_and(|trips| trips > 8));
+        self.operations() <= 16.0 && !visit::any(&self.l.body, &is_long)
+    }
+
     /// The iterations that some point of a box runs, and those that all do.
     pub fn iterations(&self, points: Ranges) -> [[Expr; 2]; 2] {
         let bounds = [&self.l.start, &self.l.end].map(|e| e.interval(points).expect("the bounds are monotone"));

@@ -43,6 +43,7 @@ pub fn with_locals(cx: &mut Context, mut kernel: Kernel) -> Block {
     let large = beyond(region, &kernel.body, if cx.device == Device::Gpu { LOCAL_BYTES } else { STACK_BYTES });
     let total = large.iter().fold(Expr::index(1), |total, &id| total + region.array(id).bytes());
 
+    kernel.resident = kernel.resident.or((!large.is_empty()).then_some(1));
     let mut host = Vec::new();
     let own_column =
         (cx.device == Device::Gpu && !large.is_empty()).then(|| limit_threads(cx, &mut kernel, total, &mut host));
