@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Print what can be known of the suite's GPU kernels with no GPU, from ptxas, nvdisasm and the simulator's counts.
 
-None of it is a timing. The kernels are built with `reassociate` on buffers, and assembled for sm_90.
+None of it is a timing. The kernels are built with `reassociate` and assembled for sm_90.
 """
 
 import argparse
@@ -223,7 +223,8 @@ def main() -> None:
         if args.dump:
             return report_estimates(estimate_calls(args.kernels, args.dump, driver, Path(scratch) / "log"))
         dump = suite.OUTPUT / "dump"
-        program = suite.build("reassociate,buffers", args.kernels, dump=dump)
+        # Large slices run in pieces, whose launches hide behind the copies.
+        program = suite.build("reassociate,buffers" if args.model else "reassociate", args.kernels, dump=dump)
         if args.model:
             return report_estimates(estimate_suite(program, dump, driver, Path(scratch), bool(args.kernels)))
         for name in (kernel.name for kernel in suite.kernels_of(program, "small")):

@@ -49,6 +49,7 @@ fn run(options: &Options) -> Result<bool, String> {
         }
         if options.once {
             offload_rt::with_device(offload_rt::Device::Gpu, || case.run(problem::Code::Kernel));
+            offload_rt::Gpu::current().and_then(offload_rt::Gpu::synchronize).expect("the GPU works");
             continue;
         }
         let (present, absent): (Vec<_>, Vec<_>) =
