@@ -127,7 +127,6 @@ impl State {
         let mirror = match (arg.buffer, arg.root) {
             (Some(buffer), _) => {
                 // SAFETY: the argument is the buffer's own, and `used` was clipped to it.
-
                 return unsafe { buffer.lend_to_gpu(gpu, arg, &used.needed) }.map(|address| (address, None));
             }
             (None, Some(root)) => self.residents.find_or_add(gpu, root, arg)?,
