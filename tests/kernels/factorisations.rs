@@ -113,6 +113,34 @@ fn a_gpu_launches_for_each_diagonal_of_tiles() {
     counted(run, |launches| assert_eq!(launches.len(), 7));
 }
 
+#[offload]
+fn local_alignment(a: &[u32], b: &[u32], table: &mut [i32]) -> (i32, [usize; 2], u32) {
+    let (w, mut best, mut end, mut hits) = (b.len() + 1, 2, [0; 2], 0u32);
+    for i in 1..=a.len() {
+        for j in 1..w {
+            let gap = table[(i - 1) * w + j].max(table[i * w + j - 1]).wrapping_sub(2);
+            let score =
+                table[(i - 1) * w + j - 1].wrapping_add(if a[i - 1] == b[j - 1] { 2 } else { -3 }).max(gap).max(0);
+            table[i * w + j] = score;
+            hits = hits.wrapping_add(u32::from(score > 3));
+            if score > best {
+                (best, end) = (score, [i, j]);
+            }
+        }
+    }
+    (best, end, hits)
+}
+
+#[test]
+fn a_wave_finds_its_first_best_cell() {
+    matches_plain(|| {
+        [(0, 4), (1, 1), (5, 0), (70, 41), (150, 300)].map(|(n, m)| {
+            let (all, mut table) = (numbers(n + m, 4), vec![0; (n + 1) * (m + 1)]);
+            (local_alignment(&all[..n], &all[n..], &mut table), table)
+        })
+    });
+}
+
 /// The best split of each stretch, which also takes what its neighbours have found.
 #[offload]
 fn best_splits(n: usize, gains: &[u32], table: &mut [u32]) {

@@ -2,7 +2,7 @@
 
 use super::pivots;
 use super::stencil::Stencil;
-use super::{Step, blocked, has_parallel, in_order, polyhedral, wavefront};
+use super::{Step, blocked, has_parallel, in_order, polyhedral, row_totals};
 use crate::access::miss::require;
 use crate::access::nest::{Lineage, Nest};
 use crate::ir::visit::{Effects, depth};
@@ -105,6 +105,10 @@ impl Planner<'_> {
 
     /// Whether the scheduler may take `l` apart.
     fn is_flexible(&self, l: &For) -> bool {
+        self.has_flexible_shape(l) && Effects::of(&l.body).carried().next().is_none()
+    }
+
+    fn has_flexible_shape(&self, l: &For) -> bool {
         let unrolled = |stmt: &Stmt| matches!(stmt, Stmt::For(it) if it.hints.unroll == Some(Unroll::Full) && self.model.is_plainly_parallel(it));
         self.model.facts.is_iter(l.var)
             && (!l.open || (self.model.is_plainly_parallel(l) && !has_polls(&l.body)))
@@ -112,7 +116,6 @@ impl Planner<'_> {
             && l.hints.order != Some(Order::Sequential)
             && !visit::any(&l.body, &unrolled)
             && visit::escape(&l.body).is_none()
-            && Effects::of(&l.body).carried().next().is_none()
     }
 
     /// The leading parallel loops that have the same shape, and of which each uses what the one before it wrote.
@@ -229,7 +232,10 @@ impl Planner<'_> {
 
     fn as_wave(&mut self, stmt: &Stmt, around: &Domain) -> Option<Vec<Step>> {
         let Stmt::For(l) = stmt else { return None };
-        self.is_flexible(l).then(|| wavefront::run(self.model, l, around)).flatten().filter(|steps| has_parallel(steps))
+        self.has_flexible_shape(l)
+            .then(|| row_totals::wave(self.model, l, around))
+            .flatten()
+            .filter(|steps| has_parallel(steps))
     }
 
     fn time_tiled(&mut self, l: &For, around: &Domain, plain: Step) -> Step {
@@ -260,7 +266,6 @@ impl Planner<'_> {
         let rearranged = worthwhile.then(|| polyhedral::rearranged(self.model, &[l], around)).flatten();
         let Verdict::Parallel(parallel) = verdict else { return rearranged };
         // A GPU needs every parallel loop. A CPU does better with one pass over the data, unless a product is hidden.
-
         let few = l.trips().is_some_and(|trips| trips < FEW_ITERATIONS);
         Some(match rearranged {
             Some(steps) if few || steps.len() == 1 || steps.iter().any(is_product) => steps,

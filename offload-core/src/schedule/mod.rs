@@ -11,6 +11,7 @@ mod nest;
 mod pivots;
 mod polyhedral;
 mod problem;
+mod row_totals;
 mod staging;
 pub mod stencil;
 mod wave_tiles;
