@@ -186,6 +186,13 @@ pub fn is_unmoved(code: &[Stmt], moves: [(Var, i128); 2]) -> bool {
     is_still
 }
 
+/// How many bytes the element lies after its array's first.
+pub fn bytes_into(region: &Region, access: &Access) -> Option<Poly> {
+    let dims = &region.array(access.array).dims;
+    let mut parts = access.index.iter().zip(dims).map(|(at, dim)| Poly::of(at)?.times(&Poly::of(&dim.stride)?));
+    parts.try_fold(Poly::default(), |sum, part| Some(sum.plus(&part?)))
+}
+
 /// Accesses are compared by their text, so `(j - k) + k` must become `j`.
 pub fn in_normal_form(access: &mut Access) {
     for subscript in &mut access.index {

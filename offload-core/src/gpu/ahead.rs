@@ -129,7 +129,7 @@ impl Runs {
             let inner = |var| effects.declared.contains(&var) || effects.assigned.contains(&var);
             let moves = access.index.iter().any(|e| e.mentions(l.var))
                 && access.index.iter().all(|e| !e.loads() && !e.uses(&inner));
-            let is_far = matches!(cx.array(access.array).storage, Storage::Buffer(_) | Storage::Scratch { .. });
+            let is_far = cx.array(access.array).storage.is_main_memory();
             if !moves || !is_far || elements.iter().any(|it| it.0 == *access) {
                 continue;
             }

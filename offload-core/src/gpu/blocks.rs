@@ -79,7 +79,7 @@ fn threads_for(cx: &mut Context, nest: &Nest, host: &mut Block) -> Expr {
 
 /// `body` in which a loop that only fills tiles does not wait for each load.
 fn with_copies(cx: &Context, mut body: Block) -> Block {
-    let is_far = |array| matches!(cx.array(array).storage, Storage::Buffer(_) | Storage::Scratch { .. });
+    let is_far = |array| cx.array(array).storage.is_main_memory();
     for fill in body.iter_mut().filter(|it| it.is_loop() && Effects::of(it.alone()).loaded.into_iter().all(is_far)) {
         visit::each_mut(std::slice::from_mut(fill), &mut |stmt| match stmt {
             Stmt::Store(to, from @ Expr::Load(_))

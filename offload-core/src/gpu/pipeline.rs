@@ -192,7 +192,7 @@ fn stage(
     };
 
     // Elements that are read although no point needs them must hold something, so those pass through registers.
-    let in_memory = |array| matches!(region.array(array).storage, Storage::Buffer(_) | Storage::Scratch { .. });
+    let in_memory = |array| region.array(array).storage.is_main_memory();
     let fits = operand.element().is_some_and(|from| matches!(from.ty.bytes(), 4 | 8) && in_memory(from.array));
     staging.can_copy &= fits && needed.is_none();
 

@@ -5,6 +5,7 @@
 
 use crate::access::flow::{contain, surely_run};
 use crate::access::nest::Nest;
+use crate::access::strides::bytes_into;
 use crate::ir::visit::{Effects, depth};
 use crate::ir::{Access, Array, ArrayId, Block, Expr, Id, Operators, Stmt, Storage, Ty, UnOp, Unroll, Var, visit};
 use crate::machine::gpu::{MAX_BLOCK, MULTIPROCESSORS, SHARED_BYTES};
@@ -222,8 +223,7 @@ fn locate(cx: &Context, access: &Access, x: Var, loops: &[(Var, [Expr; 2])]) -> 
     let (array, size) = (cx.array(access.array), i128::from(access.ty.bytes()));
     let is_whole = [&cx.rows, &cx.windows].iter().all(|buffers| !cx.is_in(buffers, access.array));
     (matches!(array.storage, Storage::Buffer(_)) && is_whole && size <= 8 && access.ty != Ty::Bool).then_some(())?;
-    let mut parts = access.index.iter().zip(&array.dims).map(|(at, dim)| Poly::of(at)?.times(&Poly::of(&dim.stride)?));
-    let bytes = parts.try_fold(Poly::of(&array.offset)?, |sum, part| Some(sum.plus(&part?)))?;
+    let bytes = Poly::of(&array.offset)?.plus(&bytes_into(cx, access)?);
     let (index, _) = bytes.divide(&size.into()).filter(|(_, rest)| rest.is_zero())?;
     let step = index
         .slope(x)

@@ -1,9 +1,9 @@
 //! Element-wise GPU kernels in which a thread takes 16 bytes at once, where the addresses allow it.
 
 use crate::access::nest::{Axis, Nest};
-use crate::ir::Region;
+use crate::access::strides::bytes_into;
 use crate::ir::visit::Effects;
-use crate::ir::{Access, Block, Expr, For, Operators, Stmt, Ty, UnOp, Var, visit};
+use crate::ir::{Access, Block, Expr, For, Operators, Region, Stmt, Ty, UnOp, Var, visit};
 use crate::model::poly::Poly;
 use crate::model::work;
 use crate::plan::Context;
@@ -43,9 +43,8 @@ pub fn alignment(region: &Region, accesses: &[&Access], run: i64, corner: &[(Var
     let ((x, outer), point) = (corner.split_last()?, corner.iter().cloned().collect());
     let (mut aligned, mut seen) = (Expr::TRUE, Vec::<(&Access, Poly)>::new());
     for &access in accesses {
-        let (dims, size) = (&region.array(access.array).dims, access.ty.bytes() as i64);
-        let mut parts = access.index.iter().zip(dims).map(|(e, dim)| Poly::of(e)?.times(&Poly::of(&dim.stride)?));
-        let bytes = parts.try_fold(Poly::default(), |sum, part| Some(sum.plus(&part?)))?;
+        let size = access.ty.bytes() as i64;
+        let bytes = bytes_into(region, access)?;
         let step =
             |var: Var| bytes.slope(var).filter(|slope| slope.vars().all(|var| corner.iter().all(|it| it.0 != var)));
         // Neighbours, as in a stencil, are never all aligned.

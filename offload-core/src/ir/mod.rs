@@ -90,6 +90,12 @@ pub enum Storage {
     Tile,
 }
 
+impl Storage {
+    pub fn is_main_memory(&self) -> bool {
+        matches!(self, Storage::Buffer(_) | Storage::Scratch { .. })
+    }
+}
+
 impl Array {
     /// A row-major array without gaps.
     pub fn dense(name: impl Into<String>, ty: Ty, storage: Storage, lens: Vec<Expr>) -> Array {

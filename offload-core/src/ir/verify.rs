@@ -301,7 +301,7 @@ impl<'a> Verifier<'a> {
     fn copy(&self, to: &Access, from: &Expr) -> Verified {
         self.store(to, from)?;
         let storage = |access: &Access| &self.region.array(access.array).storage;
-        let in_memory = |access| matches!(storage(access), Storage::Buffer(_) | Storage::Scratch { .. });
+        let in_memory = |access| storage(access).is_main_memory();
         let fits = matches!(from, Expr::Load(from) if in_memory(from) && matches!(from.ty.bytes(), 4 | 8));
         require!(fits && *storage(to) == Storage::Tile, "a copy takes 4 or 8 bytes from main memory to a tile");
         Ok(())

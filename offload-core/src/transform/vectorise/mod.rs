@@ -10,7 +10,7 @@ use super::peel::{Interior, interior};
 use super::vectorise::shuffles::share_loads;
 use super::vectorise::transpose::transpose_rows;
 use crate::ir::visit::Effects;
-use crate::ir::{Block, Expr, Operators, Region, Stmt, Storage, Ty, UnOp, Unroll, Var, visit};
+use crate::ir::{Block, Expr, Operators, Region, Stmt, Ty, UnOp, Unroll, Var, visit};
 use crate::machine::Simd;
 use crate::model::poly::Poly;
 use crate::model::work;
@@ -167,11 +167,7 @@ fn misalignment(region: &Region, var: Var, start: &Expr, body: &[Stmt], lanes: i
     let slope = Poly::of(access.index.last()?)?.slope(var)?.as_constant()?;
     let dense = slope == 1 && array.dims.last()?.stride.as_int() == Some(access.ty.bytes().into());
     let known = access.index.iter().all(|e| !e.loads() && !e.uses(&|used| declared.contains(&used)));
-    (dense
-        && known
-        && !region.is_in(&region.rows, access.array)
-        && matches!(array.storage, Storage::Buffer(_) | Storage::Scratch { .. }))
-    .then_some(())?;
+    (dense && known && !region.is_in(&region.rows, access.array) && array.storage.is_main_memory()).then_some(())?;
     let address = Expr::unary(UnOp::Address, Expr::Load(access.clone()).substitute(&[(var, start.clone())].into()));
     Some((Expr::index(0) - (address / access.ty.bytes() as i64).cast(Ty::I64)) & (lanes - 1))
 }
