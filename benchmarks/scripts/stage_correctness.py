@@ -1,5 +1,6 @@
 """Stage 1: the tests and fuzzer programs on the GPU, then the suite's small sizes under compute-sanitizer."""
 
+import math
 import os
 import re
 from collections import Counter, defaultdict
@@ -14,6 +15,7 @@ from steps import Batch, Runner, cause
 from worker import output_of
 
 COMPLAINT = re.compile(r"========= (.*(Invalid|Error|Misaligned|Race reported|hazard detected).*)")
+TESTS_A_PROCESS = 40
 COUNTED = ["ok", "skipped", "wrong", "failed", "timeout", "not run"]
 
 
@@ -39,14 +41,17 @@ def read_sanitized(step: str, log: Sequence[str]) -> Outcome | None:
     return Outcome("failed", note=complaint[1]) if complaint else replace(outcome, value=None)
 
 
-def tests(machine: Machine, runner: Runner, program: Path, env: dict[str, str]) -> Batch:
+def tests(machine: Machine, runner: Runner, program: Path, env: dict[str, str]) -> list[Batch]:
+    """The driver compiles each function on one core, so a program's tests are shared among several processes."""
     listed = output_of([program, "--list"], machine.limit(30), runner.budget)
     names = [line.removesuffix(": test") for line in listed if line.endswith(": test")]
     options = ["--test-threads=1", "--nocapture", "--color=never", "--exact"]
     env = {**machine.env, **env, "OFFLOAD_LOG": "1"}
-    return Batch(
+    batch = Batch(
         program.name, names, lambda some: [program, *options, *some], read_test, machine.limit(60), env, program
     )
+    processes = math.ceil(len(names) / TESTS_A_PROCESS)
+    return [replace(batch, steps=names[first::processes]) for first in range(processes)]
 
 
 def sanitized(machine: Machine, tool: str, build: str, kernels: Sequence[suite.Kernel]) -> Batch:
@@ -60,9 +65,9 @@ def sanitized(machine: Machine, tool: str, build: str, kernels: Sequence[suite.K
 
 def run(machine: Machine, runner: Runner) -> None:
     jobs = os.cpu_count() or 1
-    batches = [tests(machine, runner, machine.programs / name, {"OFFLOAD_TEST_GPU_ONLY": "1"}) for name in TESTS]
-    batches += [tests(machine, runner, file, {"OFFLOAD_DEVICE": "gpu"}) for file in machine.programs.glob("fuzz-*")]
-    runner.run(batches, jobs)
+    programs = {machine.programs / name: {"OFFLOAD_TEST_GPU_ONLY": "1"} for name in TESTS}
+    programs |= {file: {"OFFLOAD_DEVICE": "gpu"} for file in machine.programs.glob("fuzz-*")}
+    runner.run([batch for file, env in programs.items() for batch in tests(machine, runner, file, env)], jobs)
     kernels = machine.kernels(TINY if machine.is_rehearsal else "small")
     tools = ["memcheck", "racecheck"]
     runner.run([sanitized(machine, tool, build, kernels) for tool in tools for build in (EXACT, ON_SLICES)], jobs)
