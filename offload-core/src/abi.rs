@@ -30,6 +30,8 @@ pub enum Mode {
     Avx2 = 3,
     /// x86-64-v4
     Avx512 = 4,
+    /// That, with VNNI, VBMI, VBMI2, BITALG and VPOPCNTDQ.
+    Vnni = 5,
 }
 
 #[repr(C)]

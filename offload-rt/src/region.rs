@@ -17,6 +17,7 @@ pub struct Region {
     /// The sites of the checks that are no panics, but have the host start over.
     pub(crate) gives_up: &'static [u32],
     /// Whether it is time to move the region's buffers to the faster side.
+    tiny: f64,
     pub(crate) ledger: Mutex<Ledger>,
     pub(crate) experience: Experience,
 }
@@ -60,6 +61,7 @@ impl Region {
             entry,
             modules,
             has_transcendentals: false,
+            tiny: auto::TINY,
             gives_up: &[],
             ledger: Mutex::new(Ledger::new()),
             experience: Experience::new(),
@@ -72,6 +74,12 @@ impl Region {
         self
     }
 
+    /// Says whether the plain statements wait where the kernels do not: for each term of a sum, or at each index of a `Buffer`.
+    pub const fn with_slow_statements(mut self, are_slow: bool) -> Region {
+        self.tiny = if are_slow { auto::TINY_IF_SLOW } else { auto::TINY };
+        self
+    }
+
     /// Lists the sites at which the kernels give up.
     pub const fn giving_up_at(mut self, sites: &'static [u32]) -> Region {
         self.gives_up = sites;
@@ -81,7 +89,7 @@ impl Region {
     /// The work below which `auto` runs the plain statements.
     #[inline(always)]
     pub(crate) fn least_work(&self) -> f64 {
-        if self.has_transcendentals { 0.0 } else { auto::TINY }
+        if self.has_transcendentals { 0.0 } else { self.tiny }
     }
 
     /// Whether a clock may choose between the kernels and the plain statements.

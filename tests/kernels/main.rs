@@ -11,6 +11,7 @@ mod few_points;
 mod fusing;
 mod interleaved;
 mod lanes;
+mod narrow;
 mod neighbours;
 mod pivots;
 mod plans;
@@ -23,6 +24,7 @@ mod single_precision;
 mod stencils;
 mod temporaries;
 mod uneven;
+mod walks;
 
 use offload_rt::{Device, record, with_device};
 use offload_suite::{Event, Process, Random, everywhere, launches, panic_message};

@@ -169,5 +169,5 @@ stored_by_fields! {
     [] Origin: [Origin(number)] number;
     [] Remark: [Remark { at, message, notes }] at message notes;
     [] Code: [Code { asm, ptx, kernels, llvm }] asm ptx kernels llvm;
-    [] Compiled: [Compiled { code, has_hoped, is_guess, work, sites, report }] code has_hoped is_guess work sites report;
+    [] Compiled: [Compiled { code, has_hoped, is_guess, has_chains, work, sites, report }] code has_hoped is_guess has_chains work sites report;
 }

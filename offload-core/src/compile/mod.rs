@@ -33,6 +33,8 @@ pub struct Compiled {
     pub has_hoped: bool,
     /// Whether the data decides how much work there is.
     pub is_guess: bool,
+    /// Whether the kernels reorder a float sum, for each term of which the plain code waits.
+    pub has_chains: bool,
     /// The text of a region whose output is the forecast of its work.
     pub work: String,
 

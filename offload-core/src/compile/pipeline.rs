@@ -4,7 +4,9 @@ use super::stages::Stages;
 use super::{Compiled, Refusal};
 use crate::compile::explain;
 use crate::config::Settings;
+use crate::cpu::gains_from_vnni;
 use crate::ir::Remark;
+use crate::ir::visit::Effects;
 use crate::ir::{Block, CheckKind, Form, Order, Region, Stmt, visit};
 use crate::llvm;
 use crate::machine::{Device, Simd};
@@ -16,11 +18,12 @@ use crate::simplify;
 use std::panic::{self, AssertUnwindSafe};
 
 /// With the names of their stages.
-const DEVICES: [(Device, &str); 4] = [
+const DEVICES: [(Device, &str); 5] = [
     (Device::Gpu, "gpu"),
     (Device::Cpu(Simd::Baseline), "baseline"),
     (Device::Cpu(Simd::Avx2), "avx2"),
     (Device::Cpu(Simd::Avx512), "avx512"),
+    (Device::Cpu(Simd::Vnni), "vnni"),
 ];
 
 /// Whether `compile` would find a parallel loop, without generating code.
@@ -43,7 +46,8 @@ fn generate(region: &Region, settings: &Settings, stages: &mut Stages) -> Result
     let forecast = program::forecast(&mut model, &steps);
     stages.after("forecast", Form::Program, || forecast.as_region(&model.region))?;
     let mut programs = Vec::new();
-    for (device, stage) in DEVICES {
+    let has_vnni = gains_from_vnni(&model.region.body);
+    for (device, stage) in DEVICES.into_iter().filter(|it| it.0 != Device::Cpu(Simd::Vnni) || has_vnni) {
         let program = program::build(&mut model, &steps, device);
         stages.after(stage, Form::Program, || Region {
             body: program.body.clone(),
@@ -59,10 +63,14 @@ fn generate(region: &Region, settings: &Settings, stages: &mut Stages) -> Result
         Stmt::Check(check) if check.kind != CheckKind::Poll => _ = sites.insert(check.site.0),
         _ => {}
     });
+    let is_float_sum =
+        |stmt: &Stmt| matches!(stmt, Stmt::For(l) if Effects::of(&l.body).carried().any(|var| var.ty.is_float()));
+    let has_chains = model.reassociate && visit::any(&model.region.body, &is_float_sum);
     Ok(Compiled {
         report,
         has_hoped: model.guards.has_hoped,
         is_guess: forecast.is_guess,
+        has_chains,
         work: forecast.work_alone(&model.region).to_string(),
         sites: sites.into_iter().collect(),
         code: llvm::generate(&model.region, settings, &forecast, &programs)?,

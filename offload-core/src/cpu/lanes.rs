@@ -1,6 +1,7 @@
 //! Chooses which loop of a CPU kernel runs on SIMD lanes, and on how many.
 
 use super::ordered_sums::{in_order, ordered_folds};
+use super::rows::{choose_turning, turning};
 use crate::access::independence::spreadable;
 use crate::access::nest::Axis;
 use crate::access::strides::{Along, Stride, each_weighted};
@@ -85,7 +86,7 @@ pub fn choose(cx: &Context, body: &[Stmt], var: Var, simd: Simd, carries: bool) 
     let mut scatters = false;
     let (mut gathers, mut jumps, mut maskable) = (false, false, simd != Simd::Baseline && !loops);
     visit::each_access(body, &mut |access, writes| {
-        maskable &= (simd == Simd::Avx512 || (!writes && access.ty.bits() >= 32))
+        maskable &= (simd >= Simd::Avx512 || (!writes && access.ty.bits() >= 32))
             && matches!(along.stride(access), Stride::Zero | Stride::Unit);
         gathers |= along.stride(access) == Stride::Unknown;
         jumps |= along.stride(access) == Stride::Long;
@@ -122,6 +123,7 @@ pub fn choose(cx: &Context, body: &[Stmt], var: Var, simd: Simd, carries: bool) 
         speedup,
         maskable,
         contiguous: !gathers && !jumps,
+        turns: false,
         open: false,
     })
 }
@@ -171,7 +173,7 @@ fn vector_cost(cx: &Context, stmt: &Stmt, along: &Along, lanes: u32, simd: Simd)
             _ if widest.bits() == 128 => all * 4.0,
             // Only AVX-512 converts between floats and 64-bit integers. Small results go through 32 bits.
             Expr::Cast(ty, from)
-                if simd != Simd::Avx512
+                if simd < Simd::Avx512
                     && ty.is_float() != from.ty().is_float()
                     && [*ty, from.ty()].iter().any(|it| it.is_int() && it.bits() == 64) =>
             {
@@ -189,8 +191,8 @@ fn vector_cost(cx: &Context, stmt: &Stmt, along: &Along, lanes: u32, simd: Simd)
             }
             Expr::Binary(BinOp::Div | BinOp::Rem, _) => registers(widest) * 6.0,
             // Lanes look these up four bits at a time.
-            Expr::Unary(UnOp::CountOnes, _) => registers(widest) * 7.0,
-            Expr::Unary(UnOp::LeadingZeros | UnOp::TrailingZeros, _) if simd != Simd::Avx512 => {
+            Expr::Unary(UnOp::CountOnes, _) if simd != Simd::Vnni => registers(widest) * 7.0,
+            Expr::Unary(UnOp::LeadingZeros | UnOp::TrailingZeros, _) if simd < Simd::Avx512 => {
                 registers(widest) * f64::from(widest.bits().ilog2()) * 4.0
             }
             Expr::Binary(BinOp::MulOverflows, _) if widest.bits() == 64 => all * 3.0,
@@ -218,6 +220,10 @@ pub fn speedup_within(cx: &Context, block: &[Stmt], simd: Simd) -> f64 {
 
 fn choose_for(cx: &Context, l: &For, simd: Simd) -> Option<Choice> {
     let carries = spreadable(cx.model, l)?;
+    let is_plain = l.is_regular() && !l.open && l.hints.unroll.is_none();
+    if let Some(choice) = is_plain.then(|| choose_turning(cx, &l.body, l.var, simd)).flatten() {
+        return Some(choice);
+    }
     let choice = choose(cx, &l.body, l.var, simd, !carries.is_empty())?;
     // A short loop fills fewer lanes.
     let most = l.trips().map_or(u32::MAX, |trips| 1 << trips.min(1 << 20).ilog2());
@@ -234,7 +240,9 @@ pub fn vectorise_within(cx: &mut Context, block: Block, simd: Simd) -> Block {
                 choose_for(cx, l, simd).filter(|choice| choice.speedup > speedup_within(cx, &l.body, simd))
         {
             let carries = spreadable(cx.model, l).unwrap_or_default();
-            let code = if carries.is_empty() {
+            let code = if choice.turns {
+                turning(cx, l, &carries, choice)
+            } else if carries.is_empty() {
                 // With a name for the start, the subscripts stay polynomials.
                 let (counter, l) = (cx.counter(), For { start: cx.bind(&mut out, l.start.clone()), ..(**l).clone() });
                 let body = l.iteration(counter.into(), l.body.clone());
@@ -242,7 +250,7 @@ pub fn vectorise_within(cx: &mut Context, block: Block, simd: Simd) -> Block {
             } else {
                 // A register cannot be loaded until the stores of single elements into it have reached the cache.
                 let maskable = choice.maskable && Effects::of(&l.body).loaded.is_disjoint(&recurring);
-                on_lanes(cx.model, l, &carries, Choice { maskable, ..choice })
+                on_lanes(cx.model, l, &carries, Choice { maskable, ..choice }, None)
             };
             out.extend(code);
             continue;

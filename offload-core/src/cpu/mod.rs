@@ -5,7 +5,9 @@ pub mod lanes;
 mod masks;
 mod ordered_sums;
 mod packing;
+mod panels;
 mod points;
+mod rows;
 mod strips;
 mod tiles;
 pub mod time_tiles;
@@ -13,15 +15,18 @@ pub mod time_tiles;
 use crate::access::miss::Miss;
 use crate::access::nest::{Lineage, Nest};
 use crate::access::strides::Along;
-use crate::ir::{Block, Operators, Stmt, visit};
-use crate::machine::Simd;
+use crate::ir::{Block, Expr, Operators, Stmt, UnOp, visit};
 use crate::machine::cpu::CPU_LAUNCH;
+use crate::machine::{Device, MAX_RECORD, Simd};
+use crate::model::poly::Poly;
 use crate::plan::Context;
 use crate::plan::choice::{Candidates, count, number};
 use crate::transform::vectorise::Choice;
 use crate::transform::vectorise::records::nest_with_records;
+use crate::transform::words::Dots;
 use lanes::{choose_across, speedup_within};
 use points::CpuPoints;
+use rows::{CpuRows, choose_turning};
 use strips::Strips;
 use tiles::{CpuTiles, TILED};
 
@@ -62,7 +67,11 @@ pub fn cpu_nest(cx: &mut Context, nest: &Nest, simd: Simd, by_size: bool) -> Blo
         candidates
             .add(CpuPoints::Across(choice), on_lanes(choice) * number(if is_contiguous { 1.0 } else { SCATTERED }));
     }
-    if across.is_none() || within > 1.0 {
+    let is_free = nest.work.is_none() && !is_few && last.unroll.is_none() && !last.open && !is_contiguous;
+    if let Some(choice) = is_free.then(|| choose_turning(cx, &body, last.var, simd)).flatten() {
+        let cost = CpuRows(choice).cost(cx, nest, &mut candidates.sizes);
+        candidates.add(CpuRows(choice), cost);
+    } else if across.is_none() || within > 1.0 {
         // Even a long inner loop lacks the loads that lanes across the iterations would share.
         let points = nest.axes.iter().fold(number(1.0), |all, axis| all * count(axis.len()));
         let least = if is_contiguous { 1.3 } else { SCATTERED };
@@ -76,6 +85,21 @@ pub fn cpu_nest(cx: &mut Context, nest: &Nest, simd: Simd, by_size: bool) -> Blo
     }
     // Hardly a processor still needs the baseline, so that is kept small.
     candidates.choose(cx, nest, by_size && simd != Simd::Baseline)
+}
+
+/// Whether `code` counts bits, multiplies narrow integers, or takes bytes apart.
+pub fn gains_from_vnni(code: &[Stmt]) -> bool {
+    let mut gains = false;
+    visit::each(code, &mut |stmt| {
+        let Stmt::For(l) = stmt else { return };
+        gains |= Dots::of(l, Device::Cpu(Simd::Vnni), true).is_some();
+        visit::each_access(&l.body, &mut |access, _| {
+            let step = access.index.last().and_then(|at| Poly::of(at)?.slope(l.var)?.as_constant());
+            gains |= access.ty.bytes() == 1 && step.is_some_and(|step| (2..=MAX_RECORD).contains(&step));
+        });
+    });
+    visit::each_expr(code, &mut |e| gains |= matches!(e, Expr::Unary(UnOp::CountOnes, _)));
+    gains
 }
 
 fn has_long_row(cx: &Context, body: &[Stmt]) -> bool {

@@ -5,12 +5,12 @@
 
 use super::tiles::CpuTiles;
 use crate::access::nest::Nest;
-use crate::ir::{ArrayId, Block, Expr, For, Operators, Region, Stmt, Storage, Unroll, Var};
+use crate::ir::{ArrayId, Block, Expr, For, Operators, Region, Stmt, Storage, Ty, Unroll, Var, visit};
 use crate::plan::reuse::{Contraction, InnerLoop};
 use crate::transform::distribute::Expansion;
 use crate::transform::jam::unroll_and_jam;
 use crate::transform::split::split;
-use crate::transform::stage::{Operand, Point};
+use crate::transform::stage::Operand;
 use std::collections::HashMap;
 
 /// A box of points.
@@ -25,7 +25,12 @@ pub struct Tile<'a> {
 /// A run of the loop's iterations, for a block of rows.
 pub struct Round<'a> {
     pub tile: Tile<'a>,
-    first: Var,
+    /// The points of the task, and whether the block of rows is their first.
+    pub whole: &'a Tile<'a>,
+    is_first: Expr,
+    /// 1 if there are several blocks, and 0 if not.
+    are_kept: Expr,
+    pub first: Var,
     pub count: Expr,
     /// The variables of the points by panel, row and lane, and the row there of the tile's first.
     pub states: &'a Expansion,
@@ -69,8 +74,8 @@ impl Tile<'_> {
         let (mut code, mut packs) = (states.allocs(), HashMap::new());
         for operand in &inner.operands {
             let lens = match operand.uses(x) {
-                true => vec![most_panels.clone(), Expr::index(depth + 1), Expr::index(*width)],
-                false => vec![block_rows.clone(), Expr::index(row_len(*depth, *width))],
+                true => vec![most_panels.clone(), Expr::index(depth * operand.len() + 1), Expr::index(*width)],
+                false => vec![block_rows.clone(), Expr::index(row_len(depth * operand.len(), *width))],
             };
             packs.insert(operand.var, region.temporary(operand.var.ty, Storage::Tile, lens));
             code.push(Stmt::Alloc(packs[&operand.var]));
@@ -78,6 +83,7 @@ impl Tile<'_> {
 
         let [start, end] = inner.iterations(&self.points)[0].clone().map(|end| region.bind(&mut code, end));
         let (y, [from, to]) = self.points[0].clone();
+        let are_kept = region.bind(&mut code, (&to - &from).above(block_rows).cast(Ty::I64));
         let (first, [blocks, block]) =
             (region.counter(), split(region, &For::new(y, from.clone(), to, Vec::new(), inner.l.origin), block_rows));
         let (mut each_round, mut each_block) = (Vec::new(), Vec::new());
@@ -85,18 +91,30 @@ impl Tile<'_> {
         let rows = [block.start, region.bind(&mut each_block, block.end)];
         // With one round, each block of rows is done before the next, and all use the same memory.
         let first_row = region
-            .bind(&mut each_block, Expr::select((&end - &start).above(*depth), blocks.var - from, Expr::index(0)));
+            .bind(&mut each_block, Expr::select((&end - &start).above(*depth), blocks.var - &from, Expr::index(0)));
         let tile = Tile { points: [(y, rows), self.points[1].clone()], ..*self };
-        let round = Round { tile, first, count, states: &states, first_row, packs: &packs };
+        let round = Round {
+            tile,
+            whole: self,
+            is_first: blocks.var.equals(from),
+            are_kept,
+            first,
+            count,
+            states: &states,
+            first_row,
+            packs: &packs,
+        };
 
         let inside = round.tile.inside();
         each_block.push(Stmt::when(
             first.equals(&start),
             vec![round.each_point(region, inner.start(inside.clone()), Expr::TRUE)],
         ));
-        for operand in &inner.operands {
-            let (tile, code) = if operand.uses(x) { (self, &mut each_round) } else { (&round.tile, &mut each_block) };
-            code.push(round.pack(region, tile, operand));
+        for operand in inner.operands.iter().filter(|operand| !self.plan.turned.contains(&operand.var)) {
+            match operand.uses(x) {
+                true => each_round.extend(round.pack_panels(region, operand)),
+                false => each_block.extend(round.pack_rows(region, &round.tile, operand)),
+            }
         }
         match &self.plan.mask {
             Some(mask) => each_block.extend(mask.multiply(region, &round, &mut each_round)),
@@ -127,12 +145,24 @@ impl Round<'_> {
         step: Var,
         edge: bool,
     ) -> Block {
-        let packed = |operand: &Operand| match operand.uses(self.tile.points[1].0) {
-            true => (operand.var, region.load(self.packs[&operand.var], [panel.clone(), step.into(), lane.clone()])),
-            false => (operand.var, region.load(self.packs[&operand.var], [row.clone(), step.into()])),
+        let packed = |operand: &Operand| {
+            let (pack, step) =
+                (self.packs[&operand.var], operand.run.map_or(step.into(), |(own, len)| step * len + own));
+            let slot = if self.tile.plan.turned.contains(&operand.var) { self.slot(panel) } else { panel.clone() };
+            let index = if operand.uses(self.tile.points[1].0) {
+                vec![slot, step, lane.clone()]
+            } else {
+                vec![row.clone(), step]
+            };
+            (operand.var, region.load(pack, index))
         };
         let body = inner.step(&inner.operands.iter().map(packed).collect(), self.tile.inside(), edge);
         [vec![Stmt::Let(inner.l.var, self.first + step)], body].concat()
+    }
+
+    /// Where a panel lies that is packed just before its first use. If that is its only one, all take the same place.
+    fn slot(&self, panel: &Expr) -> Expr {
+        panel * &self.are_kept
     }
 
     /// Runs `part` for the points of the padded tile that are `wanted`.
@@ -147,31 +177,6 @@ impl Round<'_> {
             1,
             vec![counted(panel, panels, 1, vec![Stmt::Lanes(lane, self.tile.plan.width as u32, body)])],
         )
-    }
-
-    /// Stages `operand` for the points of `tile`, padded with zeros. The source is read in the order in which it lies.
-    fn pack(&self, region: &mut Region, tile: &Tile, operand: &Operand) -> Stmt {
-        let [outer, step, lane] = [(); 3].map(|()| region.counter());
-        let (inner, width, count) = (&tile.plan.contraction.inner, tile.plan.width, self.count.clone());
-        let ([(y, rows), (x, columns)], [all_rows, panels]) = (&tile.points, tile.extent());
-        let (point, wanted, index, loops, swapped);
-        if operand.uses(*x) {
-            let column = &columns[0] + outer * width + lane;
-            (wanted, index) = ((&column).below(&columns[1]), vec![outer.into(), step.into(), lane.into()]);
-            point = Point::from([(*x, column), (inner.l.var, self.first + step)]);
-            (loops, swapped) = ([(step, count, 1), (outer, panels, 1)], operand.runs_along(region, inner.l.var, *x));
-        } else {
-            (wanted, index) =
-                ((&rows[0] + outer).below(&rows[1]) & (step + lane).below(&count), vec![outer.into(), step + lane]);
-            point = Point::from([(*y, &rows[0] + outer), (inner.l.var, self.first + step + lane)]);
-            (loops, swapped) =
-                ([(outer, all_rows, 1), (step, count, width)], operand.runs_along(region, *y, inner.l.var));
-        }
-        let (needed, to) =
-            (inner.needs(tile.nest, operand, &tile.points), region.element(self.packs[&operand.var], index));
-        let copy = Stmt::Lanes(lane, width as u32, operand.copy(region, &point, wanted, needed.as_ref(), to));
-        let order = if swapped { [0, 1] } else { [1, 0] };
-        order.into_iter().fold(copy, |body, at| counted(loops[at].0, loops[at].1.clone(), loops[at].2, vec![body]))
     }
 
     /// Runs the round's iterations of `inner` for every register block.
@@ -189,7 +194,10 @@ impl Round<'_> {
         let all_to = region.bind(&mut bounds, all_to.max(&all_from).min(&to));
 
         let place = [top + row, panel.into(), lane.into()];
-        let unroll = inner.l.unroll_factor().unwrap_or(if inner.operations() <= 8.0 { 2 } else { 1 });
+        let unroll = inner
+            .l
+            .unroll_factor()
+            .unwrap_or(if inner.operations() <= 8.0 && visit::depth(&inner.l.body) == 0 { 2 } else { 1 });
         let run = |from: &Expr, to: &Expr, edge: bool| {
             let (unroll, body) =
                 (Unroll::By(if edge { 1 } else { unroll }), self.step(region, inner, place.each_ref(), step, edge));
@@ -202,12 +210,26 @@ impl Round<'_> {
         ];
         let one = [
             self.tile.point(place.each_ref()),
-            self.with_state(region, loops.into_iter().flatten().collect(), place.each_ref()),
+            self.with_state(
+                region,
+                [inner.around[0].clone(), loops.into_iter().flatten().collect(), inner.around[1].clone()].concat(),
+                place.each_ref(),
+            ),
         ]
         .concat();
         let block = Stmt::Lanes(lane, *width as u32, unroll_and_jam(region, row, *height, one));
         bounds.push(Stmt::when(self.tile.nest.within_box().may_hold(&points) & from.below(to), vec![block]));
         let [rows, panels] = self.tile.extent();
-        counted(panel, panels, 1, vec![counted(top, rows, *height, bounds)])
+        let turned = Vec::from_iter(inner.operands.iter().filter(|it| self.tile.plan.turned.contains(&it.var)));
+        let mut each_panel = Vec::new();
+        if !turned.is_empty() {
+            let (own, slot) = (panel.into(), self.slot(&panel.into()));
+            let packs = turned.iter().flat_map(|operand| self.pack_panel(region, operand, [&own, &slot])).collect();
+            each_panel.push(Stmt::when(self.is_first.clone(), packs));
+            let next = self.prefetch_panel(region, &turned, panel + 1, [top / *height, &rows / *height]);
+            bounds.insert(0, Stmt::when(self.is_first.clone(), next));
+        }
+        each_panel.push(counted(top, rows, *height, bounds));
+        counted(panel, panels, 1, each_panel)
     }
 }

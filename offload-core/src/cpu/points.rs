@@ -2,7 +2,7 @@
 
 use super::lanes::{choose, speedup_within, vectorise, vectorise_within};
 use crate::access::flow::can_abandon;
-use crate::access::nest::{Axis, Nest, transposed_axis};
+use crate::access::nest::{Nest, transposed_axis};
 use crate::ir::visit::{Effects, depth};
 use crate::ir::{Block, Expr, For, Operators, Stmt, Storage, Ty, Unroll, visit};
 use crate::machine::Simd;
@@ -49,24 +49,32 @@ impl CpuPoints {
             CpuPoints::Within { speedup, .. } => (1, *speedup),
         }
     }
+}
 
-    fn task_sizes(&self, cx: &mut Context, nest: &Nest, work: &Expr, host: &mut Block) -> Vec<Expr> {
-        let (last, transposed) = (nest.axes.len() - 1, transposed_axis(cx, nest));
-        let mut wanted = (work / number(TASK_WORK)).cast(Ty::I64).min(MAX_TASKS).max(1);
-        let size = |(at, axis): (usize, &Axis)| {
-            let multiple = i64::from(if at == last { self.lanes().0 } else { 1 } * axis.unroll.unwrap_or(1));
-            let size = match transposed {
-                _ if nest.work.is_some() => Expr::index(1),
-                Some(other) if at == other => Expr::index(TRANSPOSE_TILE[0]),
-                Some(_) if at == last => Expr::index(TRANSPOSE_TILE[1].max(multiple)),
-                _ => axis.len().div_ceil(&wanted).div_ceil(multiple) * multiple,
-            };
-            let size = cx.bind(host, size);
-            wanted = cx.bind(host, (&wanted).div_ceil(axis.len().div_ceil(&size)));
-            size
+/// The sides of a task's box. The axes are cut in `order` until there are tasks enough, and the last into multiples of `lanes`.
+pub fn task_sizes(
+    cx: &mut Context,
+    nest: &Nest,
+    order: &[usize],
+    lanes: u32,
+    work: &Expr,
+    host: &mut Block,
+) -> Vec<Expr> {
+    let (last, transposed) = (nest.axes.len() - 1, transposed_axis(cx, nest));
+    let mut wanted = (work / number(TASK_WORK)).cast(Ty::I64).min(MAX_TASKS).max(1);
+    let mut sizes = vec![Expr::index(1); nest.axes.len()];
+    for (at, axis) in order.iter().map(|&at| (at, &nest.axes[at])) {
+        let multiple = i64::from(if at == last { lanes } else { 1 } * axis.unroll.unwrap_or(1));
+        let size = match transposed {
+            _ if nest.work.is_some() => Expr::index(1),
+            Some(other) if at == other => Expr::index(TRANSPOSE_TILE[0]),
+            Some(_) if at == last => Expr::index(TRANSPOSE_TILE[1].max(multiple)),
+            _ => axis.len().div_ceil(&wanted).div_ceil(multiple) * multiple,
         };
-        nest.axes.iter().enumerate().map(size).collect()
+        sizes[at] = cx.bind(host, size);
+        wanted = cx.bind(host, (&wanted).div_ceil(axis.len().div_ceil(&sizes[at])));
     }
+    sizes
 }
 
 impl Display for CpuPoints {
@@ -94,7 +102,7 @@ impl Plan for CpuPoints {
         let (at, body, mut host) = (nest.axes.len() - 1, nest.point(), Vec::new());
         let work = nest.work.clone().unwrap_or_else(|| cx.work(&nest.loops(), &mut host));
         let work = cx.bind(&mut host, work);
-        let sizes = self.task_sizes(cx, nest, &work, &mut host);
+        let sizes = task_sizes(cx, nest, &Vec::from_iter(0..=at), self.lanes().0, &work, &mut host);
         let tasks = Tasks::new(cx, nest, &sizes, host);
         let (last, [start, end]) = (&nest.axes[at], tasks.range(nest, at));
         let innermost = match *self {

@@ -8,9 +8,9 @@ use super::masks::Mask;
 use super::packing::{Tile, row_len};
 use crate::access::miss::{Miss, Planned, require};
 use crate::access::nest::{Axis, Nest};
-use crate::access::strides::each_weighted;
+use crate::access::strides::{Along, each_weighted};
 use crate::ir::visit::Effects;
-use crate::ir::{Block, Expr, Operators, Stmt, Ty, UnOp, visit};
+use crate::ir::{Block, Expr, Operators, Stmt, Ty, UnOp, Var, visit};
 use crate::machine::Simd;
 use crate::machine::cpu::L1_BYTES;
 use crate::model::work;
@@ -26,8 +26,11 @@ pub const TILED: &str = "tiled";
 const TASK_BYTES: i64 = 4 << 20;
 /// The most rows of a register block that a hint may ask for.
 const MAX_HEIGHT: u32 = 16;
-/// What it costs to pack an element that is read along its row, and one that is read across it.
-const PACKING: [f64; 2] = [0.5, 2.0];
+/// What it costs to pack an element that is read along its row, one that is read across it, and one that is transposed.
+const PACKING: [f64; 3] = [0.5, 2.0, 1.2];
+
+/// The most operations of an operand that is written out for each row of a square.
+const TURNED: f64 = 60.0;
 
 pub struct CpuTiles {
     pub contraction: Contraction,
@@ -41,11 +44,13 @@ pub struct CpuTiles {
     lanes: i64,
     /// The bytes of a packed row of the operands that do not depend on the columns.
     row_bytes: i64,
+    /// The operands whose columns lie along the loop, and are transposed in registers.
+    pub turned: Vec<Var>,
 }
 
 impl CpuTiles {
     pub fn plan(cx: &mut Context, nest: &Nest, simd: Simd) -> Planned<CpuTiles> {
-        let mut contraction = Contraction::of(cx.model, nest)?;
+        let mut contraction = Contraction::of(cx.model, nest, cx.device)?;
         let [down, across] = [contraction.y, contraction.x].map(|at| &nest.axes[at]);
         let mask = Mask::of(cx, &mut contraction.inner, [down.var, across.var]);
         let inner = &contraction.inner;
@@ -53,8 +58,14 @@ impl CpuTiles {
         require(bits <= 64, inner.l.origin, "SIMD lanes have no 128-bit integers")?;
 
         let (lanes, vectors) = (i64::from(simd.bits() / bits), if across.unroll == Some(1) { 1 } else { 2 });
+        let longest = inner.operands.iter().map(Operand::len).fold(1, i64::max);
         let is_packed = |operand: &&Operand| mask.as_ref().is_none_or(|mask| mask.test != operand.var);
-        let panels = inner.operands.iter().filter(is_packed).filter(|operand| operand.uses(across.var)).count() as i64;
+        let panels = inner
+            .operands
+            .iter()
+            .filter(is_packed)
+            .filter(|operand| operand.uses(across.var) && operand.len() == longest)
+            .count() as i64;
         let costly = inner.operations() > 40.0 || visit::any(&inner.l.body, &Stmt::is_check);
         let free = simd.registers() * 3 / 4 - if panels == 2 { 2 } else { 0 };
         let fitting =
@@ -70,10 +81,30 @@ impl CpuTiles {
         )?;
         let (width, bytes) = (lanes * i64::from(vectors), i64::from(bits / 8));
         let multiple = i64::from(inner.l.unroll_factor().unwrap_or(1));
-        let depth = (L1_BYTES / (width * bytes * panels)).clamp(32, 256) / multiple * multiple;
+
+        let depth = if longest == 1 {
+            (L1_BYTES / (width * bytes * panels)).clamp(32, 256)
+        } else {
+            (L1_BYTES * 3 / 2 / (width * bytes * longest)).max(1)
+        };
+        let depth = (depth / multiple).max(1) * multiple;
         let rows = inner.operands.iter().filter(|operand| !operand.uses(across.var));
-        let row_bytes = row_len(depth, width) * rows.map(Operand::bytes).sum::<i64>();
-        Ok(CpuTiles { contraction, mask, height: height.into(), width, depth, simd, lanes, row_bytes })
+        let row_bytes = rows.map(|operand| row_len(depth * operand.len(), width) * operand.bytes()).sum();
+        let is_turned = |operand: &&Operand| {
+            let (along, mut is_dense) = (Along::new(cx, operand.code(), operand.innermost(inner.l.var)), true);
+            visit::each_access(operand.code(), &mut |access, _| {
+                is_dense &= along.bytes(access).is_some_and(|step| (0..=8).contains(&step))
+            });
+            let is_light = work::size(operand.code()) <= TURNED && operand.bytes() >= 4;
+            is_dense
+                && is_light
+                && operand.uses(across.var)
+                && operand.runs_along(cx, operand.innermost(inner.l.var), across.var)
+        };
+        let is_whole =
+            nest.within_box() == Expr::TRUE && inner.ragged == [false; 2] && mask.is_none() && simd != Simd::Baseline;
+        let turned = inner.operands.iter().filter(is_turned).filter(|_| is_whole).map(|operand| operand.var).collect();
+        Ok(CpuTiles { contraction, mask, height: height.into(), width, depth, simd, lanes, row_bytes, turned })
     }
 
     pub fn cost(&self, cx: &mut Context, nest: &Nest, sizes: &mut Block) -> Expr {
@@ -82,21 +113,24 @@ impl CpuTiles {
         let iterations = cx.iterations(nest, &inner.l, sizes);
         let padded = |axis: &Axis, size: i64| count(axis.len().max(1).div_ceil(size) * size) / count(axis.len());
         // Two vector instructions run at a time, and a multiply-add is one.
-        let mut arithmetic = number(work::size(&inner.l.body).max(1.0) / (4 * self.lanes) as f64);
+        let mut operations = 0.0;
+        each_weighted(&inner.l.body, 1.0, &mut |stmt, weight| operations += weight * work::operations(stmt));
+        let is_nested = inner.operands.iter().any(|operand| operand.run.is_some());
+        let mut arithmetic =
+            number(if is_nested { operations } else { work::size(&inner.l.body) }.max(1.0) / (4 * self.lanes) as f64);
         if !Effects::of(&inner.l.body).loaded.is_empty() {
             // What has not been packed is loaded as it would be without tiles.
             let choice = choose(cx, &inner.l.body, across.var, self.simd, false);
             let gain = choice.map_or(1.0, |it| if it.contiguous { 2.0 * it.speedup } else { it.speedup / SCATTERED });
-            let mut operations = 0.0;
-            each_weighted(&inner.l.body, 1.0, &mut |stmt, weight| operations += weight * work::operations(stmt));
             arithmetic = number(operations / gain);
         }
         let packing = inner.operands.iter().fold(number(0.0), |sum, operand| {
             let (sharing, is_across) = match operand.uses(across.var) {
-                true => (down, operand.runs_along(cx, inner.l.var, across.var)),
-                false => (across, operand.runs_along(cx, down.var, inner.l.var)),
+                true => (down, operand.runs_along(cx, operand.innermost(inner.l.var), across.var)),
+                false => (across, operand.runs_along(cx, down.var, operand.innermost(inner.l.var))),
             };
-            sum + number(PACKING[usize::from(is_across)]) / count(sharing.len())
+            let each = if self.turned.contains(&operand.var) { PACKING[2] } else { PACKING[usize::from(is_across)] };
+            sum + number(each * operand.len() as f64) / count(sharing.len())
         });
         iterations * (arithmetic * padded(down, self.height) * padded(across, self.width) + packing)
     }
@@ -121,14 +155,12 @@ impl Plan for CpuTiles {
     }
 
     fn emit(&self, cx: &mut Context, nest: &Nest) -> Block {
-        let (Contraction { inner, y, x }, mut host) = (&self.contraction, Vec::new());
+        let (Contraction { y, x, .. }, mut host) = (&self.contraction, Vec::new());
         let work = cx.work(&nest.loops(), &mut host) / number(self.width as f64);
         let work = cx.bind(&mut host, work);
         let mut sizes = vec![Expr::index(1); nest.axes.len()];
-        let kept: i64 = inner.kept().iter().map(|var| var.ty.bytes() as i64).sum();
-        let uneven = nest.within_box() != Expr::TRUE || inner.ragged.contains(&true);
-        let tiled = [(*y, self.height), (*x, self.width)];
-        [sizes[*y], sizes[*x]] = task_sizes(cx, nest, tiled, &work, uneven, TASK_BYTES / kept.max(1), &mut host);
+
+        [sizes[*y], sizes[*x]] = self.task_sizes(cx, nest, &work, &mut host);
         // The packed rows of one block take half of the second-level cache.
         let block = Expr::unary(UnOp::Cached, Expr::index(2 * self.row_bytes * self.height)).max(1) * self.height;
         let block = (&sizes[*y]).div_ceil((&sizes[*y]).div_ceil(block)).div_ceil(self.height) * self.height;
@@ -145,23 +177,25 @@ impl Plan for CpuTiles {
     }
 }
 
-/// Tasks that are about square, equal, and a few to a thread. Each tiled axis comes with its register block's side.
-fn task_sizes(
-    cx: &mut Context,
-    nest: &Nest,
-    tiled: [(usize, i64); 2],
-    work: &Expr,
-    uneven: bool,
-    most: i64,
-    host: &mut Block,
-) -> [Expr; 2] {
-    let threads = cx.bind(host, Expr::unary(UnOp::Threads, work.clone().cast(Ty::I64)));
-    let wanted = Expr::select((&threads).above(1), threads * if uneven { 8 } else { 2 }, Expr::index(1));
-    let [rows, columns] = tiled.map(|(at, _)| nest.axes[at].len());
-    let area = cx.bind(host, nest.points().div_ceil(wanted).min(most));
-    let side = Expr::unary(UnOp::Sqrt, area.clone().cast(Ty::F64)).cast(Ty::I64).max(&area / &rows).max(1);
-    let fit = |len: &Expr, size: Expr, unit: i64| len.div_ceil(len.div_ceil(size.max(1))).div_ceil(unit) * unit;
-    let width = cx.bind(host, fit(&columns, (side * 3 / 2).min(1024), tiled[1].1));
-    let height = area.div_ceil(&width) + tiled[0].1;
-    [cx.bind(host, fit(&rows, height, tiled[0].1)), width]
+impl CpuTiles {
+    /// The sides of tasks that are equal, and a few to a thread. They are longer where that spares the dearer packing.
+    fn task_sizes(&self, cx: &mut Context, nest: &Nest, work: &Expr, host: &mut Block) -> [Expr; 2] {
+        let Contraction { inner, y, x } = &self.contraction;
+        let kept: i64 = inner.kept().iter().map(|var| var.ty.bytes() as i64).sum();
+        let uneven = nest.within_box() != Expr::TRUE || inner.ragged.contains(&true);
+        let threads = cx.bind(host, Expr::unary(UnOp::Threads, work.clone().cast(Ty::I64)));
+        let wanted = Expr::select((&threads).above(1), threads * if uneven { 8 } else { 2 }, Expr::index(1));
+        let [rows, columns] = [*y, *x].map(|at| nest.axes[at].len());
+        let area = cx.bind(host, nest.points().div_ceil(wanted).min(TASK_BYTES / kept.max(1)));
+        let side = Expr::unary(UnOp::Sqrt, area.clone().cast(Ty::F64)).cast(Ty::I64);
+        let side = if self.turned.is_empty() {
+            side.max(&area / &rows) * 3 / 2
+        } else {
+            (side / 2).max(area.clone().div_ceil(&rows))
+        };
+        let fit = |len: &Expr, size: Expr, unit: i64| len.div_ceil(len.div_ceil(size.max(1))).div_ceil(unit) * unit;
+        let width = cx.bind(host, fit(&columns, side.min(1024), self.width));
+        let height = area.div_ceil(&width) + self.height;
+        [cx.bind(host, fit(&rows, height, self.height)), width]
+    }
 }

@@ -38,21 +38,7 @@ fn unary(op: UnOp, ty: Ty, a: &TokenStream) -> TokenStream {
         UnOp::Neg => "wrapping_neg",
         UnOp::Abs if ty.is_float() => "abs",
         UnOp::Abs if ty.is_signed() => "wrapping_abs",
-        UnOp::Abs
-        | UnOp::FromHalf
-        | UnOp::ToHalf
-        | UnOp::Exchange(_)
-        | UnOp::FirstLane
-        | UnOp::Condensed
-        | UnOp::Threads
-        | UnOp::Cached
-        | UnOp::Pieces
-        | UnOp::Address
-        | UnOp::Ahead(_)
-        | UnOp::Shifted(_)
-        | UnOp::Field(..) => {
-            return a.clone();
-        }
+        UnOp::Abs | UnOp::FromHalf | UnOp::ToHalf => return a.clone(),
         UnOp::Sqrt => "sqrt",
         UnOp::Floor => "floor",
         UnOp::Ceil => "ceil",
@@ -63,6 +49,7 @@ fn unary(op: UnOp, ty: Ty, a: &TokenStream) -> TokenStream {
         UnOp::TrailingZeros => "trailing_zeros",
         UnOp::SwapBytes => "swap_bytes",
         UnOp::ReverseBits => "reverse_bits",
+        _ => unreachable!("an expression of inputs has nothing of a machine's"),
     });
     let ty = ir_type(ty);
     code!((#a.#method() as #ty))
@@ -88,6 +75,9 @@ fn binary(op: BinOp, ty: Ty, a: &TokenStream, b: &TokenStream) -> TokenStream {
         BinOp::Max => code!(#a.max(#b)),
         BinOp::CopySign => code!(#a.copysign(#b)),
         BinOp::RoughExp | BinOp::RoughLn | BinOp::RoughSin | BinOp::RoughCos | BinOp::RoughTanh => b.clone(),
+        BinOp::DotWords | BinOp::DotSigned | BinOp::DotMixed | BinOp::DotUnsigned => {
+            unreachable!("only kernels have words")
+        }
         BinOp::SaturatingAdd => code!(#a.saturating_add(#b)),
         BinOp::SaturatingSub => code!(#a.saturating_sub(#b)),
         BinOp::Eq => code!((#a == #b)),

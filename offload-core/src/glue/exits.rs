@@ -7,6 +7,7 @@ use super::arithmetic::evaluate;
 use super::attempt::Attempt;
 use super::places::{input, len};
 use crate::ir::{self, Stmt, visit::Effects};
+use crate::raise::Raised;
 use crate::raise::boundary::{Input, Owner, Place, PlaceKind};
 use crate::syntax::tokens::{code, rt};
 
@@ -15,14 +16,19 @@ const MOST_STATEMENTS: usize = 64;
 
 /// They come after the inputs have been read that are not in rows.
 pub fn early(attempt: &Attempt) -> TokenStream {
-    let is_buffer =
-        |place: &Place| matches!(&place.kind, PlaceKind::Behind(_, link) if matches!(link.owner, Owner::Buffer(_)));
     // A `Buffer` may be on a GPU, and a transcendental has the kernels' bits at any size.
-    if attempt.raised.places.values().any(is_buffer) || attempt.raised.is_approximate {
+    if has_buffers(attempt.raised) || attempt.raised.is_approximate {
         return code!();
     }
     let (tiny, recalled) = (tiny(attempt), recalled(attempt));
     code!(#tiny #recalled)
+}
+
+pub fn has_buffers(raised: &Raised) -> bool {
+    raised
+        .places
+        .values()
+        .any(|it| matches!(&it.kind, PlaceKind::Behind(_, link) if matches!(link.owner, Owner::Buffer(_))))
 }
 
 fn tiny(attempt: &Attempt) -> Option<TokenStream> {
@@ -41,7 +47,8 @@ fn tiny(attempt: &Attempt) -> Option<TokenStream> {
     };
     (is_known && work.body.len() <= MOST_STATEMENTS).then_some(())?;
     let (steps, result) = (work.body.iter().map(declare).collect::<Option<TokenStream>>()?, input(work.outputs[0]));
-    Some(code!(if call.is_tiny(|| { #steps #result }) { return false; }))
+    let is_slow = attempt.version.compiled.has_chains;
+    Some(code!(if call.is_tiny(#is_slow, || { #steps #result }) { return false; }))
 }
 
 fn recalled(attempt: &Attempt) -> Option<TokenStream> {

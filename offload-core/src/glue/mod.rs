@@ -83,7 +83,7 @@ impl Glue<'_> {
                 Attempt { version, raised, region: region.clone(), roots: self.residency.roots(version), span: &span };
             let (instance, body, name) = (version.root.instance, attempt.body(), numbered("offload_attempt", position));
             let (native, verification) = (
-                native::declare(&region, &version.compiled, raised.is_approximate, &version.gives_up(), self.crate_id),
+                native::declare(&region, &version.compiled, raised, &version.gives_up(), self.crate_id),
                 attempt.verification(self.name, self.function.settings.reassociate),
             );
             statics.push(code! {

@@ -6,21 +6,24 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 
 use proc_macro2::TokenStream;
 
+use super::exits::has_buffers;
 use crate::compile::Compiled;
 use crate::llvm::LABEL_PREFIX;
+use crate::raise::Raised;
 use crate::syntax::tokens::{code, rt};
 
 /// Declares a static `Region` of that name. `crate_id` tells this crate from any other that may be linked with it.
 pub fn declare(
     name: &syn::Ident,
     compiled: &Compiled,
-    has_transcendentals: bool,
+    raised: &Raised,
     gives_up: &[u32],
     crate_id: &str,
 ) -> TokenStream {
     let rt = rt();
     let asm = with_own_labels(&compiled.code.asm, crate_id);
     let modules = compiled.code.ptx.iter().map(|(arch, ptx)| code!((#arch, #ptx)));
+    let (has_transcendentals, is_slow) = (raised.is_approximate, compiled.has_chains || has_buffers(raised));
     let kernels = &compiled.code.kernels;
     code! {
         static #name: #rt::Region = {
@@ -34,6 +37,7 @@ pub fn declare(
             }
             #rt::Region::new(offload_region, &[#(#modules),*], &[#(#kernels),*])
                 .with_transcendentals(#has_transcendentals)
+                .with_slow_statements(#is_slow)
                 .giving_up_at(&[#(#gives_up),*])
         };
     }

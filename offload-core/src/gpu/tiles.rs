@@ -102,7 +102,7 @@ impl Tiles {
 
     /// Adds tiles of three sizes, if the nest is a contraction. Gives the least number of points that use each operand.
     pub fn propose(cx: &mut Context, nest: &Nest, candidates: &mut Candidates) -> Option<Expr> {
-        let contraction = Contraction::of(cx.model, nest);
+        let contraction = Contraction::of(cx.model, nest, cx.device);
         let Contraction { inner, y, x } = cx.consider(TILED, contraction)?;
         let run = inner.operands.iter().map(|operand| 16 / operand.bytes()).fold(4, i64::min);
         let plan = |each: i64, depth: u32| {

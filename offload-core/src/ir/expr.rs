@@ -104,6 +104,11 @@ pub enum UnOp {
     Shifted(i8),
     /// Of a `Load` on SIMD lanes: the element that many places on, among so many in a row that all exist.
     Field(u8, u8),
+    /// Of a `Load` whose element starts four bytes that all exist, and that on a GPU are aligned: those as an `I32`.
+    Word,
+    /// Of a `Load` whose element is the first of two bytes: the `I32` that has each widened to 16 bits.
+    SignedPair,
+    UnsignedPair,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -135,6 +140,12 @@ pub enum BinOp {
     RoughTanh,
     SaturatingAdd,
     SaturatingSub,
+    /// Of `I32`s: the wrapped sum of the products of their `I16`s.
+    DotWords,
+    /// The same of their bytes, which are signed, unsigned only in the first operand, or unsigned.
+    DotSigned,
+    DotMixed,
+    DotUnsigned,
     /// From here on the result is a `Bool`.
     Eq,
     Ne,
@@ -150,6 +161,10 @@ pub enum BinOp {
 impl BinOp {
     pub fn is_comparison(self) -> bool {
         matches!(self, BinOp::Eq | BinOp::Ne | BinOp::Lt | BinOp::Le | BinOp::Gt | BinOp::Ge)
+    }
+
+    pub fn is_dot(self) -> bool {
+        matches!(self, BinOp::DotWords | BinOp::DotSigned | BinOp::DotMixed | BinOp::DotUnsigned)
     }
 
     /// The arithmetic whose overflow this operator tests.
@@ -213,6 +228,7 @@ impl Expr {
             Expr::Var(var) => var.ty,
             Expr::Load(access) => access.ty,
             Expr::Unary(UnOp::Address, _) => Ty::U64,
+            Expr::Unary(UnOp::Word | UnOp::SignedPair | UnOp::UnsignedPair, _) => Ty::I32,
             Expr::Unary(_, a) => a.ty(),
             Expr::Binary(op, _) if op.is_comparison() || op.overflow_of().is_some() => Ty::Bool,
             Expr::Binary(_, operands) => operands[1].ty(),

@@ -7,6 +7,7 @@ mod half;
 mod interval;
 mod parse;
 mod print;
+pub mod range;
 mod stmt;
 mod tokens;
 mod ty;

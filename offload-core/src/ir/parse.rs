@@ -12,7 +12,8 @@ const UNARY: &[UnOp] = {
     use UnOp::*;
     &[
         Neg, Not, Abs, Sqrt, Floor, Ceil, Trunc, RoundTiesEven, CountOnes, LeadingZeros, TrailingZeros, SwapBytes,
-        ReverseBits, FromHalf, ToHalf, FirstLane, Condensed, Threads, Cached, Pieces, Address,
+        ReverseBits, FromHalf, ToHalf, FirstLane, Condensed, Threads, Cached, Pieces, Address, Word, SignedPair,
+        UnsignedPair,
     ]
 };
 
@@ -22,6 +23,7 @@ const BINARY: &[BinOp] = {
     &[
         Add, Sub, Mul, Div, Rem, And, Or, Xor, Shl, Shr, Min, Max, CopySign, SaturatingAdd, SaturatingSub, Eq, Ne, Lt,
         Le, Gt, Ge, AddOverflows, SubOverflows, MulOverflows, RoughExp, RoughLn, RoughSin, RoughCos, RoughTanh,
+        DotWords, DotSigned, DotMixed, DotUnsigned,
     ]
 };
 
@@ -259,6 +261,7 @@ impl Parser<'_> {
                 [self.after("below", Self::expr)?, self.after("from", Self::expr)?],
             ),
             "barrier" => Stmt::Barrier,
+            "prefetch" => Stmt::Prefetch(self.expr()?),
             "update" => {
                 let (access, op) = (self.access()?, self.after("by", |this| Ok(this.tokens.variant(BINARY)))?);
                 Stmt::Update(self.need(op, "an operator")?, access, self.after("with", Self::expr)?)

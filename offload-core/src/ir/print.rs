@@ -195,6 +195,7 @@ impl<'a> Printer<'a> {
             Stmt::Teams(size, _) => format!("teams {size}"),
             Stmt::Ready(buffer, [touched, written]) => format!("ready {} below {touched} from {written}", buffer.0),
             Stmt::Barrier => "barrier".to_owned(),
+            Stmt::Prefetch(address) => format!("prefetch {}", self.expr(address)),
             Stmt::Update(op, to, value) => format!("update {} by {op:?} with {}", self.access(to), self.expr(value)),
             Stmt::Copy(to, from) => format!("copy {} from {}", self.access(to), self.expr(from)),
             Stmt::Launch(kernel) => self.launch(kernel),

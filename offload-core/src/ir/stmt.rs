@@ -48,6 +48,8 @@ pub enum Stmt {
     /// Stores a `Load` of 4 or 8 bytes from main memory in a tile, at some time before the next `Barrier` of the
     /// block ends.
     Copy(Access, Expr),
+    /// Has a CPU fetch the cache line at a `U64` address, where there need be no memory.
+    Prefetch(Expr),
     Launch(Box<Kernel>),
     /// Tells the runtime of a GPU that kernels touch only a buffer's bytes below the first `I64`, until it is told more. None
     /// will write below the second any longer.

@@ -18,6 +18,9 @@ impl UnOp {
                 | Ahead(_)
                 | Shifted(_)
                 | Field(..)
+                | Word
+                | SignedPair
+                | UnsignedPair
         )
     }
 
@@ -33,6 +36,8 @@ impl UnOp {
             Exchange(_) | FirstLane => true,
             Threads | Cached | Pieces => ty == Ty::I64,
             Address | Shifted(_) => is_load,
+            Word => is_load && ty.bits() <= 16,
+            SignedPair | UnsignedPair => is_load && ty.bits() == 8,
             Ahead(places) => is_load && u64::from(places) * ty.bytes() < 16,
             Field(place, count) => is_load && place < count,
         }
@@ -47,6 +52,7 @@ impl BinOp {
             Rem | Shl | Shr | SaturatingAdd | SaturatingSub | AddOverflows | SubOverflows | MulOverflows => ty.is_int(),
             And | Or | Xor => !ty.is_float(),
             CopySign => ty.is_float(),
+            DotWords | DotSigned | DotMixed | DotUnsigned => ty == Ty::I32,
             RoughExp | RoughLn | RoughSin | RoughCos | RoughTanh => ty == Ty::F32,
             Min | Max | Eq | Ne | Lt | Le | Gt | Ge => true,
         }

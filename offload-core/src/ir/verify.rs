@@ -209,9 +209,12 @@ impl<'a> Verifier<'a> {
             Stmt::Unit(_) => self.form == Form::Schedule,
             Stmt::Launch(_) | Stmt::Ready(..) => self.form == Form::Program && self.kernel.is_none(),
             Stmt::Lanes(..) => self.kernel.is_some() && self.lanes.is_none(),
-            Stmt::Fail(..) | Stmt::Teams(..) | Stmt::Barrier | Stmt::Update(..) | Stmt::Copy(..) => {
-                self.kernel.is_some()
-            }
+            Stmt::Fail(..)
+            | Stmt::Teams(..)
+            | Stmt::Barrier
+            | Stmt::Update(..)
+            | Stmt::Copy(..)
+            | Stmt::Prefetch(_) => self.kernel.is_some(),
             _ => true,
         };
         require!(is_allowed, "this statement has no place here in the form {:?}", self.form);
@@ -223,6 +226,7 @@ impl<'a> Verifier<'a> {
             Stmt::If(cond, ..) => self.typed(cond, Ty::Bool)?,
             Stmt::Ready(_, ends) => ends.iter().try_for_each(|end| self.typed(end, Ty::I64))?,
             Stmt::Teams(size, _) => self.typed(size, Ty::I64)?,
+            Stmt::Prefetch(address) => self.typed(address, Ty::U64)?,
             Stmt::For(l) => self.counted(l)?,
             Stmt::Scope(label, _) => {
                 require!(label.0 < self.region.labels, "the label is beyond the region's");

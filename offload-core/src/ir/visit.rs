@@ -81,7 +81,7 @@ macro_rules! parts {
         /// The expressions of this statement, without those of the statements within it.
         pub fn $exprs(&$($mutable)? self) -> Vec<&$($mutable)? Expr> {
             match self {
-                Stmt::Let(_, e) | Stmt::Assign(_, e, _) | Stmt::If(e, ..) | Stmt::Teams(e, _) => vec![e],
+                Stmt::Let(_, e) | Stmt::Assign(_, e, _) | Stmt::If(e, ..) | Stmt::Teams(e, _) | Stmt::Prefetch(e) => vec![e],
                 Stmt::Store(access, e) | Stmt::Update(_, access, e) | Stmt::Copy(access, e) => access.index.$iter().chain([e]).collect(),
                 Stmt::For(l) => vec![&$($mutable)? l.start, &$($mutable)? l.end, &$($mutable)? l.step],
                 Stmt::Check(check) => [&$($mutable)? check.cond].into_iter().chain(check.args.$iter()).collect(),

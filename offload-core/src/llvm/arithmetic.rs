@@ -75,7 +75,10 @@ impl Writer<'_> {
             | UnOp::Address
             | UnOp::Ahead(_)
             | UnOp::Shifted(_)
-            | UnOp::Field(..) => {
+            | UnOp::Field(..)
+            | UnOp::Word
+            | UnOp::SignedPair
+            | UnOp::UnsignedPair => {
                 unreachable!("these are no arithmetic")
             }
             UnOp::FirstLane => return self.extract(a, &Expr::index(0)),
@@ -163,6 +166,7 @@ impl Writer<'_> {
             Max => return call(pick("maxnum", "smax", "umax")),
             CopySign => return call("copysign"),
             RoughExp | RoughLn | RoughSin | RoughCos | RoughTanh => return self.rough(op, a, b),
+            DotWords | DotSigned | DotMixed | DotUnsigned => unreachable!("these are lowered with their sums"),
             SaturatingAdd => return call(pick("", "sadd.sat", "uadd.sat")),
             SaturatingSub => return call(pick("", "ssub.sat", "usub.sat")),
             AddOverflows => return self.overflows(pick("", "sadd", "uadd"), a, b),

@@ -18,7 +18,8 @@ pub fn link<'a>(modules: impl Iterator<Item = &'a str>, modes: impl Iterator<Ite
     for mode in modes.map(|mode| mode as u32) {
         let _ = writeln!(out, "cmpl ${mode}, %edi\nje {LABEL_PREFIX}mode{mode}");
     }
-    out += "ud2\n";
+    // Most regions gain nothing from a later level.
+    let _ = writeln!(out, "jmp {LABEL_PREFIX}mode{}", Mode::Avx512 as u32);
     for (number, module) in modules.enumerate() {
         let own = format!("{LABEL_PREFIX}{number}_");
         for line in module.lines().map(str::trim) {

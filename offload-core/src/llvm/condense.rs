@@ -22,11 +22,7 @@ impl Lowering<'_> {
             }
             (Expr::Binary(BinOp::Mul, factors), Device::Cpu(simd)) if lanes >= 8 => {
                 let words = (simd.bits() / 16).min(lanes);
-                let name = match words {
-                    8 => "llvm.x86.sse2.pmadd.wd",
-                    16 => "llvm.x86.avx2.pmadd.wd",
-                    _ => "llvm.x86.avx512.pmaddw.d.512",
-                };
+
                 let factors = factors.each_ref().map(|factor| {
                     let atom = self.atom(&factor.clone().cast(Ty::I16));
                     let wide = self.out.spread(&atom);
@@ -38,9 +34,7 @@ impl Lowering<'_> {
                         (vector_type(words, Ty::I16), self.out.mix(whole, [all, "poison"], words, |at| first + at))
                     };
                     let parts = factors.each_ref().map(part);
-                    let call = self.out.call("", &pairs, name, &parts);
-                    let products = self.out.named(&call);
-                    sum = self.out.named(&format!("add {pairs} {sum}, {products}"));
+                    sum = self.add_products(&sum, words / 2, &parts);
                 }
                 let padded = self.out.mix(&pairs, [&sum, "zeroinitializer"], lanes, |at| at.min(words / 2));
                 self.out.atom(ty, true, padded)

@@ -69,6 +69,7 @@ impl Lowering<'_> {
             Stmt::Fail(site, words) => self.fail(*site, words),
             Stmt::Teams(size, body) => self.teams(size, body),
             Stmt::Barrier => self.barrier(),
+            Stmt::Prefetch(address) => self.prefetch(address),
             Stmt::Launch(kernel) => self.launch(kernel),
             Stmt::Ready(buffer, ends) => self.ready(*buffer, ends),
             Stmt::Check(_) | Stmt::Unit(_) => unreachable!("checks have been lowered"),
@@ -83,7 +84,7 @@ impl Lowering<'_> {
             (doubles, singles) = (doubles | (e.ty() == Ty::F64), singles | (e.ty() == Ty::F32))
         });
         self.mask_ty = match self.target.device {
-            Device::Cpu(Simd::Avx512) => Ty::Bool,
+            Device::Cpu(Simd::Avx512 | Simd::Vnni) => Ty::Bool,
             _ if doubles && !singles => Ty::I64,
             _ => Ty::I32,
         };

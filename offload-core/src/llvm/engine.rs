@@ -15,6 +15,7 @@ pub struct Job {
     pub text: String,
     pub triple: &'static str,
     pub processor: String,
+    pub features: &'static str,
     pub passes: &'static str,
 }
 
@@ -34,14 +35,15 @@ pub fn compile(job: &Job) -> Result<Output, String> {
     let explain = |problem: &dyn std::fmt::Display| format!("{problem}\n{}", job.text);
     let triple = TargetTriple::create(job.triple);
     let target = Target::from_triple(&triple).map_err(|problem| explain(&problem))?;
-    let with = |features| {
+    let with = |features: &str| {
         let (level, reloc, size) = (OptimizationLevel::Default, RelocMode::PIC, CodeModel::Default);
         let machine = target.create_target_machine(&triple, &job.processor, features, level, reloc, size);
         machine.ok_or_else(|| explain(&"LLVM has no such processor"))
     };
     let is_x86 = job.triple.starts_with("x86");
     // LLVM's vectoriser takes gathers and scatters to be cheap, and they are slower than the scalar loop. Our own must stay.
-    let (machine, for_passes) = (with("")?, with(if is_x86 { "+prefer-no-gather,+prefer-no-scatter" } else { "" })?);
+    let tuning = if is_x86 { "+prefer-no-gather,+prefer-no-scatter," } else { "" };
+    let (machine, for_passes) = (with(job.features)?, with(&format!("{tuning}{}", job.features))?);
 
     let context = Context::create();
     let layout = machine.get_target_data().get_data_layout();

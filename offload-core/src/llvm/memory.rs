@@ -97,13 +97,14 @@ impl Lowering<'_> {
     }
 
     fn alignment(&self, ty: Ty, wide: bool) -> u64 {
-        ty.bytes() * if wide && self.on_gpu() { self.out.lanes.into() } else { 1 }
+        // A CPU's word may start at any byte.
+        if self.on_gpu() { ty.bytes() * if wide { self.out.lanes.into() } else { 1 } } else { 1 }
     }
 
     /// Whether the processor loads and stores neighbouring elements under a mask.
     fn has_masks(&self, ty: Ty) -> bool {
         match self.target.device {
-            Device::Cpu(Simd::Avx512) => ty.bits() <= 64,
+            Device::Cpu(Simd::Avx512 | Simd::Vnni) => ty.bits() <= 64,
             Device::Cpu(Simd::Avx2) => matches!(ty.bits(), 32 | 64),
             _ => false,
         }
@@ -146,31 +147,46 @@ impl Lowering<'_> {
         self.out.value(Ty::U64, false, &format!("ptrtoint {pointer} to i64"))
     }
 
+    pub fn prefetch(&mut self, address: &Expr) {
+        let address = self.atom(address);
+        let pointer = ("ptr".to_owned(), self.out.named(&format!("inttoptr {} to ptr", self.out.typed(&address))));
+        // For reading, into all caches, as data.
+        let [read, near, data] = [0, 3, 1].map(|flag| self.out.argument(&Expr::int(Ty::I32, flag)));
+        let call = self.out.call("", "void", "llvm.prefetch.p0", &[pointer, read, near, data]);
+        self.out.line(&call);
+    }
+
     pub fn load(&mut self, access: &Access) -> Expr {
-        let ty = in_memory(access.ty);
+        let loaded = self.load_as(access, in_memory(access.ty));
+        if access.ty == Ty::Bool { self.out.eval(&loaded.op(BinOp::Ne, 0)) } else { loaded }
+    }
+
+    /// The `ty` that starts where the element does.
+    pub fn load_as(&mut self, access: &Access, ty: Ty) -> Expr {
         let (place, offset) = self.element(access);
-        let loaded = match &offset.ramp {
+        match &offset.ramp {
             _ if self.kernels.is_some() && self.target.device == Device::Gpu => self.read_back(&place, &offset.all, ty),
             _ if !self.out.is_wide(&offset.all) => self.load_at(&place, &offset.all, ty, false),
             None => self.gather(&place, &offset.all, ty),
             Some(ramp) => {
                 let maskable =
                     ramp.slope().map(i128::abs) == Some(ty.bytes().into()) && (place.per_lane || self.has_masks(ty));
-                let regular = &ramp.holds & if maskable { Expr::TRUE } else { self.may_load_all(access, &place, ramp) };
+                let regular =
+                    &ramp.holds & if maskable { Expr::TRUE } else { self.may_load_all(access, ty, &place, ramp) };
                 let likely = (ramp.holds != Expr::TRUE || self.cold).then_some(true);
                 let loaded = self.branch(&regular, likely, |this, regular| {
                     Some(if regular { this.load_ramp(&place, ramp, ty) } else { this.gather(&place, &offset.all, ty) })
                 });
                 loaded.expect("both arms load")
             }
-        };
-        if access.ty == Ty::Bool { self.out.eval(&loaded.op(BinOp::Ne, 0)) } else { loaded }
+        }
     }
 
     /// Whether the inactive lanes may load too, since there are none or their elements lie within the array.
-    fn may_load_all(&mut self, access: &Access, place: &Base, ramp: &Ramp) -> Expr {
+    fn may_load_all(&mut self, access: &Access, ty: Ty, place: &Base, ramp: &Ramp) -> Expr {
         let dims = &self.region.array(access.array).dims;
         let solid = !place.per_lane
+            && ty.bytes() == access.ty.bytes()
             && !self.region.is_in(&self.region.rows, access.array)
             && dims.iter().all(|dim| dim.stride.as_int().is_some());
         if self.mask == Expr::TRUE || !solid || ramp.slope().is_none_or(|slope| slope.abs() > 64) {
@@ -222,7 +238,10 @@ impl Lowering<'_> {
 
     /// The inactive lanes read the first element, which exists since an active lane reads some element.
     pub fn gather(&mut self, place: &Base, offsets: &Expr, ty: Ty) -> Expr {
-        if self.cold && self.target.device == Device::Cpu(Simd::Avx512) && matches!(ty.bits(), 32 | 64) {
+        if self.cold
+            && matches!(self.target.device, Device::Cpu(Simd::Avx512 | Simd::Vnni))
+            && matches!(ty.bits(), 32 | 64)
+        {
             return self.gather_at_once(place, offsets, ty);
         }
         let offsets = self.out.eval(&Expr::select(self.mask.clone(), offsets.clone(), Expr::index(0)));

@@ -19,6 +19,7 @@ mod ramps;
 mod rough;
 mod shuffles;
 mod text;
+mod words;
 
 use crate::abi::Mode;
 use crate::config::Settings;
@@ -37,6 +38,9 @@ const FLUSH_SUBNORMALS: &str = if cfg!(llvm_before_23) {
 } else {
     "denormal_fpenv(float: preservesign)"
 };
+
+/// What `Simd::Vnni` adds. Without the last, LLVM would split each `vpdpwssd` into two instructions.
+const VNNI: &str = "+avx512vnni,+avx512vbmi,+avx512vbmi2,+avx512bitalg,+avx512vpopcntdq,+fast-dpwssd";
 
 pub const LABEL_PREFIX: &str = ".Loffload_";
 
@@ -74,20 +78,21 @@ impl Target<'_> {
 }
 
 fn host_job(module: Module, simd: Simd) -> Job {
-    let processor = ["x86-64", "x86-64-v3", "x86-64-v4"][simd as usize].to_owned();
+    let processor = ["x86-64", "x86-64-v3", "x86-64-v4"][simd.min(Simd::Avx512) as usize].to_owned();
+    let features = if simd == Simd::Vnni { VNNI } else { "" };
     let attributes = format!(
         "attributes #0 = {{ nounwind \"no-jump-tables\"=\"true\" \"probe-stack\"=\"inline-asm\" \
          \"min-legal-vector-width\"=\"{0}\" \"prefer-vector-width\"=\"{0}\" }}",
         simd.bits()
     );
     let passes = if simd == Simd::Baseline { "default<O1>" } else { "default<O2>" };
-    Job { text: module.finish() + &attributes, triple: "x86_64-unknown-linux-gnu", processor, passes }
+    Job { text: module.finish() + &attributes, triple: "x86_64-unknown-linux-gnu", processor, features, passes }
 }
 
 fn gpu_job(module: Module, settings: &Settings, arch: u32) -> Job {
     let flush = if settings.fast_math { FLUSH_SUBNORMALS } else { "" };
     let text = module.finish() + &format!("attributes #0 = {{ nounwind convergent {flush} }}");
-    Job { text, triple: "nvptx64-nvidia-cuda", processor: format!("sm_{arch}"), passes: "default<O2>" }
+    Job { text, triple: "nvptx64-nvidia-cuda", processor: format!("sm_{arch}"), features: "", passes: "default<O2>" }
 }
 
 fn mode_of(device: Device) -> Mode {
@@ -96,6 +101,7 @@ fn mode_of(device: Device) -> Mode {
         Device::Cpu(Simd::Baseline) => Mode::Baseline,
         Device::Cpu(Simd::Avx2) => Mode::Avx2,
         Device::Cpu(Simd::Avx512) => Mode::Avx512,
+        Device::Cpu(Simd::Vnni) => Mode::Vnni,
     }
 }
 

@@ -77,7 +77,13 @@ impl Lowering<'_> {
             Expr::Unary(UnOp::Field(place, count), load) => return self.load_field(load, *place, *count).into(),
             Expr::Unary(UnOp::Condensed, terms) => return self.condensed(terms).into(),
             Expr::Unary(UnOp::Address, load) => return self.address(load).into(),
+            Expr::Unary(op @ (UnOp::Word | UnOp::SignedPair | UnOp::UnsignedPair), load) => {
+                return self.word(*op, load).into();
+            }
             _ => {}
+        }
+        if let Some(total) = self.dot(expr) {
+            return total.into();
         }
         let operands: Vec<Lowered> = expr.children().iter().map(|child| self.value(child)).collect();
         if let Some(relaxed) = self.relaxed(expr, &operands) {

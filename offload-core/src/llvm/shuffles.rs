@@ -33,7 +33,7 @@ impl Lowering<'_> {
     }
 
     /// The name of these vectors of `len` elements in a row, padded to a power of two of them.
-    fn joined(&mut self, mut parts: Vec<String>, mut len: u32, ty: Ty) -> String {
+    pub fn joined(&mut self, mut parts: Vec<String>, mut len: u32, ty: Ty) -> String {
         parts.resize(parts.len().next_power_of_two(), "poison".to_owned());
         while parts.len() > 1 {
             let join = |pair: &[String]| self.out.mix(&vector_type(len, ty), [&pair[0], &pair[1]], 2 * len, |at| at);

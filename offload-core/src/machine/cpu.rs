@@ -2,6 +2,7 @@
 
 /// The half of the first-level cache that data which is to stay there may take.
 pub const L1_BYTES: i64 = 16 << 10;
+pub const LINE_BYTES: i64 = 64;
 /// The streams of memory that are prefetched with ease.
 pub const STREAMS: i64 = 8;
 /// The operations that could be done while one float result waits for the one before it.

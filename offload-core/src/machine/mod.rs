@@ -15,24 +15,26 @@ pub enum Device {
 }
 
 /// A level of the x86-64 instruction set.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Simd {
     Baseline,
     Avx2,
     Avx512,
+    /// AVX-512 as of Ice Lake and Zen 4, with dot products of bytes, bit counts and byte permutes.
+    Vnni,
 }
 
 impl Simd {
     pub fn bits(self) -> u32 {
-        128 << self as u32
+        128 << self.min(Simd::Avx512) as u32
     }
 
     pub fn registers(self) -> u32 {
-        if self == Simd::Avx512 { 32 } else { 16 }
+        if self >= Simd::Avx512 { 32 } else { 16 }
     }
 
     /// The elements from one lane to the next at which `count` in a row are stored from whole registers.
     pub fn record_steps(self, count: u32) -> RangeInclusive<u32> {
-        count..=if self == Simd::Avx512 { MAX_RECORD as u32 } else { count }
+        count..=if self >= Simd::Avx512 { MAX_RECORD as u32 } else { count }
     }
 }

@@ -345,10 +345,30 @@ impl Reader<'_> {
         !expr.loads() && !expr.uses(&|var| !self.early.contains(&var))
     }
 
+    /// What is not negative if `a + gap <= b`. A quotient, as in `scales[(i * n + j) / 32]`, is multiplied out.
+    fn slack(&mut self, a: &Expr, b: &Expr, gap: i128) -> Option<Poly> {
+        if let Some(a) = self.exact(a) {
+            return Some(self.exact(b)?.minus(&a).minus(&gap.into()));
+        }
+        let mut a = a.clone();
+        while let Some(value) = if let Expr::Var(var) = a { self.definitions.get(&var) } else { None } {
+            a = value.clone();
+        }
+        let (dividend, divisor) = match &a {
+            Expr::Binary(BinOp::Div, sides) if a.ty() == Ty::U64 => (sides[0].clone(), sides[1].clone()),
+            Expr::Binary(BinOp::Shr, sides) if a.ty() == Ty::U64 => {
+                (sides[0].clone(), Expr::int(Ty::U64, 1) << &sides[1])
+            }
+            _ => return None,
+        };
+        let (dividend, divisor) = (self.exact(&dividend)?, self.exact(&divisor)?);
+        Some(self.exact(b)?.plus(&(1 - gap).into()).times(&divisor)?.minus(&dividend).minus(&1.into()))
+    }
+
     /// Makes sure that `a + gap <= b`.
     fn ordered(&mut self, a: &Expr, b: &Expr, gap: i128) -> bool {
-        let Some((a, b)) = self.exact(a).and_then(|a| Some((a, self.exact(b)?))) else { return false };
-        let (mut slack, mut resort) = (b.minus(&a).minus(&gap.into()), self.resort);
+        let Some(mut slack) = self.slack(a, b, gap) else { return false };
+        let mut resort = self.resort;
         // A counter that stops at a fixed end is taken there.
         for (&var, most) in &self.stops {
             if let Some(slope) = slack.slope(var).filter(|slope| !slope.is_zero() && self.facts.interval(slope).1 <= 0)

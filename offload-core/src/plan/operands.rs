@@ -2,7 +2,7 @@
 
 use crate::access::flow::protects;
 use crate::ir::visit::Effects;
-use crate::ir::{Access, ArrayId, Block, Expr, Region, Stmt, Var, visit};
+use crate::ir::{Access, ArrayId, Block, Expr, Region, Stmt, UnOp, Var, visit};
 use crate::model::Model;
 use crate::model::poly::Poly;
 use crate::simplify::prune;
@@ -94,8 +94,14 @@ fn variables(expr: &Expr) -> BTreeSet<Var> {
 fn flattened(region: &mut Region, mut body: Block) -> Block {
     fn named(region: &mut Region, e: &Expr, is_root: bool, out: &mut Block) -> Expr {
         let mut is_whole = true;
-        let value = e.replace(&mut |part| (!std::mem::take(&mut is_whole)).then(|| named(region, part, false, out)));
-        let is_worth = matches!(value, Expr::Load(_)) || (value.ty().is_float() && !value.children().is_empty());
+        let is_element =
+            matches!(e, Expr::Load(_) | Expr::Unary(UnOp::Word | UnOp::SignedPair | UnOp::UnsignedPair, _));
+        let value = e.replace(&mut |part| {
+            let is_own = std::mem::take(&mut is_whole)
+                || matches!(e, Expr::Unary(_, load) if is_element && std::ptr::eq(&**load, part));
+            (!is_own).then(|| named(region, part, false, out))
+        });
+        let is_worth = is_element || (value.ty().is_float() && !value.children().is_empty());
         if is_worth && !is_root { region.declare(out, value).into() } else { value }
     }
     let (mutable, mut values) = (Effects::of(&body).assigned, HashMap::new());

@@ -9,12 +9,15 @@ use crate::access::miss;
 use crate::access::miss::{Planned, only_if, require};
 use crate::access::nest::Nest;
 use crate::ir::visit::Effects;
-use crate::ir::{Block, Expr, For, Operators, Ranges, Region, Stmt, Unroll, Var, visit};
+use crate::ir::{Block, Divergence, Expr, For, Hints, Operators, Ranges, Region, Stmt, Unroll, Var, visit};
+use crate::machine::Device;
 use crate::model::{Model, work};
 use crate::transform::interchange::sink_conditions;
+use crate::transform::jam::written_out;
 use crate::transform::reduction::join_sums;
 use crate::transform::split::coalesce;
 use crate::transform::stage::{Operand, Point};
+use crate::transform::words::Dots;
 use std::collections::HashMap;
 
 /// The longest run of a loop's iterations that a tile holds for the sake of a hint.
@@ -22,6 +25,8 @@ const MAX_UNROLL: u32 = 32;
 /// The most operands of a contraction, which is enough for a 3 x 3 filter, and the most registers that a point keeps.
 const MAX_OPERANDS: usize = 20;
 const MAX_REGISTERS: u32 = 8;
+/// The longest loop within an iteration whose operands are staged too.
+const MAX_RUN: i128 = 256;
 
 /// A nest's body as `before; for l { .. }; after`.
 #[derive(Clone)]
@@ -33,6 +38,8 @@ pub struct InnerLoop {
     pub operands: Vec<Operand>,
     /// Whether the start and the end of `l` differ between the points of a tile.
     pub ragged: [bool; 2],
+    /// What precedes and follows any run of its iterations.
+    pub around: [Block; 2],
 }
 
 /// A loop with operands that do not depend on axis `x`, and others that do not depend on axis `y`.
@@ -84,6 +91,7 @@ impl InnerLoop {
                 after: body[at + 1..].to_vec(),
                 operands: Vec::new(),
                 ragged,
+                around: Default::default(),
             })
         };
         let loops = body
@@ -99,6 +107,68 @@ impl InnerLoop {
         let is_uniform = |e: &Expr| !e.loads() && !e.uses(&|var| declared.contains(&var) || tiled.contains(&var));
         self.l = coalesce(region, &self.l, &is_uniform).map_or(self.l, |(whole, _)| whole);
         only_if(self.l.trips().is_none_or(|trips| trips >= 8)).map(|()| self)
+    }
+
+    /// With sums of narrow products taken a word at a time, here or in a short loop within, if each factor belongs to one
+    /// side. A GPU has such a loop written out.
+    fn in_words(mut self, region: &mut Region, [y, x]: [Var; 2], device: Device) -> InnerLoop {
+        let outer = Effects::of(&[&self.before[..], &self.l.body].concat());
+        let mut all = [&self.before[..], &self.l.body].concat();
+        all.retain(|stmt| !stmt.is_loop());
+        let sides = [y, x].map(|axis| Divergence::of_lanes(&all, axis));
+        let is_ready = |factor: &Expr| {
+            !sides.iter().all(|side| side.varies(factor)) && !factor.uses(&|var| outer.assigned.contains(&var))
+        };
+        let dots = |l: &For| {
+            Dots::of(l, device, true).filter(|dots| dots.terms.iter().flat_map(|term| &term.factors).all(is_ready))
+        };
+        let is_shared = |factor: &Expr| !sides[0].varies(factor);
+        if let Some(dots) = dots(&self.l) {
+            let (before, l, after) = dots.whole(region, &is_shared);
+            return InnerLoop { l, around: [before, after], ..self };
+        }
+        self.l.body = Vec::from_iter(std::mem::take(&mut self.l.body).into_iter().flat_map(|stmt| {
+            let Some(dots) = short_loop(&stmt).and_then(dots) else { return vec![stmt] };
+            let (before, l, after) = dots.whole(region, &is_shared);
+            let is_written_out = device == Device::Gpu && l.trips().is_some_and(|trips| trips <= 8);
+            [before, if is_written_out { written_out(region, &l) } else { vec![l.into()] }, after].concat()
+        }));
+        self
+    }
+
+    /// Takes the operands out of the short loops within an iteration, as those over a block that has one scale.
+    fn take_runs(
+        &mut self,
+        model: &mut Model,
+        nest: &Nest,
+        tiled: &[Var],
+        wanted: &dyn Fn(&Region, &Block) -> bool,
+    ) -> Vec<Operand> {
+        let (stored, changing, mut all) =
+            (Effects::of(&nest.body).stored, Effects::of(&self.l.body).assigned, Vec::new());
+        for at in (0..self.l.body.len()).filter(|_| self.ragged == [false; 2]) {
+            let Some(l) = short_loop(&self.l.body[at]).filter(|_| !visit::any(&self.l.body, &Stmt::may_stop)) else {
+                continue;
+            };
+            let before = [&self.before[..], &self.l.body[..at]].concat();
+            let own = Effects::of(&l.body);
+            if changing.iter().any(|var| {
+                !own.assigned.contains(var)
+                    && (own.read.contains(var) || Effects::of(&self.l.body[..at]).read.contains(var))
+            }) {
+                continue;
+            }
+            let moves = |region: &Region, code: &Block| wanted(region, code) && visit::free(code).contains(&l.var);
+            let (operands, body) = extract(model, [&before, &l.body], &stored, tiled, &moves);
+            for mut operand in operands {
+                operand.run = l.trips().map(|trips| (l.var, trips as i64));
+                operand.arguments.insert(self.l.var);
+                all.push(operand);
+            }
+            let unroll = l.hints.unroll.or(Some(Unroll::By(if work::size(&body) <= 8.0 { 4 } else { 1 })));
+            self.l.body[at] = For { hints: Hints { unroll, ..l.hints }, ..l.with_body(body) }.into();
+        }
+        all
     }
 
     /// With the operands whose code is `wanted`.
@@ -180,7 +250,8 @@ impl InnerLoop {
     pub fn step(&self, staged: &Point, inside: Expr, edge: bool) -> Block {
         let mut body = self.l.body.clone();
         // Arithmetic on the zeros that pad a tile does no harm.
-        let harmless = Effects::of(&body).loaded.is_empty() && !visit::any(&body, &|it| it.is_check() || it.is_loop());
+        let harmless = Effects::of(&body).loaded.is_empty()
+            && !visit::any(&body, &|it| it.is_check() || (it.is_loop() && short_loop(it).is_none()));
         let runs = self.runs(edge) & if harmless { Expr::TRUE } else { inside };
         visit::substitute(&mut body, staged);
         if runs == Expr::TRUE && harmless { body } else { vec![Stmt::when(runs, vec![Stmt::Unit(body)])] }
@@ -188,26 +259,32 @@ impl InnerLoop {
 }
 
 impl Contraction {
-    pub fn of(model: &mut Model, nest: &Nest) -> Planned<Contraction> {
+    pub fn of(model: &mut Model, nest: &Nest, device: Device) -> Planned<Contraction> {
         let x = nest.axes.len() - 1;
         let is_long = |at: usize| nest.axes[at].len().as_int().is_none_or(|len| len >= 8);
         only_if(is_long(x) && nest.work.is_none())?;
         miss::first((0..x).rev().filter(|&y| is_long(y)).map(|y| {
             let tiled = [y, x].map(|at| nest.axes[at].var);
             let loops = InnerLoop::all(model, nest, &tiled).into_iter();
-            miss::first(loops.map(|inner| Ok(Contraction { inner: shared(model, nest, tiled, inner?)?, y, x })))
+            miss::first(loops.map(|inner| Ok(Contraction { inner: shared(model, nest, tiled, inner?, device)?, y, x })))
         }))
     }
 }
 
 /// Whatever is done to one side's loads, as in `alpha * a[i][k]`, is done once, on the way into the tile.
-fn shared(model: &mut Model, nest: &Nest, tiled: [Var; 2], inner: InnerLoop) -> Planned<InnerLoop> {
-    let inner = inner.coalesced(&mut model.region, nest, &tiled)?;
+fn shared(model: &mut Model, nest: &Nest, tiled: [Var; 2], inner: InnerLoop, device: Device) -> Planned<InnerLoop> {
+    let mut inner = inner.coalesced(&mut model.region, nest, &tiled)?;
+    // A word of an operand that no point needs might reach beyond its array.
+    if nest.within_box() == Expr::TRUE && inner.ragged == [false; 2] {
+        inner = inner.in_words(&mut model.region, tiled, device);
+    }
     let is_one_sided = |_: &Region, code: &Block| {
         let (free, is_costly) = (visit::free(code), !Effects::of(code).loaded.is_empty() || work::size(code) > 8.0);
         is_costly && !tiled.iter().all(|axis| free.contains(axis))
     };
-    let inner = inner.staging(model, nest, &tiled, &is_one_sided);
+    let runs = if device == Device::Gpu { Vec::new() } else { inner.take_runs(model, nest, &tiled, &is_one_sided) };
+    let mut inner = inner.staging(model, nest, &tiled, &is_one_sided);
+    inner.operands.extend(runs);
     let moves = Vec::from_iter(
         inner
             .operands
@@ -228,6 +305,12 @@ fn shared(model: &mut Model, nest: &Nest, tiled: [Var; 2], inner: InnerLoop) -> 
         "this loop keeps too many variables for the registers; split it",
     )?;
     Ok(inner)
+}
+
+fn short_loop(stmt: &Stmt) -> Option<&For> {
+    let Stmt::For(l) = stmt else { return None };
+    let is_short = l.trips().is_some_and(|trips| (4..=MAX_RUN).contains(&trips) && trips % 4 == 0);
+    (is_short && l.is_regular() && l.start.as_int() == Some(0) && visit::depth(&l.body) == 0).then_some(l)
 }
 
 /// `body` with no variables for what follows from the point's position in a step or two, which would each take a register.

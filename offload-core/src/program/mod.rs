@@ -118,5 +118,5 @@ pub fn launch(cx: &mut Context, nest: &Nest) -> Stmt {
 fn may_be_one_column(cx: &mut Context, nest: &Nest) -> bool {
     let [.., rows, columns] = &nest.axes[..] else { return false };
     let is_free = columns.len().as_int().is_none() && columns.len() != rows.len() && nest.within_box() == Expr::TRUE;
-    is_free && cx.device != Device::Cpu(Simd::Baseline) && Contraction::of(cx.model, nest).is_ok()
+    is_free && cx.device != Device::Cpu(Simd::Baseline) && Contraction::of(cx.model, nest, cx.device).is_ok()
 }

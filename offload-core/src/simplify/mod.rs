@@ -6,10 +6,13 @@ mod conditions;
 mod counters;
 mod dead;
 mod exits;
+mod halves;
 mod moves;
+mod overflows;
 mod parity;
 mod progress;
 mod propagate;
+mod records;
 mod restores;
 mod scopes;
 mod versions;
@@ -24,7 +27,7 @@ use crate::ir::{Region, Stmt, visit, visit::Effects};
 pub fn run(region: &mut Region) {
     tidy(region);
     scopes::narrow(region);
-    if moves::run(region) | restores::run(&mut region.body) {
+    if moves::run(region) | records::run(region) | restores::run(&mut region.body) {
         tidy(region);
     }
     if exits::thread(region) {
@@ -33,7 +36,7 @@ pub fn run(region: &mut Region) {
     if counters::solve(region) | bottom::bound(region) {
         tidy(region);
     }
-    if parity::unroll(region) {
+    if parity::unroll(region) | halves::find(region) {
         tidy(region);
     }
     // Each round frees the branches around those of the one before.
@@ -46,6 +49,7 @@ pub fn run(region: &mut Region) {
     }
     let mut body = std::mem::take(&mut region.body);
     let mutable = Effects::of(&body).assigned;
+    overflows::run(&mut body);
     versions::freeze(region, &mut body, &mutable);
     region.body = body;
 }

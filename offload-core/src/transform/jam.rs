@@ -2,7 +2,7 @@
 
 use crate::access::flow::can_abandon;
 use crate::ir::visit::Effects;
-use crate::ir::{Block, Divergence, Expr, Region, Stmt, Var, visit};
+use crate::ir::{Block, Divergence, Expr, For, Region, Stmt, Var, visit};
 use std::collections::HashMap;
 
 /// `body` for each `var` in `0..count`. What does not depend on `var` is there once, as are the loops and branches that
@@ -12,6 +12,16 @@ pub fn unroll_and_jam(region: &mut Region, var: Var, count: i64, body: Block) ->
     let own = Vec::from_iter(Effects::of(&body).declared.intersection(&apart.vars).copied());
     let names = |_| own.iter().map(|&var| (var, region.new_var(region.var_name(var).to_owned(), var.ty))).collect();
     Jam { var, names: (0..count).map(names).collect(), apart }.block(body)
+}
+
+/// The iterations of a loop of constant length, one after the other.
+pub fn written_out(region: &mut Region, l: &For) -> Block {
+    let copy = |round| {
+        let mut copy = l.iteration(Expr::index(round as i64), l.body.clone());
+        visit::freshen(region, &mut copy);
+        copy
+    };
+    (0..l.trips().unwrap_or(0)).flat_map(copy).collect()
 }
 
 struct Jam {

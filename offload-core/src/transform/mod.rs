@@ -10,6 +10,7 @@ pub mod interchange;
 pub mod jam;
 pub mod partials;
 pub mod peel;
+pub mod prefetch;
 pub mod promote;
 pub mod reduction;
 pub mod relocate;
@@ -19,3 +20,4 @@ pub mod stage;
 #[cfg(test)]
 mod tests;
 pub mod vectorise;
+pub mod words;

@@ -13,6 +13,8 @@ pub struct Operand {
     pub var: Var,
     /// The variables that it is a function of.
     pub arguments: BTreeSet<Var>,
+    /// The variable and the length of a loop within each iteration, if the value is one of that loop's.
+    pub run: Option<(Var, i64)>,
 }
 
 /// Values for an operand's arguments.
@@ -28,7 +30,7 @@ impl Operand {
             _ => value,
         };
         let var = region.declare(&mut code, value);
-        Operand { arguments: visit::free(&code), code, var }
+        Operand { arguments: visit::free(&code), code, var, run: None }
     }
 
     pub fn code(&self) -> &Block {
@@ -41,6 +43,16 @@ impl Operand {
 
     pub fn bytes(&self) -> i64 {
         self.var.ty.bytes() as i64
+    }
+
+    /// How many values it has in each iteration.
+    pub fn len(&self) -> i64 {
+        self.run.map_or(1, |run| run.1)
+    }
+
+    /// The variable of its run, or else `var`.
+    pub fn innermost(&self, var: Var) -> Var {
+        self.run.map_or(var, |run| run.0)
     }
 
     /// The element, if that is all there is to it.

@@ -17,6 +17,7 @@ use std::path::Path;
 
 const FOUR_LANES: Choice = Choice {
     simd: Simd::Avx2,
+    turns: false,
     interior: [4; 2],
     narrow: 4,
     wide: 4,
@@ -107,9 +108,17 @@ fn apply(step: &str, region: &mut Region) -> Option<Block> {
         "vectorise" => at_loop(region, |region, l| {
             Some(vectorise::across_lanes(region, l.var, [l.start, l.end], l.body, FOUR_LANES, None))
         }),
-        "fold" => in_model(region, |model, l| Some(folds::on_lanes(model, &l, &spreadable(model, &l)?, FOUR_LANES))),
+        "fold" => {
+            in_model(region, |model, l| Some(folds::on_lanes(model, &l, &spreadable(model, &l)?, FOUR_LANES, None)))
+        }
         "condense" => in_model(region, |model, l| {
-            Some(folds::on_lanes(model, &l, &spreadable(model, &l)?, Choice { narrow: 16, wide: 16, ..FOUR_LANES }))
+            Some(folds::on_lanes(
+                model,
+                &l,
+                &spreadable(model, &l)?,
+                Choice { narrow: 16, wide: 16, ..FOUR_LANES },
+                None,
+            ))
         }),
         "flatten" => at_loop(region, |region, l| {
             let [Stmt::For(inner)] = &l.body[..] else { return None };

@@ -22,6 +22,7 @@ use crate::{cpu, lock};
 /// Below this much work the plain loop is done before a kernel has been called. An unoptimised build's plain loop is
 /// dozens of times slower, while its kernels are not.
 pub(crate) const TINY: f64 = if cfg!(debug_assertions) { 64.0 } else { 8192.0 };
+pub(crate) const TINY_IF_SLOW: f64 = if cfg!(debug_assertions) { TINY } else { TINY / 8.0 };
 
 /// Below this much work one core is done before a GPU has answered, so there is nothing to weigh.
 pub(crate) const SMALL: f64 = 250_000.0;

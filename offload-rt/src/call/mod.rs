@@ -128,10 +128,10 @@ impl Call {
     /// Whether `auto` leaves a region to its plain statements, given the bits of its `work`. [`run`](Call::run) would say
     /// the same, but this is inlined.
     #[inline(always)]
-    pub fn is_tiny(&self, work: impl FnOnce() -> u128) -> bool {
+    pub fn is_tiny(&self, is_slow: bool, work: impl FnOnce() -> u128) -> bool {
         !cfg!(debug_assertions)
             && matches!(self.shortcut.get(), Shortcut::Auto(_))
-            && f64::from_bits(work() as u64) < auto::TINY
+            && f64::from_bits(work() as u64) < if is_slow { auto::TINY_IF_SLOW } else { auto::TINY }
     }
 
     /// Whether `auto` has found a region's plain statements faster for these `sizes`. Where the data decides the work, or
@@ -197,7 +197,7 @@ impl Call {
         let reason =
             match unsafe { region.estimate(slots as *mut [u128] as *mut u128, const { std::ptr::null_mut() }, 0.0) } {
                 None => Reason::GuardFailed,
-                Some(estimate) if may_save_time && estimate.work < auto::TINY => Reason::Tiny,
+                Some(estimate) if may_save_time && estimate.work < region.least_work() => Reason::Tiny,
                 Some(estimate) if may_save_time && estimate.work < rows as f64 * auto::WORK_PER_ROW => {
                     if region.has_plain_bits(&estimate) {
                         region.experience.remember(self.key.get());

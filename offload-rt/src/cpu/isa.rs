@@ -11,6 +11,8 @@ pub enum Isa {
     Avx2,
     /// x86-64-v4
     Avx512,
+    /// That, with the dot products, bit counts and byte permutes of Ice Lake and Zen 4.
+    Vnni,
 }
 
 impl Isa {
@@ -24,8 +26,10 @@ impl Isa {
             Isa::Baseline
         } else if !has!("avx512f" "avx512bw" "avx512cd" "avx512dq" "avx512vl") {
             Isa::Avx2
-        } else {
+        } else if !has!("avx512vnni" "avx512vbmi" "avx512vbmi2" "avx512bitalg" "avx512vpopcntdq") {
             Isa::Avx512
+        } else {
+            Isa::Vnni
         }
     }
 
@@ -41,6 +45,7 @@ impl Isa {
             Isa::Baseline => Mode::Baseline,
             Isa::Avx2 => Mode::Avx2,
             Isa::Avx512 => Mode::Avx512,
+            Isa::Vnni => Mode::Vnni,
         }
     }
 }

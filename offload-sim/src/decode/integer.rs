@@ -41,6 +41,15 @@ pub fn arithmetic(d: &mut Decoder) -> Decoded {
     }
 }
 
+/// The sum of the products of four bytes. Each operand's type says whether its bytes have a sign.
+pub fn dot(d: &mut Decoder) -> Decoded {
+    let bytes = [d.ty()?, d.ty()?].map(|ty| Type { bits: 8, ..ty });
+    d.map(move |[a, b, c]| {
+        let product = |shift| bytes[0].extend(a >> shift).wrapping_mul(bytes[1].extend(b >> shift));
+        [0, 8, 16, 24].map(product).into_iter().fold(c, u64::wrapping_add)
+    })
+}
+
 fn high_product(ty: Type, a: u64, b: u64) -> u64 {
     (ty.value(a).wrapping_mul(ty.value(b)) >> ty.bits) as u64
 }

@@ -36,6 +36,7 @@ fn instruction(d: &mut Decoder) -> Decoded<(Op, InstructionKind)> {
         }
         "add" | "sub" | "addc" | "subc" | "mul" | "mad" | "madc" | "mul24" | "mad24" | "div" | "rem" | "min"
         | "max" | "abs" | "neg" | "sad" => (integer::arithmetic, Kind::Integer),
+        "dp4a" => (integer::dot, Kind::Integer),
         "and" | "or" | "xor" | "not" | "cnot" | "shl" | "shr" | "shf" | "bfe" | "bfi" | "prmt" | "clz" | "popc"
         | "brev" | "bfind" | "lop3" | "bmsk" | "szext" => (bits::operation, Kind::Integer),
         "setp" | "set" => (compare::comparison, Kind::Compare),

@@ -3,6 +3,7 @@
 use super::Choice;
 use super::condense::condense;
 use super::shuffles::share_loads;
+use super::walks::{Lanes, along_rows};
 use crate::ir::visit::Effects;
 use crate::ir::{BinOp, Block, Expr, For, Operators, Stmt, Ty, Unroll, visit};
 use crate::model::Model;
@@ -13,7 +14,8 @@ use crate::transform::reduction::{Partials, Unchecked, butterfly, commit, privat
 const FEW_MASKED: i64 = 8;
 
 /// `l` on SIMD lanes, for a loop that carries something. The last few iterations are masked, or follow one by one.
-pub fn on_lanes(model: &mut Model, l: &For, carries: &[Carry], choice: Choice) -> Block {
+/// Those may have a body of their own.
+pub fn on_lanes(model: &mut Model, l: &For, carries: &[Carry], choice: Choice, rest_body: Option<Block>) -> Block {
     let lanes = if l.hints.unroll.is_some() { choice.narrow } else { choice.wide };
     let Unchecked { before: mut out, body, carries, after } = unchecked(model, l, carries);
     let (l, count, rest) = (&l.with_body(body), model.region.bind(&mut out, l.count()), model.region.counter());
@@ -22,7 +24,7 @@ pub fn on_lanes(model: &mut Model, l: &For, carries: &[Carry], choice: Choice) -
     if lanes > 2 * choice.narrow && !choice.maskable && !is_filled {
         done = rounds(model, l, &carries, [done, count.clone()], choice.narrow, choice, &mut out);
     }
-    let each = l.iteration(rest.into(), l.body.clone());
+    let each = l.iteration(rest.into(), rest_body.unwrap_or(l.body.clone()));
     out.push(Stmt::repeat(rest, done, count, Expr::index(1), Some(Unroll::By(1)), each));
     [out, after].concat()
 }
@@ -46,7 +48,14 @@ fn rounds(
     let parts = privatise(model, &mut own, carries, counter);
     let unroll = Some(Unroll::By(l.unroll_factor().unwrap_or(1)));
     let mut together: Block = parts.iter().flat_map(Partials::declare).collect();
-    let bulk = share_loads(&model.region, choice.simd, counter, own.clone(), lanes > choice.narrow);
+    let bulk = match choice.turns {
+        true => along_rows(
+            model,
+            &Lanes { simd: choice.simd, count: lanes, lane, var: counter, first: base.into(), step: Expr::index(1) },
+            own.clone(),
+        ),
+        false => share_loads(&model.region, choice.simd, counter, own.clone(), lanes > choice.narrow),
+    };
     // A choice between a sum's old value and its new one is made lane by lane.
     let is_always = |fold: &Fold| {
         let chooses =

@@ -5,6 +5,7 @@ pub mod folds;
 pub mod records;
 mod shuffles;
 mod transpose;
+pub mod walks;
 
 use super::peel::{Interior, interior};
 use super::vectorise::shuffles::share_loads;
@@ -35,6 +36,8 @@ pub struct Choice {
     pub maskable: bool,
     /// Whether all lanes use neighbouring memory.
     pub contiguous: bool,
+    /// Whether the lanes turn to walk [along the rows](walks::along_rows) that they reduce.
+    pub turns: bool,
     /// Whether the loop is `For::open`.
     pub open: bool,
 }
@@ -117,7 +120,7 @@ pub fn across_lanes(
     let (mut from, mut to) = (either(&start, &last), either(&first, &end));
     // Where registers cannot overlap, the last few iterations are masked if they are costly or masks are cheap, and run one
     // by one if not or if they would gather.
-    let masked = !bends && if loops { choice.contiguous } else { choice.maskable && choice.simd == Simd::Avx512 };
+    let masked = !bends && if loops { choice.contiguous } else { choice.maskable && choice.simd >= Simd::Avx512 };
     let registers = |from: Expr, until: Expr, first: Expr| {
         Stmt::repeat(base, from, until, Expr::index(narrow), rolled, lanes(first, choice.narrow, &body))
     };

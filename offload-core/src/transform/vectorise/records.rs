@@ -7,6 +7,7 @@ use crate::ir::visit::Effects;
 use crate::ir::{Access, Block, Expr, For, Region, Stmt, visit};
 use crate::machine::{MAX_RECORD, Simd};
 use crate::model::work;
+use crate::transform::jam::written_out;
 
 /// The most operations of a loop's body that are written out for each element.
 const MAX_SIZE: f64 = 100.0;
@@ -83,11 +84,7 @@ pub fn with_records(region: &mut Region, block: Block) -> Block {
     for mut stmt in block {
         stmt.blocks_mut().into_iter().for_each(|inner| *inner = with_records(region, std::mem::take(inner)));
         match &stmt {
-            Stmt::For(l) if fills_record(l) => out.extend((0..l.trips().unwrap_or(0)).flat_map(|round| {
-                let mut copy = l.iteration(Expr::index(round as i64), l.body.clone());
-                visit::freshen(region, &mut copy);
-                copy
-            })),
+            Stmt::For(l) if fills_record(l) => out.extend(written_out(region, l)),
             _ => out.push(stmt),
         }
     }
