@@ -1,13 +1,26 @@
 //! Copies the operands of a round into the order in which the register blocks read them.
 
 use super::packing::{Round, Tile, counted};
-use crate::ir::{Block, Expr, Operators, Region, Stmt, Var};
+use crate::access::strides::Along;
+use crate::ir::{Block, Expr, Operators, Region, Stmt, Var, visit};
+use crate::model::work;
 use crate::transform::prefetch::prefetch;
 use crate::transform::stage::{Operand, Point};
 use crate::transform::vectorise::walks::transposed;
 
 /// The bytes of a row of the squares that are transposed in registers.
 const SQUARE_BYTES: i64 = 32;
+/// The most operations of an operand that is written out for each row of a square.
+const LIGHT: f64 = 60.0;
+
+/// Whether lanes along the loop of `var` load an operand with ease, so that squares of it can be transposed.
+pub fn has_squares(region: &Region, operand: &Operand, var: Var) -> bool {
+    let (along, mut is_dense) = (Along::new(region, operand.code(), operand.innermost(var)), true);
+    visit::each_access(operand.code(), &mut |access, _| {
+        is_dense &= along.bytes(access).is_some_and(|step| (0..=8).contains(&step))
+    });
+    is_dense && work::size(operand.code()) <= LIGHT && operand.bytes() >= 4
+}
 
 /// The iterations in which an operand differs: those of the round, or for each of these those of a loop within it.
 struct Steps {
@@ -88,7 +101,7 @@ impl Round<'_> {
         if operand.runs_along(region, var, self.tile.points[1].0) { across(along(copy)) } else { along(across(copy)) }
     }
 
-    /// Stages one panel in a slot of the pack, for an operand whose columns lie along the loop. Squares of it are transposed.
+    /// Stages one panel in a slot of the pack, for an operand whose columns lie along the loop.
     pub fn pack_panel(&self, region: &mut Region, operand: &Operand, [panel, slot]: [&Expr; 2]) -> Block {
         let ((x, columns), width, steps) = (&self.tile.points[1], self.tile.plan.width, self.steps(region, operand));
         let ([left, lane], side) =
@@ -106,9 +119,12 @@ impl Round<'_> {
             let place = self.at_step(operand, &steps, steps.at + step).1;
             square.push(region.store(self.packs[&operand.var], [slot.clone(), place, left + lane], value));
         }
-        let whole = &steps.count & -side;
+        let has_squares = has_squares(region, operand, self.tile.plan.contraction.inner.l.var);
+        let whole = if has_squares { &steps.count & -side } else { Expr::index(0) };
         let squares = counted(steps.at, whole.clone(), side, vec![Stmt::Lanes(lane, side as u32, square)]);
-        let mut code = vec![counted(left, Expr::index(width), side, self.each_run(&steps, vec![squares]))];
+        let mut code = Block::from_iter(
+            has_squares.then(|| counted(left, Expr::index(width), side, self.each_run(&steps, vec![squares]))),
+        );
         if whole != steps.count {
             let rest = self.pack_step(region, operand, &steps, [panel, slot]);
             code.extend(self.each_run(&steps, vec![Stmt::rolled(steps.at, [whole, steps.count.clone()], 1, rest)]));

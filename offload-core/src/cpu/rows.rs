@@ -110,7 +110,7 @@ impl Plan for CpuRows {
         places.axes[at] = Axis::new(place, Expr::index(0), most);
         // Rows that serve all of another axis stay in the cache while a task goes through that.
         let order = Vec::from_iter((0..=at).map(|nth| if shares_rows(cx, nest) { at - nth } else { nth }));
-        let sizes = task_sizes(cx, &places, &order, 1, &work, &mut host);
+        let sizes = task_sizes(cx, &places, &order, 1, &(&work / number(4.0)), &mut host);
         let tasks = Tasks::new(cx, &places, &sizes, host);
 
         let (mut code, [from, to]) = (Vec::new(), tasks.range(&places, at));

@@ -6,9 +6,10 @@ use super::SCATTERED;
 use super::lanes::choose;
 use super::masks::Mask;
 use super::packing::{Tile, row_len};
+use super::panels::has_squares;
 use crate::access::miss::{Miss, Planned, require};
 use crate::access::nest::{Axis, Nest};
-use crate::access::strides::{Along, each_weighted};
+use crate::access::strides::each_weighted;
 use crate::ir::visit::Effects;
 use crate::ir::{Block, Expr, Operators, Stmt, Ty, UnOp, Var, visit};
 use crate::machine::Simd;
@@ -29,9 +30,6 @@ const MAX_HEIGHT: u32 = 16;
 /// What it costs to pack an element that is read along its row, one that is read across it, and one that is transposed.
 const PACKING: [f64; 3] = [0.5, 2.0, 1.2];
 
-/// The most operations of an operand that is written out for each row of a square.
-const TURNED: f64 = 60.0;
-
 pub struct CpuTiles {
     pub contraction: Contraction,
     pub mask: Option<Mask>,
@@ -44,7 +42,7 @@ pub struct CpuTiles {
     lanes: i64,
     /// The bytes of a packed row of the operands that do not depend on the columns.
     row_bytes: i64,
-    /// The operands whose columns lie along the loop, and are transposed in registers.
+    /// The operands whose columns lie along the loop, of which each panel is packed just before its first use.
     pub turned: Vec<Var>,
 }
 
@@ -90,20 +88,12 @@ impl CpuTiles {
         let depth = (depth / multiple).max(1) * multiple;
         let rows = inner.operands.iter().filter(|operand| !operand.uses(across.var));
         let row_bytes = rows.map(|operand| row_len(depth * operand.len(), width) * operand.bytes()).sum();
-        let is_turned = |operand: &&Operand| {
-            let (along, mut is_dense) = (Along::new(cx, operand.code(), operand.innermost(inner.l.var)), true);
-            visit::each_access(operand.code(), &mut |access, _| {
-                is_dense &= along.bytes(access).is_some_and(|step| (0..=8).contains(&step))
-            });
-            let is_light = work::size(operand.code()) <= TURNED && operand.bytes() >= 4;
-            is_dense
-                && is_light
-                && operand.uses(across.var)
-                && operand.runs_along(cx, operand.innermost(inner.l.var), across.var)
-        };
         let is_whole =
             nest.within_box() == Expr::TRUE && inner.ragged == [false; 2] && mask.is_none() && simd != Simd::Baseline;
-        let turned = inner.operands.iter().filter(is_turned).filter(|_| is_whole).map(|operand| operand.var).collect();
+        let is_turned = |operand: &&Operand| {
+            is_whole && operand.uses(across.var) && operand.runs_along(cx, operand.innermost(inner.l.var), across.var)
+        };
+        let turned = inner.operands.iter().filter(is_turned).map(|operand| operand.var).collect();
         Ok(CpuTiles { contraction, mask, height: height.into(), width, depth, simd, lanes, row_bytes, turned })
     }
 
@@ -129,7 +119,11 @@ impl CpuTiles {
                 true => (down, operand.runs_along(cx, operand.innermost(inner.l.var), across.var)),
                 false => (across, operand.runs_along(cx, down.var, operand.innermost(inner.l.var))),
             };
-            let each = if self.turned.contains(&operand.var) { PACKING[2] } else { PACKING[usize::from(is_across)] };
+            let each = if self.turned.contains(&operand.var) && has_squares(cx, operand, inner.l.var) {
+                PACKING[2]
+            } else {
+                PACKING[usize::from(is_across)]
+            };
             sum + number(each * operand.len() as f64) / count(sharing.len())
         });
         iterations * (arithmetic * padded(down, self.height) * padded(across, self.width) + packing)

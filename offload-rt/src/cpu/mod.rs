@@ -17,8 +17,11 @@ use crate::abi::{CpuKernel, Host, Launch};
 use crate::auto::Way;
 use crate::region::{Finished, Launches, Region};
 
-/// The vector operations that justify one more thread: a few microseconds' worth.
+/// The vector operations that justify waking one more thread: some ten microseconds' worth.
 const WORK_PER_THREAD: u64 = 40_000;
+
+/// Threads that are awake cost about this many operations each, so the best number of them is a square root.
+const WORK_TO_SHARE: u64 = 2_500;
 
 /// The vector operations that justify one more chunk.
 const WORK_PER_CHUNK: u64 = 4_000;
@@ -85,7 +88,12 @@ unsafe extern "C" fn launch(host: *mut Host, launch: *const Launch) {
     };
     match if tasks < 2 || host.is_alone || !team::is_worth_starting(launch.work) { 1 } else { threads_for(launch.work) }
     {
-        1 => body(0, tasks),
+        1 => {
+            body(0, tasks);
+            if launch.work >= 4 * WORK_TO_SHARE && !host.is_alone {
+                team::note_short_launch();
+            }
+        }
         threads => team::spread(tasks, threads, launch.work / threads / WORK_PER_CHUNK, &body),
     }
 }
@@ -96,8 +104,10 @@ unsafe extern "C" fn threads_of(host: *mut Host, work: u64) -> u64 {
 }
 
 pub(crate) fn threads_for(work: u64) -> u64 {
-    let useful = work / WORK_PER_THREAD;
-    if useful < 2 { 1 } else { useful.min(threads() as u64) }
+    if work < 4 * WORK_TO_SHARE || (work < 2 * WORK_PER_THREAD && !team::is_in_demand()) {
+        return 1;
+    }
+    (work / WORK_PER_THREAD).max(((work / WORK_TO_SHARE) as f64).sqrt() as u64).min(threads() as u64)
 }
 
 pub(crate) extern "C" fn cached(_: *mut Host, bytes: u64) -> u64 {

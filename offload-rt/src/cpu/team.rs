@@ -6,7 +6,7 @@
 //! for chunks that have been taken, never for a helper to start, so a busy pool cannot hold it up; and it runs no
 //! foreign job while it waits, so it may hold a lock.
 
-use std::cell::{OnceCell, UnsafeCell};
+use std::cell::{Cell, OnceCell, UnsafeCell};
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 use std::sync::{Arc, Mutex, OnceLock};
@@ -80,6 +80,7 @@ unsafe impl Send for Team {}
 
 thread_local! {
     static TEAM: OnceCell<Arc<Team>> = const { OnceCell::new() };
+static LAST_SHORT_LAUNCH: Cell<Option<Instant>> = const { Cell::new(None) };
 }
 
 /// The number of threads that a launch from this thread can use.
@@ -94,6 +95,19 @@ pub(crate) fn spread(tasks: u64, threads: u64, chunks_per_thread: u64, body: &Bo
     if lanes < 2 || with_team(|team| Team::launch(team, tasks, lanes, chunks_per_thread, body)).is_none() {
         body(0, tasks);
     }
+}
+
+/// Whether a helper is awake, or launches follow each other so closely that one would stay so.
+pub(super) fn is_in_demand() -> bool {
+    let is_staffed = |team: &OnceCell<Arc<Team>>| {
+        team.get().and_then(|team| team.lanes.get(1)).is_some_and(|lane| lane.0.staffed.load(Relaxed))
+    };
+    TEAM.try_with(is_staffed) == Ok(true) || LAST_SHORT_LAUNCH.get().is_some_and(|end| end.elapsed() < LINGER / 2)
+}
+
+/// At the end of one that had too little work to wake a helper for.
+pub(super) fn note_short_launch() {
+    LAST_SHORT_LAUNCH.set(Some(Instant::now()));
 }
 
 /// Whether launches have had enough work to repay starting the threads, with this one's.
