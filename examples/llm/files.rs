@@ -6,7 +6,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use half::{bf16, f16};
-use hf_hub::api::sync::{ApiBuilder, ApiRepo};
+use hf_hub::progress::{DownloadEvent, ProgressEvent, ProgressHandler};
+use hf_hub::{HFClientSync, HFRepositorySync, RepoTypeModel};
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use safetensors::{Dtype, SafeTensors};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -19,7 +21,24 @@ use crate::weights::Weight;
 
 pub struct Files {
     name: String,
-    hub: Option<ApiRepo>,
+    hub: Option<HFRepositorySync<RepoTypeModel>>,
+}
+
+struct Bar(ProgressBar);
+
+impl ProgressHandler for Bar {
+    fn on_progress(&self, event: &ProgressEvent) {
+        match event {
+            ProgressEvent::Download(DownloadEvent::Start { total_bytes, .. }) => self.0.set_length(*total_bytes),
+            ProgressEvent::Download(DownloadEvent::Progress { files }) => {
+                files.iter().for_each(|file| self.0.set_position(file.bytes_completed))
+            }
+            ProgressEvent::Download(DownloadEvent::AggregateProgress { bytes_completed, .. }) => {
+                self.0.set_position(*bytes_completed)
+            }
+            _ => {}
+        }
+    }
 }
 
 /// `config.json`
@@ -70,14 +89,20 @@ impl Config {
 
 impl Files {
     pub fn new(name: &str) -> Result<Files> {
-        let hub =
-            if Path::new(name).is_dir() { None } else { Some(ApiBuilder::from_env().build()?.model(name.into())) };
+        let (owner, own) = hf_hub::split_id(name);
+        let hub = if Path::new(name).is_dir() { None } else { Some(HFClientSync::new()?.model(owner, own)) };
         Ok(Files { name: name.into(), hub })
     }
 
     fn path(&self, file: &str) -> Result<PathBuf> {
         let Some(hub) = &self.hub else { return Ok(Path::new(&self.name).join(file)) };
-        hub.get(file).with_context(|| format!("{} is not a folder, and the hub did not give its {file}", self.name))
+        let style = ProgressStyle::with_template("{msg} {wide_bar} {bytes} of {total_bytes}")?;
+        let bar = ProgressBar::no_length()
+            .with_style(style)
+            .with_message(file.to_owned())
+            .with_finish(ProgressFinish::AndClear);
+        let path = hub.download_file().filename(file).progress(Bar(bar)).send();
+        path.with_context(|| format!("{} is not a folder, and the hub did not give its {file}", self.name))
     }
 
     fn read(&self, file: &str) -> Result<Vec<u8>> {

@@ -1,9 +1,9 @@
 //! Whether the iterations of an inner loop can be dealt out to SIMD lanes or threads.
 
+use crate::ir::poly::Poly;
 use crate::ir::visit::Effects;
 use crate::ir::{Expr, For, Order, Unroll, Var, visit};
 use crate::model::carried::Carry;
-use crate::model::poly::Poly;
 use crate::model::{Model, carried};
 
 /// A loop that is known to be shorter than this is left to one lane or thread.

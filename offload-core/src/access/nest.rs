@@ -1,8 +1,8 @@
 //! Parallel loops as the points of a box.
 
 use super::strides::{Along, Stride};
+use crate::ir::poly::Poly;
 use crate::ir::{Block, Expr, For, Operators, Origin, Region, Stmt, Var, visit};
-use crate::model::poly::Poly;
 use std::collections::HashMap;
 
 /// Independent instances of `body`, one for each point of the axes.

@@ -1,9 +1,9 @@
 //! How the address of an access moves when one variable grows by 1.
 
+use crate::ir::poly::Poly;
 use crate::ir::visit::Effects;
 use crate::ir::{Access, BinOp, Divergence, Expr, Region, Stmt, Storage, Ty, Var, visit};
 use crate::machine::MAX_RECORD;
-use crate::model::poly::Poly;
 use std::collections::{BTreeSet, HashMap};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -1,13 +1,13 @@
 //! The plan in which a GPU takes a stencil through several steps in overlapping tiles.
 
 use crate::access::miss::{Miss, Planned, only_if, require};
+use crate::ir::poly::Poly;
 use crate::ir::{ArrayId, Block, Expr, For, Operators, Region, Stmt, Ty, visit};
 use crate::isl;
 use crate::isl::{BUDGET, PwAff, Set};
 use crate::machine::gpu::{MAX_BLOCK, SHARED_BYTES, TRAFFIC};
 use crate::model::facts::{Facts, Precision};
 use crate::model::guards::Scene;
-use crate::model::poly::Poly;
 use crate::plan::Context;
 use crate::schedule::stencil::{Area, Iter, Neighbour, Stencil, Sweep, contains, hull};
 use std::collections::{BTreeMap, HashMap};

@@ -6,10 +6,10 @@
 use crate::access::flow::{can_abandon, surely_run};
 use crate::access::nest::Nest;
 use crate::access::strides::{Along, Stride};
+use crate::ir::poly::Poly;
 use crate::ir::visit::Effects;
 use crate::ir::{Access, ArrayId, Block, Expr, For, Id, Operators, Stmt, Storage, Ty, Var, visit};
 use crate::machine::gpu::{SECTOR, SHARED_BYTES, WARP};
-use crate::model::poly::Poly;
 use crate::model::work;
 use crate::plan::Context;
 use crate::plan::choice::Plan;

@@ -6,10 +6,10 @@
 use crate::access::flow::{contain, surely_run};
 use crate::access::nest::Nest;
 use crate::access::strides::bytes_into;
+use crate::ir::poly::Poly;
 use crate::ir::visit::{Effects, depth};
 use crate::ir::{Access, Array, ArrayId, Block, Expr, Id, Operators, Stmt, Storage, Ty, UnOp, Unroll, Var, visit};
 use crate::machine::gpu::{MAX_BLOCK, MULTIPROCESSORS, SHARED_BYTES};
-use crate::model::poly::Poly;
 use crate::model::work;
 use crate::plan::Context;
 use crate::transform::bind::grid::{Grid, block_each, block_per_point, finish, id};

@@ -3,9 +3,9 @@
 use crate::access::flow::contain;
 use crate::access::nest::{Axis, Nest};
 use crate::access::strides::in_normal_form;
+use crate::ir::poly::Poly;
 use crate::ir::visit::Effects;
 use crate::ir::{Access, Expr, Operators, Stmt, visit};
-use crate::model::poly::Poly;
 use crate::plan::Context;
 
 /// The most points of a stack, and the most loads of all of them.

@@ -2,9 +2,9 @@
 
 use crate::access::nest::{Axis, Nest};
 use crate::access::strides::bytes_into;
+use crate::ir::poly::Poly;
 use crate::ir::visit::Effects;
 use crate::ir::{Access, Block, Expr, For, Operators, Region, Stmt, Ty, UnOp, Var, visit};
-use crate::model::poly::Poly;
 use crate::model::work;
 use crate::plan::Context;
 

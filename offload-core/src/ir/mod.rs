@@ -6,6 +6,7 @@ mod fold;
 mod half;
 mod interval;
 mod parse;
+pub mod poly;
 mod print;
 pub mod range;
 mod stmt;

@@ -1,6 +1,6 @@
 //! Arrays that a loop only appends to, at a counter that it moves on.
 
-use super::poly::Poly;
+use crate::ir::poly::Poly;
 use crate::ir::{ArrayId, Expr, For, Origin, Stmt, Ty, Var, visit, visit::Effects};
 use std::collections::{HashMap, HashSet};
 

@@ -3,8 +3,8 @@
 
 use super::facts::{Facts, Kind};
 use super::guards::Resort;
-use super::poly::Poly;
 use super::values::Reader;
+use crate::ir::poly::Poly;
 use crate::ir::{ArrayId, BinOp, Expr, Storage, Ty, UnOp, Var};
 use crate::isl::{PwAff, Set};
 use std::collections::HashMap;

@@ -1,9 +1,9 @@
 //! Which instances of some statements touch the same array element, at least one of them writing it.
 
 use super::facts::{self, Domain, Facts};
-use super::poly::Poly;
 use super::references::References;
 use super::shape;
+use crate::ir::poly::Poly;
 use crate::ir::{Access, ArrayId, Expr, For, Stmt, Var, visit, visit::Effects};
 use crate::isl::{PwAff, Relation, Set};
 use std::collections::BTreeSet;

@@ -1,7 +1,7 @@
 //! What is known of the variables that subscripts, bounds and conditions are made of, and their form in isl.
 
 use super::ceilings::Ceilings;
-use super::poly::{Monomial, Poly};
+use crate::ir::poly::{Monomial, Poly};
 use crate::ir::{ArrayId, BinOp, Expr, Operators, Ty, UnOp, Var};
 use crate::isl::{Formula, Formulas, Op, PwAff, Set};
 use std::collections::{BTreeMap, BTreeSet, HashMap};

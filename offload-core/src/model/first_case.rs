@@ -1,7 +1,7 @@
 //! Drops a special case that gives what the general one would, as an iterator's first step does in `step_by` or `skip`.
 
-use super::poly::Poly;
 use super::sizes::expanded;
+use crate::ir::poly::Poly;
 use crate::ir::visit::Effects;
 use crate::ir::{BinOp, Expr, Stmt, Ty, Var, visit};
 use std::collections::HashMap;

@@ -3,9 +3,9 @@
 use super::Model;
 use super::facts::{Domain, Precision};
 use super::guards::{Extremes, Scene};
-use super::poly::Poly;
 use super::references::{Reference, References};
 use crate::abi::Footprint;
+use crate::ir::poly::Poly;
 use crate::ir::{Access, Array, ArrayId, BufferId, Expr, Operators, Stmt, Storage, Ty, visit};
 use crate::isl;
 use std::ops::Range;

@@ -1,7 +1,7 @@
 //! Conditions that hold for all iterations: proved now, or tested on the parameters before the launch.
 
 use super::facts::{Domain, Facts, Precision};
-use super::poly::Poly;
+use crate::ir::poly::Poly;
 use crate::ir::{Expr, Operators, Ty};
 use crate::isl::Set;
 use std::collections::HashMap;

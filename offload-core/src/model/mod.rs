@@ -17,7 +17,6 @@ mod pairs;
 mod params;
 pub mod pivot;
 pub mod polls;
-pub mod poly;
 mod previous;
 pub mod references;
 mod refine;

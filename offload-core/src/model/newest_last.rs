@@ -3,8 +3,8 @@
 
 use super::Model;
 use super::carried::Carry;
-use super::poly::Poly;
 use super::verdict::Verdict;
+use crate::ir::poly::Poly;
 use crate::ir::{Block, Expr, For, Stmt, visit, visit::Effects};
 
 impl Model {

@@ -3,8 +3,8 @@
 use super::facts::{Domain, Facts, Kind, Precision};
 use super::guards::{Guards, Resort, Scene};
 use super::params;
-use super::poly::Poly;
 use super::values::Reader;
+use crate::ir::poly::Poly;
 use crate::ir::{Access, ArrayId, BinOp, Block, CheckKind, Divergence, Expr, For, Region, Stmt, Ty, UnOp, visit};
 use crate::isl::{self, PwAff, Set};
 use std::collections::HashMap;

@@ -1,7 +1,7 @@
 //! Loops in which iteration `i` works on the elements `i` and `i ^ mask`, and the iteration of that partner does nothing,
 //! as in sorting networks, butterflies and the gates of a quantum simulator.
 
-use super::poly::Poly;
+use crate::ir::poly::Poly;
 use crate::ir::visit::{self, Effects};
 use crate::ir::{ArrayId, BinOp, Expr, For, Operators, Stmt, Ty, UnOp, Var};
 use crate::simplify::{comparison, mirrored};

@@ -4,9 +4,9 @@
 use super::Model;
 use super::dependences::{Group, Statement};
 use super::facts::{self, Domain};
-use super::poly::Poly;
 use super::verdict::Parallel;
 use crate::ir::CheckKind;
+use crate::ir::poly::Poly;
 use crate::ir::{Access, ArrayId};
 use crate::ir::{Block, Expr, For, Operators, Stmt, Var, visit, visit::Effects};
 use crate::isl::Relation;

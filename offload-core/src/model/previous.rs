@@ -1,7 +1,7 @@
 //! Loops in which an iteration uses something of the one before it, in a form that hides their parallelism.
 
 use super::Model;
-use super::poly::Poly;
+use crate::ir::poly::Poly;
 use crate::ir::visit::{self, Effects};
 use crate::ir::{Access, Block, CheckKind, Expr, For, Operators, Stmt, Var};
 use crate::simplify::prune;

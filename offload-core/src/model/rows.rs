@@ -2,7 +2,7 @@
 //! grid which the other loops of a time step take row by row.
 
 use super::Model;
-use super::poly::Poly;
+use crate::ir::poly::Poly;
 use crate::ir::{BinOp, Block, Expr, For, Operators, Stmt, Ty, Var, visit, visit::Effects};
 use std::collections::HashMap;
 

@@ -4,7 +4,7 @@
 //! levels are, provided that no level can make up for a step of a level with a larger stride. That is the guard.
 
 use super::facts::Facts;
-use super::poly::Poly;
+use crate::ir::poly::Poly;
 use crate::ir::{ArrayId, Expr, Operators, Ty, UnOp};
 use crate::isl::{PwAff, Set};
 use std::collections::BTreeMap;

@@ -2,8 +2,8 @@
 
 use super::facts::{Precision, SMALL};
 use super::guards::Resort;
-use super::poly::Poly;
 use super::values::Reader;
+use crate::ir::poly::Poly;
 use crate::ir::{BinOp, Expr, For, Operators, Stmt, Ty, Var, visit};
 use crate::isl::PwAff;
 use std::collections::{HashMap, HashSet};

@@ -2,8 +2,8 @@
 
 use super::Model;
 use super::facts::{self, Domain, Precision};
-use super::poly::Poly;
 use super::references::{Reference, References};
+use crate::ir::poly::Poly;
 use crate::ir::{Access, Array, ArrayId, Block, Expr, For, Operators, Stmt, Storage, Ty, visit, visit::Effects};
 use crate::isl::{PwAff, Set};
 

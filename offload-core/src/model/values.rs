@@ -6,7 +6,7 @@
 use super::ceilings::Ceiling;
 use super::facts::{Atom, Domain, Facts, Kind, Precision, floor_div};
 use super::guards::{Guards, Resort, Scene};
-use super::poly::Poly;
+use crate::ir::poly::Poly;
 use crate::ir::{ArrayId, BinOp, Block, Expr, Operators, Region, Stmt, Ty, UnOp, Var};
 use crate::isl::{PwAff, Set};
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};

@@ -1,10 +1,10 @@
 //! Takes the operands out of a loop's body: the largest pure parts of it that a plan is willing to stage.
 
 use crate::access::flow::protects;
+use crate::ir::poly::Poly;
 use crate::ir::visit::Effects;
 use crate::ir::{Access, ArrayId, Block, Expr, Region, Stmt, UnOp, Var, visit};
 use crate::model::Model;
-use crate::model::poly::Poly;
 use crate::simplify::prune;
 use crate::transform::stage::{Operand, guard_loads, in_bounds};
 use std::collections::{BTreeMap, BTreeSet, HashMap};

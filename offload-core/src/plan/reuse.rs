@@ -165,7 +165,8 @@ impl InnerLoop {
                 operand.arguments.insert(self.l.var);
                 all.push(operand);
             }
-            let unroll = l.hints.unroll.or(Some(Unroll::By(if work::size(&body) <= 8.0 { 4 } else { 1 })));
+            // A round has work enough for all rows of a register block, and a longer one would spill their sums.
+            let unroll = l.hints.unroll.or(Some(Unroll::By(1)));
             self.l.body[at] = For { hints: Hints { unroll, ..l.hints }, ..l.with_body(body) }.into();
         }
         all

@@ -3,11 +3,11 @@
 
 use super::few_points::with_long_reductions;
 use crate::access::nest::{Axis, Nest};
+use crate::ir::poly::Poly;
 use crate::ir::visit::Effects;
 use crate::ir::{Access, Block, BufferId, Expr, For, Operators, Region, Stmt, Storage, Ty, UnOp, Var, visit};
 use crate::machine::gpu::{MAX_BLOCK, RESIDENT_BLOCKS};
 use crate::model::Model;
-use crate::model::poly::Poly;
 use crate::plan::Context;
 use crate::schedule::Step;
 

@@ -3,10 +3,10 @@
 //! Both arrays end as they would have. Elements that the copy does not cover are still read from the user's own array.
 
 use super::stencil::{Neighbour, Stencil, Sweep, contains, reach_of};
+use crate::ir::poly::Poly;
 use crate::ir::{Access, ArrayId, Expr, For, Operators, Stmt, Ty, visit};
 use crate::model::Model;
 use crate::model::facts::Domain;
-use crate::model::poly::Poly;
 
 /// The stencil for two steps at a time, with its loop, and the sizes for which that is right.
 pub fn back_and_forth(model: &mut Model, l: &For, stencil: &Stencil) -> Option<(For, Stencil, Expr)> {

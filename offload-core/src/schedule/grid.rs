@@ -1,10 +1,10 @@
 //! The coordinates of elements in a grid, whose rows may be folded into one subscript.
 
+use crate::ir::poly::Poly;
 use crate::ir::{Access, Expr, Ty};
 use crate::isl::PwAff;
 use crate::model::facts::{Domain, Facts};
 use crate::model::guards::{Guards, Resort, Scene};
-use crate::model::poly::Poly;
 use std::collections::BTreeSet;
 
 /// A constant step that is shorter than this is within a row.

@@ -5,6 +5,7 @@ use crate::config::Settings;
 use crate::ir::{Array, Order, Region, Stmt, Storage, visit};
 use crate::raise::Raised;
 use crate::raise::boundary::PlaceKind;
+use crate::simplify::drop_overwritten;
 
 /// The most iterations of a region inside a plain loop that are not worth a call.
 const MAX_TRIVIAL_TRIPS: i128 = 32;
@@ -63,9 +64,11 @@ pub fn goes_row_by_row(raised: &Raised) -> bool {
 }
 
 /// Whether it touches the user's arrays before its first loop or after its last, or fills an array that it hands over.
-/// On a GPU each of those is a launch, and a zeroed array costs the plain code nothing.
+/// On a GPU each of those is a launch, and a large zeroed array costs the plain code nothing. A fill that is overwritten is left out.
 pub fn has_loose_ends(raised: &Raised) -> bool {
-    let all = outermost(&raised.region.body);
+    let mut body = raised.region.body.clone();
+    drop_overwritten(&mut body);
+    let all = outermost(&body);
     let is_nest = |stmt: &&Stmt| loops_in(raised, stmt.alone()) == Loops::Written;
     let ends = all.iter().take_while(|it| !is_nest(it)).chain(all.iter().rev().take_while(|it| !is_nest(it)));
     let buffer = |array| {

@@ -6,6 +6,7 @@ mod conditions;
 mod counters;
 mod dead;
 mod exits;
+mod fills;
 mod halves;
 mod moves;
 mod overflows;
@@ -18,6 +19,7 @@ mod scopes;
 mod versions;
 
 pub use dead::prune;
+pub use fills::drop_overwritten;
 pub use progress::{Progress, comparison, is_counted, mirrored};
 pub use propagate::within as propagate;
 pub use scopes::overwrites_first;
@@ -25,6 +27,7 @@ pub use scopes::overwrites_first;
 use crate::ir::{Region, Stmt, visit, visit::Effects};
 
 pub fn run(region: &mut Region) {
+    drop_overwritten(&mut region.body);
     tidy(region);
     scopes::narrow(region);
     if moves::run(region) | records::run(region) | restores::run(&mut region.body) {

@@ -1,9 +1,9 @@
 //! Passes a stored value on to the load of it, so that this does not wait for memory.
 
 use crate::access::flow::surely_run;
+use crate::ir::poly::Poly;
 use crate::ir::visit::Effects;
 use crate::ir::{Access, ArrayId, Block, Expr, For, Operators, Region, Stmt, Ty, visit};
-use crate::model::poly::Poly;
 
 /// From one iteration to the next, as in `p[j] = f(p[j - 1])`. Appends what must precede the loop to `before`.
 pub fn run(region: &mut Region, l: &mut For, before: &mut Block) {

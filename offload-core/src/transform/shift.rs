@@ -1,8 +1,8 @@
 //! Makes an inner loop count from its point, where it runs over a window that slides with that point. Neighbouring points
 //! then take their iterations in step.
 
+use crate::ir::poly::Poly;
 use crate::ir::{BinOp, Block, Expr, For, Operators, Region, Stmt, Ty, Var, visit};
-use crate::model::poly::Poly;
 
 /// The values of which `bound` is the greatest or the least, according to `op`, with `more` added to each.
 fn limits(bound: &Expr, op: BinOp, more: i64) -> Option<Vec<Poly>> {

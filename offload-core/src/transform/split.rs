@@ -1,9 +1,9 @@
 //! Splits a loop into two, one within the other, and joins two such loops into one.
 
 use crate::access::nest::{Axis, Nest};
+use crate::ir::poly::Poly;
 use crate::ir::visit::Effects;
 use crate::ir::{Block, Expr, For, Hints, IntoExpr, Operators, Region, Stmt, Ty, Unroll, visit};
-use crate::model::poly::Poly;
 use std::collections::HashMap;
 
 /// Strip-mining: a loop over the first iteration of each run of `size`, with no body yet, and the loop over one run.

@@ -1,10 +1,10 @@
 //! Sums of products of narrow integers take two or four iterations at a time, with the factors side by side in 32 bits.
 
 use crate::access::strides::bytes_into;
+use crate::ir::poly::Poly;
 use crate::ir::visit::Effects;
 use crate::ir::{Access, Array, BinOp, Block, Expr, For, Operators, Region, Stmt, Storage, Ty, UnOp, Var};
 use crate::machine::{Device, Simd};
-use crate::model::poly::Poly;
 use std::collections::HashMap;
 
 /// The most nodes of a factor, which is written out for each of its places in a word.

@@ -10,10 +10,10 @@ pub mod walks;
 use super::peel::{Interior, interior};
 use super::vectorise::shuffles::share_loads;
 use super::vectorise::transpose::transpose_rows;
+use crate::ir::poly::Poly;
 use crate::ir::visit::Effects;
 use crate::ir::{Block, Expr, Operators, Region, Stmt, Ty, UnOp, Unroll, Var, visit};
 use crate::machine::Simd;
-use crate::model::poly::Poly;
 use crate::model::work;
 
 /// The registers of iterations from which it pays to start the bulk where its stores are aligned.

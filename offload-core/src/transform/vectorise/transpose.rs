@@ -1,9 +1,9 @@
 //! Lanes that each walk along a row of their own load 16 bytes of it at a time, which are transposed in registers.
 
 use crate::access::strides::{Along, Stride};
+use crate::ir::poly::Poly;
 use crate::ir::visit::Effects;
 use crate::ir::{Access, Block, Expr, For, Region, Stmt, Storage, UnOp, Unroll, Var, visit};
-use crate::model::poly::Poly;
 use crate::model::work;
 
 /// Beside more operations than this, it does not matter how the lanes load.
