@@ -32,6 +32,8 @@ pub enum Mode {
     Avx512 = 4,
     /// That, with VNNI, VBMI, VBMI2, BITALG and VPOPCNTDQ.
     Vnni = 5,
+    /// That, with AVX512-BF16.
+    Bf16 = 6,
 }
 
 #[repr(C)]

@@ -171,6 +171,27 @@ fn a_short_sum_is_checked_if_it_can_overflow() {
     }
 }
 
+#[offload(fast_math)]
+fn both_halves(m: usize, n: usize, k: usize, a: &[bf16], b: &[bf16], c: &mut [f32]) {
+    for i in 0..m {
+        for j in 0..n {
+            c[i * n + j] = (0..k).map(|l| a[i * k + l].to_f32() * b[j * k + l].to_f32()).sum::<f32>() + 0.5;
+        }
+    }
+}
+
+#[test]
+fn products_of_bf16s() {
+    let small = |len| integers(len, |it| bf16::from_f32((it % 9) as f32 - 4.0));
+    matches_plain(|| {
+        SHAPES.map(|(m, n, k)| {
+            let mut c = floats(m * n);
+            both_halves(m, n, k, &small(m * k), &small(n * k), &mut c);
+            c
+        })
+    });
+}
+
 /// As `f16` has it, but that its subnormals may be flushed to zero.
 fn by_hand<const FLUSHES: bool>(bits: u16) -> f32 {
     let (sign, exponent, fraction) = (u32::from(bits >> 15) << 31, u32::from(bits >> 10 & 31), u32::from(bits & 1023));

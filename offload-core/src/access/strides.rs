@@ -3,7 +3,7 @@
 use crate::ir::poly::Poly;
 use crate::ir::visit::Effects;
 use crate::ir::{Access, BinOp, Divergence, Expr, Region, Stmt, Storage, Ty, Var, visit};
-use crate::machine::MAX_RECORD;
+use crate::machine::{MAX_RECORD, cpu::LINE_BYTES};
 use std::collections::{BTreeSet, HashMap};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -110,6 +110,11 @@ impl<'a> Along<'a> {
         })
     }
 
+    /// Whether the element moves by a cache line at most, as from one large record to the next.
+    pub fn is_in_next_line(&self, access: &Access) -> bool {
+        self.bytes(access).is_some_and(|bytes| bytes.abs() <= LINE_BYTES.into())
+    }
+
     /// How well neighbouring values of the variable share cache lines: above zero is good.
     pub fn locality(&self, block: &[Stmt]) -> f64 {
         let mut score = 0.0;
@@ -119,6 +124,7 @@ impl<'a> Along<'a> {
                     _ if self.region.array(access.array).storage == Storage::Local => 0.0,
                     Stride::Unit => 1.0,
                     Stride::Short => 0.5,
+                    Stride::Long if self.is_in_next_line(access) => 0.25,
                     Stride::Long => -1.0,
                     Stride::Zero | Stride::Unknown => 0.0,
                 };

@@ -4,7 +4,7 @@ use super::stages::Stages;
 use super::{Compiled, Refusal};
 use crate::compile::explain;
 use crate::config::Settings;
-use crate::cpu::gains_from_vnni;
+use crate::cpu::levels::{gains_from_bf16, gains_from_vnni};
 use crate::ir::Remark;
 use crate::ir::visit::Effects;
 use crate::ir::{Block, CheckKind, Form, Order, Region, Stmt, visit};
@@ -18,12 +18,13 @@ use crate::simplify;
 use std::panic::{self, AssertUnwindSafe};
 
 /// With the names of their stages.
-const DEVICES: [(Device, &str); 5] = [
+const DEVICES: [(Device, &str); 6] = [
     (Device::Gpu, "gpu"),
     (Device::Cpu(Simd::Baseline), "baseline"),
     (Device::Cpu(Simd::Avx2), "avx2"),
     (Device::Cpu(Simd::Avx512), "avx512"),
     (Device::Cpu(Simd::Vnni), "vnni"),
+    (Device::Cpu(Simd::Bf16), "bf16"),
 ];
 
 /// Whether `compile` would find a parallel loop, without generating code.
@@ -46,8 +47,12 @@ fn generate(region: &Region, settings: &Settings, stages: &mut Stages) -> Result
     let forecast = program::forecast(&mut model, &steps);
     stages.after("forecast", Form::Program, || forecast.as_region(&model.region))?;
     let mut programs = Vec::new();
-    let has_vnni = gains_from_vnni(&model.region.body);
-    for (device, stage) in DEVICES.into_iter().filter(|it| it.0 != Device::Cpu(Simd::Vnni) || has_vnni) {
+    let is_wanted = |&(device, _): &(Device, _)| match device {
+        Device::Cpu(Simd::Vnni) => gains_from_vnni(&model.region.body),
+        Device::Cpu(Simd::Bf16) => settings.fast_math && gains_from_bf16(&model.region.body),
+        _ => true,
+    };
+    for (device, stage) in Vec::from_iter(DEVICES.into_iter().filter(is_wanted)) {
         let program = program::build(&mut model, &steps, device);
         stages.after(stage, Form::Program, || Region {
             body: program.body.clone(),

@@ -191,7 +191,7 @@ fn vector_cost(cx: &Context, stmt: &Stmt, along: &Along, lanes: u32, simd: Simd)
             }
             Expr::Binary(BinOp::Div | BinOp::Rem, _) => registers(widest) * 6.0,
             // Lanes look these up four bits at a time.
-            Expr::Unary(UnOp::CountOnes, _) if simd != Simd::Vnni => registers(widest) * 7.0,
+            Expr::Unary(UnOp::CountOnes, _) if simd < Simd::Vnni => registers(widest) * 7.0,
             Expr::Unary(UnOp::LeadingZeros | UnOp::TrailingZeros, _) if simd < Simd::Avx512 => {
                 registers(widest) * f64::from(widest.bits().ilog2()) * 4.0
             }

@@ -2,6 +2,7 @@
 
 pub mod compress;
 pub mod lanes;
+pub mod levels;
 mod masks;
 mod ordered_sums;
 mod packing;
@@ -15,15 +16,13 @@ pub mod time_tiles;
 use crate::access::miss::Miss;
 use crate::access::nest::{Lineage, Nest};
 use crate::access::strides::Along;
-use crate::ir::poly::Poly;
-use crate::ir::{Block, Expr, Operators, Stmt, UnOp, visit};
+use crate::ir::{Block, Operators, Stmt, visit};
+use crate::machine::Simd;
 use crate::machine::cpu::CPU_LAUNCH;
-use crate::machine::{Device, MAX_RECORD, Simd};
 use crate::plan::Context;
 use crate::plan::choice::{Candidates, count, number};
 use crate::transform::vectorise::Choice;
 use crate::transform::vectorise::records::nest_with_records;
-use crate::transform::words::Dots;
 use lanes::{choose_across, speedup_within};
 use points::CpuPoints;
 use rows::{CpuRows, choose_turning};
@@ -85,21 +84,6 @@ pub fn cpu_nest(cx: &mut Context, nest: &Nest, simd: Simd, by_size: bool) -> Blo
     }
     // Hardly a processor still needs the baseline, so that is kept small.
     candidates.choose(cx, nest, by_size && simd != Simd::Baseline)
-}
-
-/// Whether `code` counts bits, multiplies narrow integers, or takes bytes apart.
-pub fn gains_from_vnni(code: &[Stmt]) -> bool {
-    let mut gains = false;
-    visit::each(code, &mut |stmt| {
-        let Stmt::For(l) = stmt else { return };
-        gains |= Dots::of(l, Device::Cpu(Simd::Vnni), true).is_some();
-        visit::each_access(&l.body, &mut |access, _| {
-            let step = access.index.last().and_then(|at| Poly::of(at)?.slope(l.var)?.as_constant());
-            gains |= access.ty.bytes() == 1 && step.is_some_and(|step| (2..=MAX_RECORD).contains(&step));
-        });
-    });
-    visit::each_expr(code, &mut |e| gains |= matches!(e, Expr::Unary(UnOp::CountOnes, _)));
-    gains
 }
 
 fn has_long_row(cx: &Context, body: &[Stmt]) -> bool {

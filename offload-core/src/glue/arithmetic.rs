@@ -75,7 +75,7 @@ fn binary(op: BinOp, ty: Ty, a: &TokenStream, b: &TokenStream) -> TokenStream {
         BinOp::Max => code!(#a.max(#b)),
         BinOp::CopySign => code!(#a.copysign(#b)),
         BinOp::RoughExp | BinOp::RoughLn | BinOp::RoughSin | BinOp::RoughCos | BinOp::RoughTanh => b.clone(),
-        BinOp::DotWords | BinOp::DotSigned | BinOp::DotMixed | BinOp::DotUnsigned => {
+        BinOp::DotWords | BinOp::DotSigned | BinOp::DotMixed | BinOp::DotUnsigned | BinOp::DotHalves => {
             unreachable!("only kernels have words")
         }
         BinOp::SaturatingAdd => code!(#a.saturating_add(#b)),

@@ -22,11 +22,13 @@ use crews::{Columns, Teams};
 use spans::Spans;
 
 use crate::ir::{Block, Expr, Operators, Stmt, Storage, Var, visit};
+use crate::machine::Device;
 use crate::machine::gpu::{MAX_BLOCK, MULTIPROCESSORS, RESIDENT_BLOCKS, SECTOR, TRAFFIC};
 use crate::model::polls::has_polls;
 use crate::model::work;
 use crate::plan::Context;
 use crate::plan::choice::{Candidates, count, number};
+use crate::transform::words::Dots;
 use blocks::Blocks;
 use patches::{PATCHED, Patches};
 use points::{Points, may_all_fail};
@@ -46,6 +48,7 @@ const OVERHEAD: f64 = 2000.0;
 
 /// The host's code for `nest`. With `by_size`, it may pick among several kernels.
 pub fn gpu_nest(cx: &mut Context, nest: &Nest, by_size: bool) -> Block {
+    let nest = &with_blocks_in_words(cx, nest);
     let mut candidates = Candidates::new(OVERHEAD);
     if Blocks::are_needed(cx, nest) {
         candidates.add(Blocks::default(), number(0.0));
@@ -68,6 +71,19 @@ pub fn gpu_nest(cx: &mut Context, nest: &Nest, by_size: bool) -> Block {
         }
     }
     candidates.choose(cx, nest, by_size)
+}
+
+/// The nest in which a thread takes a whole block of bytes, a word at a time, so that threads can share the loop around it.
+fn with_blocks_in_words(cx: &mut Context, nest: &Nest) -> Nest {
+    let body = visit::flat_map(nest.body.clone(), &mut |stmt, out| match &stmt {
+        Stmt::For(l) if l.trips().is_some_and(|trips| trips <= 32 && trips % 4 == 0) => {
+            let dots = Dots::of(l, Device::Gpu, true)
+                .filter(|dots| dots.elements(cx).is_some() && nest.within_box() == Expr::TRUE);
+            out.extend(dots.map_or(vec![stmt], |dots| dots.code(cx, &|_| false, false)))
+        }
+        _ => out.push(stmt),
+    });
+    Nest { body, ..nest.clone() }
 }
 
 /// The plans in which a point has a thread or a block to itself.
@@ -146,6 +162,7 @@ pub fn with_traffic(cx: &mut Context, code: &[Stmt], body: &[Stmt], x: Var, are_
             Stride::Unit => 1.0,
             Stride::Short | Stride::Long if are_staged => 1.0,
             Stride::Short => 2.0,
+            Stride::Long if along.is_in_next_line(access) => 2.0,
             Stride::Long | Stride::Unknown => SECTOR as f64,
         };
         shares.insert(access.clone(), sectors);

@@ -146,6 +146,9 @@ pub enum BinOp {
     DotSigned,
     DotMixed,
     DotUnsigned,
+    /// The `F32` sum of the products of their `bf16`s, with subnormals flushed.
+    DotHalves,
+
     /// From here on the result is a `Bool`.
     Eq,
     Ne,
@@ -164,7 +167,7 @@ impl BinOp {
     }
 
     pub fn is_dot(self) -> bool {
-        matches!(self, BinOp::DotWords | BinOp::DotSigned | BinOp::DotMixed | BinOp::DotUnsigned)
+        matches!(self, BinOp::DotWords | BinOp::DotSigned | BinOp::DotMixed | BinOp::DotUnsigned | BinOp::DotHalves)
     }
 
     /// The arithmetic whose overflow this operator tests.
@@ -231,6 +234,7 @@ impl Expr {
             Expr::Unary(UnOp::Word | UnOp::SignedPair | UnOp::UnsignedPair, _) => Ty::I32,
             Expr::Unary(_, a) => a.ty(),
             Expr::Binary(op, _) if op.is_comparison() || op.overflow_of().is_some() => Ty::Bool,
+            Expr::Binary(BinOp::DotHalves, _) => Ty::F32,
             Expr::Binary(_, operands) => operands[1].ty(),
             Expr::Select(operands) | Expr::Fma(operands) => operands[2].ty(),
         }

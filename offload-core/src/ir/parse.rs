@@ -23,7 +23,7 @@ const BINARY: &[BinOp] = {
     &[
         Add, Sub, Mul, Div, Rem, And, Or, Xor, Shl, Shr, Min, Max, CopySign, SaturatingAdd, SaturatingSub, Eq, Ne, Lt,
         Le, Gt, Ge, AddOverflows, SubOverflows, MulOverflows, RoughExp, RoughLn, RoughSin, RoughCos, RoughTanh,
-        DotWords, DotSigned, DotMixed, DotUnsigned,
+        DotWords, DotSigned, DotMixed, DotUnsigned, DotHalves,
     ]
 };
 

@@ -52,7 +52,7 @@ impl BinOp {
             Rem | Shl | Shr | SaturatingAdd | SaturatingSub | AddOverflows | SubOverflows | MulOverflows => ty.is_int(),
             And | Or | Xor => !ty.is_float(),
             CopySign => ty.is_float(),
-            DotWords | DotSigned | DotMixed | DotUnsigned => ty == Ty::I32,
+            DotWords | DotSigned | DotMixed | DotUnsigned | DotHalves => ty == Ty::I32,
             RoughExp | RoughLn | RoughSin | RoughCos | RoughTanh => ty == Ty::F32,
             Min | Max | Eq | Ne | Lt | Le | Gt | Ge => true,
         }

@@ -166,7 +166,9 @@ impl Writer<'_> {
             Max => return call(pick("maxnum", "smax", "umax")),
             CopySign => return call("copysign"),
             RoughExp | RoughLn | RoughSin | RoughCos | RoughTanh => return self.rough(op, a, b),
-            DotWords | DotSigned | DotMixed | DotUnsigned => unreachable!("these are lowered with their sums"),
+            DotWords | DotSigned | DotMixed | DotUnsigned | DotHalves => {
+                unreachable!("these are lowered with their sums")
+            }
             SaturatingAdd => return call(pick("", "sadd.sat", "uadd.sat")),
             SaturatingSub => return call(pick("", "ssub.sat", "usub.sat")),
             AddOverflows => return self.overflows(pick("", "sadd", "uadd"), a, b),

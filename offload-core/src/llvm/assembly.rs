@@ -12,14 +12,13 @@ pub fn entry_name(mode: Mode) -> String {
     format!("offload_mode{}", mode as u32)
 }
 
-/// `modules` define the functions of the `modes` between them.
-pub fn link<'a>(modules: impl Iterator<Item = &'a str>, modes: impl Iterator<Item = Mode>) -> String {
+/// `modules` define the functions of the `modes`, which ascend, between them.
+pub fn link<'a>(modules: impl Iterator<Item = &'a str>, modes: impl DoubleEndedIterator<Item = Mode>) -> String {
     let mut out = String::new();
-    for mode in modes.map(|mode| mode as u32) {
-        let _ = writeln!(out, "cmpl ${mode}, %edi\nje {LABEL_PREFIX}mode{mode}");
+    // A level that the region gains nothing from runs the code of the next lower one.
+    for mode in modes.map(|mode| mode as u32).rev() {
+        let _ = writeln!(out, "cmpl ${mode}, %edi\njae {LABEL_PREFIX}mode{mode}");
     }
-    // Most regions gain nothing from a later level.
-    let _ = writeln!(out, "jmp {LABEL_PREFIX}mode{}", Mode::Avx512 as u32);
     for (number, module) in modules.enumerate() {
         let own = format!("{LABEL_PREFIX}{number}_");
         for line in module.lines().map(str::trim) {

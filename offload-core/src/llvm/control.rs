@@ -84,7 +84,7 @@ impl Lowering<'_> {
             (doubles, singles) = (doubles | (e.ty() == Ty::F64), singles | (e.ty() == Ty::F32))
         });
         self.mask_ty = match self.target.device {
-            Device::Cpu(Simd::Avx512 | Simd::Vnni) => Ty::Bool,
+            Device::Cpu(simd) if simd >= Simd::Avx512 => Ty::Bool,
             _ if doubles && !singles => Ty::I64,
             _ => Ty::I32,
         };

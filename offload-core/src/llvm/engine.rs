@@ -15,7 +15,7 @@ pub struct Job {
     pub text: String,
     pub triple: &'static str,
     pub processor: String,
-    pub features: &'static str,
+    pub features: String,
     pub passes: &'static str,
 }
 
@@ -43,7 +43,7 @@ pub fn compile(job: &Job) -> Result<Output, String> {
     let is_x86 = job.triple.starts_with("x86");
     // LLVM's vectoriser takes gathers and scatters to be cheap, and they are slower than the scalar loop. Our own must stay.
     let tuning = if is_x86 { "+prefer-no-gather,+prefer-no-scatter," } else { "" };
-    let (machine, for_passes) = (with(job.features)?, with(&format!("{tuning}{}", job.features))?);
+    let (machine, for_passes) = (with(&job.features)?, with(&format!("{tuning}{}", job.features))?);
 
     let context = Context::create();
     let layout = machine.get_target_data().get_data_layout();

@@ -104,7 +104,7 @@ impl Lowering<'_> {
     /// Whether the processor loads and stores neighbouring elements under a mask.
     fn has_masks(&self, ty: Ty) -> bool {
         match self.target.device {
-            Device::Cpu(Simd::Avx512 | Simd::Vnni) => ty.bits() <= 64,
+            Device::Cpu(simd) if simd >= Simd::Avx512 => ty.bits() <= 64,
             Device::Cpu(Simd::Avx2) => matches!(ty.bits(), 32 | 64),
             _ => false,
         }
@@ -239,7 +239,7 @@ impl Lowering<'_> {
     /// The inactive lanes read the first element, which exists since an active lane reads some element.
     pub fn gather(&mut self, place: &Base, offsets: &Expr, ty: Ty) -> Expr {
         if self.cold
-            && matches!(self.target.device, Device::Cpu(Simd::Avx512 | Simd::Vnni))
+            && matches!(self.target.device, Device::Cpu(simd) if simd >= Simd::Avx512)
             && matches!(ty.bits(), 32 | 64)
         {
             return self.gather_at_once(place, offsets, ty);

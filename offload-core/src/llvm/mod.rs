@@ -79,7 +79,11 @@ impl Target<'_> {
 
 fn host_job(module: Module, simd: Simd) -> Job {
     let processor = ["x86-64", "x86-64-v3", "x86-64-v4"][simd.min(Simd::Avx512) as usize].to_owned();
-    let features = if simd == Simd::Vnni { VNNI } else { "" };
+    let features = match simd {
+        Simd::Bf16 => format!("{VNNI},+avx512bf16"),
+        Simd::Vnni => VNNI.to_owned(),
+        _ => String::new(),
+    };
     let attributes = format!(
         "attributes #0 = {{ nounwind \"no-jump-tables\"=\"true\" \"probe-stack\"=\"inline-asm\" \
          \"min-legal-vector-width\"=\"{0}\" \"prefer-vector-width\"=\"{0}\" }}",
@@ -92,7 +96,13 @@ fn host_job(module: Module, simd: Simd) -> Job {
 fn gpu_job(module: Module, settings: &Settings, arch: u32) -> Job {
     let flush = if settings.fast_math { FLUSH_SUBNORMALS } else { "" };
     let text = module.finish() + &format!("attributes #0 = {{ nounwind convergent {flush} }}");
-    Job { text, triple: "nvptx64-nvidia-cuda", processor: format!("sm_{arch}"), features: "", passes: "default<O2>" }
+    Job {
+        text,
+        triple: "nvptx64-nvidia-cuda",
+        processor: format!("sm_{arch}"),
+        features: String::new(),
+        passes: "default<O2>",
+    }
 }
 
 fn mode_of(device: Device) -> Mode {
@@ -102,6 +112,7 @@ fn mode_of(device: Device) -> Mode {
         Device::Cpu(Simd::Avx2) => Mode::Avx2,
         Device::Cpu(Simd::Avx512) => Mode::Avx512,
         Device::Cpu(Simd::Vnni) => Mode::Vnni,
+        Device::Cpu(Simd::Bf16) => Mode::Bf16,
     }
 }
 

@@ -25,12 +25,12 @@ impl Lowering<'_> {
     pub fn dot(&mut self, expr: &Expr) -> Option<Expr> {
         let (sum, product) = match expr {
             Expr::Binary(BinOp::Add, sides) => (sides[0].clone(), &sides[1]),
-            _ => (Expr::int(Ty::I32, 0), expr),
+            _ => (Expr::Const(expr.ty(), 0), expr),
         };
         let product = if let Expr::Cast(Ty::U32, product) = product { product } else { product };
         let Expr::Binary(op, words) = product else { return None };
-        (op.is_dot() && expr.ty().is_int() && expr.ty().bits() == 32).then_some(())?;
-        let all = [&sum.cast(Ty::I32), &words[0], &words[1]].map(|e| self.atom(e));
+        op.is_dot().then_some(())?;
+        let all = [&sum.bitcast(Ty::I32), &words[0], &words[1]].map(|e| self.atom(e));
         let total = match self.target.device {
             Device::Gpu => {
                 let signs = match op {
@@ -45,7 +45,7 @@ impl Lowering<'_> {
             }
             Device::Cpu(simd) => self.in_registers(all, simd.bits() / 32, *op),
         };
-        Some(self.out.eval(&total.cast(expr.ty())))
+        Some(self.out.eval(&total.bitcast(expr.ty())))
     }
 
     /// The same on x86, for each `most` lanes.
@@ -60,6 +60,14 @@ impl Lowering<'_> {
                 let factors =
                     [a, b].map(|it| (words.clone(), self.out.named(&format!("bitcast {sums} {it} to {words}"))));
                 return self.add_products(&sum, len, &factors);
+            }
+            if op == BinOp::DotHalves {
+                let (floats, halves) = (vector_type(len, Ty::F32), format!("<{} x bfloat>", 2 * len));
+                let all = [(&floats, sum), (&halves, a), (&halves, b)]
+                    .map(|(ty, it)| (ty.clone(), self.out.named(&format!("bitcast {sums} {it} to {ty}"))));
+                let call = self.out.call("", &floats, &format!("llvm.x86.avx512bf16.dpbf16ps.{}", 32 * len), &all);
+                let total = self.out.named(&call);
+                return self.out.named(&format!("bitcast {floats} {total} to {sums}"));
             }
             let name = format!("llvm.x86.avx512.vpdpbusd.{}", 32 * len);
             let call = self.out.call("", &sums, &name, &[sum, a, b].map(|it| (sums.clone(), it)));

@@ -22,6 +22,8 @@ pub enum Simd {
     Avx512,
     /// AVX-512 as of Ice Lake and Zen 4, with dot products of bytes, bit counts and byte permutes.
     Vnni,
+    /// That, with dot products of `bf16`s. They flush subnormals, so only `fast_math` has this level.
+    Bf16,
 }
 
 impl Simd {

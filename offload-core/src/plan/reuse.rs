@@ -13,7 +13,7 @@ use crate::ir::{Block, Divergence, Expr, For, Hints, Operators, Ranges, Region, 
 use crate::machine::Device;
 use crate::model::{Model, work};
 use crate::transform::interchange::sink_conditions;
-use crate::transform::jam::written_out;
+
 use crate::transform::reduction::join_sums;
 use crate::transform::split::coalesce;
 use crate::transform::stage::{Operand, Point};
@@ -129,9 +129,7 @@ impl InnerLoop {
         }
         self.l.body = Vec::from_iter(std::mem::take(&mut self.l.body).into_iter().flat_map(|stmt| {
             let Some(dots) = short_loop(&stmt).and_then(dots) else { return vec![stmt] };
-            let (before, l, after) = dots.whole(region, &is_shared);
-            let is_written_out = device == Device::Gpu && l.trips().is_some_and(|trips| trips <= 8);
-            [before, if is_written_out { written_out(region, &l) } else { vec![l.into()] }, after].concat()
+            dots.code(region, &is_shared, device != Device::Gpu)
         }));
         self
     }

@@ -1,5 +1,6 @@
-//! Sums of products of narrow integers take two or four iterations at a time, with the factors side by side in 32 bits.
+//! Sums of products of narrow numbers take two or four iterations at a time, with the factors side by side in 32 bits.
 
+use super::jam::written_out;
 use crate::access::strides::bytes_into;
 use crate::ir::poly::Poly;
 use crate::ir::visit::Effects;
@@ -51,6 +52,17 @@ pub fn factors(term: &Expr) -> Option<[Expr; 2]> {
     }
 }
 
+/// The bits of the two `bf16`s that a term is the product of.
+fn halves(term: &Expr) -> Option<[Expr; 2]> {
+    let Expr::Binary(BinOp::Mul, sides) = term else { return None };
+    let [a, b] = sides.each_ref().map(|side| {
+        let Expr::Bitcast(Ty::F32, bits) = side else { return None };
+        let Expr::Binary(BinOp::Shl, parts) = &**bits else { return None };
+        (parts[1].as_int() == Some(16) && parts[0].fits(Ty::U16)).then(|| parts[0].clone())
+    });
+    Some([a?, b?])
+}
+
 /// What `value` adds to `sum`, and `sum` itself.
 fn addends(value: &Expr, sum: Var) -> Vec<&Expr> {
     match value {
@@ -68,8 +80,8 @@ fn is_small_product(expr: &Expr) -> bool {
 }
 
 impl Dots {
-    /// With `takes_bytes`, a word has four iterations where the device and the factors allow it.
-    pub fn of(l: &For, device: Device, takes_bytes: bool) -> Option<Dots> {
+    /// Only with `is_packed` are there words of bytes or of `bf16`s, where the device and the factors allow them.
+    pub fn of(l: &For, device: Device, is_packed: bool) -> Option<Dots> {
         (l.is_regular() && !l.open && l.hints.unroll.is_none() && device != Device::Cpu(Simd::Baseline))
             .then_some(())?;
         let (mutable, mut values, mut terms) = (Effects::of(&l.body).assigned, HashMap::new(), Vec::<Term>::new());
@@ -86,13 +98,18 @@ impl Dots {
             all.remove(all.iter().position(|addend| **addend == (*var).into())?);
             for term in all {
                 (!term.uses(&|used| mutable.contains(&used))).then_some(())?;
-                terms.push(Term { sum: *var, factors: factors(term)? });
+                let halves = || halves(term).filter(|_| is_packed && device == Device::Cpu(Simd::Bf16));
+                terms.push(Term { sum: *var, factors: factors(term).or_else(halves)? });
             }
         }
         let are_bytes = terms.iter().flat_map(|term| &term.factors).all(|it| it.fits(Ty::I8) || it.fits(Ty::U8));
         let count = match device {
-            Device::Gpu => (takes_bytes && are_bytes).then_some(4)?,
-            Device::Cpu(simd) => 2 << u32::from(takes_bytes && are_bytes && simd == Simd::Vnni),
+            Device::Gpu => (is_packed && are_bytes).then_some(4)?,
+            Device::Cpu(simd) => {
+                2 << u32::from(
+                    is_packed && are_bytes && simd >= Simd::Vnni && terms.iter().all(|term| term.sum.ty.is_int()),
+                )
+            }
         };
         (!terms.is_empty()).then(|| Dots { l: l.clone(), terms, count, is_mixed: device != Device::Gpu })
     }
@@ -181,6 +198,7 @@ impl Dots {
             let can_be = |ty: Ty| factors.map(|factor| factor.fits(ty));
             let (signed, unsigned) = (can_be(Ty::I8), can_be(Ty::U8));
             let total = match () {
+                _ if sum.ty == Ty::F32 => a.op(BinOp::DotHalves, b),
                 _ if self.count == 2 => a.op(BinOp::DotWords, b),
                 _ if unsigned[0] && signed[1] => a.op(BinOp::DotMixed, b),
                 _ if signed[0] && unsigned[1] => b.op(BinOp::DotMixed, a),
@@ -198,6 +216,17 @@ impl Dots {
             body.push(Stmt::set(*sum, *sum + total.cast(sum.ty)));
         }
         InWords { before, body, after }
+    }
+
+    /// The code for a short loop, which is written out unless it `stays` one.
+    pub fn code(&self, region: &mut Region, is_shared: &dyn Fn(&Expr) -> bool, stays: bool) -> Block {
+        let (before, l, after) = self.whole(region, is_shared);
+        [
+            before,
+            if stays || l.trips().is_none_or(|trips| trips > 8) { vec![l.into()] } else { written_out(region, &l) },
+            after,
+        ]
+        .concat()
     }
 
     /// The whole loop, which then counts words.

@@ -13,6 +13,8 @@ pub enum Isa {
     Avx512,
     /// That, with the dot products, bit counts and byte permutes of Ice Lake and Zen 4.
     Vnni,
+    /// That, with dot products of `bf16`s.
+    Bf16,
 }
 
 impl Isa {
@@ -28,8 +30,10 @@ impl Isa {
             Isa::Avx2
         } else if !has!("avx512vnni" "avx512vbmi" "avx512vbmi2" "avx512bitalg" "avx512vpopcntdq") {
             Isa::Avx512
-        } else {
+        } else if !has!("avx512bf16") {
             Isa::Vnni
+        } else {
+            Isa::Bf16
         }
     }
 
@@ -46,6 +50,7 @@ impl Isa {
             Isa::Avx2 => Mode::Avx2,
             Isa::Avx512 => Mode::Avx512,
             Isa::Vnni => Mode::Vnni,
+            Isa::Bf16 => Mode::Bf16,
         }
     }
 }
