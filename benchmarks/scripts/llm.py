@@ -51,13 +51,13 @@ def convert(model: Path, weights: str, to: Path) -> None:
 def time_peer(program: Path, model: Path) -> list[Speeds]:
     """With and without its flash attention."""
     options = {"-m": model, "-p": TOKENS, "-n": TOKENS, "-r": REPEATS, "-t": len(os.sched_getaffinity(0)), "-fa": "0,1"}
-    command = [program, "-o", "json", *(str(word) for option in options.items() for word in option)]
+    command = [str(program), "-o", "json", *(str(word) for option in options.items() for word in option)]
     rows = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
     return [tuple(max(max(row["samples_ts"]) for row in rows if row[part]) for part in ("n_prompt", "n_gen"))]
 
 
 def time_ours(program: Path, model: Path, weights: str) -> list[Speeds]:
-    command = [program, f"--model={model}", f"--weights={weights}", f"--tokens={TOKENS}", f"--time={2 * REPEATS}"]
+    command = [str(program), f"--model={model}", f"--weights={weights}", f"--tokens={TOKENS}", f"--time={2 * REPEATS}"]
     lines = subprocess.check_output(command, env={**os.environ, "CUDA_VISIBLE_DEVICES": ""}, text=True).splitlines()
     return [tuple(map(float, line.split())) for line in lines]
 

@@ -10,7 +10,11 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 import suite
 
 MODEL, TOKENS = "HuggingFaceTB/SmolLM2-135M-Instruct", 50
-PROMPTS = ["Why is the sky blue?", "Write a Python function that sorts a list.", "Erzähle eine Geschichte über Füchse 🦊"]
+PROMPTS = [
+    "Why is the sky blue?",
+    "Write a Python function that sorts a list.",
+    "Erzähle eine Geschichte über Füchse 🦊",
+]
 
 
 def main() -> int:

@@ -8,6 +8,7 @@ mod endless;
 mod factorisations;
 mod failures;
 mod few_points;
+mod fills;
 mod fusing;
 mod interleaved;
 mod lanes;

@@ -72,6 +72,7 @@ fn factors_that_are_computed() {
 }
 
 #[derive(Clone, Copy, Debug)]
+#[expect(dead_code, reason = "the results are compared as text")]
 struct Block {
     scale: f32,
     values: [i8; 32],
@@ -80,22 +81,6 @@ struct Block {
 fn blocks(len: usize) -> Vec<Block> {
     let values = integers(32 * len, |it| it as i8);
     floats(len).into_iter().zip(values.as_chunks().0).map(|(scale, &values)| Block { scale, values }).collect()
-}
-
-#[offload]
-fn by_blocks(n: usize, k: usize, weights: &[Block], x: &[Block], out: &mut [f32]) {
-    for t in 0..out.len() / n {
-        for o in 0..n {
-            let mut sum = 0.0;
-            for b in 0..k {
-                let (p, q) = (weights[o * k + b], &x[t * k + b]);
-                let whole: i32 =
-                    p.values.iter().zip(q.values).map(|(&a, b)| i32::from(i16::from(a) * i16::from(b))).sum();
-                sum += whole as f32 * p.scale * q.scale;
-            }
-            out[t * n + o] = sum;
-        }
-    }
 }
 
 #[offload]
@@ -116,13 +101,19 @@ fn with_scales_apart(n: usize, k: usize, weights: &[i8], scales: &[f32], x: &[f3
 }
 
 #[test]
-fn blocks_with_a_scale() {
+fn blocks_whose_scales_lie_apart() {
     matches_plain(|| {
         [(1, 37, 3), (3, 16, 1), (40, 35, 2), (14, 17, 27), (9, 9, 0)].map(|(m, n, k)| {
-            let (mut a, mut b) = (floats(m * n), floats(m * n));
-            by_blocks(n, k, &blocks(n * k), &blocks(m * k), &mut a);
-            with_scales_apart(n, k, &integers(32 * n * k, |it| it as i8), &floats(n * k), &floats(32 * m * k), &mut b);
-            (a, b)
+            let mut out = floats(m * n);
+            with_scales_apart(
+                n,
+                k,
+                &integers(32 * n * k, |it| it as i8),
+                &floats(n * k),
+                &floats(32 * m * k),
+                &mut out,
+            );
+            out
         })
     });
 }

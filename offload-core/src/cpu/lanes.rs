@@ -34,8 +34,11 @@ pub fn choose(cx: &Context, body: &[Stmt], var: Var, simd: Simd, carries: bool) 
         }
     });
     visit::each_access(body, &mut |access, _| bits = bits.min(access.ty.bits().max(16)));
-    let mut floats = false;
-    visit::each_expr(body, &mut |e| floats |= e.ty().is_float());
+    let (mut floats, mut only_bytes) = (false, true);
+    visit::each_expr(body, &mut |e| {
+        floats |= e.ty().is_float();
+        only_bytes &= e.ty().bits() <= 8 || !along.divergence.varies(e) || along.slope(e).is_some();
+    });
     let narrow = (simd.bits() / bits.max(if floats { 32 } else { 16 })).min(32);
 
     let (mut scalar, mut vector, mut size) = (0.0, 0.0, 0.0);
@@ -106,7 +109,7 @@ pub fn choose(cx: &Context, body: &[Stmt], var: Var, simd: Simd, carries: bool) 
     let carried: u32 = effects.carried().map(|var| var.ty.bits()).sum();
     let together =
         if together * narrow * carried > simd.registers() / 2 * simd.bits() { together.div_ceil(2) } else { together };
-    let wide = (narrow * together).min(64);
+    let wide = (narrow * together.max(1 + u32::from(only_bytes))).min(64);
     let bytes = effects
         .allocated
         .iter()

@@ -80,7 +80,7 @@ unsafe impl Send for Team {}
 
 thread_local! {
     static TEAM: OnceCell<Arc<Team>> = const { OnceCell::new() };
-static LAST_SHORT_LAUNCH: Cell<Option<Instant>> = const { Cell::new(None) };
+    static LAST_SHORT_LAUNCH: Cell<Option<Instant>> = const { Cell::new(None) };
 }
 
 /// The number of threads that a launch from this thread can use.

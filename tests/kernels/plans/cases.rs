@@ -239,3 +239,24 @@ pub fn two_convolutions(x: &[f32], taps: &[f32], full: &mut [f32], valid: &mut [
         }
     }
 }
+
+#[derive(Clone, Copy)]
+pub struct Scaled(pub f32, pub [i8; 32]);
+
+#[offload]
+pub fn scaled_blocks(n: usize, k: usize, weights: &[Scaled], x: &[Scaled], out: &mut [f32]) {
+    for t in 0..out.len() / n {
+        //~ CPU: operands are packed
+        //~ with SIMD lanes along their rows
+        //~ tiles in shared memory
+        for o in 0..n {
+            let mut sum = 0.0;
+            for b in 0..k {
+                let (p, q) = (weights[o * k + b], &x[t * k + b]);
+                let products = p.1.iter().zip(q.1).map(|(&a, b)| i32::from(i16::from(a) * i16::from(b)));
+                sum += products.sum::<i32>() as f32 * p.0 * q.0;
+            }
+            out[t * n + o] = sum;
+        }
+    }
+}

@@ -23,6 +23,20 @@ fn operands_are_gathered_and_converted_as_they_are_staged() {
 }
 
 #[test]
+fn blocks_of_bytes_with_a_scale() {
+    let blocks = |len| {
+        Vec::from_iter(floats(len).into_iter().zip(weights(32 * len).as_chunks().0).map(|it| Scaled(it.0, *it.1)))
+    };
+    matches_plain(|| {
+        [(1, 37, 3), (3, 16, 1), (40, 35, 2), (14, 17, 27), (9, 9, 0)].map(|(m, n, k)| {
+            let mut out = floats(m * n);
+            scaled_blocks(n, k, &blocks(n * k), &blocks(m * k), &mut out);
+            out
+        })
+    });
+}
+
+#[test]
 fn a_chosen_row_that_is_not_there() {
     panics_like_plain(|| {
         let mut rows = numbers(50, 11);
