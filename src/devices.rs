@@ -13,9 +13,7 @@ pub fn on_cpu(body: impl Fn()) {
     if is_child() || is_gpu_only() {
         return;
     }
-    for isa in
-        [Isa::Baseline, Isa::Avx2, Isa::Avx512, Isa::Vnni, Isa::Bf16].into_iter().filter(|isa| *isa <= Isa::best())
-    {
+    for isa in Isa::all() {
         // The test's output is shown only if it fails, and then its last line tells where.
         println!("on the CPU, with {isa:?} kernels");
         Settings::current().device(Device::Cpu).isa(isa).scope(&body);

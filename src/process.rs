@@ -93,7 +93,10 @@ impl Process {
         let inherited = env::var_os("LD_LIBRARY_PATH").unwrap_or_default();
         let folders = [scratch.0.clone()].into_iter().chain(env::split_paths(&inherited));
 
-        let mut command = Command::new(&binary);
+        // A test for another processor starts as cargo has started this one.
+        let runner = format!("CARGO_TARGET_{}_UNKNOWN_LINUX_GNU_RUNNER", env::consts::ARCH.to_uppercase());
+        let mut command = Command::new("env");
+        command.args(env::var(runner).unwrap_or_default().split_whitespace()).arg(&binary);
         command.args([test, "--exact", "--nocapture", "--include-ignored"]).env(CHILD, number);
         command.env("LD_LIBRARY_PATH", env::join_paths(folders).expect("these paths were split or made here"));
         command.env_remove("OFFLOAD_DEVICE").env_remove("CUDA_VISIBLE_DEVICES");

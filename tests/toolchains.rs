@@ -10,23 +10,25 @@ use offload_suite::Process;
 
 const CORE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/offload-core");
 
-/// The build script is run by itself, beside a rustc that claims another LLVM, since cargo would rebuild everything.
+/// That part of the build script is run by itself, beside a rustc that claims another LLVM, since cargo would rebuild everything.
 #[test]
 fn an_llvm_that_has_not_been_tried_builds_no_kernels_unless_asked() {
     let [script, pretender] =
         ["build-script", "rustc-with-llvm"].map(|it| Path::new(env!("CARGO_TARGET_TMPDIR")).join(it));
-    let built =
-        Command::new("rustc").args(["--edition=2024", "build.rs", "-o"]).arg(&script).current_dir(CORE).status();
-    assert!(built.unwrap().success());
+    let main =
+        r#"fn main() { toolchain::llvm().map_or_else(|it| println!("said:{it}"), |_| println!("said:back_end")) }"#;
+    let source = script.with_extension("rs");
+    fs::write(&source, format!("#[path = {:?}] mod toolchain; {main}", format!("{CORE}/build/toolchain.rs"))).unwrap();
+    assert!(Command::new("rustc").args(["--edition=2024", "-o"]).args([&script, &source]).status().unwrap().success());
     fs::write(&pretender, "#!/bin/sh\n[ \"$1\" = -vV ] && exec echo \"LLVM version: $LLVM.1.0\"\nexec rustc \"$@\"\n")
         .unwrap();
     fs::set_permissions(&pretender, fs::Permissions::from_mode(0o755)).unwrap();
 
     let verdict = |llvm: &str, untried: &str| {
-        let variables = [("TARGET", "x86_64-unknown-linux-gnu"), ("LLVM", llvm), ("OFFLOAD_UNTRIED_LLVM", untried)];
+        let variables = [("LLVM", llvm), ("OFFLOAD_UNTRIED_LLVM", untried)];
         let output = Command::new(&script).current_dir(CORE).env("RUSTC", &pretender).envs(variables).output().unwrap();
         let printed = String::from_utf8(output.stdout).unwrap();
-        let prefixes = ["cargo::rustc-cfg=", "cargo::rustc-env=OFFLOAD_MISSING="];
+        let prefixes = ["cargo::rustc-cfg=", "said:"];
         let lines = printed.lines().filter_map(|line| prefixes.iter().find_map(|prefix| line.strip_prefix(prefix)));
         Vec::from_iter(lines).join(" ")
     };

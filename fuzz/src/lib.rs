@@ -87,7 +87,7 @@ pub fn compare<T: Number, U: Number>(offloaded: Function<T, U>, plain: Function<
             Ok(Outcome { of_t, of_u: [("u", u), ("count", vec![count])], positions })
         };
 
-        let isa = [Isa::Vnni, Isa::Avx2, Isa::Baseline, Isa::Avx512][(case + depth) % 4];
+        let isa = Isa::all().nth((case + depth) % 4).unwrap_or_else(Isa::best);
         let (got, reports) = record(|| Settings::current().isa(isa).scope(|| call(offloaded)));
         has_launched |= reports.iter().any(|report| report.parallel_kernels > 0);
         if let Some(difference) = difference(got, call(plain), rule) {

@@ -34,6 +34,14 @@ pub enum Mode {
     Vnni = 5,
     /// That, with AVX512-BF16.
     Bf16 = 6,
+    /// Any aarch64 processor.
+    Neon = 7,
+    /// That, with FEAT_DotProd.
+    Dot = 8,
+    /// That, with FEAT_I8MM.
+    I8mm = 9,
+    /// That, with FEAT_BF16.
+    NeonBf16 = 10,
 }
 
 #[repr(C)]

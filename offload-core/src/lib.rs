@@ -173,7 +173,7 @@ fn compile_function(
         name: name.into(),
         outline: &outline::Outline::of(item, &loops),
         source: &select::spots::Source::of(item, key, &loops),
-        settings: &options.settings(&tokens::bare(&item.sig.ident)),
+        settings: &options.settings(&tokens::bare(&item.sig.ident), compilation),
         best_effort: options.best_effort,
         tracks_caller: item.attrs.iter().any(|attr| attr.path().is_ident("track_caller")),
     };

@@ -19,7 +19,22 @@ fn reads_a_cargo_command_line() {
     assert!(
         kept.contains("--cfg feature=\"fast\"") && kept.contains("--extern proc_macro") && !kept.contains("--emit")
     );
-    assert!(found.emits_code && found.targets_host());
+    assert!(found.emits_code);
+}
+
+#[test]
+fn the_target_names_the_processor() {
+    use offload_core::config::Processor::{Arm, X86};
+    for (target, processor) in [
+        ("x86_64-unknown-linux-musl", Some(X86)),
+        ("aarch64-unknown-linux-gnu", Some(Arm)),
+        ("x86_64-unknown-linux-gnux32", None),
+        ("aarch64_be-unknown-linux-gnu", None),
+        ("aarch64-linux-android", None),
+        ("aarch64-apple-darwin", None),
+    ] {
+        assert_eq!(Compilation::from_args(["rustc", "--target", target]).unwrap().processor(), processor, "{target}");
+    }
 }
 
 #[test]

@@ -7,6 +7,7 @@
 //! | keep an array on the GPU between calls | [`Buffer`] |
 //! | choose the device or the GPU yourself | [`with_device`], [`Settings`], or `OFFLOAD_DEVICE` |
 //! | see where a call ran, and why | [`record`], or `OFFLOAD_LOG=1` |
+//! | see where the time goes | `OFFLOAD_PROFILE=1` |
 //! | start a GPU early, or share it with other CUDA code | [`Gpu`] |
 
 #![warn(missing_docs, clippy::undocumented_unsafe_blocks)]
@@ -24,6 +25,7 @@ mod gpu;
 mod inner;
 mod job;
 mod panics;
+mod profile;
 mod reason;
 mod region;
 mod report;
@@ -53,8 +55,10 @@ pub mod offload {
 /// What the expansion of `#[offload]` calls. It changes with the macro, and is no part of the public interface.
 #[doc(hidden)]
 pub mod expansion {
+    #[cfg(target_arch = "aarch64")]
+    pub use std::arch::is_aarch64_feature_detected as has_feature;
     #[cfg(target_arch = "x86_64")]
-    pub use std::arch::is_x86_feature_detected;
+    pub use std::arch::is_x86_feature_detected as has_feature;
 
     pub use crate::abi::{Footprint, Mode};
     pub use crate::arg::{Arg, Root};

@@ -40,10 +40,12 @@ pub(crate) enum Reason {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Obstacle {
     Copying(f64),
+    /// This one is paid in each call.
+    CopyingSlices(f64),
     StartingCuda(f64),
 }
 
-struct Seconds(f64);
+pub(crate) struct Seconds(pub f64);
 
 impl fmt::Display for Seconds {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -77,7 +79,7 @@ impl fmt::Display for Reason {
                 write!(f, "{first}{} on the CPU and {second}{} on the GPU", Seconds(cpu), Seconds(gpu))?;
                 let (what, fare) = match obstacle {
                     None => return Ok(()),
-                    Some(Obstacle::Copying(fare)) => ("moving there", fare),
+                    Some(Obstacle::Copying(fare) | Obstacle::CopyingSlices(fare)) => ("moving there", fare),
                     Some(Obstacle::StartingCuda(fare)) => ("starting CUDA", fare),
                 };
                 write!(f, ", but {what} would take {}", Seconds(fare))

@@ -3,7 +3,9 @@
 use std::cell::{Cell, RefCell};
 use std::fmt;
 use std::io::Write;
+use std::time::{Duration, Instant};
 
+use crate::profile;
 use crate::settings::{Context, Device, OnExit};
 
 /// What one call of an offloaded function did. It displays as the line that `OFFLOAD_LOG=1` prints.
@@ -25,13 +27,19 @@ pub struct Report {
     pub to_host: u64,
     /// Why the call ran where it did. The wording may change.
     pub reason: String,
+    /// From the function's start to its end. A GPU may still be working on the kernels of a call on
+    /// [`Buffer`](crate::Buffer)s then.
+    pub time: Duration,
+    /// The part of `time` in which the thread copied arrays to or from a GPU.
+    pub transfer_time: Duration,
 }
 
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Report { function, device, kernels, to_device, to_host, reason, .. } = self;
         write!(f, "offload: fn={function} device={device} kernels={kernels} ")?;
-        write!(f, "to_device={to_device} to_host={to_host} reason={reason:?}")
+        write!(f, "to_device={to_device} to_host={to_host} reason={reason:?} ")?;
+        write!(f, "time={} transfer_time={}", self.time.as_micros(), self.transfer_time.as_micros())
     }
 }
 
@@ -56,12 +64,13 @@ impl Transferred {
     /// assert_eq!(Transferred::since(before).to_host, 0);
     /// ```
     pub fn by_this_thread() -> Transferred {
-        TRANSFERRED.get()
+        let Traffic { to_device, to_host, .. } = TRAFFIC.get();
+        Transferred { to_device, to_host }
     }
 
     /// What this thread has copied since `earlier` was taken on it.
     pub fn since(earlier: Transferred) -> Transferred {
-        let Transferred { to_device, to_host } = TRANSFERRED.get();
+        let Transferred { to_device, to_host } = Transferred::by_this_thread();
         Transferred {
             to_device: to_device.saturating_sub(earlier.to_device),
             to_host: to_host.saturating_sub(earlier.to_host),
@@ -69,13 +78,107 @@ impl Transferred {
     }
 }
 
+/// All that is known of some copies.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Traffic {
+    pub to_device: u64,
+    pub to_host: u64,
+    /// The bytes of both that were `Buffer`s'.
+    pub of_buffers: u64,
+    /// Measured only while calls are observed.
+    pub time: Duration,
+}
+
+impl Traffic {
+    const NONE: Traffic = Traffic { to_device: 0, to_host: 0, of_buffers: 0, time: Duration::ZERO };
+
+    pub fn plus(self, more: Traffic) -> Traffic {
+        Traffic {
+            to_device: self.to_device + more.to_device,
+            to_host: self.to_host + more.to_host,
+            of_buffers: self.of_buffers + more.of_buffers,
+            time: self.time + more.time,
+        }
+    }
+
+    /// That of this thread since it had `self`.
+    fn since(self) -> Traffic {
+        let now = TRAFFIC.get();
+        Traffic {
+            to_device: now.to_device - self.to_device,
+            to_host: now.to_host - self.to_host,
+            of_buffers: now.of_buffers - self.of_buffers,
+            time: now.time - self.time,
+        }
+    }
+
+    fn count(self) {
+        TRAFFIC.set(TRAFFIC.get().plus(self));
+    }
+}
+
+/// Times a call that is observed, and counts its copies.
+pub(crate) struct Watch {
+    /// WebAssembly has no clock.
+    pub start: Option<Instant>,
+    before: Traffic,
+}
+
+impl Watch {
+    pub fn start() -> Watch {
+        OPEN_CALLS.set(OPEN_CALLS.get() + 1);
+        Watch { start: (!cfg!(target_family = "wasm")).then(Instant::now), before: TRAFFIC.get() }
+    }
+
+    pub fn read(&self) -> (Duration, Traffic) {
+        (self.start.map(|start| start.elapsed()).unwrap_or_default(), self.before.since())
+    }
+}
+
+impl Drop for Watch {
+    fn drop(&mut self) {
+        OPEN_CALLS.set(OPEN_CALLS.get() - 1);
+    }
+}
+
 pub(crate) fn count_transfer(to_device: usize, to_host: usize) {
-    let old = TRANSFERRED.get();
-    TRANSFERRED.set(Transferred { to_device: old.to_device + to_device as u64, to_host: old.to_host + to_host as u64 });
+    Traffic { to_device: to_device as u64, to_host: to_host as u64, ..Traffic::NONE }.count();
+}
+
+/// Counts the time of `copy` as that of transfers.
+pub(crate) fn transferring<R>(copy: impl FnOnce() -> R) -> R {
+    let context = Context::current();
+    let (start, result) = (context.is_observed().then(Instant::now), copy());
+    if let Some(time) = start.map(|start| start.elapsed()) {
+        Traffic { time, ..Traffic::NONE }.count();
+        if context.settings.profile {
+            profile::add_copy(time);
+        }
+    }
+    result
+}
+
+/// Counts what `change` copies as a `Buffer`'s.
+pub(crate) fn of_buffer<R>(change: impl FnOnce() -> R) -> R {
+    let (before, result) = (TRAFFIC.get(), change());
+    let traffic = before.since();
+    let bytes = traffic.to_device + traffic.to_host;
+    Traffic { of_buffers: bytes, ..Traffic::NONE }.count();
+    if bytes > 0 && OPEN_CALLS.get() == 0 && Context::current().settings.profile {
+        profile::add_traffic(traffic);
+    }
+    result
+}
+
+/// The name of a function, without the place that may follow it.
+pub(crate) fn bare(function: &str) -> &str {
+    function.split_once(' ').map_or(function, |it| it.0)
 }
 
 thread_local! {
-    static TRANSFERRED: Cell<Transferred> = const { Cell::new(Transferred { to_device: 0, to_host: 0 }) };
+    static TRAFFIC: Cell<Traffic> = const { Cell::new(Traffic::NONE) };
+    /// Those that are observed.
+    static OPEN_CALLS: Cell<u32> = const { Cell::new(0) };
     static RECORDED: RefCell<Vec<Report>> = const { RefCell::new(Vec::new()) };
 }
 

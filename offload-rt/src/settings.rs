@@ -52,6 +52,8 @@ pub struct Settings {
     pub(crate) log: bool,
     pub(crate) verify: bool,
     pub(crate) learn: bool,
+    /// Only the environment sets this.
+    pub(crate) profile: bool,
     pub(crate) isa: Isa,
 }
 
@@ -91,14 +93,17 @@ impl Context {
 
     /// Whether anybody will read a call's report.
     pub fn is_observed(&self) -> bool {
-        self.settings.log || self.recording
+        self.settings.log || self.settings.profile || self.recording
     }
 
     #[cold]
     fn first() -> Context {
         static ENVIRONMENT: OnceLock<Result<Settings, String>> = OnceLock::new();
         let variable = |name: &str| std::env::var_os(name).unwrap_or_default().to_string_lossy().into_owned();
-        match ENVIRONMENT.get_or_init(|| Settings::parse(variable)) {
+        let start_profile = |settings: &Settings| {
+            std::env::var_os("OFFLOAD_PROFILE").filter(|_| settings.profile).inspect(|it| crate::profile::start(it));
+        };
+        match ENVIRONMENT.get_or_init(|| Settings::parse(variable).inspect(start_profile)) {
             Ok(settings) => Context { settings: *settings, recording: false }.set(),
             Err(message) => panic!("offload: {message}"),
         }
@@ -161,10 +166,10 @@ impl Settings {
         Settings { learn, ..self }
     }
 
-    /// Lets tests run the CPU kernels of older processors. A level that this processor lacks is lowered.
+    /// Lets tests run the CPU kernels of older processors. For a level that this processor lacks, its best is taken.
     #[doc(hidden)]
     pub fn isa(self, isa: Isa) -> Settings {
-        Settings { isa: isa.min(Isa::best()), ..self }
+        Settings { isa: Isa::all().find(|own| *own == isa).unwrap_or_else(Isa::best), ..self }
     }
 
     /// Runs `body` under these settings, and then restores the thread's own.
@@ -199,6 +204,7 @@ impl Settings {
             log: flag("OFFLOAD_LOG"),
             verify: flag("OFFLOAD_VERIFY"),
             learn: variable("OFFLOAD_LEARN") != "0",
+            profile: flag("OFFLOAD_PROFILE"),
             isa: Isa::best(),
         })
     }

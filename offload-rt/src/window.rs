@@ -169,24 +169,19 @@ impl Shadow {
 /// Has the system read a byte of each page, which fails where a load would end the process.
 #[cfg(target_os = "linux")]
 fn is_readable(addresses: Span) -> bool {
+    use std::io::Read;
+    use std::os::fd::AsRawFd;
     const BATCH: usize = 1024;
-    unsafe extern "C" {
-        fn process_vm_readv(
-            process: u32,
-            to: *const [usize; 2],
-            _: usize,
-            from: *const [usize; 2],
-            _: usize,
-            _: usize,
-        ) -> isize;
-    }
-    let (pages, mut bytes) = (addresses.start / PAGE..addresses.end.div_ceil(PAGE), [0u8; BATCH]);
+    let pages = addresses.start / PAGE..addresses.end.div_ceil(PAGE);
     addresses.is_empty()
-        || pages.clone().step_by(BATCH).all(|first| {
-            let from = Vec::from_iter((first..pages.end).take(BATCH).map(|page| [page * PAGE, 1]));
-            let to = [bytes.as_mut_ptr() as usize, BATCH];
-            // SAFETY: each pair is an address and a length, and only `bytes` is written.
-            unsafe { process_vm_readv(std::process::id(), &to, 1, from.as_ptr(), from.len(), 0) == from.len() as isize }
+        || std::io::pipe().is_ok_and(|(mut reader, writer)| {
+            pages.clone().step_by(BATCH).all(|first| {
+                let byte_of = |page| libc::iovec { iov_base: (page * PAGE) as *mut _, iov_len: 1 };
+                let from = Vec::from_iter((first..pages.end).take(BATCH).map(byte_of));
+                // SAFETY: the system only reads, and checks each address. An empty pipe has room for a batch.
+                let sent = unsafe { libc::writev(writer.as_raw_fd(), from.as_ptr(), from.len() as _) };
+                sent == from.len() as isize && reader.read_exact(&mut [0; BATCH][..from.len()]).is_ok()
+            })
         })
 }
 

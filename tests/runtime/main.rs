@@ -13,6 +13,7 @@ mod faults;
 mod graphs;
 mod interop;
 mod memory;
+mod profile;
 mod recorder;
 mod settings;
 mod threads;

@@ -48,7 +48,7 @@ fn a_filter_leaves_no_more_room_than_was_asked_for() {
         assert_eq!([&made[..], &reserved, &fresh[1..], &roomy], [[0, 7000, 14_000]; 4]);
         assert_eq!([made.capacity(), fresh.capacity(), roomy.capacity()], [3, 4, 900]);
         assert!(reserved.capacity() >= 20_000);
-        assert_eq!(multiples(7, 0), []);
+        assert!(multiples(7, 0).is_empty());
     });
 }
 

@@ -12,7 +12,11 @@ fn call() {
 }
 
 fn log_of(stderr: &str) -> Vec<&str> {
-    stderr.lines().filter(|line| line.starts_with("offload: ")).collect()
+    stderr
+        .lines()
+        .filter(|line| line.starts_with("offload: "))
+        .filter_map(|line| Some(line.split_once(" time=")?.0))
+        .collect()
 }
 
 #[test]

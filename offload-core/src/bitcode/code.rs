@@ -43,8 +43,8 @@ pub enum Detail {
     Exact,
     /// An atomic or volatile access.
     Shared,
-    /// Assembly that is only `sqrtss` or `sqrtsd`.
-    SquareRoot,
+    /// A call of assembly, with its text.
+    Assembly(String),
     /// What an address is moved by: a constant, and a factor for each operand after the first. With the flag, it
     /// stays within an allocation.
     Steps(i64, Vec<i64>, bool),
@@ -360,9 +360,9 @@ impl CodeReader<'_> {
                 operands.splice(1.., steps.iter().map(|step| step.0));
                 Detail::Steps(constant, steps.iter().map(|step| step.1).collect(), it.is_in_bounds())
             }
-            LLVMCall if it.callee().is_assembly() && is_square_root(it) => {
+            LLVMCall if it.callee().is_assembly() => {
                 operands = it.arguments();
-                Detail::SquareRoot
+                Detail::Assembly(it.callee().print().split('"').nth(1).unwrap_or_default().to_owned())
             }
             LLVMCall => {
                 operands = [it.arguments(), vec![it.callee()]].concat();
@@ -380,11 +380,4 @@ impl CodeReader<'_> {
             name,
         }
     }
-}
-
-/// Whether a call of assembly takes the root of a float in place, as the `libm` crate does.
-fn is_square_root(call: ValueRef) -> bool {
-    let code = call.callee().print();
-    let is_root = |it: &str| code.contains(&format!(r#""{it} ${{0:x}}, ${{0:x}}""#));
-    call.arguments().len() == 1 && ["sqrtss", "sqrtsd"].into_iter().any(is_root)
 }

@@ -90,6 +90,10 @@ impl Frame {
         self.subprogram.directory().contains("/registry/src/") || self.file.contains("/registry/src/")
     }
 
+    pub fn full_path(&self) -> std::path::PathBuf {
+        std::path::Path::new(&self.subprogram.directory()).join(&self.file)
+    }
+
     pub fn crate_name(&self) -> &str {
         self.path.split("::").next().unwrap_or_default()
     }

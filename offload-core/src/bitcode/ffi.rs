@@ -92,7 +92,9 @@ impl ModuleRef {
                 llvm!(LLVMSetLinkage(symbol.0, LLVMLinkage::LLVMLinkOnceODRLinkage));
             }
         }
+        // The float functions are compiled for the host. They are only read, and their types are alike on all targets.
         llvm!(LLVMSetTarget(other.0, LLVMGetTarget(self.0)));
+        llvm!(LLVMSetDataLayout(other.0, LLVMGetDataLayoutStr(self.0)));
         if llvm!(LLVMLinkModules2(self.0, other.0)) == 0 { Ok(()) } else { Err("LLVM cannot link".to_owned()) }
     }
 
@@ -478,7 +480,7 @@ impl ValueRef {
     /// The value that leads to that successor of a `switch`, from 1 on.
     pub fn case(self, successor: u32) -> ValueRef {
         #[cfg(llvm_before_22)]
-        return Value(llvm!(LLVMGetOperand(self.0, 2 * successor)));
+        return ValueRef(llvm!(LLVMGetOperand(self.0, 2 * successor)));
         #[cfg(not(llvm_before_22))]
         return ValueRef(llvm!(LLVMGetSwitchCaseValue(self.0, successor)));
     }

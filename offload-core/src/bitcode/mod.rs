@@ -11,7 +11,10 @@ use std::rc::Rc;
 
 pub use code::*;
 pub use debug::{Frame, Location, Member, Type, TypeId, TypeKind};
-pub use prepare::{CAPACITY, FEATURE, LONG_SORT, OWN_FOLD, SWAP, UNDEFINED, grows_a_vector, is_loop_marker, is_std};
+pub use prepare::{
+    CAPACITY, LONG_SORT, OWN_FOLD, SWAP, UNDEFINED, feature_of, grows_a_vector, is_feature_module, is_loop_marker,
+    is_std,
+};
 
 /// The float functions of `math/`, which the build script has compiled.
 const MATH: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/math.bc"));

@@ -23,8 +23,16 @@ const MAX_IN_REGISTERS: u64 = 256;
 pub const SWAP: &str = "core::ptr::swap_nonoverlapping_bytes";
 /// Marks where the user's code learns the capacity of a `Vec`.
 pub const CAPACITY: &str = "offload_capacity";
-/// Before the name of a feature, the function that says whether the processor has it.
-pub const FEATURE: &str = "std_detect::detect::arch::x86::__is_feature_detected::";
+/// The module of the functions that say whether the processor has the feature of their name.
+pub fn is_feature_module(path: &str) -> bool {
+    path.starts_with("std_detect::detect::arch::") && path.ends_with("::__is_feature_detected")
+}
+
+/// The feature that a function tests for.
+pub fn feature_of(name: &str) -> Option<&str> {
+    name.rsplit_once("::").filter(|it| is_feature_module(it.0)).map(|it| it.1)
+}
+
 /// Marks a loop that has become a call of `fold`, over an iterator whose `fold` is not std's.
 pub const OWN_FOLD: &str = "offload_own_fold";
 
@@ -298,7 +306,7 @@ fn inlined_size(function: ValueRef, sizes: &mut HashMap<ValueRef, Option<u64>>) 
     // The allocator has a body in a crate that chooses its own.
     let is_summarised = grows_a_vector(&name)
         || name == SWAP
-        || name.starts_with(FEATURE)
+        || feature_of(&name).is_some()
         || name.starts_with("__rustc::")
         || is_std(&name) && function.has("noreturn");
     // A call of itself counts as one instruction.

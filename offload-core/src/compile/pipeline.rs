@@ -4,7 +4,7 @@ use super::stages::Stages;
 use super::{Compiled, Refusal};
 use crate::compile::explain;
 use crate::config::Settings;
-use crate::cpu::levels::{gains_from_bf16, gains_from_vnni};
+use crate::cpu::levels::gains_from;
 use crate::ir::Remark;
 use crate::ir::visit::Effects;
 use crate::ir::{Block, CheckKind, Form, Order, Region, Stmt, visit};
@@ -16,16 +16,6 @@ use crate::program;
 use crate::schedule::{self, Step};
 use crate::simplify;
 use std::panic::{self, AssertUnwindSafe};
-
-/// With the names of their stages.
-const DEVICES: [(Device, &str); 6] = [
-    (Device::Gpu, "gpu"),
-    (Device::Cpu(Simd::Baseline), "baseline"),
-    (Device::Cpu(Simd::Avx2), "avx2"),
-    (Device::Cpu(Simd::Avx512), "avx512"),
-    (Device::Cpu(Simd::Vnni), "vnni"),
-    (Device::Cpu(Simd::Bf16), "bf16"),
-];
 
 /// Whether `compile` would find a parallel loop, without generating code.
 pub fn probe(region: &Region, settings: &Settings) -> Result<(), Refusal> {
@@ -44,16 +34,18 @@ pub fn compile(region: &Region, settings: &Settings) -> Result<Compiled, Refusal
 fn generate(region: &Region, settings: &Settings, stages: &mut Stages) -> Result<Compiled, Refusal> {
     let (mut model, steps) = analyse(region, settings, stages)?;
     let mut report = explain::analysis(&model, &steps);
-    let forecast = program::forecast(&mut model, &steps);
+    let usual = Simd::usual(settings.processor);
+    let forecast = program::forecast(&mut model, &steps, usual);
     stages.after("forecast", Form::Program, || forecast.as_region(&model.region))?;
     let mut programs = Vec::new();
-    let is_wanted = |&(device, _): &(Device, _)| match device {
-        Device::Cpu(Simd::Vnni) => gains_from_vnni(&model.region.body),
-        Device::Cpu(Simd::Bf16) => settings.fast_math && gains_from_bf16(&model.region.body),
-        _ => true,
-    };
-    for (device, stage) in Vec::from_iter(DEVICES.into_iter().filter(is_wanted)) {
-        let program = program::build(&mut model, &steps, device);
+    let levels =
+        Simd::levels(settings.processor).iter().filter(|&&it| gains_from(it, &model.region.body, settings.fast_math));
+    let levels = Vec::from_iter(levels.map(|&simd| (Device::Cpu(simd), simd.name())));
+    for (device, stage) in [(Device::Gpu, "gpu")].into_iter().chain(levels) {
+        let mut program = program::build(&mut model, &steps, device);
+        if [Device::Gpu, Device::Cpu(usual)].contains(&device) {
+            report.append(&mut program.report);
+        }
         stages.after(stage, Form::Program, || Region {
             body: program.body.clone(),
             outputs: program.outputs.clone(),
@@ -61,8 +53,7 @@ fn generate(region: &Region, settings: &Settings, stages: &mut Stages) -> Result
         })?;
         programs.push((device, program));
     }
-    // The CPU's programs differ only in their widths, so one speaks for all.
-    [0, 2].into_iter().for_each(|at| report.append(&mut programs[at].1.report));
+
     let mut sites = std::collections::BTreeSet::new();
     visit::each(&model.region.body, &mut |stmt| match stmt {
         Stmt::Check(check) if check.kind != CheckKind::Poll => _ = sites.insert(check.site.0),

@@ -2,6 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
+use super::Processor;
+
 /// One run of rustc, clippy-driver or rustdoc.
 #[derive(Clone, Debug)]
 pub struct Compilation {
@@ -58,7 +60,7 @@ impl Compilation {
     fn from_options(is_rustdoc: bool, options: &[(String, String)]) -> Compilation {
         let all = |name: &'static str| options.iter().filter(move |(key, _)| key == name).map(|(_, value)| &**value);
         let last = |name| all(name).next_back();
-        let switch = |name| last(name).map(|value| !matches!(value, "n" | "no" | "off" | "false"));
+        let switch = |name| last(name).map(is_on);
 
         let debug_assertions = switch("-Cdebug-assertions").unwrap_or(matches!(last("-Copt-level"), None | Some("0")));
         let mut outputs = all("--emit").flat_map(|list| list.split(',')).peekable();
@@ -112,14 +114,20 @@ impl Compilation {
         format!("{:?} {:?}", self.crate_name.as_deref().or(self.root.as_deref().and_then(Path::to_str)), self.metadata)
     }
 
-    /// Whether the crate is built for the processor and operating system that the macro runs on.
-    pub fn targets_host(&self) -> bool {
-        use std::env::consts::{ARCH, OS};
-        self.target.as_deref().is_none_or(|triple| {
-            let parts: Vec<_> = triple.split('-').collect();
-            parts[0] == ARCH && parts.contains(&OS) && matches!(parts.last(), Some(&("gnu" | "musl" | "msvc")))
-        })
+    /// `None` if the target has no kernels. The build script has examined the host.
+    pub fn processor(&self) -> Option<Processor> {
+        let arch = match self.target.as_deref().map(|triple| Vec::from_iter(triple.split('-'))).as_deref() {
+            None => std::env::consts::ARCH,
+            Some(&[arch, .., "linux", "gnu" | "musl"]) => arch,
+            Some(_) => return None,
+        };
+        [("x86_64", Processor::X86), ("aarch64", Processor::Arm)].into_iter().find(|it| it.0 == arch).map(|it| it.1)
     }
+}
+
+/// The value of a switch.
+pub fn is_on(value: &str) -> bool {
+    !matches!(value, "n" | "no" | "off" | "false")
 }
 
 fn stem(path: &str) -> &str {
@@ -164,7 +172,8 @@ fn split_options(args: Vec<String>) -> Vec<(String, String)> {
             for (at, letter) in arg.char_indices().skip(1) {
                 match letter {
                     'O' => push("-C", "opt-level=3"),
-                    'g' | 'v' | 'V' | 'h' => {}
+                    'g' => push("-C", "debuginfo=2"),
+                    'v' | 'V' | 'h' => {}
                     _ => {
                         let joined = &arg[at + letter.len_utf8()..];
                         let value = if joined.is_empty() { args.next().unwrap_or_default() } else { joined.into() };

@@ -35,6 +35,6 @@ pub fn obstacle(compilation: &Compilation) -> Option<String> {
     if let Some(missing) = option_env!("OFFLOAD_MISSING") {
         return Some(missing.to_owned());
     }
-    let target = compilation.target.as_ref().filter(|_| !compilation.targets_host())?;
-    Some(format!("kernels are made for x86-64 Linux only, and the target is `{target}`"))
+    let target = compilation.target.as_ref().filter(|_| compilation.processor().is_none())?;
+    Some(format!("kernels are made for Linux on x86-64 and aarch64 only, and the target is `{target}`"))
 }

@@ -15,4 +15,16 @@ pub struct Settings {
     pub arch: Option<u32>,
     /// The region may rely on its arrays having whole rows. A version that does not is then compiled too.
     pub may_hope: bool,
+    pub processor: Processor,
+    /// The crate has debug information, so the code says where in the source each instruction comes from.
+    pub has_lines: bool,
+    pub has_frame_pointers: bool,
+}
+
+/// The kinds of CPU that kernels are made for.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Processor {
+    #[default]
+    X86,
+    Arm,
 }

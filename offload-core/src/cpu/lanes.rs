@@ -87,9 +87,9 @@ pub fn choose(cx: &Context, body: &[Stmt], var: Var, simd: Simd, carries: bool) 
     // Several registers of lanes at a time hide the latency of a chain, as long as they stay in registers.
     let loops = visit::any(body, &Stmt::is_loop);
     let mut scatters = false;
-    let (mut gathers, mut jumps, mut maskable) = (false, false, simd != Simd::Baseline && !loops);
+    let (mut gathers, mut jumps, mut maskable) = (false, false, simd.has_masks(32) && !loops);
     visit::each_access(body, &mut |access, writes| {
-        maskable &= (simd >= Simd::Avx512 || (!writes && access.ty.bits() >= 32))
+        maskable &= (simd.is_avx512() || (!writes && access.ty.bits() >= 32))
             && matches!(along.stride(access), Stride::Zero | Stride::Unit);
         gathers |= along.stride(access) == Stride::Unknown;
         jumps |= along.stride(access) == Stride::Long;
@@ -174,9 +174,9 @@ fn vector_cost(cx: &Context, stmt: &Stmt, along: &Along, lanes: u32, simd: Simd)
             Expr::Const(..) | Expr::Var(_) | Expr::Load(_) => continue,
             _ if along.slope(e).is_some() => 1.0,
             _ if widest.bits() == 128 => all * 4.0,
-            // Only AVX-512 converts between floats and 64-bit integers. Small results go through 32 bits.
+            // Small results go through 32 bits.
             Expr::Cast(ty, from)
-                if simd < Simd::Avx512
+                if !simd.converts_longs()
                     && ty.is_float() != from.ty().is_float()
                     && [*ty, from.ty()].iter().any(|it| it.is_int() && it.bits() == 64) =>
             {
@@ -194,8 +194,8 @@ fn vector_cost(cx: &Context, stmt: &Stmt, along: &Along, lanes: u32, simd: Simd)
             }
             Expr::Binary(BinOp::Div | BinOp::Rem, _) => registers(widest) * 6.0,
             // Lanes look these up four bits at a time.
-            Expr::Unary(UnOp::CountOnes, _) if simd < Simd::Vnni => registers(widest) * 7.0,
-            Expr::Unary(UnOp::LeadingZeros | UnOp::TrailingZeros, _) if simd < Simd::Avx512 => {
+            Expr::Unary(UnOp::CountOnes, _) if !simd.counts_ones() => registers(widest) * 7.0,
+            Expr::Unary(UnOp::LeadingZeros | UnOp::TrailingZeros, _) if !simd.converts_longs() => {
                 registers(widest) * f64::from(widest.bits().ilog2()) * 4.0
             }
             Expr::Binary(BinOp::MulOverflows, _) if widest.bits() == 64 => all * 3.0,

@@ -33,12 +33,11 @@ use residency::Residency;
 
 use crate::outline::{self, Parts};
 use crate::select::{Selection, Subject, Version};
-use crate::syntax::tokens::{bare, code, generated, new_call, numbered, prepend, rt};
+use crate::syntax::tokens::{bare, code, declined, generated, new_call, numbered, prepend, rt};
 
 struct Glue<'a> {
     function: &'a Subject<'a>,
-    /// The function's bare name.
-    name: &'a str,
+    name: &'a syn::Ident,
     crate_id: &'a str,
     residency: Residency,
     /// A `Call` cannot be kept across an `await`, so each region of an `async fn` has its own.
@@ -47,17 +46,17 @@ struct Glue<'a> {
 
 /// The function's new body.
 pub fn rewrite(item: &ItemFn, function: &Subject, plan: &Selection, crate_id: &str) -> Block {
-    let (name, call_per_region, rt) = (bare(&item.sig.ident), item.sig.asyncness.is_some(), rt());
+    let (name, call_per_region, rt) = (&item.sig.ident, item.sig.asyncness.is_some(), rt());
     let residency = if call_per_region { Residency::default() } else { Residency::new(item, plan) };
-    let glue = Glue { function, name: &name, crate_id, residency, call_per_region };
+    let glue = Glue { function, name, crate_id, residency, call_per_region };
     let (mut body, _) = outline::rewrite(item, function.source.loops, &mut |number, parts| {
         let position = plan.regions.keys().position(|it| *it == number)?;
         Some(glue.region(number, position, &plan.regions[&number], &parts()))
     });
     glue.residency.protect(&mut body);
-    let (call, count, guards) = (new_call(&name), plan.regions.len(), glue.residency.parameter_guards());
+    let (call, count, guards) = (new_call(name), plan.regions.len(), glue.residency.parameter_guards());
     let start = match (count, call_per_region) {
-        (0, _) => code!({ #call call.decline("no loop could be offloaded"); };),
+        (0, _) => declined(&item.sig, "no loop could be offloaded"),
         (_, true) => {
             code!(let (instance, mut streaks) = (#rt::instance(::core::option::Option::Some(&offload_key)), [0u32; #count]);)
         }
@@ -83,8 +82,15 @@ impl Glue<'_> {
                 Attempt { version, raised, region: region.clone(), roots: self.residency.roots(version), span: &span };
             let (instance, body, name) = (version.root.instance, attempt.body(), numbered("offload_attempt", position));
             let (native, verification) = (
-                native::declare(&region, &version.compiled, raised, &version.gives_up(), self.crate_id),
-                attempt.verification(self.name, self.function.settings.reassociate),
+                native::declare(
+                    &region,
+                    &version.compiled,
+                    raised,
+                    &version.gives_up(),
+                    self.crate_id,
+                    self.function.settings.processor,
+                ),
+                attempt.verification(&bare(self.name), self.function.settings.reassociate),
             );
             statics.push(code! {
                 #native

@@ -8,7 +8,8 @@ use proc_macro2::TokenStream;
 
 use super::exits::has_buffers;
 use crate::compile::Compiled;
-use crate::llvm::LABEL_PREFIX;
+use crate::config::Processor;
+use crate::llvm::UNIQUE;
 use crate::raise::Raised;
 use crate::syntax::tokens::{code, rt};
 
@@ -19,12 +20,13 @@ pub fn declare(
     raised: &Raised,
     gives_up: &[u32],
     crate_id: &str,
+    processor: Processor,
 ) -> TokenStream {
     let rt = rt();
     let asm = with_own_labels(&compiled.code.asm, crate_id);
     let modules = compiled.code.ptx.iter().map(|(arch, ptx)| code!((#arch, #ptx)));
     let (has_transcendentals, is_slow) = (raised.is_approximate, compiled.has_chains || has_buffers(raised));
-    let kernels = &compiled.code.kernels;
+    let (kernels, syntax) = (&compiled.code.kernels, (processor == Processor::X86).then(|| code!(att_syntax)));
     code! {
         static #name: #rt::Region = {
             #[unsafe(naked)]
@@ -33,7 +35,7 @@ pub fn declare(
                 _: *mut ::core::primitive::u128,
                 _: *mut ::core::ffi::c_void,
             ) -> ::core::primitive::u32 {
-                ::core::arch::naked_asm!(#asm, options(raw, att_syntax))
+                ::core::arch::naked_asm!(#asm, options(raw, #syntax))
             }
             #rt::Region::new(offload_region, &[#(#modules),*], &[#(#kernels),*])
                 .with_transcendentals(#has_transcendentals)
@@ -51,5 +53,6 @@ fn with_own_labels(asm: &str, crate_id: &str) -> String {
     (asm, crate_id).hash(&mut hasher);
     let hash = hasher.finish();
     let twin = TWINS.with_borrow_mut(|twins| *twins.entry(hash).and_modify(|count| *count += 1).or_default());
-    asm.replace(LABEL_PREFIX, &format!("{LABEL_PREFIX}{hash:x}_{twin}_"))
+    twin.hash(&mut hasher);
+    asm.replace(UNIQUE, &format!("{:016x}", hasher.finish()))
 }

@@ -138,7 +138,7 @@ pub fn read_inputs(raised: &Raised, wanted: &dyn Fn(ObjectId) -> bool) -> TokenS
                     (bits(&own, position.saturating_mul(8).min(1 << 40), Ty::U64, true), size(position));
                 code!(if #position < #count { #value } else { 0 })
             }
-            Input::Feature(name) => code!(::offload_rt::expansion::is_x86_feature_detected!(#name) as u128),
+            Input::Feature(name) => code!(::offload_rt::expansion::has_feature!(#name) as u128),
             Input::Len(_) if !raised.places[&place].is_window() => code!(#count as u128),
             Input::Len(_) | Input::Skip(_) | Input::Room(_) | Input::Capacity(_) => return None,
         };

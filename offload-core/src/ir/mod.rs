@@ -28,6 +28,13 @@ pub use verify::{Form, verify};
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Origin(pub u32);
 
+impl Origin {
+    /// `None` for the compiler's own code.
+    pub fn known(self) -> Option<Origin> {
+        (self != Origin::default()).then_some(self)
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct ArrayId(pub u32);
 

@@ -312,6 +312,7 @@ impl Parser<'_> {
             resident: self.tokens.eat("resident").then(|| self.number()).transpose()?,
             is_narrow: self.tokens.eat("narrow"),
             ids: self.after("with", |this| this.list(["(", ")"], id))?,
+            origin: self.origin()?,
             body: self.block()?,
         })
     }

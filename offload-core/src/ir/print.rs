@@ -213,11 +213,12 @@ impl<'a> Printer<'a> {
         format!("for {var} in {start} {to} {end} by {step}{flags}{hints}{origin}")
     }
 
-    fn launch(&mut self, Kernel { grid, block, work, parallel, resident, is_narrow, ids, body: _ }: &Kernel) -> String {
+    fn launch(&mut self, kernel: &Kernel) -> String {
+        let Kernel { grid, block, work, parallel, resident, is_narrow, ids, body: _, origin } = kernel;
         let sizes = format!("({}) of ({}) work {}", self.list(grid), self.list(block), self.expr(work));
         let resident = resident.map_or(String::new(), |blocks| format!(" resident {blocks}"));
         let flags = [flag(*parallel, " parallel"), &resident, flag(*is_narrow, " narrow")].concat();
         let ids = Vec::from_iter(ids.iter().map(|(var, id)| format!("{} = {id:?}", self.declaration(*var))));
-        format!("launch {sizes}{flags} with ({})", ids.join(", "))
+        format!("launch {sizes}{flags} with ({}){origin}", ids.join(", "))
     }
 }

@@ -73,6 +73,8 @@ pub struct Kernel {
     /// The `I64` variables that tell the code where it runs.
     pub ids: Vec<(Var, Id)>,
     pub body: Block,
+    /// The loop that it is named after.
+    pub origin: Origin,
 }
 
 impl Kernel {
@@ -91,6 +93,7 @@ impl Kernel {
             is_narrow: false,
             ids: Vec::new(),
             body: Vec::new(),
+            origin: Origin::default(),
         }
     }
 }
@@ -198,6 +201,18 @@ impl Stmt {
     /// An `if` without `else`.
     pub fn when(cond: Expr, body: Block) -> Stmt {
         Stmt::If(cond, body, Vec::new())
+    }
+
+    /// Where in the source it is from, going by its first access if it does not say.
+    pub fn origin(&self) -> Option<Origin> {
+        let mut found = match self {
+            Stmt::Assign(.., origin) | Stmt::Loop(.., origin) | Stmt::Break(_, origin) => origin.known(),
+            Stmt::For(l) => l.origin.known(),
+            Stmt::Launch(kernel) => kernel.origin.known(),
+            _ => self.stores().and_then(|access| access.origin.known()),
+        };
+        super::visit::own_accesses(self, &mut |access, _| found = found.or(access.origin.known()));
+        found
     }
 
     /// The condition and the body of an `if` that has only one branch.

@@ -8,7 +8,6 @@ use std::ffi::{CStr, CString, c_char, c_int, c_ulong, c_void};
 
 pub type Raw = *mut c_void;
 
-#[link(name = "libisl.so.23", kind = "dylib", modifiers = "+verbatim")]
 unsafe extern "C" {
     safe fn isl_ctx_alloc() -> Raw;
     fn isl_options_set_on_error(ctx: Raw, value: c_int) -> c_int;

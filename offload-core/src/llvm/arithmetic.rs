@@ -151,6 +151,8 @@ impl Writer<'_> {
             _ if ty.is_signed() => signed,
             _ => unsigned,
         };
+        // Arm's own instruction would give a NaN for a signalling one.
+        let [min, max] = if self.is_arm() { ["minimumnum", "maximumnum"] } else { ["minnum", "maxnum"] };
         let mut call = |name| self.intrinsic(name, &[a.clone(), b.clone()], false);
         let name = match op {
             // No processor divides integers in lanes. An `f64` quotient is never rounded up to a whole number.
@@ -162,8 +164,8 @@ impl Writer<'_> {
                 let quotient = self.convert(pick("", "fptosi", "fptoui"), ty, &quotient);
                 return if op == Div { quotient } else { self.eval(&(a - quotient * b)) };
             }
-            Min => return call(pick("minnum", "smin", "umin")),
-            Max => return call(pick("maxnum", "smax", "umax")),
+            Min => return call(pick(min, "smin", "umin")),
+            Max => return call(pick(max, "smax", "umax")),
             CopySign => return call("copysign"),
             RoughExp | RoughLn | RoughSin | RoughCos | RoughTanh => return self.rough(op, a, b),
             DotWords | DotSigned | DotMixed | DotUnsigned | DotHalves => {
@@ -171,6 +173,9 @@ impl Writer<'_> {
             }
             SaturatingAdd => return call(pick("", "sadd.sat", "uadd.sat")),
             SaturatingSub => return call(pick("", "ssub.sat", "usub.sat")),
+            AddOverflows | SubOverflows | MulOverflows if wide && self.is_arm() => {
+                return self.lanes_overflow(op, a, b);
+            }
             AddOverflows => return self.overflows(pick("", "sadd", "uadd"), a, b),
             SubOverflows => return self.overflows(pick("", "ssub", "usub"), a, b),
             MulOverflows => return self.overflows(pick("", "smul", "umul"), a, b),
@@ -205,6 +210,33 @@ impl Writer<'_> {
         self.value(Ty::Bool, wide, &format!("extractvalue {pair} {both}, 1"))
     }
 
+    /// LLVM's back end for Arm can take the sums of its own vector intrinsics for their flags.
+    fn lanes_overflow(&mut self, op: BinOp, a: &Expr, b: &Expr) -> Expr {
+        let (ty, vector) = (a.ty(), self.type_of(Ty::Bool, true));
+        let flags = match (op, ty.is_signed()) {
+            (BinOp::AddOverflows, false) => (a + b).below(a),
+            (BinOp::SubOverflows, false) => a.below(b),
+            (BinOp::AddOverflows, true) => (((a + b) ^ a) & ((a + b) ^ b)).below(0),
+            (BinOp::SubOverflows, true) => (((a - b) ^ a) & (a ^ b)).below(0),
+            (_, is_signed) if ty.bits() <= 32 => {
+                let double = Ty::int(2 * ty.bits(), is_signed);
+                let product = self.eval(&(a.clone().cast(double) * b.clone().cast(double)));
+                product.clone().cast(ty).cast(double).op(BinOp::Ne, product)
+            }
+            _ => (0..self.lanes).fold(self.spread(&Expr::FALSE), |all, lane| {
+                let [a, b] = [a, b].map(|it| self.extract(it, &Expr::index(lane.into())));
+                let one = self.binary(op, &a, &b, false);
+                self.value(
+                    Ty::Bool,
+                    true,
+                    &format!("insertelement {vector} {}, {}, i32 {lane}", self.text(&all), self.typed(&one)),
+                )
+            }),
+        };
+        let flags = self.eval(&flags);
+        self.spread(&flags)
+    }
+
     pub fn convert(&mut self, instruction: &str, ty: Ty, a: &Expr) -> Expr {
         let wide = self.is_wide(a);
         self.value(ty, wide, &format!("{instruction} {} to {}", self.typed(a), self.type_of(ty, wide)))
@@ -226,8 +258,18 @@ impl Writer<'_> {
         self.convert(instruction, ty, a)
     }
 
-    /// Rust's cast of a float to an integer. LLVM's own takes the lanes apart.
+    fn is_arm(&self) -> bool {
+        matches!(self.device, Device::Cpu(simd) if simd.is_arm())
+    }
+
+    /// Rust's cast of a float to an integer. Except on Arm, LLVM's own takes the lanes apart.
     fn saturate(&mut self, ty: Ty, a: &Expr) -> Expr {
+        if self.is_arm() {
+            let (wide, name) = (self.is_wide(a), if ty.is_signed() { "fptosi" } else { "fptoui" });
+            let name = format!("llvm.{name}.sat.{}.{}", self.suffix(ty, wide), self.suffix(a.ty(), wide));
+            let call = self.call("", &self.type_of(ty, wide), &name, &[self.argument(a)]);
+            return self.value(ty, wide, &call);
+        }
         let via = if ty.bits() < 32 { Ty::I32 } else { ty };
         let (least, most) = ty.range();
         let edge = |value: i128| Expr::float(a.ty(), value as f64);

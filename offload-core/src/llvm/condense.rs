@@ -10,6 +10,8 @@ impl Lowering<'_> {
     pub fn condensed(&mut self, terms: &Expr) -> Expr {
         let (ty, lanes) = (terms.ty(), self.out.lanes);
         match (terms, self.target.device) {
+            // NEON widens as it multiplies and adds.
+            (_, Device::Cpu(simd)) if simd.is_arm() => self.atom(terms),
             (Expr::Cast(_, flags), _) if flags.ty() == Ty::Bool => {
                 let flags = self.atom(flags);
                 let count = Expr::unary(UnOp::CountOnes, self.lane_bits(&flags)).cast(ty);

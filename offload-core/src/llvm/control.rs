@@ -4,7 +4,7 @@ use super::lower::{Exit, Lowering, StackSlot};
 use super::ramps::Ramp;
 use super::text::BlockName;
 use crate::ir::{Divergence, Expr, Label, Operators, Stmt, Ty, UnOp, Var, visit, visit::Effects};
-use crate::machine::{Device, Simd};
+use crate::machine::Device;
 use crate::model::work;
 use std::ops::Range;
 
@@ -28,8 +28,14 @@ impl Lowering<'_> {
 
     /// Like `block`, but the declarations stay.
     pub fn statements(&mut self, block: &[Stmt]) {
-        let (mut end, mut stored) = (None, 0);
+        let (mut end, mut stored, around) = (None, 0, self.out.origin);
+        // What does not say where it is from is computed for the next statement that does.
+        let mut origins = Vec::new();
+        for stmt in block.iter().rev().filter(|_| self.target.settings.has_lines) {
+            origins.push(stmt.origin().or(origins.last().copied()).unwrap_or(around));
+        }
         for (at, stmt) in block.iter().enumerate() {
+            self.out.origin = origins.pop().unwrap_or(around);
             if at >= stored {
                 stored = at + self.store_record(&block[at..]).unwrap_or(0);
             }
@@ -43,6 +49,7 @@ impl Lowering<'_> {
                 self.drop_lanes(&labels, end);
             }
         }
+        self.out.origin = around;
         end.into_iter().for_each(|end| self.out.enter(end));
     }
 
@@ -84,7 +91,7 @@ impl Lowering<'_> {
             (doubles, singles) = (doubles | (e.ty() == Ty::F64), singles | (e.ty() == Ty::F32))
         });
         self.mask_ty = match self.target.device {
-            Device::Cpu(simd) if simd >= Simd::Avx512 => Ty::Bool,
+            Device::Cpu(simd) if simd.is_avx512() => Ty::Bool,
             _ if doubles && !singles => Ty::I64,
             _ => Ty::I32,
         };

@@ -30,6 +30,7 @@ pub fn compile(job: &Job) -> Result<Output, String> {
     TARGETS.call_once(|| {
         let parts = InitializationConfig { asm_parser: false, disassembler: false, ..InitializationConfig::default() };
         Target::initialize_x86(&parts);
+        Target::initialize_aarch64(&parts);
         Target::initialize_nvptx(&parts);
     });
     let explain = |problem: &dyn std::fmt::Display| format!("{problem}\n{}", job.text);
@@ -40,7 +41,7 @@ pub fn compile(job: &Job) -> Result<Output, String> {
         let machine = target.create_target_machine(&triple, &job.processor, features, level, reloc, size);
         machine.ok_or_else(|| explain(&"LLVM has no such processor"))
     };
-    let is_x86 = job.triple.starts_with("x86");
+    let (is_x86, is_cpu) = (job.triple.starts_with("x86"), !job.triple.starts_with("nvptx"));
     // LLVM's vectoriser takes gathers and scatters to be cheap, and they are slower than the scalar loop. Our own must stay.
     let tuning = if is_x86 { "+prefer-no-gather,+prefer-no-scatter," } else { "" };
     let (machine, for_passes) = (with(&job.features)?, with(&format!("{tuning}{}", job.features))?);
@@ -55,7 +56,7 @@ pub fn compile(job: &Job) -> Result<Output, String> {
     module.verify().map_err(|problem| explain(&problem.to_string_lossy()))?;
 
     let options = PassBuilderOptions::create();
-    options.set_loop_slp_vectorization(is_x86);
+    options.set_loop_slp_vectorization(is_cpu);
     options.set_loop_interleaving(false);
     module.run_passes(job.passes, &for_passes, options).map_err(|problem| explain(&problem))?;
     if is_x86 {

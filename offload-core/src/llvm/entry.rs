@@ -6,7 +6,7 @@ use super::lower::{Base, Lowering};
 use super::text::Module;
 use crate::abi::{self, Host, NO_MEMORY};
 use crate::ir::BufferId;
-use crate::ir::{ArrayId, Check, Expr, Operators, Stmt, Storage, Ty, UnOp};
+use crate::ir::{ArrayId, Check, Expr, Operators, Origin, Stmt, Storage, Ty, UnOp};
 use crate::machine::Device;
 use crate::program::{Forecast, Program, RECORD_SITE, RECORD_WORDS};
 use std::mem::offset_of;
@@ -113,7 +113,7 @@ pub fn run(module: &mut Module, target: Target, program: &Program, name: &str) -
 impl<'a> Lowering<'a> {
     /// Starts a function of the host's, with the region's inputs declared.
     fn for_host(module: &'a mut Module, target: Target<'a>, body: &[Stmt]) -> Lowering<'a> {
-        let mut this = Lowering::new(module, target, body);
+        let mut this = Lowering::new(module, target, body, Origin::default());
         (this.kernels, this.out.float_flags) = (Some(Kernels::default()), "");
         for (at, &var) in target.region.inputs.iter().enumerate() {
             let bits = this.field("%slots", SLOT * at, Ty::int(var.ty.bits().max(64), false));

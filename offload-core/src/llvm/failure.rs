@@ -35,9 +35,9 @@ impl Lowering<'_> {
 
     /// A word of the record, which other threads may be changing.
     pub fn read_record(&mut self, word: &Access) -> Expr {
-        // A GPU may reorder loads, which does not matter for the first look at whether anything has failed.
-        if self.on_gpu() && word.index[0].as_int() != Some(RECORD_SITE as i128) {
-            self.out.line("fence seq_cst");
+        // GPUs and Arm may reorder loads, which does not matter for the first look at whether anything has failed.
+        if word.index[0].as_int() != Some(RECORD_SITE as i128) {
+            self.out.line(if self.on_gpu() { "fence seq_cst" } else { "fence acquire" });
         }
         let (place, offset) = self.element(word);
         let from = self.at(&place, &offset.all);

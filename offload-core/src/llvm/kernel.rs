@@ -1,8 +1,8 @@
 //! Outlines each kernel into a function, and launches it through the runtime. Every argument is a 64-bit word.
 
-use super::Target;
 use super::lower::Lowering;
 use super::text::Module;
+use super::{ORIGIN_MARK, Target};
 use crate::abi::{Host, Launch};
 use crate::ir::{
     Array, ArrayId, BinOp, Expr, Id, Kernel, Operators, Region, Stmt, Storage, Ty, Var, visit, visit::Effects,
@@ -92,7 +92,7 @@ pub fn from_bits(bits: Expr, ty: Ty) -> Expr {
 }
 
 fn define(module: &mut Module, target: Target, kernel: &Kernel, signature: &Signature, name: &str) {
-    let mut this = Lowering::new(module, target, &kernel.body);
+    let mut this = Lowering::new(module, target, &kernel.body, kernel.origin);
     this.is_narrow = kernel.is_narrow;
     let (gpu, space) = (this.on_gpu(), this.global_space());
     let mut params = Vec::new();
@@ -168,7 +168,7 @@ impl Lowering<'_> {
         let (target, signature) = (self.target, Signature::of(self.target, kernel));
         let kernels = self.kernels.as_mut().expect("kernels launch no kernels");
         let number = *kernels.numbers.entry(kernel).or_insert_with(|| {
-            let name = format!("{}_{}", target.settings.name, kernels.names.len());
+            let name = format!("{}_{}{ORIGIN_MARK}{}_", target.settings.name, kernels.names.len(), kernel.origin.0);
             let module = if target.device == Device::Gpu { &mut kernels.module } else { &mut *self.out.module };
             define(module, target, kernel, &signature, &name);
             kernels.names.push(name);

@@ -3,7 +3,7 @@
 use super::ramps::Lowered;
 use super::text::{BlockName, Module, Writer};
 use super::{Target, fusing, kernel::Kernels};
-use crate::ir::{ArrayId, Divergence, Expr, Label, Operators, Region, Stmt, Ty, Var, visit, visit::Effects};
+use crate::ir::{ArrayId, Divergence, Expr, Label, Operators, Origin, Region, Stmt, Ty, Var, visit, visit::Effects};
 use crate::machine::Device;
 use std::collections::{BTreeSet, HashMap};
 use std::mem::{replace, take};
@@ -80,9 +80,9 @@ pub struct Lowering<'a> {
 }
 
 impl<'a> Lowering<'a> {
-    pub fn new(module: &'a mut Module, target: Target<'a>, body: &[Stmt]) -> Lowering<'a> {
+    pub fn new(module: &'a mut Module, target: Target<'a>, body: &[Stmt], origin: Origin) -> Lowering<'a> {
         Lowering {
-            out: Writer::new(module, target.float_flags(), target.device),
+            out: Writer::new(module, target, origin),
             region: target.region,
             target,
             kernels: None,

@@ -4,8 +4,7 @@ use super::lower::{Base, Lowering};
 use super::ramps::{Lowered, Ramp};
 use super::text::{scalar_type, vector_type};
 use crate::ir::{Access, ArrayId, BinOp, Expr, Operators, Storage, Ty};
-use crate::machine::MAX_RECORD;
-use crate::machine::{Device, Simd};
+use crate::machine::{Device, MAX_RECORD};
 
 fn in_memory(ty: Ty) -> Ty {
     if ty == Ty::Bool { Ty::U8 } else { ty }
@@ -103,11 +102,7 @@ impl Lowering<'_> {
 
     /// Whether the processor loads and stores neighbouring elements under a mask.
     fn has_masks(&self, ty: Ty) -> bool {
-        match self.target.device {
-            Device::Cpu(simd) if simd >= Simd::Avx512 => ty.bits() <= 64,
-            Device::Cpu(Simd::Avx2) => matches!(ty.bits(), 32 | 64),
-            _ => false,
-        }
+        matches!(self.target.device, Device::Cpu(simd) if simd.has_masks(ty.bits()))
     }
 
     /// The arguments of a masked load or store that say where its elements are.
@@ -157,7 +152,10 @@ impl Lowering<'_> {
     }
 
     pub fn load(&mut self, access: &Access) -> Expr {
+        let around = self.out.origin;
+        self.out.origin = access.origin.known().unwrap_or(around);
         let loaded = self.load_as(access, in_memory(access.ty));
+        self.out.origin = around;
         if access.ty == Ty::Bool { self.out.eval(&loaded.op(BinOp::Ne, 0)) } else { loaded }
     }
 
@@ -239,7 +237,7 @@ impl Lowering<'_> {
     /// The inactive lanes read the first element, which exists since an active lane reads some element.
     pub fn gather(&mut self, place: &Base, offsets: &Expr, ty: Ty) -> Expr {
         if self.cold
-            && matches!(self.target.device, Device::Cpu(simd) if simd >= Simd::Avx512)
+            && matches!(self.target.device, Device::Cpu(simd) if simd.is_avx512())
             && matches!(ty.bits(), 32 | 64)
         {
             return self.gather_at_once(place, offsets, ty);

@@ -1,4 +1,4 @@
-//! One lowering for NVPTX and the host: from programs in the IR to PTX and x86-64 assembly.
+//! One lowering for NVPTX and the host: from programs in the IR to PTX and the CPU's assembly.
 
 mod address;
 mod arithmetic;
@@ -6,11 +6,13 @@ mod assembly;
 mod async_copy;
 mod condense;
 mod control;
+mod dwarf;
 mod engine;
 mod entry;
 mod failure;
 mod fusing;
 mod gpu;
+mod host;
 mod kernel;
 mod loops;
 mod lower;
@@ -18,6 +20,7 @@ mod memory;
 mod ramps;
 mod rough;
 mod shuffles;
+pub mod source;
 mod text;
 mod words;
 
@@ -39,16 +42,15 @@ const FLUSH_SUBNORMALS: &str = if cfg!(llvm_before_23) {
     "denormal_fpenv(float: preservesign)"
 };
 
-/// What `Simd::Vnni` adds. Without the last, LLVM would split each `vpdpwssd` into two instructions.
-const VNNI: &str = "+avx512vnni,+avx512vbmi,+avx512vbmi2,+avx512bitalg,+avx512vpopcntdq,+fast-dpwssd";
+/// Stands in labels and symbols for 16 hexadecimal digits that no other region has.
+pub const UNIQUE: &str = "HASH_OF_A_REGION";
+/// In a kernel's name, before the number of its origin and a `_`.
+const ORIGIN_MARK: &str = "_AT_ORIGIN_";
 
-pub const LABEL_PREFIX: &str = ".Loffload_";
-
-/// What ships for a region.
+/// What ships for a region, once [`source::locate`] has put lines in the place of origins.
 pub struct Code {
-    /// The body of a naked function that has the signature of `abi::Entry`: x86-64 in AT&T syntax.
-    /// Every label in it starts with `LABEL_PREFIX`, which the host replaces by something unique to the expansion.
-    /// Braces are not escaped.
+    /// The body of a naked function that has the signature of `abi::Entry`, on x86-64 in AT&T syntax. Each label in it has
+    /// [`UNIQUE`], which the host replaces. Braces are not escaped.
     pub asm: String,
     /// The PTX modules with the oldest GPU that each serves, oldest first. All define the same kernels.
     pub ptx: Vec<(u32, String)>,
@@ -77,22 +79,6 @@ impl Target<'_> {
     }
 }
 
-fn host_job(module: Module, simd: Simd) -> Job {
-    let processor = ["x86-64", "x86-64-v3", "x86-64-v4"][simd.min(Simd::Avx512) as usize].to_owned();
-    let features = match simd {
-        Simd::Bf16 => format!("{VNNI},+avx512bf16"),
-        Simd::Vnni => VNNI.to_owned(),
-        _ => String::new(),
-    };
-    let attributes = format!(
-        "attributes #0 = {{ nounwind \"no-jump-tables\"=\"true\" \"probe-stack\"=\"inline-asm\" \
-         \"min-legal-vector-width\"=\"{0}\" \"prefer-vector-width\"=\"{0}\" }}",
-        simd.bits()
-    );
-    let passes = if simd == Simd::Baseline { "default<O1>" } else { "default<O2>" };
-    Job { text: module.finish() + &attributes, triple: "x86_64-unknown-linux-gnu", processor, features, passes }
-}
-
 fn gpu_job(module: Module, settings: &Settings, arch: u32) -> Job {
     let flush = if settings.fast_math { FLUSH_SUBNORMALS } else { "" };
     let text = module.finish() + &format!("attributes #0 = {{ nounwind convergent {flush} }}");
@@ -105,17 +91,6 @@ fn gpu_job(module: Module, settings: &Settings, arch: u32) -> Job {
     }
 }
 
-fn mode_of(device: Device) -> Mode {
-    match device {
-        Device::Gpu => Mode::Gpu,
-        Device::Cpu(Simd::Baseline) => Mode::Baseline,
-        Device::Cpu(Simd::Avx2) => Mode::Avx2,
-        Device::Cpu(Simd::Avx512) => Mode::Avx512,
-        Device::Cpu(Simd::Vnni) => Mode::Vnni,
-        Device::Cpu(Simd::Bf16) => Mode::Bf16,
-    }
-}
-
 pub fn generate(
     region: &Region,
     settings: &Settings,
@@ -123,17 +98,19 @@ pub fn generate(
     programs: &[(Device, Program)],
 ) -> Result<Code, String> {
     let arch = ARCHITECTURES.into_iter().rfind(|&arch| Some(arch) <= settings.arch).unwrap_or(ARCHITECTURES[0]);
-    let (mut jobs, mut kernels) = (Vec::new(), Vec::new());
+    let (mut jobs, mut kernels, mut names) = (Vec::new(), Vec::new(), Vec::new());
     for (device, program) in programs {
         let target = Target { region, settings, device: *device, record: program.record };
         let mut module = Module::default();
-        let own = entry::run(&mut module, target, program, &assembly::entry_name(mode_of(*device)));
+        let own = entry::run(&mut module, target, program, &assembly::entry_name(host::mode_of(*device)));
         if let Device::Cpu(simd) = device {
-            jobs.push(host_job(module, *simd));
+            jobs.push(host::job(module, settings, Some(*simd)));
+            names.push(simd.name());
             continue;
         }
         entry::forecast(&mut module, target, forecast, &assembly::entry_name(Mode::Estimate));
-        jobs.splice(0..0, [gpu_job(own.module, settings, arch), host_job(module, Simd::Baseline)]);
+        jobs.splice(0..0, [gpu_job(own.module, settings, arch), host::job(module, settings, None)]);
+        names.insert(0, "gpu");
         kernels = own.names;
     }
 
@@ -144,10 +121,11 @@ pub fn generate(
         let running: Vec<_> = jobs.iter().map(start).collect();
         running.into_iter().map(|thread| thread.join().expect("LLVM's thread finishes")).collect::<Result<_, _>>()
     })?;
-    let modes = programs.iter().map(|(device, _)| mode_of(*device));
+    let modes = programs.iter().map(|(device, _)| host::mode_of(*device));
     Ok(Code {
         asm: assembly::link(
-            outputs[1..].iter().map(|output| output.assembly.as_str()),
+            settings.processor,
+            names.into_iter().zip(outputs[1..].iter().map(|output| output.assembly.as_str())),
             [Mode::Estimate].into_iter().chain(modes),
         ),
         ptx: async_copy::modules(arch, &outputs[0].assembly),

@@ -5,7 +5,7 @@
 
 use super::lower::Lowering;
 use crate::ir::{BinOp, Expr, Operators, Ty, UnOp};
-use crate::machine::{Device, Simd};
+use crate::machine::Device;
 
 /// A longer step could wrap all the way around between the first lane and the last.
 const MAX_STEP: i128 = 64;
@@ -214,7 +214,7 @@ impl Lowering<'_> {
         let Expr::Cast(ty @ (Ty::I64 | Ty::U64), _) = *expr else { return None };
         (from.ty().is_float()
             && self.out.is_wide(from)
-            && matches!(self.target.device, Device::Cpu(Simd::Baseline | Simd::Avx2)))
+            && matches!(self.target.device, Device::Cpu(simd) if !simd.converts_longs()))
         .then_some(())?;
         let small = self.all_lanes(&!Expr::unary(UnOp::Abs, from.clone()).at_least(1 << 30));
         let narrow = if ty == Ty::I64 { from.clone().cast(Ty::I32) } else { from.clone().cast(Ty::I32).max(0) };

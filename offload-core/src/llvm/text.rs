@@ -2,7 +2,8 @@
 //!
 //! An *atom* is an `Expr` that is a constant, or a `Var` that numbers a register of the function being written.
 
-use crate::ir::{Expr, Ty, Var};
+use super::Target;
+use crate::ir::{Expr, Origin, Ty, Var};
 use std::collections::BTreeSet;
 use std::fmt::Write;
 
@@ -12,6 +13,8 @@ pub struct Module {
     /// Declarations, globals and metadata that several functions may ask for.
     pub shared: BTreeSet<String>,
     nodes: u32,
+    /// The node of the debug information that its functions belong to.
+    unit: Option<String>,
 }
 
 impl Module {
@@ -21,6 +24,23 @@ impl Module {
         let name = format!("!{}", self.nodes);
         let _ = writeln!(self.definitions, "{name} = {}", text.replace("SELF", &name));
         name
+    }
+
+    /// The node of a function that starts at `origin`.
+    fn subprogram(&mut self, origin: Origin) -> String {
+        const FILE: &str = r#"file: !DIFile(filename: "origins", directory: "")"#;
+        let unit = self.unit.take().unwrap_or_else(|| {
+            let unit = self.node(&format!(
+                "distinct !DICompileUnit(language: DW_LANG_Rust, {FILE}, emissionKind: DebugDirectivesOnly)"
+            ));
+            let version = self.node(r#"!{i32 2, !"Debug Info Version", i32 3}"#);
+            self.shared.insert(format!("!llvm.dbg.cu = !{{{unit}}}\n!llvm.module.flags = !{{{version}}}"));
+            unit
+        });
+        let (line, unit) = (origin.0 + 1, self.unit.insert(unit).clone());
+        self.node(&format!(
+            "distinct !DISubprogram({FILE}, line: {line}, scopeLine: {line}, type: !DISubroutineType(types: !{{}}), spFlags: DISPFlagDefinition, unit: {unit})"
+        ))
     }
 
     pub fn finish(self) -> String {
@@ -50,6 +70,9 @@ pub struct Writer<'a> {
     /// The fast-math flags of float arithmetic.
     pub float_flags: &'static str,
     pub device: crate::machine::Device,
+    /// Where the next instruction comes from. Its line in the debug information is this number plus 1.
+    pub origin: Origin,
+    subprogram: Option<String>,
     registers: Vec<Register>,
     slots: String,
     code: String,
@@ -71,14 +94,17 @@ pub fn scalar_type(ty: Ty) -> &'static str {
 }
 
 impl<'a> Writer<'a> {
-    pub fn new(module: &'a mut Module, float_flags: &'static str, device: crate::machine::Device) -> Writer<'a> {
+    pub fn new(module: &'a mut Module, target: Target, origin: Origin) -> Writer<'a> {
         let (slots, code, current) = (String::new(), String::new(), BlockName(0));
-        Writer { module, lanes: 1, float_flags, device, registers: Vec::new(), slots, code, names: 0, current }
+        let (float_flags, device, registers) = (target.float_flags(), target.device, Vec::new());
+        let subprogram = target.settings.has_lines.then(|| module.subprogram(origin));
+        Writer { module, lanes: 1, float_flags, device, origin, subprogram, registers, slots, code, names: 0, current }
     }
 
     /// Adds the function to the module. `head` is what stands between `define` and the body.
     pub fn finish(self, head: &str) {
-        let _ = write!(self.module.definitions, "define {head} {{\nb0:\n{}{}}}\n", self.slots, self.code);
+        let debug = self.subprogram.map(|node| format!("!dbg {node}")).unwrap_or_default();
+        let _ = write!(self.module.definitions, "define {head} {debug} {{\nb0:\n{}{}}}\n", self.slots, self.code);
     }
 
     pub fn type_of(&self, ty: Ty, wide: bool) -> String {
@@ -119,14 +145,19 @@ impl<'a> Writer<'a> {
 
     /// An instruction without a result.
     pub fn line(&mut self, instruction: &str) {
-        self.code.extend(["  ", instruction, "\n"]);
+        self.code.extend(["  ", instruction]);
+        if let Some(scope) = &self.subprogram {
+            let _ = write!(self.code, ", !dbg !DILocation(line: {}, scope: {scope})", self.origin.0 + 1);
+        }
+        self.code.push('\n');
     }
 
     /// An instruction whose result is no number. Returns its name.
     pub fn named(&mut self, instruction: &str) -> String {
         self.names += 1;
         let name = format!("%r{}", self.names);
-        self.code.extend(["  ", &name, " = ", instruction, "\n"]);
+        self.code.extend(["  ", &name, " ="]);
+        self.line(instruction);
         name
     }
 

@@ -3,7 +3,7 @@
 use super::lower::Lowering;
 use super::text::vector_type;
 use crate::ir::{BinOp, Expr, Ty, UnOp};
-use crate::machine::Device;
+use crate::machine::{Device, Simd};
 
 impl Lowering<'_> {
     /// The value of `UnOp::Word`, `SignedPair` or `UnsignedPair`.
@@ -43,13 +43,14 @@ impl Lowering<'_> {
                 let call = format!("call i32 asm \"{code}\", \"=r,r,r,r\"({all}) memory(none) nounwind willreturn");
                 self.out.value(Ty::I32, false, &call)
             }
-            Device::Cpu(simd) => self.in_registers(all, simd.bits() / 32, *op),
+            Device::Cpu(simd) => self.in_registers(all, simd, *op),
         };
         Some(self.out.eval(&total.bitcast(expr.ty())))
     }
 
-    /// The same on x86, for each `most` lanes.
-    fn in_registers(&mut self, all: [Expr; 3], most: u32, op: BinOp) -> Expr {
+    /// The same on a CPU, a register at a time.
+    fn in_registers(&mut self, all: [Expr; 3], simd: Simd, op: BinOp) -> Expr {
+        let most = if simd.is_arm() { 4 } else { simd.bits() / 32 };
         let (wide, lanes) = (all.iter().any(|it| self.out.is_wide(it)), self.out.lanes);
         let (whole, len) = (vector_type(lanes, Ty::I32), lanes.clamp(4, most));
         let all = all.map(|it| self.out.spread(&it)).map(|it| self.out.text(&it));
@@ -61,17 +62,21 @@ impl Lowering<'_> {
                     [a, b].map(|it| (words.clone(), self.out.named(&format!("bitcast {sums} {it} to {words}"))));
                 return self.add_products(&sum, len, &factors);
             }
-            if op == BinOp::DotHalves {
-                let (floats, halves) = (vector_type(len, Ty::F32), format!("<{} x bfloat>", 2 * len));
-                let all = [(&floats, sum), (&halves, a), (&halves, b)]
-                    .map(|(ty, it)| (ty.clone(), self.out.named(&format!("bitcast {sums} {it} to {ty}"))));
-                let call = self.out.call("", &floats, &format!("llvm.x86.avx512bf16.dpbf16ps.{}", 32 * len), &all);
-                let total = self.out.named(&call);
-                return self.out.named(&format!("bitcast {floats} {total} to {sums}"));
-            }
-            let name = format!("llvm.x86.avx512.vpdpbusd.{}", 32 * len);
-            let call = self.out.call("", &sums, &name, &[sum, a, b].map(|it| (sums.clone(), it)));
-            self.out.named(&call)
+            let (floats, halves) = (vector_type(len, Ty::F32), format!("<{} x bfloat>", 2 * len));
+            let on_neon = |name| (format!("aarch64.neon.{name}.v4i32.v16i8"), sums.clone(), vector_type(16, Ty::I8));
+            let (name, result, factor) = match (op, simd.is_arm()) {
+                (BinOp::DotHalves, true) => ("aarch64.neon.bfdot.v4f32.v8bf16".to_owned(), floats, halves),
+                (BinOp::DotHalves, false) => (format!("x86.avx512bf16.dpbf16ps.{}", 32 * len), floats, halves),
+                (BinOp::DotSigned, true) => on_neon("sdot"),
+                (BinOp::DotUnsigned, true) => on_neon("udot"),
+                (_, true) => on_neon("usdot"),
+                (_, false) => (format!("x86.avx512.vpdpbusd.{}", 32 * len), sums.clone(), sums.clone()),
+            };
+            let all = [(&result, sum), (&factor, a), (&factor, b)]
+                .map(|(ty, it)| (ty.clone(), self.out.named(&format!("bitcast {sums} {it} to {ty}"))));
+            let call = self.out.call("", &result, &format!("llvm.{name}"), &all);
+            let total = self.out.named(&call);
+            self.out.named(&format!("bitcast {result} {total} to {sums}"))
         }));
         let joined = self.joined(parts, len, Ty::I32);
         let total = self.out.shuffle(Ty::I32, &vector_type(lanes.max(len), Ty::I32), &joined, |at| at);

@@ -1,4 +1,4 @@
-//! An x86-64 core.
+//! A core of a CPU.
 
 /// The half of the first-level cache that data which is to stay there may take.
 pub const L1_BYTES: i64 = 16 << 10;

@@ -117,7 +117,11 @@ impl Linker<'_> {
                 }
                 Step::Scope(label, inner) => Stmt::Scope(label, self.steps(inner, false)),
                 Step::If(cond, yes, no) => Stmt::If(cond, self.steps(yes, false), self.steps(no, false)),
-                Step::Nest(nest) => launch(&mut self.cx, &nest),
+                Step::Nest(nest) => {
+                    let mut code = launch(&mut self.cx, &nest);
+                    each_kernel(std::slice::from_mut(&mut code), &mut |kernel| kernel.origin = nest.origin);
+                    code
+                }
                 Step::Serial(code) => {
                     let on_device = |var| self.cx.on_device.contains(&var);
                     let known =
@@ -229,7 +233,9 @@ impl Linker<'_> {
 }
 
 fn serial_kernel(cx: &mut Context, body: Block) -> Kernel {
-    let kernel = Kernel { parallel: visit::any(&body, &|stmt| is_parallel_loop(cx, stmt)), body, ..Kernel::empty() };
+    let (parallel, mut origin) = (visit::any(&body, &|stmt| is_parallel_loop(cx, stmt)), None);
+    visit::each(&body, &mut |stmt| origin = origin.or_else(|| stmt.origin()));
+    let kernel = Kernel { parallel, body, origin: origin.unwrap_or_default(), ..Kernel::empty() };
     match cx.device {
         Device::Cpu(simd) => {
             let body = with_records(cx, kernel.body);

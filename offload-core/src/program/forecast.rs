@@ -61,7 +61,7 @@ impl Forecast {
     }
 }
 
-pub fn forecast(model: &mut Model, steps: &[Step]) -> Forecast {
+pub fn forecast(model: &mut Model, steps: &[Step], simd: Simd) -> Forecast {
     let mut guards = model.guards.clone();
     schedule::each(steps, &mut |step| match step {
         Step::Nest(nest) => guards.add(nest.guard.clone()),
@@ -81,7 +81,7 @@ pub fn forecast(model: &mut Model, steps: &[Step]) -> Forecast {
     let double_work = work::estimate(&mut model.region, &everything, &is_known, &doubles, &mut body);
     let longest = outline(steps, &|step| one_thread(model, step));
     let span = work::estimate(&mut model.region, &longest, &is_known, &weight, &mut body);
-    let vector_work = &work / number(typical_speedup(&mut Context::new(model, Device::Cpu(Simd::Avx2)), steps));
+    let vector_work = &work / number(typical_speedup(&mut Context::new(model, Device::Cpu(simd)), steps, simd));
     let mut has_floats = false;
     visit::each(&everything, &mut |stmt| has_floats |= arithmetic(stmt, &Ty::is_float) > 0.0);
     Forecast {
@@ -131,17 +131,17 @@ fn one_thread(model: &Model, step: &Step) -> Block {
 }
 
 /// What SIMD lanes gain in the deepest kernel.
-fn typical_speedup(cx: &mut Context, steps: &[Step]) -> f64 {
+fn typical_speedup(cx: &mut Context, steps: &[Step], simd: Simd) -> f64 {
     let mut deepest = (0, 0.0, 1.0);
     schedule::each(steps, &mut |step| {
         let (loops, across) = match step {
             Step::Nest(nest) => {
-                (nest.loops(), nest.axes.last().and_then(|axis| choose_across(cx, &nest.body, axis, Simd::Avx2)))
+                (nest.loops(), nest.axes.last().and_then(|axis| choose_across(cx, &nest.body, axis, simd)))
             }
             Step::Reduce(l, _) => (vec![l.clone().into()], None),
             _ => return,
         };
-        let speedup = speedup_within(cx, &loops, Simd::Avx2).max(across.map_or(1.0, |choice| choice.speedup));
+        let speedup = speedup_within(cx, &loops, simd).max(across.map_or(1.0, |choice| choice.speedup));
         let own = (visit::depth(&loops), work::size(&loops), speedup);
         deepest = if own > deepest { own } else { deepest };
     });

@@ -2,7 +2,7 @@
 
 use super::loops::Marker;
 use super::object::Home;
-use super::term::{Sign::*, Term, TermNode};
+use super::term::{Sign::*, Term, TermNode, Terms};
 use super::tree::Nodes;
 use super::walk::{Activation, State, scalars};
 use super::{ObjectKey, Raiser, Result, Spot};
@@ -91,7 +91,9 @@ impl Raiser<'_> {
                 self.grow(vector, more, state, out).map(|()| None)?
             }
             (bitcode::SWAP, &[a, b, bytes]) => self.swap([a, b, bytes], state, out).map(|()| None)?,
-            (name, []) if name.starts_with(bitcode::FEATURE) => Some(self.has_feature(&name[bitcode::FEATURE.len()..])),
+            (name, []) if bitcode::feature_of(name).is_some() => {
+                bitcode::feature_of(name).map(|it| self.has_feature(it))
+            }
             (bitcode::CAPACITY, _) => {
                 self.run.reads_capacity = true;
                 None
@@ -287,10 +289,13 @@ impl Raiser<'_> {
         state: &mut State,
         out: &mut Nodes,
     ) -> Result<Vec<Term>> {
-        if let Some(own) = name.strip_prefix("llvm.x86.") {
+        if let Some(own) = name.strip_prefix("llvm.x86.").or(name.strip_prefix("llvm.aarch64.neon.")) {
             let lanes = scalars(&it.shape);
             let result = lanes.first().and_then(|lane| self.type_of(lane.1).ok()).map(|ty| (lanes.len(), ty));
-            return result.and_then(|result| self.terms.x86(own, arguments, result)).ok_or_else(|| self.opaque(name));
+            let read = if name.starts_with("llvm.x86.") { Terms::x86 } else { Terms::neon };
+            return result
+                .and_then(|result| read(&mut self.terms, own, arguments, result))
+                .ok_or_else(|| self.opaque(name));
         }
         let is_type =
             |part: &str| part.starts_with(['i', 'f', 'p', 'v']) && part[1..].starts_with(|c: char| c.is_ascii_digit());

@@ -40,7 +40,7 @@ impl Raiser<'_> {
             operands.push(Vec::from_iter(parts.into_iter().map(|part| self.sharpened(part, state))));
         }
         let values = match (it.opcode, &it.detail) {
-            (_, Detail::SquareRoot) => Some(vec![self.terms.unary(UnOp::Sqrt, operands[0][0])]),
+            (_, Detail::Assembly(code)) => Some(self.assembly(code, &operands, &it.shape)?),
             (LLVMCall, _) if call.computes_with_halves(it) => return Err(self.unsupported(NO_HALVES)),
             (LLVMCall, _) => self.call_any(call, it, operands, state, out)?,
             (_, &Detail::Stack(size, align)) => {

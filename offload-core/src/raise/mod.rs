@@ -3,7 +3,7 @@
 //! | Job | Modules |
 //! |---|---|
 //! | Values as terms, and what follows from conditions | `term`, `algebra`, `relation`, `bits`, `sum`, `facts`, `prover` |
-//! | Running the code on terms, as structured code | `flow`, `walk`, `join`, `shortcut`, `form`, `instruction`, `calls`, `x86`, `stack`, `tree` |
+//! | Running the code on terms, as structured code | `flow`, `walk`, `join`, `shortcut`, `form`, `instruction`, `calls`, `processor`, `x86`, `neon`, `stack`, `tree` |
 //! | Counting loops | `loops`, `short`, `count`, `induction`, `switching`, `repeat` |
 //! | Memory | `object`, `leaves`, `outside`, `memory`, `elements`, `layout`, `heap`, `references`, `rows`, `windows` |
 //! | Panics | `panics`, `wording` |
@@ -30,9 +30,11 @@ mod leaves;
 mod loops;
 mod lower;
 mod memory;
+mod neon;
 mod object;
 mod outside;
 mod panics;
+mod processor;
 mod prover;
 mod reason;
 mod references;

@@ -8,7 +8,7 @@ use crate::ir::{BinOp, UnOp};
 const EQUAL: u32 = 1;
 const GREATER: u32 = 2;
 const LESS: u32 = 4;
-const UNORDERED: u32 = 8;
+pub const UNORDERED: u32 = 8;
 const ORDERED: u32 = EQUAL | GREATER | LESS;
 
 impl Terms {

@@ -204,7 +204,7 @@ impl Raiser<'_> {
                 parts.iter().map(|part| self.operand(call, part)).collect::<Result<Vec<_>>>()?.concat()
             }
             SsaOperand::Unknown => {
-                return Err(self.unsupported("kernels cannot run assembly, which `black_box` is too"));
+                return Err(self.unsupported(super::processor::NO_ASSEMBLY));
             }
         })
     }

@@ -1,46 +1,11 @@
 //! The intrinsics of SSE and AVX that are not plain instructions to LLVM, lane by lane and with the processor's bits.
 //! Those whose results differ between processors, such as `rsqrtps`, are left out.
 
-use std::rc::Rc;
-
-use super::Raiser;
-use super::outside::Input;
 use super::term::{Sign, Sign::*, Term, Terms};
-use crate::bitcode::{FEATURE, Frame};
 use crate::ir::{BinOp, BinOp::*, Expr, Ty, UnOp};
-
-/// Those of x86-64-v3, which a processor is taken to have. Without one, the plain code runs.
-const USUAL_FEATURES: [&str; 14] = [
-    "sse", "sse2", "sse3", "ssse3", "sse4.1", "sse4.2", "popcnt", "avx", "avx2", "fma", "f16c", "bmi1", "bmi2", "lzcnt",
-];
 
 /// For each predicate of `cmpps`, the outcomes for which it holds, as `Terms::related` takes them.
 const PREDICATES: [u32; 16] = [1, 4, 5, 8, 14, 11, 10, 7, 9, 12, 13, 0, 6, 3, 2, 15];
-
-impl Raiser<'_> {
-    /// `is_x86_feature_detected!`
-    pub(super) fn has_feature(&mut self, name: &str) -> Term {
-        let name = name.replace("sse4_", "sse4.");
-        let usual = USUAL_FEATURES.into_iter().find(|it| *it == name);
-        let has = self.input(Input::Feature(usual.unwrap_or_else(|| name.leak())), Ty::Bool, 1);
-        self.run.assumptions.extend(usual.map(|_| has));
-        if usual.is_some() { Term::TRUE } else { has }
-    }
-
-    /// The feature that the instruction at hand tests for, if rustc has inlined that test.
-    pub(super) fn tested_feature(&self) -> Option<String> {
-        let frames = self.program.frames(self.run.at);
-        let is_test = |it: &&Rc<Frame>| FEATURE.strip_suffix("::") == Some(&it.path);
-        frames.iter().find(is_test).map(|it| it.function.to_string())
-    }
-
-    /// The word that such a test reads. Its top bit says that it has been filled in, and one other is looked at.
-    pub(super) fn feature_cache(&mut self) -> Term {
-        let has = self.has_feature(&self.tested_feature().unwrap_or_default());
-        let [all, none] = [u64::MAX, 1 << 63].map(|it| self.terms.size(it));
-        self.terms.select(has, all, none)
-    }
-}
 
 impl Terms {
     pub fn widened_half(&mut self, half: Term) -> Term {
@@ -192,7 +157,7 @@ impl Terms {
     }
 
     /// A shift by the width or more leaves zeros, or the sign.
-    fn shifted(&mut self, name: &str, value: Term, by: Term) -> Term {
+    pub fn shifted(&mut self, name: &str, value: Term, by: Term) -> Term {
         let (ty, last) = (self[value].ty, self.int(self[by].ty, i128::from(self[value].ty.bits()) - 1));
         let (is_far, by) = (self.lt(Unsigned, last, by), self.binary(Min, Unsigned, by, last));
         let (by, zero, keeps_sign) = (self.cast(Unsigned, by, ty), self.int(ty, 0), name.starts_with("psra"));
@@ -211,7 +176,7 @@ impl Terms {
     }
 
     /// The nearest value of a narrower type to one with a sign.
-    fn narrowed(&mut self, value: Term, ty: Ty) -> Term {
+    pub fn narrowed(&mut self, value: Term, ty: Ty) -> Term {
         let bounded =
             [(Max, ty.range().0), (Min, ty.range().1)].into_iter().fold(value, |value, (op, end): (BinOp, i128)| {
                 let end = self.int(self[value].ty, end);
@@ -221,7 +186,7 @@ impl Terms {
     }
 
     /// The lane that the low bits of a number name.
-    fn picked(&mut self, lanes: &[Term], number: Term) -> Term {
+    pub fn picked(&mut self, lanes: &[Term], number: Term) -> Term {
         let mask = self.int(self[number].ty, lanes.len() as i128 - 1);
         let number = self.and(number, mask);
         lanes.iter().zip(0..).fold(lanes[0], |other, (&lane, at)| {

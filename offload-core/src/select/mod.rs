@@ -424,8 +424,11 @@ impl Selector<'_> {
             may_hope,
             ..self.function.settings.clone()
         };
-        let compiled = cache::compile(&raised.region, &settings)?;
-        let report = self.diagnostics(&raised, &compiled.report, self.candidate(root.candidate as usize).at);
+        let (mut compiled, at) =
+            (cache::compile(&raised.region, &settings)?, self.candidate(root.candidate as usize).at);
+        let places = self.function.source.places(&raised.spots, at);
+        crate::llvm::source::locate(&mut compiled.code, &self.function.settings.name, &places);
+        let report = self.diagnostics(&raised, &compiled.report, at);
         Ok(Version { root: root.clone(), name: settings.name, raised, compiled, report })
     }
 }

@@ -8,6 +8,7 @@ use syn::visit::{self, Visit};
 use syn::{Expr, ItemFn};
 
 use crate::bitcode::Frame;
+use crate::llvm::source::Place;
 use crate::outline::loops::SourceLoops;
 use crate::raise::boundary::Panic;
 use crate::raise::{Spot, Unsupported};
@@ -48,7 +49,7 @@ impl<'a> Source<'a> {
 
     /// A column of the debug information counts bytes, so it may lie beyond the token.
     fn near(&self, file: &str, line: u32, column: u32) -> Option<&Start> {
-        let (line, is_here) = (line as usize, self.file.ends_with(file) || file.ends_with(&self.file));
+        let (line, is_here) = (line as usize, self.is_in(file));
         let on_line = || self.starts.range((line, 0)..(line + 1, 0));
         on_line().rfind(|it| it.0.1 <= column as usize).or(on_line().next()).filter(|_| is_here).map(|it| it.1)
     }
@@ -67,6 +68,28 @@ impl<'a> Source<'a> {
             Some((_, number)) => Some(self.loops.all[number as usize].at),
             None => Some(self.innermost(&spot.frames)?.1.extent(spot.writes)),
         }
+    }
+
+    /// The place of each spot of the region that starts at `around`.
+    pub fn places(&self, spots: &[Spot], around: Extent) -> Vec<Place> {
+        let line_of = |extent: Extent| position(extent.first).0 as u32;
+        let own_file = spots.iter().flat_map(|spot| &spot.frames).find(|frame| self.is_in(&frame.file));
+        let own_file = own_file.map_or_else(|| self.file.as_str().into(), |frame| frame.full_path());
+        let place = |spot: &Spot| {
+            let line = line_of(self.extent(spot).unwrap_or(around));
+            let is_the_users = |it: &&Rc<Frame>| {
+                !it.is_std() && !it.is_from_registry() && !["offload_rt", "offload_math"].contains(&it.crate_name())
+            };
+            let helpers =
+                spot.frames.iter().filter(is_the_users).filter(|it| self.near(&it.file, it.line, 0).is_none());
+            let helpers = helpers.skip_while(|it| it.function.starts_with('{')).map(|it| (it.full_path(), it.line));
+            Place { line, calls: [(own_file.clone(), line)].into_iter().chain(helpers).collect() }
+        };
+        spots.iter().map(place).collect()
+    }
+
+    fn is_in(&self, file: &str) -> bool {
+        self.file.ends_with(file) || file.ends_with(&self.file)
     }
 
     /// Where a panic is said to be: where Rust says, if that is in the function, or else at the call that leads there.

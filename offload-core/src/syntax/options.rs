@@ -6,6 +6,7 @@ use syn::parse::{Parse, Parser};
 use syn::{Error, GenericArgument, Ident, LitStr, Result, Token};
 
 use crate::config::Settings;
+use crate::config::compilation::{Compilation, is_on};
 
 /// A type or a constant for each parameter that `types(..)` names.
 pub type Instance = Vec<(Ident, GenericArgument)>;
@@ -69,7 +70,7 @@ impl Options {
     }
 
     /// `function` is the bare name.
-    pub fn settings(&self, function: &str) -> Settings {
+    pub fn settings(&self, function: &str, compilation: &Compilation) -> Settings {
         let spell = |c: char| if c.is_ascii() { c.to_string() } else { format!("u{:x}_", c as u32) };
         Settings {
             may_hope: true,
@@ -77,6 +78,9 @@ impl Options {
             reassociate: self.reassociate || self.fast_math,
             fast_math: self.fast_math,
             arch: self.arch,
+            processor: compilation.processor().unwrap_or_default(),
+            has_lines: !matches!(compilation.option("-Cdebuginfo"), None | Some("0" | "none")),
+            has_frame_pointers: compilation.option("-Cforce-frame-pointers").is_some_and(is_on),
         }
     }
 

@@ -3,6 +3,7 @@
 use proc_macro2::{Literal, Span, TokenStream};
 use syn::{Block, Ident, Item, Signature, Stmt};
 
+use super::diagnostics::native;
 use crate::ir::Ty;
 
 /// Like `quote!`, but the variables and labels that it names cannot meet the user's.
@@ -51,14 +52,20 @@ pub fn prepend(body: &mut Block, statements: TokenStream) {
     body.stmts.insert(0, generated(statements));
 }
 
-pub fn new_call(name: &str) -> TokenStream {
-    let rt = rt();
+pub fn new_call(function: &Ident) -> TokenStream {
+    let place = native(function.span()).map(|span| format!(" ({}:{})", span.file(), span.line()));
+    let (rt, name) = (rt(), bare(function) + &place.unwrap_or_default());
     code!(let call = #rt::Call::new(#name);)
 }
 
-/// Has a function without regions log its calls all the same.
+/// The start of a function that has no regions, and logs its calls all the same. A `Call` cannot be kept across an `await`.
+pub fn declined(sig: &Signature, reason: &str) -> TokenStream {
+    let call = new_call(&sig.ident);
+    let start = code!(#call call.decline(#reason););
+    if sig.asyncness.is_some() { code!({ #start };) } else { start }
+}
+
 pub fn keep_plain(sig: &Signature, mut body: Block, reason: &str) -> Block {
-    let call = new_call(&bare(&sig.ident));
-    prepend(&mut body, code!({ #call call.decline(#reason); };));
+    prepend(&mut body, declined(sig, reason));
     body
 }

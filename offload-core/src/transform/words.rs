@@ -19,8 +19,7 @@ pub struct Dots {
     pub terms: Vec<Term>,
     /// The iterations in a word.
     pub count: i64,
-    /// Whether bytes are multiplied only if the first are unsigned and the second signed.
-    is_mixed: bool,
+    device: Device,
 }
 
 pub struct Term {
@@ -80,7 +79,7 @@ fn is_small_product(expr: &Expr) -> bool {
 }
 
 impl Dots {
-    /// Only with `is_packed` are there words of bytes or of `bf16`s, where the device and the factors allow them.
+    /// Words of `bf16`s need operands that are packed. So do those of bytes, unless the device has no words of two integers.
     pub fn of(l: &For, device: Device, is_packed: bool) -> Option<Dots> {
         (l.is_regular() && !l.open && l.hints.unroll.is_none() && device != Device::Cpu(Simd::Baseline))
             .then_some(())?;
@@ -98,20 +97,41 @@ impl Dots {
             all.remove(all.iter().position(|addend| **addend == (*var).into())?);
             for term in all {
                 (!term.uses(&|used| mutable.contains(&used))).then_some(())?;
-                let halves = || halves(term).filter(|_| is_packed && device == Device::Cpu(Simd::Bf16));
+                let halves = || {
+                    halves(term).filter(|_| is_packed && matches!(device, Device::Cpu(simd) if simd.has_bf16_dots()))
+                };
                 terms.push(Term { sum: *var, factors: factors(term).or_else(halves)? });
             }
         }
         let are_bytes = terms.iter().flat_map(|term| &term.factors).all(|it| it.fits(Ty::I8) || it.fits(Ty::U8));
+        let floats = terms.iter().filter(|term| term.sum.ty.is_float()).count();
+        let are_bytes = are_bytes && floats == 0 && (device.has_byte_dots(true) || device.has_byte_dots(false));
         let count = match device {
             Device::Gpu => (is_packed && are_bytes).then_some(4)?,
-            Device::Cpu(simd) => {
-                2 << u32::from(
-                    is_packed && are_bytes && simd >= Simd::Vnni && terms.iter().all(|term| term.sum.ty.is_int()),
-                )
-            }
+            Device::Cpu(simd) if simd.is_arm() && floats < terms.len() => are_bytes.then_some(4)?,
+            Device::Cpu(_) => 2 << u32::from(is_packed && are_bytes),
         };
-        (!terms.is_empty()).then(|| Dots { l: l.clone(), terms, count, is_mixed: device != Device::Gpu })
+        (!terms.is_empty()).then(|| Dots { l: l.clone(), terms, count, device })
+    }
+
+    pub fn has_floats(&self) -> bool {
+        self.terms.iter().any(|term| term.sum.ty.is_float())
+    }
+
+    /// Whether a signed byte is multiplied by an unsigned one.
+    pub fn mixes_signs(&self) -> bool {
+        let is_alike = |term: &Term| [Ty::I8, Ty::U8].into_iter().any(|ty| term.factors.iter().all(|it| it.fits(ty)));
+        self.count == 4 && !self.terms.iter().all(is_alike)
+    }
+
+    /// The products of two words of bytes of those types, if the device has an instruction for them.
+    fn of_bytes(&self, [a, b]: [Expr; 2], types: [Ty; 2]) -> Option<Expr> {
+        self.device.has_byte_dots(types[0] == types[1]).then(|| match types {
+            [Ty::I8, Ty::I8] => a.op(BinOp::DotSigned, b),
+            [Ty::U8, Ty::U8] => a.op(BinOp::DotUnsigned, b),
+            [Ty::U8, _] => a.op(BinOp::DotMixed, b),
+            _ => b.op(BinOp::DotMixed, a),
+        })
     }
 
     /// The elements that `factor` loads as whole words, and how.
@@ -126,8 +146,10 @@ impl Dots {
             .into_iter()
             .find(|&it| access.ty.is_int() && whole == Ty::int(access.ty.bits(), it).range())?;
         let is_next = bytes_into(region, access)?.slope(self.l.var)?.as_constant()? == access.ty.bytes().into();
-        (is_next && !region.is_in(&region.rows, access.array) && (self.is_mixed || self.is_aligned(region, access)))
-            .then_some(())?;
+        (is_next
+            && !region.is_in(&region.rows, access.array)
+            && (self.device != Device::Gpu || self.is_aligned(region, access)))
+        .then_some(())?;
         Some((
             access,
             match (self.count * access.ty.bytes() as i64, is_signed) {
@@ -195,16 +217,16 @@ impl Dots {
             let mut factors = factors.each_ref();
             factors.sort_by_key(|factor| is_shared(factor));
             let [a, b] = factors.map(|factor| self.word(region, factor, first, may_end, &mut body));
-            let can_be = |ty: Ty| factors.map(|factor| factor.fits(ty));
-            let (signed, unsigned) = (can_be(Ty::I8), can_be(Ty::U8));
-            let total = match () {
+            let readings = [[Ty::U8, Ty::I8], [Ty::I8, Ty::U8], [Ty::I8; 2], [Ty::U8; 2]].into_iter();
+            let mut readings = readings.filter(|types| factors[0].fits(types[0]) && factors[1].fits(types[1]));
+            let total = match readings.clone().find_map(|types| self.of_bytes([a.clone(), b.clone()], types)) {
                 _ if sum.ty == Ty::F32 => a.op(BinOp::DotHalves, b),
                 _ if self.count == 2 => a.op(BinOp::DotWords, b),
-                _ if unsigned[0] && signed[1] => a.op(BinOp::DotMixed, b),
-                _ if signed[0] && unsigned[1] => b.op(BinOp::DotMixed, a),
-                _ if !self.is_mixed => a.op(if signed[0] { BinOp::DotSigned } else { BinOp::DotUnsigned }, b),
-                _ => {
-                    let dot = |a: Expr| if signed[0] { a.op(BinOp::DotMixed, &b) } else { (&b).op(BinOp::DotMixed, a) };
+                Some(total) => total,
+                None => {
+                    let [own, other] = readings.next().expect("the factors are bytes");
+                    let types = [Ty::int(8, !own.is_signed()), other];
+                    let dot = |a| self.of_bytes([a, b.clone()], types).expect("the device has one kind or the other");
                     let (signs, excess) =
                         (Expr::int(Ty::I32, SIGNS), region.declare(&mut before, Expr::int(Ty::I32, 0)));
                     let flipped = region.bind(&mut body, a ^ &signs);

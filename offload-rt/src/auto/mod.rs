@@ -129,7 +129,7 @@ fn weigh(
         (Side::Cpu, Side::Gpu, travel(gpu - cpu, &mut [(own, Obstacle::Copying(fare))]))
     } else {
         // Each fare is weighed by whoever gains from it for as long as it lasts: the call, the region, the process.
-        let of_call = (call, Obstacle::Copying(for_the_call - fetch));
+        let of_call = (call, Obstacle::CopyingSlices(for_the_call - fetch));
         let of_region = (own, Obstacle::Copying(lasting - fetch));
         static PROCESS: Mutex<Ledger> = Mutex::new(Ledger::new());
         let obstacle = match started {
@@ -149,7 +149,7 @@ fn weigh(
 /// Takes a call's saving past each fare in turn, and answers the first that stops it.
 fn travel(saving: f64, fares: &mut [(&mut Ledger, Obstacle)]) -> Option<Obstacle> {
     let ((ledger, obstacle), further) = fares.split_first_mut()?;
-    let (Obstacle::Copying(fare) | Obstacle::StartingCuda(fare)) = *obstacle;
+    let (Obstacle::Copying(fare) | Obstacle::CopyingSlices(fare) | Obstacle::StartingCuda(fare)) = *obstacle;
     let stop = match ledger.weigh(saving, fare) {
         Some(rest) => travel(rest, further),
         None => Some(*obstacle),

@@ -45,7 +45,7 @@ impl State {
     #[inline(never)]
     pub fn new() -> Box<RefCell<State>> {
         let context = Context::current();
-        let tally = Tally::new(context.settings.device);
+        let tally = Tally::new(context);
         Box::new(RefCell::new(State {
             context,
             tally,

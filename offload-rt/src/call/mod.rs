@@ -70,7 +70,7 @@ pub struct Call {
 }
 
 impl Call {
-    /// `function` is the bare name, for the log.
+    /// `function` is the bare name, for the log. For the profile, a space and its place may follow.
     #[inline(always)]
     pub fn new(function: &'static str) -> Call {
         let shortcut = Shortcut::current();
@@ -354,9 +354,7 @@ impl Call {
         impl Drop for Ending {
             fn drop(&mut self) {
                 let State { context, tally, .. } = self.1.get_mut();
-                if context.is_observed() {
-                    tally.report(self.0).publish(*context);
-                }
+                tally.publish(self.0, *context);
             }
         }
         if let Some(state) = self.state.take() {

@@ -5,6 +5,7 @@ use super::resident::Fate;
 use crate::arg::{Arg, Use};
 use crate::gpu::Flow;
 use crate::gpu::{self, Effect, Gpu, GpuError, Mirror};
+use crate::profile;
 use crate::region::Finished;
 use crate::settings::Device;
 use crate::spans::EVERYTHING;
@@ -60,7 +61,10 @@ impl State {
         let mut queue =
             || unsafe { gpu::run(gpu, job.region, kernels, job.slots.as_mut_ptr(), &addresses, (pieces, &mut flows)) };
         // The time of pieces would be that of their copies.
-        let outcome = if pieces > 1 { queue() } else { job.region.experience.on_gpu(gpu, job.estimate, queue) };
+        let mut learn =
+            || if pieces > 1 { queue() } else { job.region.experience.on_gpu(gpu, job.estimate, &mut queue) };
+        let outcome =
+            if self.context.settings.profile { profile::on_gpu(gpu, &mut self.tally.runs, learn) } else { learn() };
         for ((arg, used), flow) in job.uses().zip(&flows).filter(|(_, flow)| outcome.is_ok() && flow.device != 0) {
             let mirror = passing.iter_mut().find(|it| it.address() == flow.device).or_else(|| self.residents.find(arg));
             mirror.expect("a flow has a mirror").has_flowed(&used, flow);

@@ -1,9 +1,10 @@
 //! Sums up the regions of a call for its report.
 
+use crate::profile::{self, Run, Sample};
 use crate::reason::Reason;
 use crate::region::Launches;
-use crate::report::{Report, Transferred};
-use crate::settings::Device;
+use crate::report::{Report, Traffic, Watch, bare};
+use crate::settings::{Context, Device};
 
 pub(super) struct Tally {
     device: Device,
@@ -12,12 +13,14 @@ pub(super) struct Tally {
     guard_failed: bool,
     /// Where the latest region ran.
     pub latest: Device,
-    before: Transferred,
+    /// Present if the call is observed.
+    watch: Option<Watch>,
+    pub runs: Vec<Run>,
 }
 
 impl Tally {
-    pub fn new(setting: Device) -> Tally {
-        let before = Transferred::by_this_thread();
+    pub fn new(context: Context) -> Tally {
+        let setting = context.settings.device;
         let reason = if setting == Device::Plain { Reason::Set(setting) } else { Reason::NoRegion };
         Tally {
             device: Device::Plain,
@@ -25,7 +28,8 @@ impl Tally {
             reason,
             guard_failed: false,
             latest: Device::Plain,
-            before,
+            watch: context.is_observed().then(Watch::start),
+            runs: Vec::new(),
         }
     }
 
@@ -47,13 +51,33 @@ impl Tally {
         (self.device, self.kernels, self.reason) = (Device::Cpu, kernels, reason);
     }
 
-    pub fn report(&self, function: &'static str) -> Report {
-        let Transferred { to_device, to_host } = Transferred::since(self.before);
+    /// Hands the report to whoever observes the call.
+    pub fn publish(&mut self, function: &'static str, context: Context) {
+        let Some(watch) = &self.watch else { return };
+        let (time, Traffic { to_device, to_host, of_buffers, time: transfer_time }) = watch.read();
         let mut reason = self.reason.to_string();
         if self.guard_failed && self.reason != Reason::GuardFailed {
             reason += "; a guard failed for other loops, which ran as plain code";
         }
         let Launches { all: kernels, parallel: parallel_kernels } = self.kernels;
-        Report { function, device: self.device, kernels, parallel_kernels, to_device, to_host, reason }
+        let report = Report {
+            function: bare(function),
+            device: self.device,
+            kernels,
+            parallel_kernels,
+            to_device,
+            to_host,
+            reason,
+            time,
+            transfer_time,
+        };
+        if let Some(start) = watch.start.filter(|_| context.settings.profile) {
+            let reason = if self.guard_failed { Reason::GuardFailed } else { self.reason };
+            profile::add_call(
+                &report,
+                Sample { function, start, of_buffers, reason, runs: std::mem::take(&mut self.runs) },
+            );
+        }
+        report.publish(context);
     }
 }

@@ -2,7 +2,7 @@
 
 use crate::abi::Mode;
 
-/// The x86-64 levels that CPU kernels are compiled for.
+/// The levels that CPU kernels are compiled for. Each kind of processor has a run of them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Isa {
     /// Any x86-64 processor.
@@ -15,9 +15,28 @@ pub enum Isa {
     Vnni,
     /// That, with dot products of `bf16`s.
     Bf16,
+    /// Any aarch64 processor.
+    Neon,
+    /// That, with dot products of bytes.
+    Dot,
+    /// That, with those of signed and unsigned bytes.
+    I8mm,
+    /// That, with dot products of `bf16`s.
+    NeonBf16,
 }
 
 impl Isa {
+    /// The levels that this processor has, in ascending order.
+    pub fn all() -> impl Iterator<Item = Isa> {
+        use Isa::*;
+        let levels: &[Isa] = if cfg!(target_arch = "aarch64") {
+            &[Neon, Dot, I8mm, NeonBf16]
+        } else {
+            &[Baseline, Avx2, Avx512, Vnni, Bf16]
+        };
+        levels.iter().copied().filter(|isa| *isa <= Isa::best())
+    }
+
     /// The highest level that this processor has.
     #[cfg(target_arch = "x86_64")]
     pub fn best() -> Isa {
@@ -37,8 +56,20 @@ impl Isa {
         }
     }
 
+    /// The highest level that this processor has.
+    #[cfg(target_arch = "aarch64")]
+    pub fn best() -> Isa {
+        use std::arch::is_aarch64_feature_detected as has;
+        match [has!("dotprod"), has!("i8mm"), has!("bf16")] {
+            [false, ..] => Isa::Neon,
+            [_, false, _] => Isa::Dot,
+            [.., false] => Isa::I8mm,
+            _ => Isa::NeonBf16,
+        }
+    }
+
     /// Other processors have no kernels to choose from.
-    #[cfg(not(target_arch = "x86_64"))]
+    #[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
     pub fn best() -> Isa {
         Isa::Baseline
     }
@@ -51,6 +82,10 @@ impl Isa {
             Isa::Avx512 => Mode::Avx512,
             Isa::Vnni => Mode::Vnni,
             Isa::Bf16 => Mode::Bf16,
+            Isa::Neon => Mode::Neon,
+            Isa::Dot => Mode::Dot,
+            Isa::I8mm => Mode::I8mm,
+            Isa::NeonBf16 => Mode::NeonBf16,
         }
     }
 }
@@ -63,7 +98,10 @@ pub(super) fn cache_bytes() -> u64 {
         // SAFETY: every x86-64 processor has the instruction, and both makers give the KiB in this leaf.
         let reported = unsafe { std::arch::x86_64::__cpuid(0x8000_0006) }.ecx >> 16;
         #[cfg(not(target_arch = "x86_64"))]
-        let reported = 0u32;
+        let reported: u32 = std::fs::read_to_string("/sys/devices/system/cpu/cpu0/cache/index2/size")
+            .ok()
+            .and_then(|size| size.strip_suffix("K\n")?.parse().ok())
+            .unwrap_or(0);
         u64::from(reported.clamp(256, 4096)) << 10
     });
     *BYTES

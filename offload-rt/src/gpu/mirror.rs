@@ -5,7 +5,8 @@ use super::pool::Block;
 use super::staging::{DownloadError, Transfer};
 use super::{Gpu, GpuError};
 use crate::arg::Use;
-use crate::report::count_transfer;
+use crate::report::{count_transfer, transferring};
+use crate::settings::Context;
 use crate::spans::{Span, Spans};
 
 /// Spans are offsets into the array.
@@ -86,7 +87,7 @@ impl Mirror {
         if !self.valid.covers(span) {
             for gap in self.valid.gaps(span) {
                 // SAFETY: the caller vouches for the host's side, and the block is as large as the array.
-                unsafe { self.gpu().upload(self.transfer(gap.clone())) }?;
+                transferring(|| unsafe { self.gpu().upload(self.transfer(gap.clone())) })?;
                 count_transfer(gap.len(), 0);
             }
             self.valid.insert(span);
@@ -128,8 +129,12 @@ impl Mirror {
         }
         let transfers: Vec<_> =
             stale.iter().flat_map(|mirror| mirror.dirty.within(span).map(|part| mirror.transfer(part))).collect();
+        if Context::current().is_observed() {
+            // The copy would wait for the kernels too, and their time would count as its own.
+            gpu.synchronize().map_err(|cause| DownloadError { cause, torn: false })?;
+        }
         // SAFETY: only a writable array has dirty bytes, and the caller vouches for the rest.
-        unsafe { gpu.download(&transfers) }?;
+        transferring(|| unsafe { gpu.download(&transfers) })?;
         count_transfer(0, transfers.iter().map(|transfer| transfer.bytes).sum());
         stale.into_iter().for_each(|mirror| mirror.dirty.remove(span));
         Ok(())

@@ -104,6 +104,10 @@ impl Modules {
             .into_iter()
             .unzip();
         }
+        if ptx.contains("\t.loc ") {
+            options.push(sys::JitOption::LineInfo);
+            values.push(std::ptr::without_provenance_mut(1));
+        }
         let c_string = |text: &str| CString::new(text.trim_end_matches('\0')).unwrap_or_default();
         let (mut module, text, count) = (std::ptr::null_mut(), c_string(ptx), options.len() as u32);
         // SAFETY: the text ends in a NUL, each option has its value, and the driver is done with all when it returns.

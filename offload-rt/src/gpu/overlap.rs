@@ -6,6 +6,7 @@ use super::driver::Handle;
 use super::staging::{Arrivals, Staging, Transfer};
 use super::{Gpu, GpuError, sys};
 use crate::lock;
+use crate::report::transferring;
 use crate::spans::Span;
 
 /// What is yet to be moved of one buffer.
@@ -88,11 +89,11 @@ impl<'a> Overlap<'a> {
         if fetched.bytes > 0 {
             sidings.order(self.gpu.stream.0, down)?;
             // SAFETY: the caller of `new` vouches for it.
-            unsafe { sidings.0[1].staging.request(down, fetched, &mut self.arrivals) }?;
+            transferring(|| unsafe { sidings.0[1].staging.request(down, fetched, &mut self.arrivals) })?;
         }
         if sent.bytes > 0 {
             // SAFETY: likewise.
-            unsafe { sidings.0[0].staging.send(up, sent) }?;
+            transferring(|| unsafe { sidings.0[0].staging.send(up, sent) })?;
             sidings.order(up, self.gpu.stream.0)?;
         }
         Ok(())
@@ -107,7 +108,7 @@ impl<'a> Overlap<'a> {
         self.send_the_rest()?;
         let Siding { stream, staging } = &mut self.sidings.as_mut().expect("they have been made").0[1];
         // SAFETY: the caller of `new` vouches for it.
-        unsafe { staging.receive(stream.0, &mut self.arrivals) }
+        transferring(|| unsafe { staging.receive(stream.0, &mut self.arrivals) })
     }
 
     /// After an error, so that no copy outlives the memory that it uses.

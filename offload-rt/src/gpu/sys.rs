@@ -52,6 +52,7 @@ pub(crate) enum JitOption {
     ErrorLog = 5,
     ErrorLogBytes = 6,
     Verbose = 12,
+    LineInfo = 13,
 }
 
 pub(crate) const EVENT_DISABLE_TIMING: c_uint = 2;

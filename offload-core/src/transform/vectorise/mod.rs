@@ -120,7 +120,7 @@ pub fn across_lanes(
     let (mut from, mut to) = (either(&start, &last), either(&first, &end));
     // Where registers cannot overlap, the last few iterations are masked if they are costly or masks are cheap, and run one
     // by one if not or if they would gather.
-    let masked = !bends && if loops { choice.contiguous } else { choice.maskable && choice.simd >= Simd::Avx512 };
+    let masked = !bends && if loops { choice.contiguous } else { choice.maskable && choice.simd.is_avx512() };
     let registers = |from: Expr, until: Expr, first: Expr| {
         Stmt::repeat(base, from, until, Expr::index(narrow), rolled, lanes(first, choice.narrow, &body))
     };

@@ -36,7 +36,7 @@ pub fn share_loads(region: &Region, simd: Simd, var: Var, mut body: Block, sever
         let mut row = Vec::from_iter(loads.extract_if(.., is_near).chain([first.clone()]));
         row.sort_by_key(|other| places(&first, other));
         let (span, size) = (places(&row[0], &row[row.len() - 1]).unwrap_or(0) + 1, first.ty.bytes());
-        let shifts = several && simd >= Simd::Avx512 && matches!(size, 4 | 8);
+        let shifts = several && simd.is_avx512() && matches!(size, 4 | 8);
         if (2..=MAX_RECORD).contains(&span) && along.bytes(&first) == Some(span * i128::from(size)) {
             shared.extend(relative(&row, &row[0], |place| UnOp::Field(place as u8, span as u8)));
         } else if shifts && along.stride(&first) == Stride::Unit {
