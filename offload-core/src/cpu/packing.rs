@@ -194,10 +194,12 @@ impl Round<'_> {
         let all_to = region.bind(&mut bounds, all_to.max(&all_from).min(&to));
 
         let place = [top + row, panel.into(), lane.into()];
-        let unroll = inner
-            .l
-            .unroll_factor()
-            .unwrap_or(if inner.operations() <= 8.0 && visit::depth(&inner.l.body) == 0 { 2 } else { 1 });
+        let unroll =
+            inner.l.unroll_factor().unwrap_or(if inner.operations() <= 8.0 && visit::depth(&inner.l.body) == 0 {
+                if self.tile.plan.simd.is_arm() { 4 } else { 2 }
+            } else {
+                1
+            });
         let run = |from: &Expr, to: &Expr, edge: bool| {
             let (unroll, body) =
                 (Unroll::By(if edge { 1 } else { unroll }), self.step(region, inner, place.each_ref(), step, edge));

@@ -37,8 +37,8 @@ pub struct CpuTiles {
     pub height: i64,
     pub width: i64,
     pub depth: i64,
+    pub simd: Simd,
     /// The lanes of one register.
-    simd: Simd,
     lanes: i64,
     /// The bytes of a packed row of the operands that do not depend on the columns.
     row_bytes: i64,
@@ -65,7 +65,10 @@ impl CpuTiles {
             .filter(|operand| operand.uses(across.var) && operand.len() == longest)
             .count() as i64;
         let costly = inner.operations() > 40.0 || visit::any(&inner.l.body, &Stmt::is_check);
-        let free = simd.registers() * 3 / 4 - if panels == 2 { 2 } else { 0 };
+        // On Arm, LLVM keeps several products at a time that are not fused into their sums.
+        let is_crowded =
+            panels == 2 || simd.is_arm() && !cx.model.reassociate && inner.kept().iter().any(|var| var.ty.is_float());
+        let free = simd.registers() * 3 / 4 - if is_crowded { 2 } else { 0 };
         let fitting =
             (free / (vectors * (inner.registers() * 32).div_ceil(bits))).clamp(1, if costly { 2 } else { 12 });
         let height = match down.unroll {

@@ -317,6 +317,8 @@ impl Raiser<'_> {
                     ("fadd", BinOp::Add),
                     ("mul", BinOp::Mul),
                     ("fmul", BinOp::Mul),
+                    ("fmin", BinOp::Min),
+                    ("fmax", BinOp::Max),
                     ("and", BinOp::And),
                     ("or", BinOp::Or),
                     ("xor", BinOp::Xor),

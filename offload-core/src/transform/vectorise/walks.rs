@@ -9,7 +9,7 @@ use crate::machine::{Device, Simd};
 use crate::model::carried::Carry;
 use crate::model::{Model, work};
 use crate::transform::reduction::identity;
-use crate::transform::words::Dots;
+use crate::transform::words::{Dots, InWords};
 use std::collections::HashMap;
 
 /// The most operations of an iteration, which is written out for each lane.
@@ -71,7 +71,10 @@ impl Walk {
         let step = i64::from(lanes.count) * self.run();
         let (whole, at) = (region.bind(&mut out, &l.start + (l.count() & -step)), base + lanes.lane * self.run());
         let mut one = match &self.dots {
-            Some(dots) => dots.at(region, &at, false, &|_| false).body,
+            Some(dots) => {
+                let InWords { before, body, after } = dots.at(region, &at, false, &|_| false);
+                [before, body, after].concat()
+            }
             None => l.body.clone(),
         };
         visit::substitute(&mut one, &[(l.var, at)].into());
