@@ -4,6 +4,8 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
 
+use tinyjson::JsonValue;
+
 use crate::toolchain::{loaded, output};
 
 const LIBRARY: &str = "libisl.so.23";
@@ -46,8 +48,18 @@ fn installed() -> Option<PathBuf> {
     fs::canonicalize(path).ok()
 }
 
+/// With the C compiler that rustc links with, unless `CC` names one. conda's has no `cc` beside it.
+fn c_build() -> cc::Build {
+    let mut build = cc::Build::new();
+    if let Some(linker) = env::var_os("RUSTC_LINKER").filter(|_| env::var_os("CC").is_none()) {
+        build.compiler(linker);
+    }
+    build.opt_level(1).debug(false).warnings(false).cargo_warnings(false);
+    build
+}
+
 fn compiler() -> Result<Command, String> {
-    Ok(cc::Build::new().try_get_compiler().map_err(|error| error.to_string())?.to_command())
+    Ok(c_build().try_get_compiler().map_err(|error| error.to_string())?.to_command())
 }
 
 /// Has the macro load `library` by its whole path. The linker records the name that a library gives itself, so it is
@@ -63,33 +75,42 @@ fn by_path(library: &Path, out: &Path) -> Result<(), String> {
     Ok(())
 }
 
-/// `isl-rs` itself is not built, since it needs autotools.
-fn from_source(out: &Path) -> Result<(), String> {
-    let (folder, package) = (out.join("source"), "[package]\nname = 'source'\nedition = '2021'\n[lib]\npath = 'none'");
+/// Has cargo download `isl-rs` unless it has already, and finds isl in it. The crate is not built, since that needs autotools.
+fn source(folder: &Path) -> Result<PathBuf, String> {
+    let package = "[package]\nname = 'source'\nedition = '2021'\n[lib]\npath = 'none'";
     write(&folder.join("Cargo.toml"), &format!("[workspace]\n{package}\n[dependencies]\nisl-rs = '{SOURCE}'\n"))?;
-    let vendor = |options: &[&str]| {
+    // Unlike `cargo vendor`, this does not wait for the build that is running.
+    let metadata = |options: &[&str]| {
         let mut cargo = Command::new(env::var_os("CARGO").unwrap_or("cargo".into()));
-        run(cargo
-            .args(["vendor", "--quiet", "--color=never", "--respect-source-config"])
-            .args(options)
-            .current_dir(&folder))
+        run(cargo.args(["metadata", "--format-version=1", "--color=never"]).args(options).current_dir(folder))
     };
-    vendor(&["--offline"]).or_else(|_| vendor(&[]))?;
-    let isl = folder.join("vendor/isl-rs/isl");
-    write(&isl.join("isl_config.h"), CONFIGURATION)?;
-    write(&isl.join("include/isl/stdint.h"), "#include <stdint.h>\n")?;
-    write(&isl.join("gitversion.h"), "#define GIT_HEAD_ID \"isl\"\n")?;
+    let printed = metadata(&["--offline"]).or_else(|_| metadata(&[]))?;
+    let metadata: JsonValue = printed.parse().map_err(|error| format!("cargo's answer is no JSON: {error}"))?;
+    let packages = metadata["packages"].get::<Vec<_>>().into_iter().flatten();
+    let manifests = packages.filter_map(|package: &JsonValue| package["manifest_path"].get::<String>());
+    let mut folders = manifests.map(|manifest| Path::new(manifest).with_file_name("isl"));
+    folders.find(|folder| folder.is_dir()).ok_or("`isl-rs` does not have it".to_owned())
+}
+
+fn from_source(out: &Path) -> Result<(), String> {
+    let own = out.join("source");
+    let isl = source(&own)?;
+    write(&own.join("isl_config.h"), CONFIGURATION)?;
+    write(&own.join("isl/stdint.h"), "#include <stdint.h>\n")?;
+    write(&own.join("gitversion.h"), "#define GIT_HEAD_ID \"isl\"\n")?;
 
     let makefile = fs::read_to_string(isl.join("Makefile.am")).map_err(|error| error.to_string())?.replace("\\\n", " ");
     let lists = makefile.lines().filter(|line| {
         line.starts_with("libisl_la_SOURCES") || ["imath_wrap/imath.c", "sioimath.c"].iter().any(|it| line.contains(it))
     });
     let files = lists.flat_map(str::split_whitespace).filter(|file| file.ends_with(".c")).map(|file| isl.join(file));
-    let mut build = cc::Build::new();
-    build.files(files).includes([isl.clone(), isl.join("include"), isl.join("imath_wrap")]).std("gnu99");
-    let built = build.opt_level(1).debug(false).warnings(false).cargo_warnings(false).try_compile("offload_isl");
-    _ = fs::remove_dir_all(folder);
-    built.map_err(|_| "the C compiler has failed".to_owned())
+    let (mut build, archiver) = (c_build(), run(compiler()?.arg("-print-prog-name=ar"))?);
+    build
+        .archiver(archiver.trim())
+        .files(files)
+        .includes([own, isl.clone(), isl.join("include"), isl.join("imath_wrap")])
+        .std("gnu99");
+    build.try_compile("offload_isl").map_err(|_| "the C compiler has failed".to_owned())
 }
 
 fn write(file: &Path, text: &str) -> Result<(), String> {
@@ -97,11 +118,14 @@ fn write(file: &Path, text: &str) -> Result<(), String> {
     written.map_err(|error| format!("cannot write `{}`: {error}", file.display()))
 }
 
-/// The error is the first that the program has printed.
-fn run(command: &mut Command) -> Result<(), String> {
+/// What it prints. The error is the first that the program has printed.
+fn run(command: &mut Command) -> Result<String, String> {
     let program = command.get_program().display().to_string();
     let done = command.output().map_err(|error| format!("cannot start `{program}`: {error}"))?;
     let printed = String::from_utf8_lossy(&done.stderr);
     let first = printed.lines().find(|line| line.contains("error")).unwrap_or("no reason is given");
-    done.status.success().then_some(()).ok_or(format!("`{program}` has failed ({first})"))
+    done.status
+        .success()
+        .then(|| String::from_utf8_lossy(&done.stdout).into())
+        .ok_or(format!("`{program}` has failed ({first})"))
 }
