@@ -1,6 +1,7 @@
 //! A user's crate outside the workspace, for tests and benchmarks of what happens at build time.
 
 use std::fs;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -34,6 +35,10 @@ impl Project {
         );
         let package = format!("[package]\nname = {name:?}\nversion = \"0.1.0\"\nedition = \"{edition}\"");
         project.write("Cargo.toml", &format!("[workspace]\n{package}\n[dependencies]\n{runtime}\n{manifest}"));
+        // Whatever LLVM the machine has must not matter, so one that fails comes first on the path.
+        project.write("bin/llvm-config-22", "#!/bin/sh\nexit 1\n");
+        fs::set_permissions(project.path("bin/llvm-config-22"), fs::Permissions::from_mode(0o755))
+            .expect("the file is ours");
         project
     }
 
@@ -69,6 +74,7 @@ impl Project {
     /// Like [`cargo`](Project::cargo), for a command that may fail.
     pub fn try_cargo(&self, args: &[&str], variables: &[(&str, &str)]) -> Printed {
         let mut command = Command::new(env!("CARGO"));
+        command.env("PATH", format!("{}:{}", self.path("bin").display(), std::env::var("PATH").unwrap_or_default()));
         command.args(["--offline", "--color=never"]).args(args).current_dir(&self.root);
         command
             .env("CARGO_TARGET_DIR", &self.target)

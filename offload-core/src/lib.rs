@@ -22,6 +22,8 @@ mod compile;
 #[cfg(back_end)]
 mod cpu;
 #[cfg(back_end)]
+mod ffi;
+#[cfg(back_end)]
 mod glue;
 #[cfg(back_end)]
 mod gpu;

@@ -3,9 +3,9 @@
 use std::collections::{BTreeMap, HashMap};
 use std::rc::Rc;
 
-pub use super::ffi::{LLVMIntPredicate as IntPredicate, LLVMOpcode as Opcode, LLVMRealPredicate as RealPredicate};
-use super::ffi::{LLVMTypeKind, TypeRef, ValueRef};
 use super::{Bitcode, Location};
+pub use crate::ffi::{LLVMIntPredicate as IntPredicate, LLVMOpcode as Opcode, LLVMRealPredicate as RealPredicate};
+use crate::ffi::{LLVMTypeKind, TypeRef, ValueRef};
 
 /// A function or a global variable.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::rc::Rc;
 
 use super::Bitcode;
-use super::ffi::{self, Meta};
+use crate::ffi::{self, Meta};
 use crate::ir::Ty;
 
 mod tag {

@@ -2,13 +2,13 @@
 
 mod code;
 mod debug;
-mod ffi;
 mod prepare;
 
 use std::cell::RefCell;
 use std::collections::HashMap;
 use std::rc::Rc;
 
+use crate::ffi;
 pub use code::*;
 pub use debug::{Frame, Location, Member, Type, TypeId, TypeKind};
 pub use prepare::{

@@ -5,8 +5,8 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::ffi::ValueRef;
 use super::{Bitcode, MATH, Opcode, Root, Symbol};
+use crate::ffi::ValueRef;
 
 /// The functions that `offload_rt::expansion::inner` declares.
 const ANNOUNCE: &str = "offload_announce";

@@ -1,17 +1,17 @@
 //! The calls of LLVM's C interface that reading a module takes. All of them are in LLVM 20.
 //!
-//! Every handle here comes from the one module that the process loads, which is never freed. Passes delete only
+//! A module that is loaded from bitcode is never freed, and no handle outlives one that is lent. Passes delete only
 //! instructions, blocks and unused functions, and no handle to one of those is kept across a pass. Each method says
 //! what kind of value it is for.
 
 use std::ffi::{CStr, CString, c_char};
 use std::ptr::null_mut;
 
-use inkwell::llvm_sys::{
+use llvm_sys::{
     LLVMAttributeFunctionIndex, LLVMLinkage, bit_reader::*, comdat::*, core::*, debuginfo::*, error::*, linker::*,
     prelude::*, target::*, transforms::pass_builder::*,
 };
-pub use inkwell::llvm_sys::{LLVMIntPredicate, LLVMOpcode, LLVMRealPredicate, LLVMTypeKind};
+pub use llvm_sys::{LLVMIntPredicate, LLVMOpcode, LLVMRealPredicate, LLVMTypeKind};
 
 #[derive(Clone, Copy)]
 pub struct ModuleRef(LLVMModuleRef);
@@ -33,6 +33,8 @@ macro_rules! llvm {
         unsafe { $call }
     };
 }
+
+pub mod back_end;
 
 fn text(start: *const c_char, len: usize) -> String {
     if len == 0 {
@@ -160,6 +162,16 @@ impl ModuleRef {
         self.function(name).unwrap_or_else(add)
     }
 
+    /// What `build` adds before an instruction gets its place in the source.
+    fn build_before<T>(self, place: ValueRef, build: impl FnOnce(LLVMBuilderRef) -> T) -> T {
+        let builder = llvm!(LLVMCreateBuilderInContext(self.context()));
+        llvm!(LLVMPositionBuilderBefore(builder, place.0));
+        llvm!(LLVMSetCurrentDebugLocation2(builder, LLVMInstructionGetDebugLoc(place.0)));
+        let built = build(builder);
+        llvm!(LLVMDisposeBuilder(builder));
+        built
+    }
+
     /// Fills an `alloca`, after a call, from a new one of that name.
     pub fn copy_from_new(self, call: ValueRef, variable: ValueRef, name: &str) {
         let (builder, ty) = (llvm!(LLVMCreateBuilderInContext(self.context())), variable.allocated_type());
@@ -186,16 +198,12 @@ impl ModuleRef {
 
     /// Puts a call of another function before a call. The arguments must suit it.
     pub fn call_before(self, call: ValueRef, function: ValueRef, arguments: &[ValueRef]) {
-        let (builder, mut arguments) = (llvm!(LLVMCreateBuilderInContext(self.context())), arguments.to_vec());
+        let mut arguments = arguments.to_vec();
         let (start, count) = (arguments.as_mut_ptr().cast(), arguments.len() as u32);
-        llvm!({
-            LLVMPositionBuilderBefore(builder, call.0);
-            LLVMSetCurrentDebugLocation2(builder, LLVMInstructionGetDebugLoc(call.0));
-            let new =
-                LLVMBuildCall2(builder, LLVMGlobalGetValueType(function.0), function.0, start, count, c"".as_ptr());
-            LLVMSetInstructionCallConv(new, LLVMGetFunctionCallConv(function.0));
-            LLVMDisposeBuilder(builder);
-        });
+        let ty = llvm!(LLVMGlobalGetValueType(function.0));
+        let new = self
+            .build_before(call, |builder| llvm!(LLVMBuildCall2(builder, ty, function.0, start, count, c"".as_ptr())));
+        llvm!(LLVMSetInstructionCallConv(new, LLVMGetFunctionCallConv(function.0)));
     }
 
     /// The operands of a node. A constant among them is no node.
@@ -509,8 +517,7 @@ impl ValueRef {
     /// Of a load or a store.
     pub fn is_plain_access(self) -> bool {
         let ordering = llvm!(LLVMGetOrdering(self.0));
-        llvm!(LLVMGetVolatile(self.0)) == 0
-            && ordering == inkwell::llvm_sys::LLVMAtomicOrdering::LLVMAtomicOrderingNotAtomic
+        llvm!(LLVMGetVolatile(self.0)) == 0 && ordering == llvm_sys::LLVMAtomicOrdering::LLVMAtomicOrderingNotAtomic
     }
 
     pub fn allocated_type(self) -> TypeRef {
