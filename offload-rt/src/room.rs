@@ -7,7 +7,7 @@ use crate::arg::Arg;
 use crate::spans::EVERYTHING;
 
 /// The most bytes that are set aside for one `Vec`. Its bound may be far beyond what the plain code would use.
-const MOST: usize = 1 << 40;
+const MOST: u64 = 1 << 40;
 /// The elements of a short list, and the bytes beyond those that all rows of one `Vec` of lists may have.
 const FIRST_GUESS: usize = 64;
 const SPARE_BYTES: usize = 24 << 20;
@@ -18,7 +18,7 @@ const MOST_COPIED: usize = 8 << 20;
 /// Whether there may be room for so many elements of that size.
 #[inline]
 pub fn is_possible(len: usize, size: usize) -> bool {
-    len.saturating_mul(size) <= MOST
+    len.saturating_mul(size) as u64 <= MOST
 }
 
 /// As the allocator would for the region's code: no bytes are no allocation.

@@ -8,7 +8,7 @@ use crate::cpu::Aligned;
 use crate::spans::Span;
 
 /// How many bytes a window has on each side of its pointer while it is measured.
-const FAR: usize = 1 << 36;
+const FAR: usize = 1 << (usize::BITS / 2 + 4);
 const PAGE: usize = 4096;
 
 /// A sequence that takes in a pointer.

@@ -35,7 +35,10 @@ impl Selector<'_> {
             spots::advice_for(remark.notes.iter().flat_map(|note| &raised.spots[note.0.0 as usize].frames))
         };
         let diagnostic = |remark: &Remark| Diagnostic {
-            notes: remark.notes.iter().map(|(at, note)| (extent(*at), note.clone())).collect(),
+            // Within a chain of iterators, they may all point where the message does.
+            notes: (remark.notes.iter().map(|(at, note)| (extent(*at), note.clone())))
+                .filter(|(at, _)| !(at.holds(extent(remark.at)) && extent(remark.at).holds(*at)))
+                .collect(),
             ..Diagnostic::new(extent(remark.at), remark.message.clone() + advice(remark))
         };
         remarks.iter().map(diagnostic).collect()

@@ -104,6 +104,9 @@ fn explain(code: u32) -> &'static str {
 impl fmt::Display for GpuError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.0 {
+            Cause::NoDriver if cfg!(all(target_os = "linux", target_feature = "crt-static")) => {
+                f.write_str("a statically linked program cannot load NVIDIA's driver")
+            }
             Cause::NoDriver => f.write_str("no NVIDIA driver is installed (libcuda.so.1 cannot be loaded)"),
             Cause::Missing { function } => write!(f, "the CUDA driver is too old (it lacks {function})"),
             Cause::Forked => f.write_str("CUDA cannot be used in a forked child"),
