@@ -35,7 +35,7 @@ fn frames(project: &Project, name: &str, breakpoint: &str, len: usize) -> Vec<St
     let commands = [format!("break {breakpoint}"), format!("run {len}"), "backtrace".to_owned()];
     let mut gdb = Command::new("gdb");
     gdb.args(["--batch", "--nx"]).args(commands.iter().flat_map(|command| ["-ex", command])).arg(project.product(name));
-    let output = gdb.env("OFFLOAD_DEVICE", "cpu").output().expect("gdb is installed");
+    let output = gdb.envs([("OFFLOAD_DEVICE", "cpu"), ("LC_ALL", "C.UTF-8")]).output().expect("gdb is installed");
     let frames =
         String::from_utf8_lossy(&output.stdout).lines().filter(|it| it.starts_with('#')).map(String::from).collect();
     assert_ne!(frames, [""; 0], "{breakpoint} does not stop\n{}", String::from_utf8_lossy(&output.stderr));
@@ -51,7 +51,8 @@ fn a_breakpoint_on_any_line_of_a_loop_stops_in_its_kernel() {
     {
         let frames = frames(&project, "stopped", breakpoint, len);
         assert!(frames[0].contains("smooth::line_5::"), "{frames:#?}");
-        assert!(breakpoint == "main.rs:7" || frames[0].ends_with(breakpoint), "{frames:#?}");
+        // A line whose instructions have merged with those of the store may show as that.
+        assert!([breakpoint, "main.rs:8"].iter().any(|it| frames[0].ends_with(it)), "{frames:#?}");
         assert!(frames.iter().any(|it| it.contains("stopped::main") && it.ends_with("main.rs:14")), "{frames:#?}");
     }
 
@@ -59,6 +60,27 @@ fn a_breakpoint_on_any_line_of_a_loop_stops_in_its_kernel() {
     let file =
         ptx.lines().find(|line| line.ends_with("Zo\\303\\253\\047s projects/stopped/src/helpers.rs\"")).expect(&ptx);
     assert!(ptx.contains(&format!(".loc {} 2 0", file.split_whitespace().nth(1).unwrap())), "{ptx}");
+}
+
+#[test]
+fn so_does_one_on_a_line_that_only_computes() {
+    let program = "mod helpers;
+        #[offload_rt::offload]
+        fn größe(x: &[f32]) -> u32 {
+            x.iter()
+                .map(|v| (v * 3.0) as u32)
+                .filter(|v| v % 3 == 0)
+                .map(|v| helpers::half(&[v as f32], 0) as u32)
+                .fold(0, u32::wrapping_add)
+        }
+        fn main() {
+            größe(&vec![1.0; std::env::args().nth(1).unwrap().parse().unwrap()]);
+        }";
+    let project = built("computed", program, &["-g", "-Cstrip=none"]);
+    for breakpoint in ["main.rs:5", "main.rs:6", "main.rs:7", "helpers.rs:2"] {
+        let frames = frames(&project, "computed", breakpoint, 1024);
+        assert!(frames[0].contains("größe::line_4::"), "{frames:#?}");
+    }
 }
 
 #[test]

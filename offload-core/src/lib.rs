@@ -170,12 +170,14 @@ fn compile_function(
 
     // Candidates to IR to code, region by region.
     let (key, loops) = (inner::key(item), outline::loops::SourceLoops::of(&item.block, None));
+    let bare_name = &tokens::bare(&item.sig.ident);
     let function = select::Subject {
         key,
         name: name.into(),
+        bare_name,
         outline: &outline::Outline::of(item, &loops),
         source: &select::spots::Source::of(item, key, &loops),
-        settings: &options.settings(&tokens::bare(&item.sig.ident), compilation),
+        settings: &options.settings(bare_name, compilation),
         best_effort: options.best_effort,
         tracks_caller: item.attrs.iter().any(|attr| attr.path().is_ident("track_caller")),
     };

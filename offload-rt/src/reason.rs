@@ -15,6 +15,8 @@ pub(crate) enum Reason {
     NoMemory,
     /// Less work than it takes to call a kernel.
     Tiny,
+    /// The same, where the plain statements would give other bits.
+    TinyForItsBits,
     /// Less work than it takes to launch on a GPU.
     Small,
     /// Less work than it takes to look up the rows of nested sequences.
@@ -67,6 +69,9 @@ impl fmt::Display for Reason {
             Reason::GuardFailed => f.write_str("a guard failed: the loops are not proved safe for these sizes"),
             Reason::NoMemory => f.write_str("there is no memory for the most that the loops' temporaries might hold"),
             Reason::Tiny => f.write_str("too little work for a kernel"),
+            Reason::TinyForItsBits => {
+                f.write_str("too little work to gain, but only a kernel has the bits of larger calls")
+            }
             Reason::Small => f.write_str("too little work for a GPU"),
             Reason::Scattered => f.write_str("too little work to repay looking up the rows"),
             Reason::Trial(way) => write!(f, "trying how long it takes {way}"),

@@ -17,7 +17,7 @@ pub struct Region {
     /// The sites of the checks that are no panics, but have the host start over.
     pub(crate) gives_up: &'static [u32],
     /// Whether it is time to move the region's buffers to the faster side.
-    tiny: f64,
+    pub(crate) tiny: f64,
     pub(crate) ledger: Mutex<Ledger>,
     pub(crate) experience: Experience,
 }

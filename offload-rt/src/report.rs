@@ -101,15 +101,18 @@ impl Traffic {
         }
     }
 
+    fn minus(self, less: Traffic) -> Traffic {
+        Traffic {
+            to_device: self.to_device - less.to_device,
+            to_host: self.to_host - less.to_host,
+            of_buffers: self.of_buffers - less.of_buffers,
+            time: self.time - less.time,
+        }
+    }
+
     /// That of this thread since it had `self`.
     fn since(self) -> Traffic {
-        let now = TRAFFIC.get();
-        Traffic {
-            to_device: now.to_device - self.to_device,
-            to_host: now.to_host - self.to_host,
-            of_buffers: now.of_buffers - self.of_buffers,
-            time: now.time - self.time,
-        }
+        TRAFFIC.get().minus(self)
     }
 
     fn count(self) {
@@ -122,22 +125,33 @@ pub(crate) struct Watch {
     /// WebAssembly has no clock.
     pub start: Option<Instant>,
     before: Traffic,
+    /// What [`WITHIN`] held for the call around this one.
+    outer: Option<(Duration, Traffic)>,
 }
 
 impl Watch {
     pub fn start() -> Watch {
-        OPEN_CALLS.set(OPEN_CALLS.get() + 1);
-        Watch { start: (!cfg!(target_family = "wasm")).then(Instant::now), before: TRAFFIC.get() }
+        let outer = WITHIN.replace(Some(Default::default()));
+        Watch { start: (!cfg!(target_family = "wasm")).then(Instant::now), before: TRAFFIC.get(), outer }
     }
 
     pub fn read(&self) -> (Duration, Traffic) {
         (self.start.map(|start| start.elapsed()).unwrap_or_default(), self.before.since())
     }
+
+    /// What is left of a reading without the offloaded calls that this one has made.
+    pub fn own(&self, (time, traffic): (Duration, Traffic)) -> (Duration, Traffic) {
+        let within = WITHIN.get().unwrap_or_default();
+        (time.saturating_sub(within.0), traffic.minus(within.1))
+    }
 }
 
 impl Drop for Watch {
     fn drop(&mut self) {
-        OPEN_CALLS.set(OPEN_CALLS.get() - 1);
+        WITHIN.set(self.outer.map(|outer| {
+            let (time, traffic) = self.read();
+            (outer.0 + time, outer.1.plus(traffic))
+        }));
     }
 }
 
@@ -145,14 +159,14 @@ pub(crate) fn count_transfer(to_device: usize, to_host: usize) {
     Traffic { to_device: to_device as u64, to_host: to_host as u64, ..Traffic::NONE }.count();
 }
 
-/// Counts the time of `copy` as that of transfers.
-pub(crate) fn transferring<R>(copy: impl FnOnce() -> R) -> R {
+/// Counts the time of `copy` as that of transfers. A trace shows it by that `name`.
+pub(crate) fn transferring<R>(name: &str, copy: impl FnOnce() -> R) -> R {
     let context = Context::current();
     let (start, result) = (context.is_observed().then(Instant::now), copy());
     if let Some(time) = start.map(|start| start.elapsed()) {
         Traffic { time, ..Traffic::NONE }.count();
         if context.settings.profile {
-            profile::add_copy(time);
+            profile::add_copy(name, time);
         }
     }
     result
@@ -164,7 +178,7 @@ pub(crate) fn of_buffer<R>(change: impl FnOnce() -> R) -> R {
     let traffic = before.since();
     let bytes = traffic.to_device + traffic.to_host;
     Traffic { of_buffers: bytes, ..Traffic::NONE }.count();
-    if bytes > 0 && OPEN_CALLS.get() == 0 && Context::current().settings.profile {
+    if bytes > 0 && WITHIN.get().is_none() && Context::current().settings.profile {
         profile::add_traffic(traffic);
     }
     result
@@ -177,8 +191,8 @@ pub(crate) fn bare(function: &str) -> &str {
 
 thread_local! {
     static TRAFFIC: Cell<Traffic> = const { Cell::new(Traffic::NONE) };
-    /// Those that are observed.
-    static OPEN_CALLS: Cell<u32> = const { Cell::new(0) };
+    /// While an observed call is open, the time and the copies of those that it has made.
+    static WITHIN: Cell<Option<(Duration, Traffic)>> = const { Cell::new(None) };
     static RECORDED: RefCell<Vec<Report>> = const { RefCell::new(Vec::new()) };
 }
 

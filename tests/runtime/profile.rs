@@ -92,11 +92,50 @@ fn the_table_covers_every_thread_and_advises() {
         let (cells, advice) = about(stderr, "on_slices");
         assert_eq!(cells[..3], ["on_slices (tests/runtime/profile.rs:11)", "1,204", "gpu 4, plain 1,200"]);
         assert_eq!(cells[6..], ["80 kB", "80 kB"]);
-        assert_eq!(advice[0], "these 40 kB crossed the bus 4 times: use a `Buffer`");
+        assert_eq!(advice[0], "these 40 kB crossed the bus 4 times: use a `Buffer` for the arrays that calls share");
         assert!(advice[1].starts_with("1,200 of 1,204 calls had too little work"), "{stderr}");
         assert!(about(stderr, "on_buffer").1[0].starts_with("these 20 kB crossed the bus 3 times: offload the code"));
-        assert_eq!(about(stderr, "(between calls)").0[7], "60 kB");
+        let (cells, advice) = about(stderr, "(between calls)");
+        assert!(cells[7] == "60 kB" && advice[0].starts_with("these 20 kB crossed the bus 3 times"), "{stderr}");
         assert!(about(stderr, "overlapping").1[0].starts_with("1 of 1 calls ran plain code: a guard failed"));
+    });
+}
+
+#[test]
+fn only_large_copies_that_repeat_get_advice() {
+    #[offload]
+    fn sines(x: &mut [f32]) {
+        x.iter_mut().for_each(|x| *x = x.sin());
+    }
+    let body = || {
+        let mut x = Buffer::from(vec![0.0; 5000]);
+        for len in [8, 8, 8, 8, 1000, 3000, 9000] {
+            on_slices(&mut vec![0.0; len]);
+            on_buffer(&mut x);
+            let first = x.slice(0..1)[0];
+            x.write(1, &[first]);
+        }
+        with_device(Device::Auto, || (0..1000).for_each(|_| sines(&mut [])));
+    };
+    Process::simulator().env("OFFLOAD_PROFILE", 1).run_then(body, |stderr| {
+        assert!(!stderr.contains("crossed"), "{stderr}");
+        assert!(stderr.contains("): 1,000 of 1,000 calls had too little work"), "{stderr}");
+    });
+}
+
+#[test]
+fn a_row_leaves_out_the_offloaded_calls_within() {
+    #[offload(best_effort)]
+    fn around(inner: &dyn Fn()) {
+        inner();
+    }
+    let body = || {
+        let ((), reports) = record(|| around(&|| around(&|| on_slices(&mut [0.0; 5000]))));
+        assert_eq!(Vec::from_iter(reports.iter().map(|it| it.to_host)), [20_000; 3]);
+    };
+    Process::simulator().env("OFFLOAD_PROFILE", 1).run_then(body, |stderr| {
+        assert_eq!(about(stderr, "around").0[6..], ["-", "-"]);
+        assert_eq!(about(stderr, "on_slices").0[6..], ["20 kB", "20 kB"]);
     });
 }
 
@@ -114,8 +153,15 @@ fn a_file_name_gets_a_trace() {
         let slices = Vec::from_iter(events.iter().filter(|it| it["ph"] == "X"));
         let names = slices.iter().map(|it| [it["name"].clone(), track(it["tid"].clone())]);
         let (thread, own) = ("a \"thread\"\\\n", "profile::a_file_name_gets_a_trace");
-        let expected =
-            [["transfer", thread], ["transfer", thread], ["on_slices", thread], ["on_slices", "GPU 0"], ["pause", own]];
+        let (slices_name, pause_name) =
+            ("on_slices (tests/runtime/profile.rs:11)", "pause (tests/runtime/profile.rs:21)");
+        let expected = [
+            ["to device", thread],
+            ["to host", thread],
+            [slices_name, thread],
+            [slices_name, "GPU 0"],
+            [pause_name, own],
+        ];
         assert_eq!(Vec::from_iter(names), expected);
         assert_eq!(slices[2]["args"]["to_host"], 20_000);
         assert!(slices[4]["dur"].as_f64().unwrap() >= PAUSE.as_micros() as f64);

@@ -4,7 +4,7 @@
 
 use super::assembly::label;
 use super::source::Place;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
 
@@ -28,12 +28,18 @@ const ADVANCE_ADDRESS: u8 = 2;
 const ADVANCE_LINE: u8 = 3;
 const SET_FILE: u8 = 4;
 
+type Row = (PathBuf, u32);
+/// For a line of the annotated function, the files and lines whose breakpoints stop at its instructions too.
+pub type Riders = BTreeMap<u32, BTreeSet<Row>>;
+
 /// Its methods write the labels that they need into the code.
 #[derive(Default)]
 pub struct Unit {
-    /// The lines of the annotated function that have instructions, and those that the open block has come to.
-    spoken: BTreeSet<u32>,
-    reached: BTreeSet<u32>,
+    riders: Riders,
+    /// The rows that the open block has or will have, those that it has, and the riders that are still to come.
+    planned: BTreeSet<Row>,
+    written: BTreeSet<Row>,
+    waiting: Vec<Row>,
     labels: u32,
     /// The name and the first label of the open function, and those of its blocks.
     function: (String, Vec<u32>),
@@ -59,8 +65,8 @@ fn range(from: &str, to: &str) -> String {
 }
 
 impl Unit {
-    pub fn new(spoken: BTreeSet<u32>) -> Unit {
-        Unit { spoken, ..Unit::default() }
+    pub fn new(riders: Riders) -> Unit {
+        Unit { riders, ..Unit::default() }
     }
 
     fn mark(&mut self, code: &mut String) -> u32 {
@@ -69,19 +75,22 @@ impl Unit {
         self.labels
     }
 
-    pub fn start_function(&mut self, name: &str, code: &mut String) {
-        self.function = (quoted(name.as_bytes()), vec![self.mark(code)]);
+    /// `places` are those of its first block.
+    pub fn start_function<'p>(&mut self, name: &str, places: impl Iterator<Item = &'p Place>, code: &mut String) {
+        self.function = (quoted(name.as_bytes()), Vec::new());
+        self.start_block(places, code);
     }
 
     /// gdb sets one breakpoint for a line in each block, and a kernel has several copies of a line.
-    pub fn start_block(&mut self, code: &mut String) {
+    pub fn start_block<'p>(&mut self, places: impl Iterator<Item = &'p Place>, code: &mut String) {
         let start = self.mark(code);
         self.function.1.push(start);
-        self.reached.clear();
+        self.planned = places.filter_map(|place| place.calls.last().cloned()).collect();
+        (self.written, self.waiting) = Default::default();
     }
 
     pub fn end_function(&mut self, code: &mut String) {
-        self.start_block(code);
+        self.start_block(std::iter::empty(), code);
         let (name, bounds) = (&self.function.0, Vec::from_iter(self.function.1.iter().map(label)));
         let _ = write!(self.entries, ".byte 2\n.asciz {name}\n{}", range(&bounds[0], &bounds[bounds.len() - 1]));
         for pair in bounds[1..].windows(2) {
@@ -91,14 +100,29 @@ impl Unit {
         self.entries += ".byte 0\n";
     }
 
-    /// A debugger stops for each of the rows at an address, and a profiler goes by the last. So a line that has no
-    /// instructions gets a row ahead of the next line that has.
-    pub fn add_rows(&mut self, place: &Place, code: &mut String) {
-        let (here, own) = (self.mark(code), &place.calls[0].0);
-        let calls = place.calls.iter().map(|(file, line)| (file, *line));
-        let before = self.spoken.range(..place.line).next_back().filter(|_| self.reached.insert(place.line));
-        let silent = before.map_or(place.line, |line| line + 1)..place.line;
-        for (path, line) in silent.map(|line| (own, line)).chain(calls) {
+    /// A debugger stops for each of the rows at an address, and a profiler goes by the last. gdb keeps only those of the last
+    /// one's file, so the riders of another file take an instruction for themselves.
+    pub fn instruction(&mut self, place: &Place, code: &mut String) {
+        let Some(own) = place.calls.last() else { return };
+        let riders = self.riders.get(&place.line).into_iter().flatten();
+        self.waiting
+            .extend(riders.filter(|&it| !self.planned.contains(it) && self.planned.insert(it.clone())).cloned());
+        let is_new = !self.written.contains(own);
+        let file = self.waiting.first().filter(|_| !is_new).unwrap_or(own).0.clone();
+        let mut rows = Vec::from_iter(self.waiting.extract_if(.., |it| it.0 == file));
+        let is_current = self.last.is_some_and(|(_, file, line)| self.files[file] == own.0 && line == own.1);
+        if file == own.0 && (is_new || !is_current || !rows.is_empty()) {
+            rows.push(own.clone());
+        }
+        if !rows.is_empty() {
+            self.add_rows(&rows, code);
+            self.written.extend(rows);
+        }
+    }
+
+    fn add_rows(&mut self, rows: &[Row], code: &mut String) {
+        let here = self.mark(code);
+        for &(ref path, line) in rows {
             let file = self.files.iter().position(|known| known == path).unwrap_or(self.files.len());
             self.files.extend((file == self.files.len()).then(|| path.clone()));
             let (before, old_file, old_line) = self.last.replace((here, file, line)).unwrap_or_else(|| {

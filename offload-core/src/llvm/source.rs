@@ -3,9 +3,10 @@
 //! The back end knows only origins, so that moving a function in its file leaves its cached code good.
 
 use super::assembly::{FUNCTION, entry_name, label};
-use super::dwarf::{Unit, quoted};
+use super::dwarf::{Riders, Unit, quoted};
 use super::{Code, ORIGIN_MARK, UNIQUE};
 use crate::abi::Mode;
+use std::collections::BTreeSet;
 use std::fmt::Write;
 use std::path::PathBuf;
 
@@ -14,11 +15,13 @@ use std::path::PathBuf;
 pub struct Place {
     /// In the annotated function.
     pub line: u32,
+    /// It is a store or a loop, which keeps instructions of its own in every copy. Others may merge with their users'.
+    pub is_firm: bool,
     /// That line with its file, and then those of the user's other functions that it calls on the way there.
     pub calls: Vec<(PathBuf, u32)>,
 }
 
-/// `places` has one for each origin.
+/// `places` starts with one for each origin. Any others have no instructions of their own.
 pub fn locate(code: &mut Code, function: &str, places: &[Place]) {
     code.asm = on_cpu(&code.asm, function, places);
     code.kernels.iter_mut().for_each(|name| *name = with_lines(name, places));
@@ -80,23 +83,58 @@ fn path(function: &str, module: &str, own: &str, places: &[Place]) -> [String; 3
     [function.to_owned(), format!("line_{}", place.line), last]
 }
 
+/// A part of a path, as rustc's legacy scheme writes it.
+fn mangled(name: &str) -> String {
+    let spell = |c: char| if c.is_ascii() { c.to_string() } else { format!("$u{:x}$", c as u32) };
+    let spelled = String::from_iter(name.chars().map(spell));
+    let spelled = if spelled.starts_with('$') { format!("_{spelled}") } else { spelled };
+    format!("{}{spelled}", spelled.len())
+}
+
+/// Code that is not firm rides on the lines `spoken` up to the next firm one. If none follows, it rides on those from its loop on.
+fn riders(spoken: &[&Place], places: &[Place]) -> Riders {
+    let lines = BTreeSet::from_iter(spoken.iter().map(|it| it.line));
+    let firm = BTreeSet::from_iter(spoken.iter().filter(|it| it.is_firm).map(|it| it.line));
+    let mut riders = Riders::new();
+    for place in places {
+        let rest = firm.last().copied().unwrap_or_default()..=u32::MAX;
+        for &line in lines.range(firm.range(place.line..).next().map_or(rest, |&next| place.line..=next)) {
+            riders.entry(line).or_default().extend(place.calls.iter().cloned());
+        }
+    }
+    riders
+}
+
 fn on_cpu(asm: &str, function: &str, places: &[Place]) -> String {
-    let mut unit = Unit::new(asm.lines().filter_map(|line| Some(place_of(line, places)??.line)).collect());
-    let (mut out, mut symbol, mut place) = (String::new(), None, None);
+    let spoken = Vec::from_iter(asm.lines().filter_map(|line| place_of(line, places)?));
+    let mut unit = Unit::new(riders(&spoken, places));
+    let (mut out, mut symbol, mut place, mut is_estimate) = (String::new(), None, None, false);
     let start = label("start");
-    for line in asm.lines() {
+    let starts_block = |line: &str| line.ends_with(':') && line.contains("_BB");
+    let mut lines = asm.lines();
+    while let Some(line) = lines.next() {
+        // The places of the block that starts here.
+        let ahead = || {
+            lines
+                .clone()
+                .take_while(|it| !starts_block(it) && *it != ".cfi_endproc")
+                .filter_map(|it| place_of(it, places)?)
+        };
         if let Some((module, own)) = line.strip_prefix(FUNCTION).and_then(|names| names.split_once(' ')) {
             // Tools show it as a path of Rust's.
             let path = path(function, module, own, places);
-            let name = format!("_ZN{}17h{UNIQUE}E", path.each_ref().map(|it| format!("{}{it}", it.len())).concat());
+            let name = format!("_ZN{}17h{UNIQUE}E", path.each_ref().map(|it| mangled(it)).concat());
             let _ = writeln!(out, ".type {name},@function\n{name}:");
-            unit.start_function(&path.join("::"), &mut out);
+            unit.start_function(&path.join("::"), ahead(), &mut out);
             (symbol, place) = (Some(name), None);
+            // It only counts the work of the loops.
+            is_estimate = own == entry_name(Mode::Estimate);
         } else if let Some(new) = place_of(line, places) {
-            if let Some(new) = new.filter(|&new| place != Some(new)) {
-                unit.add_rows(place.insert(new), &mut out);
-            }
+            place = new.filter(|_| !is_estimate).or(place);
         } else {
+            if let Some(place) = place.filter(|_| !line.starts_with('.') && !line.ends_with(':')) {
+                unit.instruction(place, &mut out);
+            }
             out.extend([line, "\n"]);
             if line.starts_with(".pushsection") {
                 let _ = writeln!(out, "{start}:");
@@ -104,9 +142,8 @@ fn on_cpu(asm: &str, function: &str, places: &[Place]) -> String {
                 let _ = writeln!(out, ".size {name}, . - {name}");
                 unit.end_function(&mut out);
                 place = None;
-            } else if let Some(place) = place.filter(|_| line.ends_with(':') && line.contains("_BB")) {
-                unit.start_block(&mut out);
-                unit.add_rows(place, &mut out);
+            } else if symbol.is_some() && starts_block(line) {
+                unit.start_block(ahead(), &mut out);
             }
         }
     }

@@ -1,6 +1,6 @@
 //! What passes between the user's memory and a region: the raiser's answer to the host code.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::rc::Rc;
 
 use super::form::Abstraction;
@@ -35,6 +35,8 @@ pub struct Raised {
     pub sites: Vec<Failure>,
     /// By `Origin`.
     pub spots: Vec<Spot>,
+    /// Where it computes anything, in no order. Only debug information needs them.
+    pub arithmetic: Vec<Spot>,
     /// The variables of the loops that are no reason for a region.
     pub incidental: Vec<Var>,
     /// It calls a float function whose last bits Rust leaves open.
@@ -469,7 +471,10 @@ impl RegionBuilder<'_, '_> {
                 },
             );
         }
-        let super::Run { sites, spots, is_approximate, reads_location, .. } = std::mem::take(&mut self.raiser.run);
+        let super::Run { sites, spots, computed, is_approximate, reads_location, .. } =
+            std::mem::take(&mut self.raiser.run);
+        let locations = HashSet::<_>::from_iter(computed.into_values().filter(|_| self.raiser.settings.has_lines));
+        let spot = |at| Spot { frames: self.raiser.program.frames(at), writes: false, marked: None };
         Raised {
             is_hopeful: self.raiser.learnt.has_hoped || places.values().any(|place| place.rows == Some(true)),
             was_free_to_hope: self.raiser.is_hopeful,
@@ -480,6 +485,7 @@ impl RegionBuilder<'_, '_> {
             updates,
             sites,
             spots,
+            arithmetic: locations.into_iter().map(spot).collect(),
             incidental,
             is_approximate,
             reads_location,

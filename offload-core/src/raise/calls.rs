@@ -276,7 +276,7 @@ impl Raiser<'_> {
             self.enter_function(call, it, symbol, arguments.iter().map(|&it| vec![it]).collect(), true, state, out)?;
         state.facts = facts;
         let value = values.map_or_else(|| self.terms.undefined(result), |values| values[0]);
-        let rough = ROUGH.iter().find(|it| self.is_fast && it.0 == name);
+        let rough = ROUGH.iter().find(|it| self.settings.fast_math && it.0 == name);
         Ok(rough.map_or(value, |it| self.terms.binary(it.1, Unsigned, arguments[0], value)))
     }
 

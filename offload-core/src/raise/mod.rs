@@ -64,6 +64,7 @@ pub use reason::Unsupported;
 use term::{Term, Terms};
 
 use crate::bitcode::{Bitcode, Frame, Location, Root, Symbol, TypeId};
+use crate::config::Settings;
 use crate::ir::Origin;
 
 type Result<T> = std::result::Result<T, Unsupported>;
@@ -142,8 +143,7 @@ struct Raiser<'a> {
     program: &'a Bitcode,
     /// Whether to take the usual case for granted: rows of equal length, and elements that lie side by side.
     is_hopeful: bool,
-    /// Whether the function has `fast_math`.
-    is_fast: bool,
+    settings: &'a Settings,
     has_destructors: bool,
     terms: Terms,
     objects: Objects,
@@ -205,7 +205,7 @@ struct Run {
 }
 
 /// Terms nest as deeply as a computation is long, so this has a stack of its own.
-pub fn raise(program: &Bitcode, root: &Root, is_hopeful: bool, is_fast: bool) -> Result<Raised> {
+pub fn raise(program: &Bitcode, root: &Root, is_hopeful: bool, settings: &Settings) -> Result<Raised> {
     struct Lent<T>(T);
     // SAFETY: the calling thread only waits, so no two threads use the value or LLVM at once.
     unsafe impl<T> Send for Lent<T> {}
@@ -213,19 +213,19 @@ pub fn raise(program: &Bitcode, root: &Root, is_hopeful: bool, is_fast: bool) ->
     std::thread::scope(|scope| {
         let work = move || {
             let Lent((program, root)) = { lent };
-            Lent(raise_here(program, root, is_hopeful, is_fast))
+            Lent(raise_here(program, root, is_hopeful, settings))
         };
         let thread = std::thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, work);
         thread.expect("a thread can be started").join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)).0
     })
 }
 
-fn raise_here(program: &Bitcode, root: &Root, is_hopeful: bool, is_fast: bool) -> Result<Raised> {
+fn raise_here(program: &Bitcode, root: &Root, is_hopeful: bool, settings: &Settings) -> Result<Raised> {
     let (objects, keys, inputs, flows, names, contexts, learnt, run) = Default::default();
     let mut raiser = Raiser {
         program,
         is_hopeful,
-        is_fast,
+        settings,
         has_destructors: root.has_destructors,
         terms: Terms::new(),
         objects,

@@ -28,6 +28,7 @@ use worth::Loops;
 pub struct Subject<'a> {
     pub key: u64,
     pub name: Extent,
+    pub bare_name: &'a str,
     pub outline: &'a Outline,
     pub source: &'a Source<'a>,
     /// Each region's name is this name and a number.
@@ -153,8 +154,8 @@ impl Selector<'_> {
     fn raise(&mut self, root: &Root, is_hopeful: bool) -> Raising {
         let (program, candidate) = (self.inner.program(), self.candidate(root.candidate as usize));
         let root = program.twin(root).expect("other crates add no candidates");
-        let is_fast = self.function.settings.fast_math;
-        let raised = catch_unwind(AssertUnwindSafe(|| raise::raise(&program, root, is_hopeful, is_fast).map(Rc::new)));
+        let settings = self.function.settings;
+        let raised = catch_unwind(AssertUnwindSafe(|| raise::raise(&program, root, is_hopeful, settings).map(Rc::new)));
         if let Ok(Err(Unsupported { missing: Some(missing), .. })) = &raised
             && (missing.1 || self.is_thorough || candidate.is_likely_loop && !candidate.is_group)
             && self.inner.fetch(&missing.0)
@@ -357,9 +358,9 @@ impl Selector<'_> {
             return self.compile(root, general, versions);
         }
         let at = self.candidate(root.candidate as usize).at;
-        let (is_hopeful, is_fast) = (raised.was_free_to_hope, self.function.settings.fast_math);
+        let (is_hopeful, settings) = (raised.was_free_to_hope, self.function.settings);
         let describe = |program: &Bitcode, own: &Root| {
-            raise::raise(program, own, is_hopeful, is_fast).ok().map(|it| it.description())
+            raise::raise(program, own, is_hopeful, settings).ok().map(|it| it.description())
         };
         if version.is_ok() && !self.inner.is_repeatable(root, &raised.description(), describe) {
             self.is_excused = true;
@@ -426,8 +427,8 @@ impl Selector<'_> {
         };
         let (mut compiled, at) =
             (cache::compile(&raised.region, &settings)?, self.candidate(root.candidate as usize).at);
-        let places = self.function.source.places(&raised.spots, at);
-        crate::llvm::source::locate(&mut compiled.code, &self.function.settings.name, &places);
+        let places = self.function.source.places(&[&raised.spots[..], &raised.arithmetic].concat(), at);
+        crate::llvm::source::locate(&mut compiled.code, self.function.bare_name, &places);
         let report = self.diagnostics(&raised, &compiled.report, at);
         Ok(Version { root: root.clone(), name: settings.name, raised, compiled, report })
     }

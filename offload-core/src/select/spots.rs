@@ -83,7 +83,11 @@ impl<'a> Source<'a> {
             let helpers =
                 spot.frames.iter().filter(is_the_users).filter(|it| self.near(&it.file, it.line, 0).is_none());
             let helpers = helpers.skip_while(|it| it.function.starts_with('{')).map(|it| (it.full_path(), it.line));
-            Place { line, calls: [(own_file.clone(), line)].into_iter().chain(helpers).collect() }
+            Place {
+                line,
+                is_firm: spot.writes || spot.marked.is_some(),
+                calls: [(own_file.clone(), line)].into_iter().chain(helpers).collect(),
+            }
         };
         spots.iter().map(place).collect()
     }

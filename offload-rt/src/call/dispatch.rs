@@ -88,6 +88,7 @@ impl State {
             Device::Auto if args.iter().any(Arg::is_on_host_only) => (Side::Cpu, Reason::Small),
             Device::Auto if estimate.work >= auto::SMALL || self.has_device_copies(args) => self.choose(&job),
             Device::Auto if estimate.work < region.least_work() => return self.leave_to_plain(args, Reason::Tiny),
+            Device::Auto if estimate.work < region.tiny => (Side::Cpu, Reason::TinyForItsBits),
             Device::Auto => (Side::Cpu, Reason::Small),
             Device::Cpu | Device::Plain => (Side::Cpu, Reason::Set(device)),
         };

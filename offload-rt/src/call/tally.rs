@@ -54,7 +54,7 @@ impl Tally {
     /// Hands the report to whoever observes the call.
     pub fn publish(&mut self, function: &'static str, context: Context) {
         let Some(watch) = &self.watch else { return };
-        let (time, Traffic { to_device, to_host, of_buffers, time: transfer_time }) = watch.read();
+        let reading @ (time, Traffic { to_device, to_host, time: transfer_time, .. }) = watch.read();
         let mut reason = self.reason.to_string();
         if self.guard_failed && self.reason != Reason::GuardFailed {
             reason += "; a guard failed for other loops, which ran as plain code";
@@ -73,9 +73,10 @@ impl Tally {
         };
         if let Some(start) = watch.start.filter(|_| context.settings.profile) {
             let reason = if self.guard_failed { Reason::GuardFailed } else { self.reason };
+            let (time, traffic) = watch.own(reading);
             profile::add_call(
                 &report,
-                Sample { function, start, of_buffers, reason, runs: std::mem::take(&mut self.runs) },
+                Sample { function, start, time, traffic, reason, runs: std::mem::take(&mut self.runs) },
             );
         }
         report.publish(context);

@@ -87,7 +87,7 @@ impl Mirror {
         if !self.valid.covers(span) {
             for gap in self.valid.gaps(span) {
                 // SAFETY: the caller vouches for the host's side, and the block is as large as the array.
-                transferring(|| unsafe { self.gpu().upload(self.transfer(gap.clone())) })?;
+                transferring("to device", || unsafe { self.gpu().upload(self.transfer(gap.clone())) })?;
                 count_transfer(gap.len(), 0);
             }
             self.valid.insert(span);
@@ -134,7 +134,7 @@ impl Mirror {
             gpu.synchronize().map_err(|cause| DownloadError { cause, torn: false })?;
         }
         // SAFETY: only a writable array has dirty bytes, and the caller vouches for the rest.
-        transferring(|| unsafe { gpu.download(&transfers) })?;
+        transferring("to host", || unsafe { gpu.download(&transfers) })?;
         count_transfer(0, transfers.iter().map(|transfer| transfer.bytes).sum());
         stale.into_iter().for_each(|mirror| mirror.dirty.remove(span));
         Ok(())

@@ -89,11 +89,11 @@ impl<'a> Overlap<'a> {
         if fetched.bytes > 0 {
             sidings.order(self.gpu.stream.0, down)?;
             // SAFETY: the caller of `new` vouches for it.
-            transferring(|| unsafe { sidings.0[1].staging.request(down, fetched, &mut self.arrivals) })?;
+            transferring("to host", || unsafe { sidings.0[1].staging.request(down, fetched, &mut self.arrivals) })?;
         }
         if sent.bytes > 0 {
             // SAFETY: likewise.
-            transferring(|| unsafe { sidings.0[0].staging.send(up, sent) })?;
+            transferring("to device", || unsafe { sidings.0[0].staging.send(up, sent) })?;
             sidings.order(up, self.gpu.stream.0)?;
         }
         Ok(())
@@ -108,7 +108,7 @@ impl<'a> Overlap<'a> {
         self.send_the_rest()?;
         let Siding { stream, staging } = &mut self.sidings.as_mut().expect("they have been made").0[1];
         // SAFETY: the caller of `new` vouches for it.
-        transferring(|| unsafe { staging.receive(stream.0, &mut self.arrivals) })
+        transferring("to host", || unsafe { staging.receive(stream.0, &mut self.arrivals) })
     }
 
     /// After an error, so that no copy outlives the memory that it uses.

@@ -23,8 +23,9 @@ pub(crate) struct Sample {
     /// The name, and where it is.
     pub function: &'static str,
     pub start: Instant,
-    /// The bytes that `Buffer`s had of the report's.
-    pub of_buffers: u64,
+    /// Unlike the report's, these two leave out the offloaded calls that it has made.
+    pub time: Duration,
+    pub traffic: Traffic,
     /// The report's, or that for which some of its loops ran as plain code.
     pub reason: Reason,
     pub runs: Vec<Run>,
@@ -95,8 +96,8 @@ pub(crate) fn on_gpu<R>(gpu: &'static Gpu, runs: &mut Vec<Run>, queue: impl FnOn
 pub(crate) fn add_call(report: &Report, mut sample: Sample) {
     with_profile(|profile| {
         let profile = profile.as_mut()?;
-        profile.rows.entry(sample.function).or_default().add_call(report, &sample);
-        profile.trace.iter_mut().for_each(|trace| trace.call(report, sample.start));
+        profile.rows.entry(sample.function).or_default().add_call(report.device, &sample);
+        profile.trace.iter_mut().for_each(|trace| trace.call(report, &sample));
         profile.running.extend(sample.runs.drain(..).map(|run| (sample.function, run)));
         profile.collect();
         Some(())
@@ -106,15 +107,15 @@ pub(crate) fn add_call(report: &Report, mut sample: Sample) {
 /// What has been copied outside any call.
 pub(crate) fn add_traffic(traffic: Traffic) {
     with_profile(|profile| {
-        profile.as_mut()?.rows.entry(BETWEEN_CALLS).or_default().add_traffic(traffic);
+        profile.as_mut()?.rows.entry(BETWEEN_CALLS).or_default().add(traffic.time, traffic);
         Some(())
     });
 }
 
 /// A copy that has just taken `time` on this thread.
-pub(crate) fn add_copy(time: Duration) {
+pub(crate) fn add_copy(name: &str, time: Duration) {
     with_profile(|profile| {
-        profile.as_mut()?.trace.as_mut()?.copy(Instant::now().checked_sub(time)?, time);
+        profile.as_mut()?.trace.as_mut()?.copy(name, Instant::now().checked_sub(time)?, time);
         Some(())
     });
 }

@@ -7,7 +7,7 @@ use std::time::Duration;
 use super::Sample;
 use crate::gpu::Gpu;
 use crate::reason::{Obstacle, Reason, Seconds};
-use crate::report::{Report, Traffic};
+use crate::report::Traffic;
 use crate::settings::Device;
 
 const DEVICES: [Device; 3] = [Device::Gpu, Device::Cpu, Device::Plain];
@@ -17,6 +17,28 @@ const HEADINGS: [&str; 8] =
 /// How often something must happen to be worth advice, and how often if it is a tiny call.
 const OFTEN: u64 = 3;
 const VERY_OFTEN: u64 = 1000;
+/// Fewer bytes than these cost no more than the launch that needs them.
+const FEW_BYTES: u64 = 4096;
+
+/// How often bytes have crossed the bus and how many in all, apart for each power of two of their number.
+#[derive(Default)]
+struct Crossings(BTreeMap<u32, (u64, u64)>);
+
+impl Crossings {
+    fn add(&mut self, bytes: u64) {
+        if let Some(power) = bytes.checked_ilog2() {
+            let (times, all) = self.0.entry(power).or_default();
+            (*times, *all) = (*times + 1, *all + bytes);
+        }
+    }
+
+    /// If most of the bytes are from copies of one size that come up again and again: how many times, and the words for it.
+    fn repeated(&self) -> Option<(u64, String)> {
+        let total: u64 = self.0.values().map(|it| it.1).sum();
+        let &(times, all) = self.0.values().find(|it| it.0 >= OFTEN && 2 * it.1 > total && it.1 / it.0 >= FEW_BYTES)?;
+        Some((times, format!("these {} crossed the bus {} times", size(all / times), grouped(times))))
+    }
+}
 
 /// All calls of one function.
 #[derive(Default)]
@@ -26,8 +48,8 @@ pub(super) struct Row {
     time: Duration,
     pub on_gpu: Duration,
     traffic: Traffic,
-    /// The calls that moved slices, and their bytes. The same for `Buffer`s.
-    moved: [(u64, u64); 2],
+    slices: Crossings,
+    buffers: Crossings,
     tiny: u64,
     kept_by_copies: u64,
     /// The calls in which something kept the kernels from running, and the last such thing.
@@ -35,17 +57,11 @@ pub(super) struct Row {
 }
 
 impl Row {
-    pub fn add_call(&mut self, report: &Report, sample: &Sample) {
-        let &Report { device, to_device, to_host, time, transfer_time, .. } = report;
+    pub fn add_call(&mut self, device: Device, sample: &Sample) {
         self.calls[DEVICES.iter().position(|it| *it == device).unwrap_or_default()] += 1;
-        self.time += time;
-        self.traffic =
-            self.traffic.plus(Traffic { to_device, to_host, of_buffers: sample.of_buffers, time: transfer_time });
-        for (moved, bytes) in self.moved.iter_mut().zip([to_device + to_host - sample.of_buffers, sample.of_buffers]) {
-            *moved = (moved.0 + u64::from(bytes > 0), moved.1 + bytes);
-        }
+        self.add(sample.time, sample.traffic);
         match sample.reason {
-            Reason::Tiny => self.tiny += 1,
+            Reason::Tiny | Reason::TinyForItsBits => self.tiny += 1,
             Reason::Estimate { obstacle: Some(Obstacle::CopyingSlices(_)), .. } => self.kept_by_copies += 1,
             Reason::GuardFailed | Reason::NoMemory | Reason::Declined(_) => {
                 self.refused = (self.refused.0 + 1, Some(sample.reason));
@@ -54,8 +70,10 @@ impl Row {
         }
     }
 
-    pub fn add_traffic(&mut self, traffic: Traffic) {
-        (self.time, self.traffic) = (self.time + traffic.time, self.traffic.plus(traffic));
+    pub fn add(&mut self, time: Duration, traffic: Traffic) {
+        (self.time, self.traffic) = (self.time + time, self.traffic.plus(traffic));
+        self.slices.add(traffic.to_device + traffic.to_host - traffic.of_buffers);
+        self.buffers.add(traffic.of_buffers);
     }
 
     fn cells(&self, function: &str) -> [String; 8] {
@@ -77,21 +95,18 @@ impl Row {
     }
 
     fn advice(&self) -> Vec<String> {
-        let (all, [slices, buffers]) = (self.calls.iter().sum::<u64>(), self.moved);
-        let crossed = |(calls, bytes): (u64, u64)| {
-            format!("these {} crossed the bus {} times", size(bytes / calls), grouped(calls))
-        };
+        let all = self.calls.iter().sum::<u64>();
         let of_all = |calls: u64| format!("{} of {} calls", grouped(calls), grouped(all));
         let mut advice = Vec::new();
-        if slices.0 >= OFTEN {
-            advice.push(format!("{}: use a `Buffer`", crossed(slices)));
+        if let Some((_, crossed)) = self.slices.repeated() {
+            advice.push(format!("{crossed}: use a `Buffer` for the arrays that calls share"));
         } else if self.kept_by_copies >= OFTEN && Gpu::may_exist(0) {
             let calls = of_all(self.kept_by_copies);
             advice.push(format!("{calls} would gain from a GPU but for the copies: if there is one, use a `Buffer`"));
         }
-        if buffers.0 >= OFTEN && 2 * buffers.0 > all {
-            let remedy = "offload the code that touches its `Buffer`s between calls, or use `slice` and `write` there";
-            advice.push(format!("{}: {remedy}", crossed(buffers)));
+        if let Some((_, crossed)) = self.buffers.repeated().filter(|it| 2 * it.0 > all) {
+            let remedy = "offload the code that touches `Buffer`s between calls, or use `slice` and `write` there";
+            advice.push(format!("{crossed}: {remedy}"));
         }
         if self.tiny >= VERY_OFTEN && 2 * self.tiny > all {
             let calls = of_all(self.tiny);

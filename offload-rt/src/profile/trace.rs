@@ -8,7 +8,8 @@ use std::io::{self, BufWriter, Write};
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use crate::report::{Report, bare, print_line};
+use super::Sample;
+use crate::report::{Report, print_line};
 
 pub(super) struct Trace {
     path: PathBuf,
@@ -59,7 +60,8 @@ impl Trace {
     fn own_track(&mut self) -> u32 {
         thread_local!(static TRACK: Cell<u32> = const { Cell::new(0) });
         if TRACK.get() == 0 {
-            TRACK.set(self.new_track(std::thread::current().name().unwrap_or("thread")));
+            let name = std::thread::current().name().map_or(format!("thread {}", self.tracks + 1), String::from);
+            TRACK.set(self.new_track(&name));
         }
         TRACK.get()
     }
@@ -70,18 +72,18 @@ impl Trace {
         self.write(&format!(",\n{{\"ph\":\"X\",{when},\"name\":{},\"args\":{{{fields}}}}}", quoted(name)));
     }
 
-    pub fn call(&mut self, report: &Report, start: Instant) {
+    pub fn call(&mut self, report: &Report, sample: &Sample) {
         let (Report { device, kernels, to_device, to_host, .. }, reason) = (report, quoted(&report.reason));
         let fields = format!(
             r#""device":"{device}","kernels":{kernels},"to_device":{to_device},"to_host":{to_host},"reason":{reason}"#
         );
         let track = self.own_track();
-        self.event(track, report.function, start, report.time, &fields);
+        self.event(track, sample.function, sample.start, report.time, &fields);
     }
 
-    pub fn copy(&mut self, start: Instant, time: Duration) {
+    pub fn copy(&mut self, name: &str, start: Instant, time: Duration) {
         let track = self.own_track();
-        self.event(track, "transfer", start, time, "");
+        self.event(track, name, start, time, "");
     }
 
     /// Only their length is measured. They are drawn from when they were `queued`, or from when the GPU was free.
@@ -89,7 +91,7 @@ impl Trace {
         let known = self.gpus.get(&gpu).copied();
         let (track, free) = known.unwrap_or_else(|| (self.new_track(&format!("GPU {gpu}")), queued));
         self.gpus.insert(gpu, (track, free.max(queued) + time));
-        self.event(track, bare(function), free.max(queued), time, "");
+        self.event(track, function, free.max(queued), time, "");
     }
 
     pub fn finish(mut self) {
