@@ -36,6 +36,8 @@ pub type Riders = BTreeMap<u32, BTreeSet<Row>>;
 #[derive(Default)]
 pub struct Unit {
     riders: Riders,
+    /// The lines of the annotated function that the open block has come to.
+    reached: BTreeSet<u32>,
     /// The rows that the open block has or will have, those that it has, and the riders that are still to come.
     planned: BTreeSet<Row>,
     written: BTreeSet<Row>,
@@ -86,7 +88,7 @@ impl Unit {
         let start = self.mark(code);
         self.function.1.push(start);
         self.planned = places.filter_map(|place| place.calls.last().cloned()).collect();
-        (self.written, self.waiting) = Default::default();
+        (self.reached, self.written, self.waiting) = Default::default();
     }
 
     pub fn end_function(&mut self, code: &mut String) {
@@ -104,9 +106,8 @@ impl Unit {
     /// one's file, so the riders of another file take an instruction for themselves.
     pub fn instruction(&mut self, place: &Place, code: &mut String) {
         let Some(own) = place.calls.last() else { return };
-        let riders = self.riders.get(&place.line).into_iter().flatten();
-        self.waiting
-            .extend(riders.filter(|&it| !self.planned.contains(it) && self.planned.insert(it.clone())).cloned());
+        let riders = self.riders.get(&place.line).filter(|_| self.reached.insert(place.line)).into_iter().flatten();
+        self.waiting.extend(riders.filter(|&it| self.planned.insert(it.clone())).cloned());
         let is_new = !self.written.contains(own);
         let file = self.waiting.first().filter(|_| !is_new).unwrap_or(own).0.clone();
         let mut rows = Vec::from_iter(self.waiting.extract_if(.., |it| it.0 == file));
