@@ -5,8 +5,8 @@ use std::time::Instant;
 
 use offload_suite::Project;
 
-/// A strict build also verifies the IR.
-const AS_A_USER: [(&str, &str); 1] = [("OFFLOAD_STRICT", "0")];
+/// A strict build also verifies the IR, and the tests' builds have no debug information.
+const AS_A_USER: [(&str, &str); 2] = [("OFFLOAD_STRICT", "0"), ("CARGO_PROFILE_DEV_DEBUG", "true")];
 
 const SAXPY: &str = "pub fn kernel(a: f32, x: &[f32], y: &mut [f32]) {
     for (y, x) in y.iter_mut().zip(x) { *y += a * x; }
