@@ -22,7 +22,7 @@ def modules_in(program: Path) -> list[str]:
 
 def modules_of(program: Path, functions: Iterable[str]) -> dict[str, str]:
     """The modules of these functions, by file name."""
-    entry = re.compile(rf"\.entry ((?:{'|'.join(map(re.escape, functions))})(?:_\d+)+)\(")
+    entry = re.compile(rf"\.entry ((?:{'|'.join(map(re.escape, functions))})(?:_\d+)+)_line\d+\(")
     found = ((entry.search(module), module) for module in modules_in(program))
     return {f"ptx/{name[1]}-{zlib.crc32(module.encode()):08x}.ptx": module for name, module in found if name}
 
