@@ -49,7 +49,7 @@ class GpuRun(unittest.TestCase):
         arguments = "correctness --simulator --only ^conformance/(elementwise|matrices)$"
         self.gpu_run(arguments, 1, OFFLOAD_SIM_FAIL="sticky@2")
         with zipfile.ZipFile(self.folder / "faults.zip") as archive:
-            launches = next(name for name in archive.namelist() if name.endswith("/launches.txt"))
+            launches = next(name for name in archive.namelist() if re.search("/elementwise/.*/launches.txt", name))
             self.assertRegex(archive.read(launches).decode(), r"launch .* saxpy.* args=")
             [name] = (name for name in archive.namelist() if name.startswith("ptx/saxpy_"))
             self.assertRegex(archive.read(name).decode(), re.compile(r"\A\.version.*\.entry saxpy.*\n}\n\Z", re.S))
