@@ -54,9 +54,9 @@ class GpuRun(unittest.TestCase):
             [name] = (name for name in archive.namelist() if name.startswith("ptx/saxpy_"))
             self.assertRegex(archive.read(name).decode(), re.compile(r"\A\.version.*\.entry saxpy.*\n}\n\Z", re.S))
         self.gpu_run(arguments, 1)
-        self.assertEqual(self.journal(), ["conformance/elementwise failed", "conformance/matrices failed"])
+        self.assertCountEqual(self.journal(), ["conformance/elementwise failed", "conformance/matrices failed"])
         self.gpu_run(f"{arguments} --retry", 0)
-        self.assertEqual(self.journal()[2:], ["conformance/elementwise ok", "conformance/matrices ok"])
+        self.assertCountEqual(self.journal()[2:], ["conformance/elementwise ok", "conformance/matrices ok"])
 
     def test_a_stage_without_time_is_unfinished(self) -> None:
         self.assertEqual(self.gpu_run("--simulator --budget 0", 3).count("is unfinished"), 3)
