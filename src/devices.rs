@@ -4,7 +4,7 @@ use std::any::Any;
 use std::fmt::Debug;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use offload_rt::{Device, Gpu, Isa, Settings, record, with_device};
+use offload_rt::{Device, Gpu, Settings, Simd, record, with_device};
 
 use crate::process::{Process, is_child, is_gpu_only};
 
@@ -13,10 +13,10 @@ pub fn on_cpu(body: impl Fn()) {
     if is_child() || is_gpu_only() {
         return;
     }
-    for isa in Isa::all() {
+    for simd in Simd::all() {
         // The test's output is shown only if it fails, and then its last line tells where.
-        println!("on the CPU, with {isa:?} kernels");
-        Settings::current().device(Device::Cpu).isa(isa).scope(&body);
+        println!("on the CPU, with {simd:?} kernels");
+        Settings::current().device(Device::Cpu).simd(simd).scope(&body);
     }
 }
 

@@ -5,7 +5,7 @@ mod stopwatch;
 use std::fmt::Debug;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use offload_rt::{Isa, Settings, record};
+use offload_rt::{Settings, Simd, record};
 pub use offload_suite::Random;
 pub use stopwatch::{Job, NO_SLOWER, race};
 
@@ -87,11 +87,11 @@ pub fn compare<T: Number, U: Number>(offloaded: Function<T, U>, plain: Function<
             Ok(Outcome { of_t, of_u: [("u", u), ("count", vec![count])], positions })
         };
 
-        let isa = Isa::all().nth((case + depth) % 4).unwrap_or_else(Isa::best);
-        let (got, reports) = record(|| Settings::current().isa(isa).scope(|| call(offloaded)));
+        let simd = Simd::all().nth((case + depth) % 4).unwrap_or_else(Simd::best);
+        let (got, reports) = record(|| Settings::current().simd(simd).scope(|| call(offloaded)));
         has_launched |= reports.iter().any(|report| report.parallel_kernels > 0);
         if let Some(difference) = difference(got, call(plain), rule) {
-            panic!("with n = {n}, m = {m}, k = {k}, w = {w}, {len} elements and {isa:?}: {difference}");
+            panic!("with n = {n}, m = {m}, k = {k}, w = {w}, {len} elements and {simd:?}: {difference}");
         }
     }
     if has_launched {

@@ -7,7 +7,7 @@
 /// A region's one entry point.
 ///
 /// `slots` holds the bits of the region's inputs, then room for its outputs, then room for [`PANIC_ARGS`] values.
-/// The result is 0 on success. [`Mode::Estimate`] answers 1 when a guard fails, and the other modes may then not be used.
+/// The result is 0 on success. [`Mode::ESTIMATE`] answers 1 when a guard fails, and the other modes may then not be used.
 /// They answer `site + 1` when a check failed, with the message's arguments in the last slots. The CPU's modes may
 /// also answer [`NO_MEMORY`].
 pub type Entry = unsafe extern "C" fn(mode: Mode, slots: *mut u128, context: *mut core::ffi::c_void) -> u32;
@@ -17,31 +17,50 @@ pub const PANIC_ARGS: usize = 3;
 /// There is no memory for the region's temporaries. Nothing has been launched, so its buffers are as they were.
 pub const NO_MEMORY: u32 = u32::MAX;
 
-#[repr(u32)]
+/// What an [`Entry`] is to do.
+#[repr(transparent)]
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Mode {
+pub struct Mode(pub u32);
+
+impl Mode {
     /// Evaluates the guards and fills in the [`Estimate`] that `context` points at. Touches no array.
-    Estimate = 0,
-    /// In this mode and those below, `context` points at a [`Host`].
-    Gpu = 1,
-    /// Any x86-64 processor.
-    Baseline = 2,
+    pub const ESTIMATE: Mode = Mode(0);
+    /// In this mode and the CPU's, `context` points at a [`Host`].
+    pub const GPU: Mode = Mode(1);
+
+    #[inline(always)]
+    pub const fn cpu(simd: Simd) -> Mode {
+        Mode(2 + simd as u32)
+    }
+}
+
+/// The levels of instruction sets that CPU kernels are compiled for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Simd {
+    /// Any x86-64 processor. Hardly one still needs this level, so its code is kept small.
+    Baseline,
     /// x86-64-v3
-    Avx2 = 3,
+    Avx2,
     /// x86-64-v4
-    Avx512 = 4,
-    /// That, with VNNI, VBMI, VBMI2, BITALG and VPOPCNTDQ.
-    Vnni = 5,
-    /// That, with AVX512-BF16.
-    Bf16 = 6,
+    Avx512,
+    /// That, with the dot products, bit counts and byte permutes of Ice Lake and Zen 4.
+    Vnni,
+    /// That, with dot products of `bf16`s.
+    Bf16,
     /// Any aarch64 processor.
-    Neon = 7,
-    /// That, with FEAT_DotProd.
-    Dot = 8,
-    /// That, with FEAT_I8MM.
-    I8mm = 9,
-    /// That, with FEAT_BF16.
-    NeonBf16 = 10,
+    Neon,
+    /// That, with dot products of bytes that have the same sign.
+    Dot,
+    /// That, with those of bytes that have not.
+    I8mm,
+    /// That, with dot products of `bf16`s.
+    NeonBf16,
+}
+
+impl Simd {
+    /// The levels of each kind of processor, in ascending order. The first serves every processor of the kind.
+    pub const X86: &[Simd] = &[Simd::Baseline, Simd::Avx2, Simd::Avx512, Simd::Vnni, Simd::Bf16];
+    pub const ARM: &[Simd] = &[Simd::Neon, Simd::Dot, Simd::I8mm, Simd::NeonBf16];
 }
 
 #[repr(C)]

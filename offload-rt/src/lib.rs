@@ -34,17 +34,19 @@ mod rows;
 mod scalar;
 mod settings;
 mod spans;
+mod traffic;
 mod window;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-pub use buffer::Buffer;
 #[doc(hidden)]
-pub use cpu::Isa;
+pub use abi::Simd;
+pub use buffer::Buffer;
 pub use gpu::{Gpu, GpuError};
 pub use offload_macros::offload;
-pub use report::{Report, Transferred, record};
+pub use report::{Report, record};
 pub use settings::{Device, Settings, with_device};
+pub use traffic::Transferred;
 
 /// It has the attribute's name, so that the expansion finds this crate wherever that is imported from.
 #[doc(hidden)]

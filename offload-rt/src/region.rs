@@ -16,8 +16,9 @@ pub struct Region {
     pub(crate) has_transcendentals: bool,
     /// The sites of the checks that are no panics, but have the host start over.
     pub(crate) gives_up: &'static [u32],
-    /// Whether it is time to move the region's buffers to the faster side.
+    /// The work below which its kernels do not pay.
     pub(crate) tiny: f64,
+    /// Whether it is time to move the region's buffers to the faster side.
     pub(crate) ledger: Mutex<Ledger>,
     pub(crate) experience: Experience,
 }
@@ -124,7 +125,7 @@ impl Region {
             footprints,
         };
         // SAFETY: the caller vouches for both pointers.
-        if unsafe { (self.entry)(Mode::Estimate, slots, &raw mut estimate as *mut c_void) } == 0 {
+        if unsafe { (self.entry)(Mode::ESTIMATE, slots, &raw mut estimate as *mut c_void) } == 0 {
             Some(estimate)
         } else {
             None

@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::fmt;
 use std::sync::OnceLock;
 
-use crate::cpu::Isa;
+use crate::Simd;
 
 /// Where offloaded functions run.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -54,7 +54,7 @@ pub struct Settings {
     pub(crate) learn: bool,
     /// Only the environment sets this.
     pub(crate) profile: bool,
-    pub(crate) isa: Isa,
+    pub(crate) simd: Simd,
 }
 
 /// All that a call takes from its thread.
@@ -70,7 +70,7 @@ pub(crate) struct Context {
 pub(crate) enum Shortcut {
     None,
     Plain,
-    Auto(Isa),
+    Auto(Simd),
 }
 
 impl Shortcut {
@@ -113,7 +113,7 @@ impl Context {
         CONTEXT.set(Some(self));
         SHORTCUT.set(match self.settings.device {
             _ if self.is_observed() || self.settings.verify || !self.settings.learn => Shortcut::None,
-            Device::Auto => Shortcut::Auto(self.settings.isa),
+            Device::Auto => Shortcut::Auto(self.settings.simd),
             Device::Plain => Shortcut::Plain,
             Device::Gpu | Device::Cpu => Shortcut::None,
         });
@@ -168,8 +168,8 @@ impl Settings {
 
     /// Lets tests run the CPU kernels of older processors. For a level that this processor lacks, its best is taken.
     #[doc(hidden)]
-    pub fn isa(self, isa: Isa) -> Settings {
-        Settings { isa: Isa::all().find(|own| *own == isa).unwrap_or_else(Isa::best), ..self }
+    pub fn simd(self, simd: Simd) -> Settings {
+        Settings { simd: Simd::all().find(|own| *own == simd).unwrap_or_else(Simd::best), ..self }
     }
 
     /// Runs `body` under these settings, and then restores the thread's own.
@@ -205,7 +205,7 @@ impl Settings {
             verify: flag("OFFLOAD_VERIFY"),
             learn: variable("OFFLOAD_LEARN") != "0",
             profile: flag("OFFLOAD_PROFILE"),
-            isa: Isa::best(),
+            simd: Simd::best(),
         })
     }
 }

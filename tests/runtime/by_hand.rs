@@ -119,7 +119,7 @@ pub unsafe extern "C" fn entry(mode: Mode, slots: *mut u128, context: *mut c_voi
     // SAFETY: `Step::within` passes eleven slots, and the runtime the context that belongs to the mode.
     unsafe {
         let [start, end, a, b, passes, work, checked, len] = slots.cast::<[u128; 8]>().read().map(|slot| slot as u64);
-        if mode == Mode::Estimate {
+        if mode == Mode::ESTIMATE {
             let plan = &mut *context.cast::<Estimate>();
             (plan.work, plan.serial_work, plan.launches) = (work as f64, 0.0, passes as f64);
             plan.vector_work = plan.work / 5.0;
@@ -137,7 +137,7 @@ pub unsafe extern "C" fn entry(mode: Mode, slots: *mut u128, context: *mut c_voi
         let args = [*(*host).buffers, *(*host).buffers.add(1), start, end, a, b, last_bad];
         let count = end.saturating_sub(start);
         let (kernel, tasks) =
-            if mode == Mode::Gpu { (0, count.div_ceil(64)) } else { (on_cpu as *const () as u64, count) };
+            if mode == Mode::GPU { (0, count.div_ceil(64)) } else { (on_cpu as *const () as u64, count) };
         let (grid, block) = ([tasks, 1, 1], [64, 1, 1]);
         let launch = Launch { kernel, args: args.as_ptr(), arg_count: 7, grid, block, scratch: 64, work, parallel: 1 };
         for _ in 0..passes * count.min(1) {

@@ -16,7 +16,7 @@ pub const FUNCTION: &str = ".function ";
 
 /// The name in its module of the function for a `Mode`.
 pub fn entry_name(mode: Mode) -> String {
-    format!("{ENTRY}{}", mode as u32)
+    format!("{ENTRY}{}", mode.0)
 }
 
 pub fn label(name: impl std::fmt::Display) -> String {
@@ -32,7 +32,7 @@ pub fn link<'a>(
 ) -> String {
     let (mut out, comment) = (".cfi_startproc\n".to_owned(), if processor == Processor::X86 { "#" } else { "//" });
     // A level that the region gains nothing from runs the code of the next lower one.
-    for mode in modes.map(|mode| mode as u32).rev() {
+    for mode in modes.map(|mode| mode.0).rev() {
         let to = label(format_args!("mode{mode}"));
         let _ = match processor {
             Processor::X86 => writeln!(out, "cmpl ${mode}, %edi\njae {to}"),

@@ -20,7 +20,7 @@ fn head(name: &str) -> String {
     format!("i32 @{name}(i32 %mode, ptr noalias %slots, ptr %context) #0")
 }
 
-/// The function for `Mode::Estimate`.
+/// The function for `Mode::ESTIMATE`.
 pub fn forecast(module: &mut Module, target: Target, forecast: &Forecast, name: &str) {
     let mut this = Lowering::for_host(module, target, &forecast.body);
     this.statements(&forecast.body);

@@ -9,24 +9,24 @@ use crate::machine::{Device, Simd};
 /// What `Simd::Vnni` adds. Without the last, LLVM would split each `vpdpwssd` into two instructions.
 const VNNI: &str = "+avx512vnni,+avx512vbmi,+avx512vbmi2,+avx512bitalg,+avx512vpopcntdq,+fast-dpwssd";
 
-/// A level's mode, and its processor and further features as LLVM names them.
-fn level(simd: Simd) -> (Mode, &'static str, String) {
-    let (mode, processor, features): (_, _, &[&str]) = match simd {
-        Simd::Baseline => (Mode::Baseline, "x86-64", &[]),
-        Simd::Avx2 => (Mode::Avx2, "x86-64-v3", &[]),
-        Simd::Avx512 => (Mode::Avx512, "x86-64-v4", &[]),
-        Simd::Vnni => (Mode::Vnni, "x86-64-v4", &[VNNI]),
-        Simd::Bf16 => (Mode::Bf16, "x86-64-v4", &[VNNI, "+avx512bf16"]),
-        Simd::Neon => (Mode::Neon, "generic", &["+neon"]),
-        Simd::Dot => (Mode::Dot, "generic", &["+dotprod"]),
-        Simd::I8mm => (Mode::I8mm, "generic", &["+dotprod,+i8mm"]),
-        Simd::NeonBf16 => (Mode::NeonBf16, "generic", &["+dotprod,+i8mm,+bf16"]),
+/// A level's processor and further features as LLVM names them.
+fn level(simd: Simd) -> (&'static str, String) {
+    let (processor, features): (_, &[&str]) = match simd {
+        Simd::Baseline => ("x86-64", &[]),
+        Simd::Avx2 => ("x86-64-v3", &[]),
+        Simd::Avx512 => ("x86-64-v4", &[]),
+        Simd::Vnni => ("x86-64-v4", &[VNNI]),
+        Simd::Bf16 => ("x86-64-v4", &[VNNI, "+avx512bf16"]),
+        Simd::Neon => ("generic", &["+neon"]),
+        Simd::Dot => ("generic", &["+dotprod"]),
+        Simd::I8mm => ("generic", &["+dotprod,+i8mm"]),
+        Simd::NeonBf16 => ("generic", &["+dotprod,+i8mm,+bf16"]),
     };
-    (mode, processor, features.join(","))
+    (processor, features.join(","))
 }
 
 pub fn mode_of(device: Device) -> Mode {
-    if let Device::Cpu(simd) = device { level(simd).0 } else { Mode::Gpu }
+    if let Device::Cpu(simd) = device { Mode::cpu(simd) } else { Mode::GPU }
 }
 
 /// Without a level the module has no kernels, and runs on any processor.
@@ -42,6 +42,6 @@ pub fn job(module: Module, settings: &Settings, simd: Option<Simd>) -> Job {
         "attributes #0 = {{ nounwind uwtable \"frame-pointer\"=\"{frames}\" \"no-jump-tables\"=\"true\" \
          \"probe-stack\"=\"inline-asm\" \"min-legal-vector-width\"=\"{bits}\" \"prefer-vector-width\"=\"{bits}\" }}",
     );
-    let (_, processor, features) = level(simd);
+    let (processor, features) = level(simd);
     Job { text: module.finish() + &attributes, triple, processor: processor.to_owned(), features, passes }
 }

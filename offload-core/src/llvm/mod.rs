@@ -108,7 +108,7 @@ pub fn generate(
             names.push(simd.name());
             continue;
         }
-        entry::forecast(&mut module, target, forecast, &assembly::entry_name(Mode::Estimate));
+        entry::forecast(&mut module, target, forecast, &assembly::entry_name(Mode::ESTIMATE));
         jobs.splice(0..0, [gpu_job(own.module, settings, arch), host::job(module, settings, None)]);
         names.insert(0, "gpu");
         kernels = own.names;
@@ -126,7 +126,7 @@ pub fn generate(
         asm: assembly::link(
             settings.processor,
             names.into_iter().zip(outputs[1..].iter().map(|output| output.assembly.as_str())),
-            [Mode::Estimate].into_iter().chain(modes),
+            [Mode::ESTIMATE].into_iter().chain(modes),
         ),
         ptx: async_copy::modules(arch, &outputs[0].assembly),
         kernels,

@@ -77,7 +77,7 @@ fn path(function: &str, module: &str, own: &str, places: &[Place]) -> [String; 3
     let kernel = own.rsplit_once(ORIGIN_MARK).and_then(|(name, rest)| Some((name, marked(rest, places)?.0)));
     let (place, last) = match kernel {
         Some((name, place)) => (place, format!("{module}_{}", name.rsplit('_').next().unwrap_or_default())),
-        None if own == entry_name(Mode::Estimate) => (&places[0], "estimate".to_owned()),
+        None if own == entry_name(Mode::ESTIMATE) => (&places[0], "estimate".to_owned()),
         None => (&places[0], format!("{module}_{}", if own.ends_with("_fail") { "fail" } else { "host" })),
     };
     [function.to_owned(), format!("line_{}", place.line), last]
@@ -128,7 +128,7 @@ fn on_cpu(asm: &str, function: &str, places: &[Place]) -> String {
             unit.start_function(&path.join("::"), ahead(), &mut out);
             (symbol, place) = (Some(name), None);
             // It only counts the work of the loops.
-            is_estimate = own == entry_name(Mode::Estimate);
+            is_estimate = own == entry_name(Mode::ESTIMATE);
         } else if let Some(new) = place_of(line, places) {
             place = new.filter(|_| !is_estimate).or(place);
         } else {

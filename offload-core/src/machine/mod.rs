@@ -4,7 +4,7 @@ pub mod cpu;
 pub mod gpu;
 mod simd;
 
-pub use simd::Simd;
+pub use crate::abi::Simd;
 
 /// The most elements from one SIMD lane to the next for which whole registers are loaded or stored, and shuffled.
 pub const MAX_RECORD: i128 = 4;

@@ -1,37 +1,15 @@
 //! What each level of a CPU's instruction set can do.
 
 use super::MAX_RECORD;
+use crate::abi::Simd::{self, *};
 use crate::config::Processor;
 use std::ops::RangeInclusive;
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Simd {
-    /// Any x86-64 processor. Hardly one still needs this level, so its code is kept small.
-    Baseline,
-    Avx2,
-    Avx512,
-    /// AVX-512 as of Ice Lake and Zen 4, with dot products of bytes, bit counts and byte permutes.
-    Vnni,
-    /// That, with dot products of `bf16`s.
-    Bf16,
-    /// Any aarch64 processor.
-    Neon,
-    /// That, with dot products of bytes that have the same sign.
-    Dot,
-    /// That, with those of bytes that have not.
-    I8mm,
-    /// That, with dot products of `bf16`s.
-    NeonBf16,
-}
-
-use Simd::*;
-
 impl Simd {
-    /// In ascending order. The first serves every processor of the kind.
     pub fn levels(processor: Processor) -> &'static [Simd] {
         match processor {
-            Processor::X86 => &[Baseline, Avx2, Avx512, Vnni, Bf16],
-            Processor::Arm => &[Neon, Dot, I8mm, NeonBf16],
+            Processor::X86 => Simd::X86,
+            Processor::Arm => Simd::ARM,
         }
     }
 
@@ -45,7 +23,7 @@ impl Simd {
     }
 
     pub fn is_arm(self) -> bool {
-        matches!(self, Neon | Dot | I8mm | NeonBf16)
+        Simd::ARM.contains(&self)
     }
 
     /// Those of a register. NEON's count in pairs: one instruction loads or stores two, and its cores have twice the units to

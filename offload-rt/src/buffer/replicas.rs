@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use crate::arg::{Arg, Use};
 use crate::gpu::{Effect, Gpu, GpuError, Mirror};
 use crate::spans::{EVERYTHING, Span};
-use crate::{lock, report};
+use crate::{lock, traffic};
 
 /// At most one mirror per GPU, and at most one of them dirty.
 ///
@@ -58,7 +58,7 @@ impl Replicas {
 
     fn edit<R>(&self, change: impl FnOnce(&mut Vec<Mirror>) -> R) -> R {
         let mut mirrors = lock(&self.mirrors);
-        let result = report::of_buffer(|| change(&mut mirrors));
+        let result = traffic::of_buffer(|| change(&mut mirrors));
         self.any.store(!mirrors.is_empty(), Ordering::Relaxed);
         self.dirty.store(mirrors.iter().any(Mirror::is_dirty), Ordering::Release);
         result

@@ -88,6 +88,7 @@ impl State {
             Device::Auto if args.iter().any(Arg::is_on_host_only) => (Side::Cpu, Reason::Small),
             Device::Auto if estimate.work >= auto::SMALL || self.has_device_copies(args) => self.choose(&job),
             Device::Auto if estimate.work < region.least_work() => return self.leave_to_plain(args, Reason::Tiny),
+            // Only a region with transcendentals is left at this size.
             Device::Auto if estimate.work < region.tiny => (Side::Cpu, Reason::TinyForItsBits),
             Device::Auto => (Side::Cpu, Reason::Small),
             Device::Cpu | Device::Plain => (Side::Cpu, Reason::Set(device)),
@@ -200,7 +201,7 @@ impl State {
             }
         }
         // SAFETY: a job's guards have passed, and its arrays are now current on the host.
-        unsafe { super::run_on_host(job.region, self.context.settings.isa, way, job.slots, job.args) }
+        unsafe { super::run_on_host(job.region, self.context.settings.simd, way, job.slots, job.args) }
     }
 
     /// Gives each resident slice its fate. If the GPU cannot hand back its results, the CPU computes them again.
@@ -211,7 +212,7 @@ impl State {
         if self.context.settings.device == Device::Auto && journal.is_whole() && !torn {
             cause.warn();
             // SAFETY: a whole journal names only arrays that were resident until now.
-            if let Some(kernels) = unsafe { journal.replay(self.context.settings.isa) } {
+            if let Some(kernels) = unsafe { journal.replay(self.context.settings.simd) } {
                 return self.tally.redone(kernels, Reason::Failure(cause));
             }
         }

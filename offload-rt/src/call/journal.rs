@@ -2,8 +2,8 @@
 
 use crate::abi::NO_MEMORY;
 use crate::auto::Way;
-use crate::cpu::{self, Isa};
 use crate::region::{Launches, Region};
+use crate::{Simd, cpu};
 
 /// A time loop that has made this many steps pays for one download, which lets the journal start over.
 const MOST_STEPS: usize = 1 << 16;
@@ -51,11 +51,11 @@ impl Journal {
     /// # Safety
     ///
     /// The journal must be whole, and the arrays of its steps alive and otherwise unused.
-    pub unsafe fn replay(mut self, isa: Isa) -> Option<Launches> {
+    pub unsafe fn replay(mut self, simd: Simd) -> Option<Launches> {
         let replay = |so_far: Launches, step: &Step| {
             let (slots, addresses) = (&mut self.slots[step.slots..], &self.addresses[step.addresses..]);
             // SAFETY: the guards passed for these slots when the step was made; the caller vouches for the arrays.
-            let finished = unsafe { cpu::run(step.region, isa, Way::Threads, slots.as_mut_ptr(), addresses.as_ptr()) };
+            let finished = unsafe { cpu::run(step.region, simd, Way::Threads, slots.as_mut_ptr(), addresses.as_ptr()) };
             (finished.status != NO_MEMORY).then(|| so_far.plus(finished.kernels))
         };
         self.steps.iter().try_fold(Launches::NONE, replay)

@@ -20,12 +20,12 @@ pub use trial::{Tolerance, Trial};
 use crate::abi::{Estimate, Footprint, NO_MEMORY, PANIC_ARGS};
 use crate::arg::{Arg, Root};
 use crate::auto::{self, Lap, Way};
-use crate::cpu::{self, Isa};
 use crate::gpu::Gpu;
 use crate::reason::Reason;
 use crate::region::{Finished, Launches, Region};
 use crate::rows::Rows;
 use crate::settings::{Device, Settings, Shortcut};
+use crate::{Simd, cpu};
 
 /// What became of a region.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -98,7 +98,7 @@ impl Call {
     pub unsafe fn run(&self, region: &'static Region, slots: &mut [u128], args: &[Arg<'_>]) -> Outcome {
         match self.shortcut.get() {
             Shortcut::Plain => return Outcome::Plain,
-            Shortcut::Auto(isa) if !any_buffer_on_gpu(args) => {
+            Shortcut::Auto(simd) if !any_buffer_on_gpu(args) => {
                 // SAFETY: the caller vouches for the slots.
                 match unsafe {
                     region.estimate(
@@ -114,7 +114,7 @@ impl Call {
                             return Outcome::Plain;
                         }
                         // SAFETY: the guards have passed, and nothing is on a GPU.
-                        return Outcome::of(unsafe { run_on_host(region, isa, way, slots, args) }, slots);
+                        return Outcome::of(unsafe { run_on_host(region, simd, way, slots, args) }, slots);
                     }
                     Some(_) => {}
                 }
@@ -403,7 +403,7 @@ fn any_buffer_on_gpu(mut args: &[Arg<'_>]) -> bool {
 /// # Safety
 ///
 /// The guards must have passed for `slots`, and `args` must be the region's, current on the host.
-unsafe fn run_on_host(region: &Region, isa: Isa, way: Way, slots: &mut [u128], args: &[Arg<'_>]) -> Finished {
+unsafe fn run_on_host(region: &Region, simd: Simd, way: Way, slots: &mut [u128], args: &[Arg<'_>]) -> Finished {
     const INLINE: usize = 32;
     let (mut inline, mut spilled) = (MaybeUninit::<[u64; INLINE]>::uninit(), Vec::new());
     let mut addresses = inline.as_mut_ptr() as *mut u64;
@@ -425,6 +425,6 @@ unsafe fn run_on_host(region: &Region, isa: Isa, way: Way, slots: &mut [u128], a
             *addresses.add(position) = address as u64;
             position += 1;
         }
-        cpu::run(region, isa, way, slots.as_mut_ptr(), addresses)
+        cpu::run(region, simd, way, slots.as_mut_ptr(), addresses)
     }
 }

@@ -3,8 +3,9 @@
 use crate::profile::{self, Run, Sample};
 use crate::reason::Reason;
 use crate::region::Launches;
-use crate::report::{Report, Traffic, Watch, bare};
+use crate::report::{Report, bare};
 use crate::settings::{Context, Device};
+use crate::traffic::{Traffic, Watch};
 
 pub(super) struct Tally {
     device: Device,

@@ -1,19 +1,18 @@
 //! Runs a region's CPU kernels.
 
 mod cores;
-mod isa;
 mod memory;
+mod simd;
 mod team;
 
 use std::ffi::c_void;
 use std::mem::MaybeUninit;
 
-pub use isa::Isa;
 pub(crate) use memory::Aligned;
 use memory::{Spare, with_scratch};
 pub(crate) use team::threads;
 
-use crate::abi::{CpuKernel, Host, Launch};
+use crate::abi::{CpuKernel, Host, Launch, Mode, Simd};
 use crate::auto::Way;
 use crate::region::{Finished, Launches, Region};
 
@@ -49,7 +48,7 @@ const LINES: usize = 128;
 ///
 /// The region's guards must have passed for `slots`, and `addresses` must point at those of its buffers, on the host.
 #[inline]
-pub(crate) unsafe fn run(region: &Region, isa: Isa, way: Way, slots: *mut u128, addresses: *const u64) -> Finished {
+pub(crate) unsafe fn run(region: &Region, simd: Simd, way: Way, slots: *mut u128, addresses: *const u64) -> Finished {
     let mut lines = MaybeUninit::<[Line; LINES]>::uninit();
     let mut host = CpuHost {
         abi: Host {
@@ -70,7 +69,7 @@ pub(crate) unsafe fn run(region: &Region, isa: Isa, way: Way, slots: *mut u128, 
         lines: (&raw mut lines as *mut Line, 0),
     };
     // SAFETY: the caller vouches for the arguments, and `Settings` holds only levels that this processor has.
-    let status = unsafe { (region.entry)(isa.mode(), slots, &raw mut host as *mut c_void) };
+    let status = unsafe { (region.entry)(Mode::cpu(simd), slots, &raw mut host as *mut c_void) };
     Finished { status, kernels: host.kernels }
 }
 
@@ -111,7 +110,7 @@ pub(crate) fn threads_for(work: u64) -> u64 {
 }
 
 pub(crate) extern "C" fn cached(_: *mut Host, bytes: u64) -> u64 {
-    isa::cache_bytes() / bytes.max(1)
+    simd::cache_bytes() / bytes.max(1)
 }
 
 unsafe extern "C" fn alloc(host: *mut Host, bytes: u64, zeroed: u64) -> u64 {

@@ -67,7 +67,7 @@ pub(crate) unsafe fn run(
         // SAFETY: the caller vouches for the flows.
         host.overlap = (pieces > 1).then(|| unsafe { Overlap::new(gpu, flows) }).transpose()?;
         // SAFETY: the caller vouches for the arguments.
-        let status = unsafe { (region.entry)(Mode::Gpu, slots, (&raw mut host).cast()) };
+        let status = unsafe { (region.entry)(Mode::GPU, slots, (&raw mut host).cast()) };
         // SAFETY: the context is current.
         let sent = host.error.map_or_else(|| unsafe { host.queue.flush() }, Err);
         let finished = sent.and_then(|()| host.overlap.as_mut().map_or(Ok(()), Overlap::finish));

@@ -5,9 +5,9 @@ use super::pool::Block;
 use super::staging::{DownloadError, Transfer};
 use super::{Gpu, GpuError};
 use crate::arg::Use;
-use crate::report::{count_transfer, transferring};
 use crate::settings::Context;
 use crate::spans::{Span, Spans};
+use crate::traffic::{count_transfer, transferring};
 
 /// Spans are offsets into the array.
 pub(crate) struct Mirror {

@@ -6,8 +6,8 @@ use super::driver::Handle;
 use super::staging::{Arrivals, Staging, Transfer};
 use super::{Gpu, GpuError, sys};
 use crate::lock;
-use crate::report::transferring;
 use crate::spans::Span;
+use crate::traffic::transferring;
 
 /// What is yet to be moved of one buffer.
 #[derive(Clone, Default)]

@@ -10,7 +10,8 @@ use std::time::{Duration, Instant};
 
 use crate::gpu::{Gpu, Timer};
 use crate::reason::Reason;
-use crate::report::{Report, Traffic, print_line};
+use crate::report::{Report, print_line};
+use crate::traffic::Traffic;
 use crate::{fork, lock};
 use table::Row;
 use trace::Trace;

@@ -7,8 +7,8 @@ use std::time::Duration;
 use super::Sample;
 use crate::gpu::Gpu;
 use crate::reason::{Obstacle, Reason, Seconds};
-use crate::report::Traffic;
 use crate::settings::Device;
+use crate::traffic::Traffic;
 
 const DEVICES: [Device; 3] = [Device::Gpu, Device::Cpu, Device::Plain];
 const HEADINGS: [&str; 8] =
