@@ -47,12 +47,12 @@ fn matches_plain_tokens<W: Weight>(tolerance: f32) {
 #[test]
 fn floats() {
     matches_plain_tokens::<f32>(1e-4);
-    matches_plain_tokens::<half::bf16>(1e-4);
 }
 
-/// The last bit of an activation may decide how it is rounded to 8 bits.
+/// The last bit of an activation may decide how it is rounded to the weights' format.
 #[test]
-fn blocks() {
+fn halves_and_blocks() {
+    matches_plain_tokens::<half::bf16>(0.05);
     matches_plain_tokens::<Block>(0.05);
 }
 

@@ -4,7 +4,7 @@
 
 use offload_rt::{Buffer, offload};
 
-use crate::weights::{Block, Weight};
+use crate::weights::Weight;
 
 /// How attention splits a row. Several heads may share their keys and values.
 #[derive(Clone, Copy)]
@@ -42,15 +42,15 @@ pub fn normalise(epsilon: f32, gain: &Buffer<f32>, first: usize, x: &Buffer<f32>
 }
 
 #[offload]
-pub fn quantise(x: &Buffer<f32>, blocks: &mut Buffer<Block>) {
-    for (block, values) in blocks.iter_mut().zip(x.chunks_exact(Block::LEN)) {
-        *block = Block::from_floats(values);
+pub fn quantise<W: Weight>(x: &Buffer<f32>, items: &mut Buffer<W>) {
+    for (item, values) in items.iter_mut().zip(x.chunks_exact(W::LEN)) {
+        *item = W::from_floats(values);
     }
 }
 
 /// Multiplies each token by the weights, which have a row for each output.
-#[offload(reassociate)]
-pub fn product<W: Weight>(tokens: usize, weights: &Buffer<W>, x: &Buffer<W::Input>, out: &mut Buffer<f32>) {
+#[offload(fast_math)]
+pub fn product<W: Weight>(tokens: usize, weights: &Buffer<W>, x: &Buffer<W>, out: &mut Buffer<f32>) {
     let (inputs, outputs) = (x.len() / tokens, out.len() / tokens);
     for t in 0..tokens {
         for o in 0..outputs {

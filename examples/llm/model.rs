@@ -3,7 +3,7 @@
 use offload_rt::Buffer;
 
 use crate::layers::{Heads, add, attend, embed, gate, likeliest, normalise, product, remember, rotate};
-use crate::weights::{Block, Weight};
+use crate::weights::Weight;
 
 #[derive(Clone, Copy)]
 pub struct Shape {
@@ -97,7 +97,7 @@ impl<W: Weight> Model<W> {
         let (all, shared, turns) = (heads.count * heads.size, heads.shared * heads.size, self.turns(n));
         let [mut x, mut y, mut queries, mut means, mut keys, mut values, mut gates, mut inner] =
             [width, width, all, all, shared, shared, hidden, hidden].map(|len| zeros(n * len));
-        let [mut y_room, mut means_room, mut inner_room] = [width, all, hidden].map(|len| zeros(n * len / Block::LEN));
+        let [mut y_room, mut means_room, mut inner_room] = [width, all, hidden].map(|len| zeros(n * len / W::LEN));
 
         for (t, &token) in tokens.iter().enumerate() {
             embed(width, token as usize, &self.embeddings, t, &mut x);
@@ -126,7 +126,7 @@ impl<W: Weight> Model<W> {
         }
         self.past += n;
 
-        let (mut last, mut room, mut logits) = (zeros(width), zeros(width / Block::LEN), zeros(vocabulary));
+        let (mut last, mut room, mut logits) = (zeros(width), zeros(width / W::LEN), zeros(vocabulary));
         normalise(epsilon, &self.last_gain, n - 1, &x, &mut last);
         product(1, self.to_logits.as_ref().unwrap_or(&self.embeddings), W::input(&last, &mut room), &mut logits);
         logits

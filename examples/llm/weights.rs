@@ -5,22 +5,22 @@ use offload_rt::Buffer;
 
 use crate::layers::quantise;
 
-/// `LEN` neighbouring weights of a row.
-pub trait Weight: Copy {
+/// `LEN` neighbouring numbers of a row. Activations are rounded to the weights' format before they are multiplied.
+pub trait Weight: Copy + Default {
     const LEN: usize = 1;
-    /// As many activations, in the form in which they are multiplied.
-    type Input: Copy;
 
     fn from_floats(values: &[f32]) -> Self;
     fn get(&self, at: usize) -> f32;
-    fn times(&self, x: &Self::Input) -> f32;
-    /// `x` in that form, for which `room` may be used.
-    fn input<'a>(x: &'a Buffer<f32>, room: &'a mut Buffer<Block>) -> &'a Buffer<Self::Input>;
+    fn times(&self, x: &Self) -> f32;
+
+    /// `x` in this format, for which `room` may be used.
+    fn input<'a>(x: &'a Buffer<f32>, room: &'a mut Buffer<Self>) -> &'a Buffer<Self> {
+        quantise(x, room);
+        room
+    }
 }
 
 impl Weight for f32 {
-    type Input = f32;
-
     fn from_floats(values: &[f32]) -> f32 {
         values[0]
     }
@@ -33,14 +33,12 @@ impl Weight for f32 {
         self * x
     }
 
-    fn input<'a>(x: &'a Buffer<f32>, _: &mut Buffer<Block>) -> &'a Buffer<f32> {
+    fn input<'a>(x: &'a Buffer<f32>, _: &mut Buffer<f32>) -> &'a Buffer<f32> {
         x
     }
 }
 
 impl Weight for bf16 {
-    type Input = f32;
-
     fn from_floats(values: &[f32]) -> bf16 {
         bf16::from_f32(values[0])
     }
@@ -49,12 +47,8 @@ impl Weight for bf16 {
         self.to_f32()
     }
 
-    fn times(&self, x: &f32) -> f32 {
-        self.to_f32() * x
-    }
-
-    fn input<'a>(x: &'a Buffer<f32>, _: &mut Buffer<Block>) -> &'a Buffer<f32> {
-        x
+    fn times(&self, x: &bf16) -> f32 {
+        self.to_f32() * x.to_f32()
     }
 }
 
@@ -67,7 +61,6 @@ pub struct Block {
 
 impl Weight for Block {
     const LEN: usize = 32;
-    type Input = Block;
 
     fn from_floats(values: &[f32]) -> Block {
         let scale = values.iter().fold(0.0f32, |largest, value| largest.max(value.abs())) / 127.0;
@@ -82,10 +75,5 @@ impl Weight for Block {
     fn times(&self, x: &Block) -> f32 {
         let whole: i32 = self.values.iter().zip(&x.values).map(|(&a, &b)| i32::from(a) * i32::from(b)).sum();
         whole as f32 * (self.scale * x.scale)
-    }
-
-    fn input<'a>(x: &'a Buffer<f32>, room: &'a mut Buffer<Block>) -> &'a Buffer<Block> {
-        quantise(x, room);
-        room
     }
 }

@@ -6,9 +6,9 @@ use offload_suite::matches_plain;
 
 use crate::{floats, numbers, panics_like_plain};
 
-/// Rows, columns and the length of a sum: one row, a few, several tiles, and sums that end within a word.
-const SHAPES: [(usize, usize, usize); 7] =
-    [(1, 37, 67), (3, 18, 32), (70, 45, 41), (26, 33, 530), (40, 1, 33), (9, 9, 0), (20, 20, 1)];
+/// Rows, columns and the length of a sum: one row, a few, several tiles, sums that end within a word, and long streams.
+const SHAPES: [(usize, usize, usize); 8] =
+    [(1, 37, 67), (3, 18, 32), (70, 45, 41), (26, 33, 530), (40, 1, 33), (9, 9, 0), (20, 20, 1), (1, 301, 333)];
 
 /// With the least and the greatest of each type among them.
 fn integers<T>(len: usize, from: fn(u32) -> T) -> Vec<T> {

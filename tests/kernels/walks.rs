@@ -9,8 +9,9 @@ fn whole(len: usize) -> Vec<f32> {
     numbers(len, 9).into_iter().map(|it| it as f32 - 4.0).collect()
 }
 
-const SHAPES: [(usize, usize, usize); 6] =
-    [(1, 37, 67), (3, 16, 32), (2, 7, 100), (1, 70, 5), (2, 19, 0), (1, 133, 16)];
+/// The last is large enough to be read as streams.
+const SHAPES: [(usize, usize, usize); 7] =
+    [(1, 37, 67), (3, 16, 32), (2, 7, 100), (1, 70, 5), (2, 19, 0), (1, 133, 16), (1, 403, 259)];
 
 #[offload(reassociate)]
 fn spreads(m: usize, n: usize, k: usize, a: &[f32], means: &[f32], x: &[f32], out: &mut [f64]) {

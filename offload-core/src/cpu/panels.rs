@@ -142,7 +142,11 @@ impl Round<'_> {
     ) -> Block {
         let ((x, columns), width, column) = (&self.tile.points[1], self.tile.plan.width, region.counter());
         let l = &self.tile.plan.contraction.inner.l;
-        let mut point = Point::from([(*x, column.into()), (l.var, self.first.into())]);
+        // After a round's last panel comes the first of the next round.
+        let is_last = (&panel).at_least(&self.tile.extent()[1]);
+        let first = Expr::select(is_last.clone(), self.first + &self.count, self.first.into());
+        let panel = Expr::select(is_last, Expr::index(0), panel);
+        let mut point = Point::from([(*x, column.into()), (l.var, first)]);
         point.extend(operands.iter().filter_map(|operand| Some((operand.run?.0, Expr::index(0)))));
         let code = Vec::from_iter(operands.iter().flat_map(|operand| operand.code().clone()));
         let lines = prefetch(region, &code, &point, l.var, &self.count);

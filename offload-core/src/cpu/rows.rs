@@ -7,11 +7,14 @@ use crate::access::strides::{Along, Stride};
 use crate::ir::visit::Effects;
 use crate::ir::{Block, Expr, For, Operators, Stmt, Var, visit};
 use crate::machine::Simd;
+use crate::machine::cpu::FAST_STREAMS;
 use crate::model::carried::Carry;
 use crate::model::work;
 use crate::plan::Context;
 use crate::plan::choice::{Plan, count, number};
 use crate::transform::bind::tasks::Tasks;
+use crate::transform::prefetch::prefetch_elements;
+use crate::transform::stage::Point;
 use crate::transform::vectorise::Choice;
 use crate::transform::vectorise::folds::on_lanes;
 use crate::transform::vectorise::walks::{Lanes, along_rows, each_walk};
@@ -22,6 +25,9 @@ use std::fmt::{Display, Formatter};
 const GAIN: f64 = 1.25;
 /// The operations for the last few elements of a row, and for its share of the transposition.
 const ENDS: f64 = 10.0;
+
+/// With less work than this, the rows are taken to be in a core's own cache.
+const CACHED_WORK: f64 = 2e5;
 
 /// How `body` would do with `var` across lanes that turn, if no other loop of it would have to gather.
 pub fn choose_turning(cx: &Context, body: &[Stmt], var: Var, simd: Simd) -> Option<Choice> {
@@ -61,8 +67,8 @@ pub fn turning(cx: &mut Context, l: &For, carries: &[Carry], choice: Choice) -> 
     on_lanes(cx.model, l, carries, choice, Some(rest))
 }
 
-/// The last axis is cut into a stretch for each lane. Each is then one long stream of memory, which a processor fetches ahead
-/// far better than neighbouring short rows.
+/// Unless the nest is small, its last axis is cut into a few stretches, of which the lanes take some rows each. Each is then one
+/// long stream of memory, which a processor fetches far better than neighbouring short rows.
 pub struct CpuRows(pub Choice);
 
 impl CpuRows {
@@ -103,7 +109,7 @@ impl Plan for CpuRows {
         let (Choice { simd, wide: count, speedup, .. }, at, mut host) = (self.0, nest.axes.len() - 1, Vec::new());
         let (last, work) = (&nest.axes[at], cx.work(&nest.loops(), &mut host));
         let (work, [lane, place], lanes) = (cx.bind(&mut host, work), [(); 2].map(|()| cx.counter()), i64::from(count));
-        // A place is one in each stretch, or else one of the rows that are left over.
+        // A place is a row for each lane, or else one of the rows that are left over.
         let mut places = nest.clone();
         let all = |len: Expr| len.clone().max(0) / lanes + len.max(0) % lanes;
         let most = if last.tight == last.bounds { all(last.len()) } else { last.len() / lanes + (lanes - 1) };
@@ -117,15 +123,55 @@ impl Plan for CpuRows {
         let [start, len] =
             [last.tight[0].clone(), (&last.tight[1] - &last.tight[0]).max(0)].map(|it| cx.bind(&mut code, it));
         let step = cx.bind(&mut code, &len / lanes);
-        let stretches = Lanes { simd, count, lane, var: last.var, first: &start + place, step: step.clone() };
-        let own = Stmt::Let(last.var, &stretches.first + lane * &step);
-        let together = [vec![own], along_rows(cx.model, &stretches, nest.point())].concat();
-        code.push(Stmt::rolled(place, [from.clone(), (&to).min(&step)], 1, vec![Stmt::Lanes(lane, count, together)]));
+        let (first, mut body) = (&start + place * lanes, nest.point());
+        let has_blocks = prefetch_next_rows(cx, &mut body, last.var, &first + lanes, self.0);
+        let mut rounds = |row: Expr, streams| {
+            let own = Stmt::Let(last.var, row.clone());
+            let rows = Lanes { simd, count, lane, var: last.var, row, streams };
+            let together = [vec![own], along_rows(cx.model, &rows, body.clone())].concat();
+            let mut rounds = vec![Stmt::rolled(
+                place,
+                [from.clone(), (&to).min(&step)],
+                1,
+                vec![Stmt::Lanes(lane, count, together)],
+            )];
+            visit::freshen(cx, &mut rounds);
+            rounds
+        };
+        let near = rounds(first + lane, None);
+        if has_blocks {
+            code.extend(near);
+        } else {
+            let streams = count.min(FAST_STREAMS);
+            let stretch = (lane & i64::from(streams - 1)) * &step + place;
+            let row = &start + stretch * i64::from(count / streams) + (lane >> i64::from(streams.ilog2()));
+            code.push(Stmt::If((&work).below(number(CACHED_WORK)), near, rounds(row, Some(streams))));
+        }
         let rest = [from.max(&step), to.min(all(len))].map(|end| end + &start + &step * (lanes - 1));
         code.push(Stmt::rolled(last.var, rest, 1, vectorise_within(cx, nest.point(), simd)));
         let body = tasks.loops(&places, at, code);
         tasks.launch(cx, work / number(speedup), body)
     }
+}
+
+/// Where a loop has a walk for each block of a row, all rows advance together, and are best neighbours. Each of its iterations
+/// then asks for a share of the rows from `next` on. Says whether there is such a loop.
+fn prefetch_next_rows(cx: &mut Context, body: &mut Block, row: Var, next: Expr, choice: Choice) -> bool {
+    let (across, lanes, mut has_blocks) = (Along::new(cx, body, row), Expr::index(choice.wide.into()), false);
+    let mut found = Vec::new();
+    for (at, stmt) in body.iter().enumerate().filter(|it| !across.divergence.affects(it.1)) {
+        let Stmt::For(l) = stmt else { continue };
+        each_walk(cx.model, &l.body, &across, choice.simd, &mut |walk| found.push((at, walk)));
+    }
+    for (at, walk) in found {
+        let Stmt::For(l) = &mut body[at] else { continue };
+        let share = &l.start + (l.var - &l.start) * &lanes;
+        let point = Point::from([(row, next.clone()), (l.var, share), (walk.l.var, walk.l.start.clone())]);
+        let lines = prefetch_elements(cx, &walk.streams, &Effects::of(&l.body).declared, &point, l.var, &lanes);
+        has_blocks |= !lines.is_empty();
+        l.body.extend(lines);
+    }
+    has_blocks
 }
 
 /// Whether the rows along the nest's last axis are the same for each point of the axis before it.

@@ -25,6 +25,8 @@ use std::fmt::{Display, Formatter};
 pub const TILED: &str = "tiled";
 /// The bytes of results that a task keeps. The larger it is, the less often each operand is packed.
 const TASK_BYTES: i64 = 4 << 20;
+/// A thread that has fewer panels takes them as one task.
+const FEW_PANELS: i64 = 32;
 /// The most rows of a register block that a hint may ask for.
 const MAX_HEIGHT: u32 = 16;
 /// What it costs to pack an element that is read along its row, one that is read across it, and one that is transposed.
@@ -181,8 +183,15 @@ impl CpuTiles {
         let kept: i64 = inner.kept().iter().map(|var| var.ty.bytes() as i64).sum();
         let uneven = nest.within_box() != Expr::TRUE || inner.ragged.contains(&true);
         let threads = cx.bind(host, Expr::unary(UnOp::Threads, work.clone().cast(Ty::I64)));
-        let wanted = Expr::select((&threads).above(1), threads * if uneven { 8 } else { 2 }, Expr::index(1));
         let [rows, columns] = [*y, *x].map(|at| nest.axes[at].len());
+        // Halves of a few panels would be unequal, and each packs the rows again.
+        let is_narrow = (&columns).below(&threads * (FEW_PANELS * self.width)) & (&rows).below(&columns);
+        let each = match uneven {
+            true => Expr::index(8),
+            false if self.turned.is_empty() => Expr::index(2),
+            false => Expr::select(is_narrow, Expr::index(1), Expr::index(2)),
+        };
+        let wanted = Expr::select((&threads).above(1), &threads * each, Expr::index(1));
         let area = cx.bind(host, nest.points().div_ceil(wanted).min(TASK_BYTES / kept.max(1)));
         let side = Expr::unary(UnOp::Sqrt, area.clone().cast(Ty::F64)).cast(Ty::I64);
         let side = if self.turned.is_empty() {

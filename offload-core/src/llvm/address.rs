@@ -36,12 +36,26 @@ fn terms(expr: &Expr) -> Vec<Summand<'_>> {
 
 impl Lowering<'_> {
     /// The place that is `bytes` further on, but for a constant, which is returned too.
-    pub fn offset_by(&mut self, mut place: Base, bytes: &Expr) -> (Base, Expr) {
+    pub fn offset_by(&mut self, place: Base, bytes: &Expr) -> (Base, Expr) {
         if self.is_narrow {
             return self.narrow_offset(place, bytes);
         }
+        self.offset_by_terms(place, terms(bytes))
+    }
+
+    /// The place that is further on by the terms of `bytes` that all lanes share, and what is left of those bytes.
+    /// LLVM would compute many offsets from one pointer in a vector, and take each out again.
+    pub fn offset_by_shared(&mut self, place: Base, bytes: &Expr) -> (Base, Expr) {
+        let is_shared = |factor: &&Expr| self.recency(factor) < usize::MAX && !factor.uses(&|var| self.varies(var));
+        let (shared, own): (Vec<_>, Vec<_>) = terms(bytes).into_iter().partition(|term| term.1.iter().all(is_shared));
+        let (place, constant) = self.offset_by_terms(place, shared);
+        let product = |(by, factors): Summand| factors.into_iter().fold(by, |all, it| it.clone().cast(Ty::I64) * all);
+        (place, own.into_iter().map(product).fold(constant, |sum, term| term + sum))
+    }
+
+    fn offset_by_terms(&mut self, mut place: Base, terms: Vec<Summand>) -> (Base, Expr) {
         let mut by_age: BTreeMap<usize, Expr> = BTreeMap::new();
-        for (mut product, mut factors) in terms(bytes) {
+        for (mut product, mut factors) in terms {
             factors.sort_by_key(|factor| self.recency(factor));
             let mut newest = 0;
             for factor in factors {

@@ -153,6 +153,11 @@ impl<'a> Lowering<'a> {
         }
     }
 
+    /// Whether `var` may differ from lane to lane.
+    pub fn varies(&self, var: Var) -> bool {
+        !matches!(self.bindings.get(&var), Some(Residence::Fixed(value, _)) if !self.out.is_wide(&value.all))
+    }
+
     /// How late the last thing that an expression of the program's needs was declared, from 1 on.
     pub fn recency(&self, expr: &Expr) -> usize {
         let own = match expr {

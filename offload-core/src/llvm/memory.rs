@@ -60,6 +60,11 @@ impl Lowering<'_> {
 
     /// The array's place, and the element's distance from it in bytes.
     pub fn element(&mut self, access: &Access) -> (Base, Lowered) {
+        self.element_near(access, false)
+    }
+
+    /// If it `may_advance`, the place may be one that is nearer to the lanes' elements.
+    fn element_near(&mut self, access: &Access, may_advance: bool) -> (Base, Lowered) {
         let place = self.arrays.get(&access.array).unwrap_or_else(|| panic!("{access} is used outside its scope"));
         let (place, dims) = (place.clone(), &self.region.array(access.array).dims);
         assert!(dims.len() == access.index.len(), "{access} has the wrong number of subscripts");
@@ -68,6 +73,9 @@ impl Lowering<'_> {
             let (place, constant) = self.offset_by(place, &bytes);
             return (place, constant.into());
         }
+        // Inactive lanes need the array's own start: see `gather`.
+        let advances = may_advance && self.mask == Expr::TRUE && !place.per_lane && !self.on_gpu();
+        let (place, bytes) = if advances { self.offset_by_shared(place, &bytes) } else { (place, bytes) };
         let offset = self.value(&bytes.cast(Ty::I64));
         if !place.per_lane {
             return (place, offset);
@@ -161,7 +169,8 @@ impl Lowering<'_> {
 
     /// The `ty` that starts where the element does.
     pub fn load_as(&mut self, access: &Access, ty: Ty) -> Expr {
-        let (place, offset) = self.element(access);
+        // Words are loaded from many rows at a time. A stencil's few rows are quicker from one pointer.
+        let (place, offset) = self.element_near(access, ty.bytes() > access.ty.bytes());
         match &offset.ramp {
             _ if self.kernels.is_some() && self.target.device == Device::Gpu => self.read_back(&place, &offset.all, ty),
             _ if !self.out.is_wide(&offset.all) => self.load_at(&place, &offset.all, ty, false),

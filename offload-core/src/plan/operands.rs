@@ -101,7 +101,9 @@ fn flattened(region: &mut Region, mut body: Block) -> Block {
                 || matches!(e, Expr::Unary(_, load) if is_element && std::ptr::eq(&**load, part));
             (!is_own).then(|| named(region, part, false, out))
         });
-        let is_worth = is_element || (value.ty().is_float() && !value.children().is_empty());
+        // One instruction adds a dot product to its sum.
+        let is_dot = matches!(value, Expr::Binary(op, _) if op.is_dot());
+        let is_worth = is_element || (value.ty().is_float() && !value.children().is_empty() && !is_dot);
         if is_worth && !is_root { region.declare(out, value).into() } else { value }
     }
     let (mutable, mut values) = (Effects::of(&body).assigned, HashMap::new());

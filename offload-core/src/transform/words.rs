@@ -79,7 +79,7 @@ fn is_small_product(expr: &Expr) -> bool {
 }
 
 impl Dots {
-    /// Words of `bf16`s need operands that are packed. So do those of bytes, unless the device has no words of two integers.
+    /// Words of bytes need operands that are packed, unless the device has no words of two integers.
     pub fn of(l: &For, device: Device, is_packed: bool) -> Option<Dots> {
         (l.is_regular() && !l.open && l.hints.unroll.is_none() && device != Device::Cpu(Simd::Baseline))
             .then_some(())?;
@@ -97,9 +97,7 @@ impl Dots {
             all.remove(all.iter().position(|addend| **addend == (*var).into())?);
             for term in all {
                 (!term.uses(&|used| mutable.contains(&used))).then_some(())?;
-                let halves = || {
-                    halves(term).filter(|_| is_packed && matches!(device, Device::Cpu(simd) if simd.has_bf16_dots()))
-                };
+                let halves = || halves(term).filter(|_| matches!(device, Device::Cpu(simd) if simd.has_bf16_dots()));
                 terms.push(Term { sum: *var, factors: factors(term).or_else(halves)? });
             }
         }

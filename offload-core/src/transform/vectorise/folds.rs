@@ -51,7 +51,7 @@ fn rounds(
     let bulk = match choice.turns {
         true => along_rows(
             model,
-            &Lanes { simd: choice.simd, count: lanes, lane, var: counter, first: base.into(), step: Expr::index(1) },
+            &Lanes { simd: choice.simd, count: lanes, lane, var: counter, row: base + lane, streams: None },
             own.clone(),
         ),
         false => share_loads(&model.region, choice.simd, counter, own.clone(), lanes > choice.narrow),

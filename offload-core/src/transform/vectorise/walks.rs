@@ -4,10 +4,12 @@
 use crate::access::independence::spreadable;
 use crate::access::strides::{Along, Stride};
 
-use crate::ir::{BinOp, Block, Expr, For, Operators, Region, Stmt, UnOp, Unroll, Var, visit};
+use crate::ir::visit::Effects;
+use crate::ir::{Access, BinOp, Block, Expr, For, Operators, Region, Stmt, UnOp, Unroll, Var, visit};
 use crate::machine::{Device, Simd};
 use crate::model::carried::Carry;
 use crate::model::{Model, work};
+use crate::transform::prefetch::prefetch_streams;
 use crate::transform::reduction::identity;
 use crate::transform::words::{Dots, InWords};
 use std::collections::HashMap;
@@ -24,6 +26,8 @@ pub struct Walk {
     pub l: For,
     folds: Vec<(Var, BinOp)>,
     dots: Option<Dots>,
+    /// The elements of the lanes' own rows.
+    pub streams: Vec<Access>,
 }
 
 impl Walk {
@@ -37,10 +41,15 @@ impl Walk {
         let folds: Vec<_> = spreadable(model, l)?.into_iter().map(fold).collect::<Option<_>>()?;
 
         let (along, mut has_rows, mut is_dense) = (Along::new(&model.region, &l.body, l.var), false, true);
+        let (declared, mut streams) = (Effects::of(&l.body).declared, Vec::new());
         let (mut narrowest, mut has_floats) = (u32::MAX, false);
         visit::each_access(&l.body, &mut |access, _| {
             let (down, sideways) = (along.stride(access), across.stride(access));
-            has_rows |= down == Stride::Unit && matches!(sideways, Stride::Short | Stride::Long | Stride::Unknown);
+            if down == Stride::Unit && matches!(sideways, Stride::Short | Stride::Long | Stride::Unknown) {
+                has_rows = true;
+                streams
+                    .extend((!Expr::Load(access.clone()).uses(&|var| declared.contains(&var))).then(|| access.clone()));
+            }
             is_dense &= down == Stride::Unit || down == Stride::Zero;
             narrowest = narrowest.min(access.ty.bits());
         });
@@ -49,7 +58,7 @@ impl Walk {
         // Otherwise one row would fill more lanes.
         let fills = narrowest >= 32 || has_floats || dots.is_some() || l.trips().is_some_and(|trips| trips <= 32);
         let fits = (1..=4).contains(&folds.len()) && folds.iter().all(|fold| matches!(fold.0.ty.bits(), 32 | 64));
-        (has_rows && is_dense && fills && fits).then(|| Walk { l: l.clone(), folds, dots })
+        (has_rows && is_dense && fills && fits).then(|| Walk { l: l.clone(), folds, dots, streams })
     }
 
     pub fn bits(&self) -> u32 {
@@ -78,16 +87,20 @@ impl Walk {
             None => l.body.clone(),
         };
         visit::substitute(&mut one, &[(l.var, at)].into());
+        if lanes.streams.is_some() {
+            one.extend(prefetch_streams(region, &self.streams, &[(l.var, base.into())].into()));
+        }
         let own = Vec::from_iter(own.iter().copied().filter(|var| visit::free(&one).contains(var)));
         let is_short = l.trips().is_some_and(|trips| trips <= FEW_ROUNDS * i128::from(step));
 
-        let together =
-            (lanes.simd.registers() / 2 / self.folds.len().next_power_of_two() as u32).min(MAX_ROWS).min(lanes.count);
+        let fitting = lanes.simd.registers() / 2 / self.folds.len().next_power_of_two() as u32;
+        let together = fitting.min(lanes.streams.unwrap_or(MAX_ROWS)).min(lanes.count);
         let mut totals = vec![Vec::new(); self.folds.len()];
         for top in (0..lanes.count).step_by(together as usize) {
             let mut round = Vec::new();
             for row in top..top + together {
-                let mut values = HashMap::from([(lanes.var, &lanes.first + &lanes.step * i64::from(row))]);
+                let there = lanes.row.substitute(&[(lanes.lane, Expr::index(row.into()))].into());
+                let mut values = HashMap::from([(lanes.var, there)]);
                 for &var in own.iter().filter(|var| self.folds.iter().all(|fold| fold.0 != **var)) {
                     let there = Expr::unary(UnOp::FirstLane, Expr::unary(UnOp::Exchange(row as u8), var.into()));
                     values.insert(var, region.bind(&mut out, there));
@@ -115,14 +128,15 @@ impl Walk {
     }
 }
 
-/// `count` lanes, all active, in which `var` is `first + lane * step`.
+/// `count` lanes, all active, in which `var` is `row`.
 pub struct Lanes {
     pub simd: Simd,
     pub count: u32,
     pub lane: Var,
     pub var: Var,
-    pub first: Expr,
-    pub step: Expr,
+    pub row: Expr,
+    /// If the rows come from memory: the number of streams, which the lanes take in turn.
+    pub streams: Option<u32>,
 }
 
 /// The walks of `body` that all lanes come to.
