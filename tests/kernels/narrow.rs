@@ -1,4 +1,4 @@
-//! Products of bytes, words, 16-bit floats and blocks with a scale, in every shape.
+//! Arithmetic on bytes, words, 16-bit floats and blocks with a scale: mostly products, in every shape.
 
 use half::{bf16, f16};
 use offload_rt::offload;
@@ -216,5 +216,32 @@ fn every_half_is_converted_as_its_code_says() {
         let mut out = vec![Default::default(); 1 << 16];
         converted(&Vec::from_iter(0..=u16::MAX), &mut out);
         out
+    });
+}
+
+/// Some of these fit 16 bits with a sign, some without, and some just fail to.
+#[offload]
+fn small_to_small(a: &[u8], b: &[i8], bytes: &mut [u8], words: &mut [i16]) {
+    let n = a.len();
+    for i in 0..n {
+        let (x, y, z) = (i32::from(a[i]), i32::from(b[i]), u32::from(b[i] as u8));
+        bytes[i] = ((200 * x as u32 + 57 * z) >> 8) as u8;
+        bytes[n + i] = ((200 * x as u32 + 58 * z) >> 9) as u8;
+        bytes[2 * n + i] = (3 * x - 90 * y).clamp(0, 255) as u8;
+        bytes[3 * n + i] = ((x * y + 128) / 9) as u8;
+        words[i] = ((x * y - 129) >> 3) as i16;
+        words[n + i] = ((x * y - 128) % 7 + (x << 9)) as i16;
+        words[2 * n + i] = (y as u32 >> 4).min(z * 300) as i16;
+        words[3 * n + i] = ((x as u64 * u64::from(z)) / 255) as i16;
+    }
+}
+
+#[test]
+fn arithmetic_on_every_pair_of_bytes() {
+    let (a, b): (Vec<_>, Vec<_>) = (0..=u16::MAX).map(|both| (both as u8, (both >> 8) as i8)).unzip();
+    matches_plain(|| {
+        let (mut bytes, mut words) = (vec![0; 4 * a.len()], vec![0; 4 * a.len()]);
+        small_to_small(&a, &b, &mut bytes, &mut words);
+        (bytes, words)
     });
 }

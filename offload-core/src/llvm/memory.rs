@@ -224,7 +224,7 @@ impl Lowering<'_> {
         }
     }
 
-    /// A wide register whose lanes `each` gives.
+    /// A wide register whose active lanes `each` gives.
     fn assemble(&mut self, ty: Ty, mut each: impl FnMut(&mut Self, &Expr) -> Expr) -> Expr {
         let vector = self.out.type_of(ty, true);
         if !self.cold {
@@ -236,7 +236,9 @@ impl Lowering<'_> {
         }
         let (pointer, tags) = (self.out.slot(&vector, 64), Default::default());
         let lanes = Base { pointer, space: "ptr", per_lane: true, tags };
-        self.each_lane(&Expr::TRUE, |this, lane| {
+        let zeros = self.out.spread(&Expr::Const(ty, 0));
+        self.store_at(&lanes, &Expr::index(0), &zeros);
+        self.each_lane(&self.mask.clone(), |this, lane| {
             let one = each(this, lane);
             this.store_at(&lanes, &(lane * ty.bytes() as i64), &one);
         });

@@ -2,12 +2,14 @@
 
 mod condense;
 pub mod folds;
+mod narrow;
 pub mod records;
 mod shuffles;
 mod transpose;
 pub mod walks;
 
 use super::peel::{Interior, interior};
+use super::vectorise::narrow::narrowed;
 use super::vectorise::shuffles::share_loads;
 use super::vectorise::transpose::transpose_rows;
 use crate::ir::poly::Poly;
@@ -100,6 +102,7 @@ pub fn across_lanes(
     let mut bulks = bodies.into_iter().zip(widths).map(|(inner, wide)| {
         let inner = if small { inner } else { transpose_rows(region, var, inner) };
         let inner = share_loads(region, choice.simd, var, inner, wide > choice.narrow);
+        let inner = narrowed(region, inner);
         let (step, unroll) = (Expr::index(wide.into()), Some(Unroll::By(unroll.unwrap_or(1))));
         let at = if overlaps { base.max(&first).min(&to - &step) } else { base.into() };
         vec![
