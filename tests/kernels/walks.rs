@@ -98,3 +98,29 @@ fn the_bits_do_not_depend_on_the_threads() {
     });
     assert_eq!(one, three);
 }
+
+#[offload]
+fn chosen_rows_of_blocks(chosen: &[u32], scales: &[i32], a: &[[i8; 32]], x: &[[i8; 32]], out: &mut [i32]) {
+    for (out, &row) in out.iter_mut().zip(chosen) {
+        let (row, mut sum) = (row as usize, 0i32);
+        for block in 0..x.len() {
+            let pairs = a[row * x.len() + block].iter().zip(&x[block]);
+            let whole = pairs.fold(0i32, |sum, (&a, &x)| sum.wrapping_add(i32::from(a) * i32::from(x)));
+            sum = sum.wrapping_add(whole.wrapping_mul(scales[block]));
+        }
+        *out = sum;
+    }
+}
+
+#[test]
+fn rows_that_the_data_chooses() {
+    let blocks =
+        |len: usize| Vec::from_iter(numbers(32 * len, 256).chunks(32).map(|it| std::array::from_fn(|i| it[i] as i8)));
+    matches_plain(|| {
+        [5, 32, 700].map(|n| {
+            let mut out = vec![0; n];
+            chosen_rows_of_blocks(&numbers(n, 40), &[3, -2, 7], &blocks(120), &blocks(3), &mut out);
+            out
+        })
+    });
+}

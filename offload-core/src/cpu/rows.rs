@@ -163,11 +163,14 @@ fn prefetch_next_rows(cx: &mut Context, body: &mut Block, row: Var, next: Expr, 
         let Stmt::For(l) = stmt else { continue };
         each_walk(cx.model, &l.body, &across, choice.simd, &mut |walk| found.push((at, walk)));
     }
+    let own = across.divergence.vars.clone();
     for (at, walk) in found {
         let Stmt::For(l) = &mut body[at] else { continue };
         let share = &l.start + (l.var - &l.start) * &lanes;
         let point = Point::from([(row, next.clone()), (l.var, share), (walk.l.var, walk.l.start.clone())]);
-        let lines = prefetch_elements(cx, &walk.streams, &Effects::of(&l.body).declared, &point, l.var, &lanes);
+        let mut unknown = Effects::of(&l.body).declared;
+        unknown.extend(&own);
+        let lines = prefetch_elements(cx, &walk.streams, &unknown, &point, l.var, &lanes);
         has_blocks |= !lines.is_empty();
         l.body.extend(lines);
     }

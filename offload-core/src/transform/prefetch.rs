@@ -14,11 +14,11 @@ pub fn prefetch(region: &mut Region, code: &[Stmt], point: &Point, var: Var, cou
     prefetch_elements(region, &elements, &Effects::of(code).declared, point, var, count)
 }
 
-/// The same for some elements, unless they depend on variables that are `declared` near them.
+/// The same for some elements, unless they depend on `unknown` variables. The point need not exist, so nothing is loaded for it.
 pub fn prefetch_elements(
     region: &mut Region,
     elements: &[Access],
-    declared: &BTreeSet<Var>,
+    unknown: &BTreeSet<Var>,
     point: &Point,
     var: Var,
     count: &Expr,
@@ -28,7 +28,8 @@ pub fn prefetch_elements(
         let first = Expr::Load(access.clone()).substitute(point);
         if let Storage::Buffer(buffer) = region.array(access.array).storage
             && let Some(step @ 1..=1024) = bytes_into(region, access).and_then(|at| at.slope(var)?.as_constant())
-            && !first.uses(&|used| declared.contains(&used))
+            && !first.uses(&|used| unknown.contains(&used))
+            && !access.index.iter().any(Expr::loads)
             && !seen.contains(&buffer)
         {
             seen.push(buffer);
